@@ -1,0 +1,68 @@
+"""Every error ClawVM raises. Codes are stable; messages are for people."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+
+class ClawVMError(Exception):
+    """Base of all ClawVM errors. `code` names the cause and never changes."""
+
+    code = "ERROR"
+
+    def __init__(self, message: str, *, code: str | None = None) -> None:
+        super().__init__(message)
+        if code is not None:
+            self.code = code
+
+
+class InvalidInputError(ClawVMError):
+    """The input is malformed or past a limit. Nothing was stored."""
+
+    code = "INVALID_INPUT"
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        code: str | None = None,
+        index: int | None = None,
+        line: int | None = None,
+    ) -> None:
+        super().__init__(message, code=code)
+        self.index = index
+        """Position of the offending message in the list that was passed, from 0."""
+        self.line = line
+        """Line of the offending file, from 1."""
+
+
+class BudgetError(ClawVMError):
+    """What must be in every request does not fit. The input was stored."""
+
+    code = "BUDGET_EXCEEDED"
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        code: str | None = None,
+        pages: Mapping[str, int] | None = None,
+        shortfall: int = 0,
+    ) -> None:
+        super().__init__(message, code=code)
+        self.pages = dict(pages or {})
+        """The pages that must be sent, each with its size."""
+        self.shortfall = shortfall
+        """By how much they exceed the limit."""
+
+
+class AccessDeniedError(ClawVMError):
+    """The session belongs to another user."""
+
+    code = "ACCESS_DENIED"
+
+
+class StoreUnavailableError(ClawVMError):
+    """Redis cannot be reached, is full, or holds data that this version cannot read."""
+
+    code = "STORE_UNAVAILABLE"

@@ -1,0 +1,1 @@
+"""Model-free smaller forms of a page, and token counting."""

@@ -1,0 +1,1 @@
+"""The log in Redis: keys, scripts, snapshots and the private server."""
