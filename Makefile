@@ -1,0 +1,42 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: test test-corpus test-install demo lint format bench
+
+test: .venv/.dev
+	$(BIN)/pytest -n 2
+
+test-corpus: .venv/.dev
+	$(BIN)/pytest -n 2 -m corpus
+
+test-install: .venv/.dev
+	$(BIN)/pytest -n 2 -m install
+
+demo: .venv/.base
+	$(BIN)/python examples/demo.py
+
+# The benchmarks are type-checked too, so this needs what they import.
+lint: .venv/.dev .venv/.bench
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/.dev
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+bench: .venv/.bench
+	$(BIN)/python -m benchmarks
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("ClawVM needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/.base: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	@touch $@
+
+.venv/.dev .venv/.bench: .venv/.%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	@touch .venv/.base $@

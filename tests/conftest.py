@@ -1,0 +1,51 @@
+import os
+import uuid
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.redis_server import RedisServer
+
+settings.register_profile(
+    "repeatable", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("repeatable")
+
+
+@pytest.fixture(autouse=True)
+def isolated_environment(monkeypatch, tmp_path_factory):
+    """Keep tests away from the developer's own settings and data."""
+    for name in list(os.environ):
+        if name.startswith("CLAWVM_"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("CLAWVM_HOME", str(tmp_path_factory.mktemp("home")))
+
+
+@pytest.fixture(scope="session")
+def redis_url():
+    """One server per pytest-xdist worker. Tests that stop or configure one start their own."""
+    with RedisServer() as server:
+        yield server.url
+
+
+@pytest.fixture
+def namespace():
+    return f"test-{uuid.uuid4().hex[:12]}"
+
+
+@pytest.fixture
+def vm(redis_url, namespace):
+    from clawvm import ClawVM
+
+    vm = ClawVM(redis_url, namespace=namespace)
+    yield vm
+    vm.close()
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    folder = Path(__file__).resolve().parents[2] / "shared" / "corpus"
+    if not folder.is_dir():
+        pytest.skip("no transcript corpus at ../shared/corpus")
+    return folder
