@@ -66,3 +66,9 @@ class StoreUnavailableError(ClawVMError):
     """Redis cannot be reached, is full, or holds data that this version cannot read."""
 
     code = "STORE_UNAVAILABLE"
+
+
+class WriteRejectedError(ClawVMError):
+    """A write was refused as a whole. `code` says why, and nothing changed."""
+
+    code = "WRITE_REJECTED"

@@ -1,0 +1,99 @@
+"""What one client's sessions share: its settings and its link to the log."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Generic, Literal, TypeVar
+
+from clawvm.client import checks
+from clawvm.client.session_ops import SessionOps
+from clawvm.core.errors import InvalidInputError
+from clawvm.formats import get_format
+from clawvm.resolutions.tokens import get_counter
+from clawvm.store.drivers import Driver
+from clawvm.store.link import Link
+from clawvm.store.log import Log
+from clawvm.turn.settings import Settings, ToolPolicy
+
+D = TypeVar("D", bound=Driver)
+S = TypeVar("S")
+
+
+class Client(Generic[D, S]):
+    """The part of `ClawVM` and `AsyncClawVM` that does no I/O."""
+
+    _driver_type: type[D]
+    _session_type: Callable[[D, SessionOps], S]
+
+    def __init__(
+        self,
+        url: str | None = None,
+        namespace: str = "default",
+        *,
+        counter: str | Callable[[str], int] | None = None,
+        tool_policies: Mapping[str, ToolPolicy] | None = None,
+        timeout: float = 10.0,
+    ) -> None:
+        """Nothing is connected or started until the first call that needs the store.
+
+        Args:
+            url: A Redis or Valkey URL. None means `CLAWVM_URL`, or else the private server.
+            namespace: The tenant. Namespaces share nothing.
+            counter: A tiktoken encoding's name, or a function from text to tokens.
+            tool_policies: How to treat each tool's results, by the tool's name.
+            timeout: Seconds to wait for Redis before raising `StoreUnavailableError`.
+        """
+        self._namespace = checks.name("namespace", namespace)
+        self._counter = get_counter(counter)
+        if not isinstance(tool_policies, Mapping | None) or not all(
+            isinstance(policy, ToolPolicy) for policy in (tool_policies or {}).values()
+        ):
+            raise InvalidInputError("tool_policies must map tool names to ToolPolicy objects.")
+        self._tool_policies = dict(tool_policies or {})
+        if not isinstance(timeout, int | float) or not 0 < timeout < 1e6:
+            raise InvalidInputError(f"timeout must be a number of seconds, not {timeout!r:.60}.")
+        self._log = Log(Link(url, timeout))
+        # Half each for a first try and a second.
+        self._driver = self._driver_type(self._log.link.url, timeout / 2, self._log.forget)
+
+    def session(
+        self,
+        id: str,
+        *,
+        user: str | None = None,
+        budget: int | None = None,
+        format: str = "openai",
+        memory_tools: bool = True,
+        oversize: Literal["error", "page"] = "error",
+        max_bytes: int = 20_000_000,
+        max_images: int = 100,
+    ) -> S:
+        """A handle on one conversation. It is cheap, and creates nothing until it is written to.
+
+        Args:
+            id: Any text. The same id in another process is the same session.
+            user: Whose session it is. It can only ever be opened with the same user.
+            budget: Input tokens for each request. None keeps the session's last, or is 32,000.
+            format: The provider's message shape.
+            memory_tools: False for a harness that cannot run ClawVM's tools.
+            oversize: "page" sends an excerpt of a user message that is too large, where "error"
+                raises `BudgetError`.
+            max_bytes: The provider's limit on a request's size.
+            max_images: The provider's limit on a request's images.
+        """
+        checks.one_of("oversize", oversize, ("error", "page"))
+        settings = Settings(
+            session=checks.name("The session id", id),
+            user=None if user is None else checks.name("user", user),
+            budget=None if budget is None else checks.whole_number("budget", budget),
+            format=get_format(format),
+            counter=self._counter,
+            tool_policies=self._tool_policies,
+            memory_tools=bool(memory_tools),
+            oversize=oversize,
+            max_bytes=checks.whole_number("max_bytes", max_bytes),
+            max_images=checks.whole_number("max_images", max_images, least=0),
+        )
+        return type(self)._session_type(
+            self._driver, SessionOps(self._log, self._namespace, settings)
+        )

@@ -1,0 +1,31 @@
+"""Checks on the arguments of public calls."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from clawvm.core.errors import InvalidInputError
+from clawvm.formats.plain import valid_text
+
+MAX_NAME_CHARS = 1_024
+
+
+def name(what: str, value: Any) -> str:
+    if not isinstance(value, str) or not value:
+        raise InvalidInputError(f"{what} must be a non-empty string, not {value!r:.60}.")
+    if len(value) > MAX_NAME_CHARS:
+        raise InvalidInputError(f"{what} is over {MAX_NAME_CHARS:,} characters.", code="TOO_LARGE")
+    if valid_text(value) != value:
+        raise InvalidInputError(f"{what} is not valid Unicode: {value!a:.60}.")
+    return str.__str__(value)
+
+
+def whole_number(what: str, value: Any, least: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, int) or not least <= value < 2**53:
+        raise InvalidInputError(f"{what} must be an integer from {least} up, not {value!r:.60}.")
+    return value
+
+
+def one_of(what: str, value: Any, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise InvalidInputError(f"{what} must be one of {', '.join(choices)}, not {value!r:.60}.")

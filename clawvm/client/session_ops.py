@@ -1,0 +1,131 @@
+"""What a session does, written once for the sync and the async client."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from clawvm.client import checks
+from clawvm.client.tracing import describe_turn, tracer
+from clawvm.core import events
+from clawvm.core.draft import Once
+from clawvm.core.errors import BudgetError, InvalidInputError, StoreUnavailableError
+from clawvm.core.layout import Block
+from clawvm.core.texts import fingerprint
+from clawvm.formats.base import Json
+from clawvm.formats.messages import accept_all
+from clawvm.store.effects import Op
+from clawvm.store.keys import Scope
+from clawvm.store.log import Log
+from clawvm.store.transact import transact
+from clawvm.turn import past
+from clawvm.turn.assemble import take_turn
+from clawvm.turn.ingest import ingest_appended
+from clawvm.turn.pages import Pages, SessionCache
+from clawvm.turn.render import Prompt
+from clawvm.turn.settings import Settings
+from clawvm.turn.slots import Slots, accept_tools
+from clawvm.turn.tool_calls import answer_reads
+from clawvm.turn.tools import OWN_TOOL_NAMES
+
+T = TypeVar("T")
+
+_COMMITS_PER_READ = 200
+
+
+class SessionOps:
+    def __init__(self, log: Log, namespace: str, settings: Settings) -> None:
+        self.log, self.settings = log, settings
+        self.scope = Scope(namespace, "session", settings.session)
+
+    def decide(self, decision: Callable[[Pages], T]) -> Op[T]:
+        outcome = yield from transact(
+            self.log, [self.scope], lambda drafts: decision(Pages(drafts, self.settings))
+        )
+        return outcome.value
+
+    def assemble(self, messages: Any, tools: Any, system: Any) -> Op[Prompt]:
+        with tracer.start_as_current_span("clawvm.turn") as span:
+            if system is not None:
+                raise InvalidInputError("This format has no system=. Send a system message.")
+            if isinstance(messages, list | tuple) and not messages:
+                raise InvalidInputError("messages is empty.")
+            cache, format = self.log.caches(self.scope).of(SessionCache), self.settings.format
+            history = None if messages is None else accept_all(format, messages, cache.last_input)
+            accepted_tools = accept_tools(self.settings, tools, cache.last_tools)
+            prompt = yield from self.decide(lambda pages: take_turn(pages, history, accepted_tools))
+            if isinstance(prompt, BudgetError):
+                raise prompt
+            describe_turn(span, self.settings.session, prompt)
+            return prompt
+
+    def append(self, messages: Any, key: str | None) -> Op[None]:
+        accepted = accept_all(self.settings.format, messages)
+        once = None
+        if key is not None:
+            digest = fingerprint([message.fingerprint for message in accepted])
+            once = Once(f"append {checks.name('key', key)}", digest)
+
+        def decision(pages: Pages) -> None:
+            pages.draft.once = once
+            ingest_appended(pages, Slots(pages), accepted)
+
+        yield from self.decide(decision)
+
+    def history(self) -> Op[list[Json]]:
+        return self.decide(past.history)
+
+    def prompt_at(self, turn: int) -> Op[Prompt]:
+        taken, blocks = yield from self.layout_at(turn)
+        return (yield from self.decide(lambda pages: past.prompt_of(pages, taken, blocks)))
+
+    def layout_at(self, turn: int) -> Op[tuple[events.TurnTaken, tuple[Block, ...]]]:
+        checks.whole_number("turn", turn)
+
+        def checkpoint(pages: Pages) -> int:
+            transcript = pages.transcript
+            if turn > (latest := transcript.turn.turn if transcript.turn else 0):
+                raise InvalidInputError(
+                    f"Session {self.settings.session!r} has {latest} turns, so no turn {turn}."
+                )
+            index = bisect_right(transcript.checkpoints, turn, key=lambda each: each[0])
+            return transcript.checkpoints[index - 1][1]
+
+        seq = yield from self.decide(checkpoint)
+        keys, replay = (yield from self.log.keys(self.scope)), past.LayoutReplay(turn)
+        while replay.turn is None:
+            commits = yield from self.log.between(keys, seq, seq + _COMMITS_PER_READ - 1)
+            if not commits:
+                raise InvalidInputError(f"Session {self.settings.session!r} has been erased.")
+            replay.read(commits)
+            seq += _COMMITS_PER_READ
+        return replay.turn, replay.blocks
+
+    def handle_tool_calls(self, reply: Any) -> Op[list[Json]]:
+        (message,) = accept_all(self.settings.format, [reply])
+        calls = [call for call in message.view.calls if call.name in OWN_TOOL_NAMES]
+        if not calls or not self.settings.memory_tools:
+            return []
+        try:
+            return (yield from self.decide(lambda pages: answer_reads(pages, calls)))
+        except StoreUnavailableError as error:
+            if error.code != "STORE_FULL":
+                raise
+        return (yield from self.decide(lambda pages: answer_reads(pages, calls, record=False)))
+
+    def compact(self) -> Op[None]:
+        return self._boundary(lambda _: events.Compacted())
+
+    def reset(self) -> Op[None]:
+        return self._boundary(lambda pages: events.Reset(through=pages.transcript.branch.last))
+
+    def close(self) -> Op[None]:
+        return self._boundary(lambda _: events.Closed())
+
+    def _boundary(self, event: Callable[[Pages], events.Event]) -> Op[None]:
+        def decision(pages: Pages) -> None:
+            if pages.transcript.opened:
+                pages.change(event(pages))
+
+        return self.decide(decision)

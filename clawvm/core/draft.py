@@ -1,0 +1,77 @@
+"""What a decision sees of a scope, and what it wants to commit there.
+
+A decision is a plain function of drafts. It does no I/O: when it needs text that has not been
+fetched it raises `MissingTextError`, and is run again once the text is there. It is also run again
+when another writer changed something that it relied on.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
+
+from clawvm.core.events import Event
+from clawvm.core.table import PageTable
+from clawvm.core.texts import encode_text
+
+T = TypeVar("T")
+
+
+class MissingTextError(Exception):
+    def __init__(self, draft: Draft, refs: list[str]) -> None:
+        self.draft, self.refs = draft, refs
+
+
+class Caches(dict[Any, Any]):
+    """What a process has worked out from a scope's text. An erasure drops all of it."""
+
+    def of(self, kind: Callable[[], T]) -> T:
+        if kind not in self:
+            self[kind] = kind()
+        cache: T = self[kind]
+        return cache
+
+
+class Once(NamedTuple):
+    """An idempotency key, with the fingerprint of the operations that it was given for."""
+
+    key: str
+    digest: str
+    expires: bool = True
+
+
+@dataclass(slots=True)
+class Draft:
+    table: PageTable
+    caches: Caches
+    fetched: dict[str, Any]
+    """Text read during this operation; None for what is absent."""
+
+    events: list[Event] = field(default_factory=list)
+    texts: dict[str, bytes] = field(default_factory=dict)
+    reads: set[str] = field(default_factory=set)
+    """Guards: the commit fails if another has written one of these since the table's cursor."""
+    writes: set[str] = field(default_factory=set)
+    once: Once | None = None
+    when_settled: list[Callable[[], None]] = field(default_factory=list)
+    """Run once the decision stands, to cache what only then is true."""
+
+    def require(self, refs: Iterable[str]) -> None:
+        if missing := [ref for ref in dict.fromkeys(refs) if ref not in self.fetched]:
+            raise MissingTextError(self, missing)
+
+    def text(self, ref: str) -> Any:
+        self.require([ref])
+        return self.fetched[ref]
+
+    def put(self, ref: str, value: Any) -> None:
+        self.texts[ref] = encode_text(value)
+
+    def exclusive(self, guard: str) -> None:
+        self.reads.add(guard)
+        self.writes.add(guard)
+
+    def settle(self) -> None:
+        for action in self.when_settled:
+            action()

@@ -1,0 +1,174 @@
+"""The events of a scope's log. They hold references and counts, never the user's text."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+import orjson
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from clawvm.core.errors import StoreUnavailableError
+from clawvm.core.faults import Fault
+from clawvm.core.layout import Block, CacheMark, Load
+from clawvm.core.pages import Role
+
+FORMAT_VERSION = 1
+
+# Fields at their default are not written, so a default is part of the format and cannot change.
+_USUAL_COUNTER = "o200k_base"
+
+
+class Event(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    name: ClassVar[str]
+
+
+class SessionOpened(Event):
+    name = "session_opened"
+
+    user: str | None
+    format: str
+
+
+class SlotSet(Event):
+    """A new version of the tools, or of the leading system messages."""
+
+    name = "slot_set"
+
+    slot: Literal["system", "tools"]
+    version: int
+    load: Load
+    counter: str = _USUAL_COUNTER
+
+
+class MessageAdded(Event):
+    """A transcript page. The event doubles as the page's row in the page table."""
+
+    name = "message_added"
+
+    page: int
+    role: Role
+    load: Load
+    unit: int
+    """The page that opens its unit: the message whose calls it answers or interrupts, or itself."""
+    counter: str = _USUAL_COUNTER
+    calls: tuple[tuple[str, str], ...] = ()
+    """The id and the tool of each call that it makes."""
+    answers: int | None = None
+    """Which of the unit's calls it answers."""
+    tool: str = ""
+    pinned: bool = False
+    quotes: bool = False
+    """It is a `memory_read` result, stored as references to what was read."""
+    attaches: int = 0
+    """The page whose media follows it."""
+
+    @property
+    def displaced(self) -> bool:
+        """It arrived between a call and its result, so it goes out after the results."""
+        return self.unit != self.page and self.answers is None
+
+
+class Branched(Event):
+    """The history was edited or shortened: later pages leave it, and stay stored."""
+
+    name = "branched"
+
+    after: int
+    ask: int
+
+
+class Reset(Event):
+    name = "reset"
+
+    through: int
+
+
+class Compacted(Event):
+    name = "compacted"
+
+
+class Closed(Event):
+    name = "closed"
+
+
+class PagedIn(Event):
+    name = "paged_in"
+
+    pages: tuple[str, ...]
+
+
+class TurnTaken(Event):
+    """A request: the first `keep` blocks of the turn before it, then `blocks`."""
+
+    name = "turn_taken"
+
+    turn: int
+    budget: int
+    tokens: int
+    cached: int
+    room: int
+    """Tokens left above the floors."""
+    keep: int
+    blocks: tuple[Block, ...]
+    system: int = 0
+    tools: int = 0
+    repack: str | None = None
+    cache_break: str | None = None
+    marks: tuple[CacheMark, ...] = ()
+    faults: tuple[Fault, ...] = ()
+    counter: str = _USUAL_COUNTER
+    memory_tools: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Commit:
+    """One stream entry: events that were written together."""
+
+    seq: int
+    id: str
+    at: float
+    writer: str
+    events: Sequence[Event]
+    traceparent: str | None = None
+
+
+_EVENTS = {kind.name: kind for kind in Event.__subclasses__()}
+
+
+def dump_event(event: Event) -> dict[str, Any]:
+    return {"event": event.name, **event.model_dump(mode="json", exclude_defaults=True)}
+
+
+def encode(commit: Commit) -> bytes:
+    body = {"v": FORMAT_VERSION, "at": commit.at, "writer": commit.writer}
+    if commit.traceparent:
+        body["traceparent"] = commit.traceparent
+    return orjson.dumps(body | {"events": [dump_event(event) for event in commit.events]})
+
+
+def decode(seq: int, commit_id: str, payload: bytes) -> Commit:
+    try:
+        body = orjson.loads(payload)
+        if body["v"] > FORMAT_VERSION:
+            raise unreadable(f"log entry {seq} has format version {body['v']}")
+        events = []
+        for raw in body["events"]:
+            if raw["event"] in _EVENTS:
+                events.append(_EVENTS[raw["event"]].model_validate(raw))
+            elif not raw.get("optional"):
+                raise unreadable(f"log entry {seq} holds the unknown event {raw['event']!r}")
+        return Commit(seq, commit_id, body["at"], body["writer"], events, body.get("traceparent"))
+    except (orjson.JSONDecodeError, ValidationError, KeyError, TypeError) as error:
+        message = f"Log entry {seq} is damaged ({type(error).__name__}). Restore it from a backup."
+        raise StoreUnavailableError(message, code="STORE_FORMAT") from error
+
+
+def unreadable(cause: str) -> StoreUnavailableError:
+    return StoreUnavailableError(
+        f"This store was written by a newer ClawVM: {cause}. Upgrade ClawVM to read it.",
+        code="STORE_FORMAT",
+    )

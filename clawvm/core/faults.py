@@ -1,0 +1,22 @@
+"""Faults: the named ways in which an agent's memory can let it down."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+FaultKind = Literal[
+    "pinned_invariant_miss",
+    "bootstrap_loss",
+    "refetch",
+    "duplicate_tool",
+    "flush_miss",
+    "silent_recall",
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Fault:
+    kind: FaultKind
+    page: str
+    cause: str

@@ -1,0 +1,94 @@
+"""A layout: what a request holds, in order, by reference. It is part of the stored format."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any, Literal, NamedTuple
+
+from clawvm.core.pages import Resolution
+
+
+class Load(NamedTuple):
+    """The three things that a provider limits in a request."""
+
+    tokens: int = 0
+    size: int = 0
+    images: int = 0
+
+    def plus(self, other: Load) -> Load:
+        return Load(self[0] + other[0], self[1] + other[1], self[2] + other[2])
+
+    def minus(self, other: Load) -> Load:
+        return Load(self[0] - other[0], self[1] - other[1], self[2] - other[2])
+
+    def within(self, limit: Load) -> bool:
+        return self[0] <= limit[0] and self[1] <= limit[1] and self[2] <= limit[2]
+
+
+def total(loads: Iterable[Load]) -> Load:
+    return Load(*map(sum, zip(*loads, strict=True)))
+
+
+Reason = Literal[
+    "pinned",  # a rule, or a result that its tool's policy pins
+    "ask",  # the user's latest message
+    "recent",  # in the tail, which goes out word for word
+    "oversize",  # too large for its share of the room
+    "utility",  # the planner bought this resolution
+    "evicted",  # behind a range pointer
+    "reset",  # hidden by a reset
+    "repair",  # stands in for a missing result
+    "page_in",  # the model asked for it
+    "changed",  # memory that changed since the prefix was laid out
+]
+
+BlockKind = Literal[
+    "message",  # one page as the provider's own kind of message, whole or shrunk
+    "note",  # one page that cannot be such a message: a result without a call
+    "digest",  # a range pointer, then whatever is kept of the pages in that range
+    "repair",
+    "attachment",  # the media of a page that was read back
+    "rules",
+    "memory",
+]
+
+
+class Part(NamedTuple):
+    page: str
+    resolution: Resolution
+    reason: Reason
+    tokens: int
+    ref: str = ""
+    """The stored rendering; empty for an original."""
+
+
+class Block(NamedTuple):
+    """One outgoing message. `first` and `last` are the transcript pages that it belongs to."""
+
+    kind: BlockKind
+    first: int
+    last: int
+    load: Load
+    parts: tuple[Part, ...]
+
+    @property
+    def is_original(self) -> bool:
+        return self.kind == "message" and not self.parts[0].ref
+
+    @property
+    def stands_for_pages(self) -> bool:
+        return self.kind in ("message", "note", "digest")
+
+
+def load_of(blocks: Iterable[Block]) -> Load:
+    return total([block.load for block in blocks])
+
+
+class CacheMark(NamedTuple):
+    """A caller's `cache_control`, which belongs to one request and not to the message."""
+
+    page: int
+    """A transcript page, or -1, -2, ... for the leading system messages."""
+    block: int
+    """The content block that carries it, or -1 for the message itself."""
+    value: dict[str, Any]

@@ -1,0 +1,85 @@
+"""The vocabulary of pages, and compact sets of transcript page numbers."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+from typing import Literal
+
+PageType = Literal["bootstrap", "constraint", "plan", "preference", "evidence", "conversation"]
+Pin = Literal["hard", "soft", "none"]
+Resolution = Literal["pointer", "structured", "compressed", "full"]
+Role = Literal["system", "user", "assistant", "tool"]
+
+ERASED = "[erased]"
+
+TYPE_OF_ROLE: dict[Role, PageType] = {
+    "system": "bootstrap",
+    "user": "conversation",
+    "assistant": "conversation",
+    "tool": "evidence",
+}
+DEFAULT_PIN: dict[PageType, Pin] = {
+    "bootstrap": "hard",
+    "constraint": "hard",
+    "plan": "hard",
+    "preference": "soft",
+    "evidence": "soft",
+    "conversation": "none",
+}
+
+_MESSAGE_ID = re.compile(r"m([1-9][0-9]{0,11})")
+
+
+def message_id(number: int) -> str:
+    return f"m{number}"
+
+
+def message_number(page_id: str) -> int | None:
+    match = _MESSAGE_ID.fullmatch(page_id)
+    return int(match[1]) if match else None
+
+
+def range_id(first: int, last: int) -> str:
+    return message_id(first) if first == last else f"m{first}-m{last}"
+
+
+@dataclass(frozen=True, slots=True)
+class Runs:
+    """Ascending page numbers as inclusive runs, so that a branch of any length stays small."""
+
+    runs: tuple[tuple[int, int], ...] = ()
+
+    def __iter__(self) -> Iterator[int]:
+        return chain.from_iterable(range(first, last + 1) for first, last in self.runs)
+
+    def __reversed__(self) -> Iterator[int]:
+        return chain.from_iterable(range(last, first - 1, -1) for first, last in self.runs[::-1])
+
+    def __len__(self) -> int:
+        return sum(last - first + 1 for first, last in self.runs)
+
+    def __contains__(self, number: int) -> bool:
+        return any(first <= number <= last for first, last in self.runs)
+
+    @property
+    def first(self) -> int:
+        return self.runs[0][0] if self.runs else 0
+
+    @property
+    def last(self) -> int:
+        return self.runs[-1][1] if self.runs else 0
+
+    def plus(self, number: int) -> Runs:
+        if self.runs and self.last == number - 1:
+            return Runs((*self.runs[:-1], (self.runs[-1][0], number)))
+        return Runs((*self.runs, (number, number)))
+
+    def between(self, low: int, high: int) -> Runs:
+        clipped = ((max(first, low), min(last, high)) for first, last in self.runs)
+        return Runs(tuple((first, last) for first, last in clipped if first <= last))
+
+    def after(self, number: int) -> Runs:
+        return self.between(number + 1, self.last)

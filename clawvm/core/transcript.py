@@ -1,0 +1,151 @@
+"""A session's transcript pages and current layout, folded from its events."""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Iterator, MutableMapping
+from dataclasses import dataclass, field, replace
+from itertools import islice, takewhile
+
+from clawvm.core import events
+from clawvm.core.events import MessageAdded, SlotSet, TurnTaken
+from clawvm.core.layout import Block
+from clawvm.core.pages import Runs, message_number
+
+RECENT_PAGES = 600
+RECENT_ASKS = 200
+
+
+class PartialTableError(Exception):
+    """The table came from a snapshot, which leaves old pages out, and one of them is needed."""
+
+
+@dataclass(slots=True)
+class Transcript:
+    opened: events.SessionOpened | None = None
+    system: SlotSet | None = None
+    tools: SlotSet | None = None
+    rows: MutableMapping[int, MessageAdded] = field(default_factory=dict)
+    next_page: int = 1
+    branch: Runs = field(default_factory=Runs)
+    hidden_through: int = 0
+    pinned: tuple[int, ...] = ()
+    asks: tuple[int, ...] = ()
+    closed: bool = False
+
+    turn: TurnTaken | None = None
+    blocks: tuple[Block, ...] = ()
+    laid_out_through: int = 0
+    branched: bool = False
+    must_repack: str | None = None
+    packed_for: int = 0
+    """The budget at the latest repack."""
+    checkpoints: tuple[tuple[int, int], ...] = ()
+    """The turn and the log position of each layout that was written whole."""
+    echo_after: int = -1
+    """After this page, a harness's next message may be one of ours that it kept."""
+
+    def row(self, page: int) -> MessageAdded:
+        try:
+            return self.rows[page]
+        except KeyError:
+            raise PartialTableError(page) from None
+
+    @property
+    def visible(self) -> Runs:
+        return self.branch.after(self.hidden_through)
+
+    @property
+    def ask(self) -> int:
+        """The user's latest message, or 0."""
+        return self.asks[-1] if self.asks and self.asks[-1] > self.hidden_through else 0
+
+    def units_backward(self, pages: Runs) -> Iterator[list[MessageAdded]]:
+        """Each unit of `pages` as its rows in order, the newest unit first."""
+        unit: list[MessageAdded] = []
+        for page in reversed(pages):
+            row = self.row(page)
+            unit.append(row)
+            if row.unit == page:
+                yield unit[::-1]
+                unit = []
+
+    def unit_of(self, page: int) -> list[MessageAdded]:
+        head = self.row(page).unit
+        rows = map(self.row, self.branch.after(head - 1))
+        return list(takewhile(lambda row: row.unit == head, rows))
+
+    def working_set(self) -> set[int]:
+        """The pages that a repack chooses among. It is bounded, however long the session is."""
+        pages = set(islice(reversed(self.branch), RECENT_PAGES))
+        pages.update(self.branch.after(self.laid_out_through), self.asks, self.pinned)
+        parts = (part for block in self.blocks for part in block.parts)
+        shown = (message_number(part.page) for part in parts if part.resolution != "pointer")
+        pages.update(page for page in shown if page and page in self.branch)
+        return pages
+
+    def for_snapshot(self) -> Transcript:
+        """A copy with only the rows that an ordinary turn reads."""
+        pages = self.working_set() | {block.first for block in self.blocks}
+        pages |= {self.rows[page].unit for page in pages if page in self.rows}
+        # The row after a pinned unit shows where that unit ends.
+        pages.update(*(islice(self.branch.after(page), 1) for page in self.pinned))
+        return replace(self, rows={page: self.rows[page] for page in pages if page in self.rows})
+
+    def draft(self) -> Transcript:
+        """A copy to which events can be applied before they are committed."""
+        return replace(self, rows=ChainMap({}, self.rows))
+
+    def apply(self, event: events.Event, seq: int) -> None:
+        match event:
+            case MessageAdded():
+                self._add(event)
+            case TurnTaken():
+                self._take_turn(event, seq)
+            case events.SessionOpened():
+                self.opened = event
+            case SlotSet(slot="system"):
+                self.system = event
+            case SlotSet(slot="tools"):
+                self.tools = event
+            case events.Branched():
+                self._branch(event)
+            case events.Reset():
+                self.hidden_through = event.through
+                self.must_repack = "reset"
+            case events.Compacted():
+                self.must_repack = self.must_repack or "compact"
+            case events.Closed():
+                self.closed = True
+
+    def _add(self, row: MessageAdded) -> None:
+        self.rows[row.page] = row
+        self.next_page = row.page + 1
+        self.branch = self.branch.plus(row.page)
+        self.closed = False
+        if row.pinned:
+            self.pinned += (row.page,)
+        if row.role == "user":
+            self.asks = (*self.asks[1 - RECENT_ASKS :], row.page)
+
+    def _branch(self, event: events.Branched) -> None:
+        self.branch = self.branch.between(1, event.after)
+        self.pinned = tuple(page for page in self.pinned if page <= event.after)
+        earlier = tuple(page for page in self.asks if page < event.ask)
+        self.asks = (*earlier, event.ask) if event.ask else ()
+        self.branched = self.branched or event.after < self.laid_out_through
+        self.laid_out_through = min(self.laid_out_through, event.after)
+        self.echo_after = event.after
+
+    def _take_turn(self, turn: TurnTaken, seq: int) -> None:
+        self.blocks = self.blocks[: turn.keep] + turn.blocks
+        if not turn.keep:
+            self.checkpoints += ((turn.turn, seq),)
+        if turn.repack or not self.turn:
+            self.packed_for = turn.budget
+        if self.blocks and not self.blocks[-1].stands_for_pages:
+            self.echo_after = self.branch.last
+        self.turn = turn
+        self.laid_out_through = self.branch.last
+        self.branched = self.closed = False
+        self.must_repack = None

@@ -1,0 +1,98 @@
+"""A checked message, with everything that is worked out from it once."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+from clawvm.core.errors import InvalidInputError
+from clawvm.core.layout import Load
+from clawvm.core.texts import encode_text, fingerprint
+from clawvm.formats.base import Count, Format, Json
+from clawvm.formats.plain import copier, plain, valid_unicode
+
+MAX_MESSAGE_BYTES = 64 * 2**20
+MAX_CALL_BYTES = 512 * 2**20
+MAX_MESSAGES = 200_000
+
+
+class Message:
+    def __init__(self, format: Format, original: Json) -> None:
+        self.format = format
+        self.original = original
+        self.outgoing, self.marks = format.outgoing(valid_unicode(original))
+        self.view = format.view(self.outgoing)
+        self._encoded = b""
+        self._load: Load | None = None
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return fingerprint(self.format.identity(self.outgoing))
+
+    @cached_property
+    def copy(self) -> Any:
+        """Call it for a copy of the outgoing message."""
+        return copier(self.outgoing)
+
+    @cached_property
+    def size(self) -> int:
+        self._encoded = encode_text(self.original)
+        return len(self._encoded) + 1  # with the comma that follows it in a request
+
+    def take_encoded(self) -> bytes:
+        """The stored form. Measuring the message made it already; it is not kept past its use."""
+        encoded, self._encoded = self._encoded, b""
+        return encoded or encode_text(self.original)
+
+    def load(self, count: Count) -> Load:
+        """Remembered: a message belongs to one client, and so to one counter."""
+        if self._load is None:
+            self._load = Load(self.view.tokens(count), self.size, self.view.images)
+        return self._load
+
+
+def accept_all(format: Format, messages: Any, known: Sequence[Message] = ()) -> list[Message]:
+    """Check and copy the caller's messages. Those equal to `known`, by position, are reused."""
+    if not isinstance(messages, list | tuple):
+        raise InvalidInputError(f"messages must be a list, not {type(messages).__name__}.")
+    require_message_count(len(messages))
+    accepted: list[Message] = []
+    if list(messages[: len(known)]) == [message.original for message in known]:
+        accepted += known
+    new_bytes = 0
+    for index in range(len(accepted), len(messages)):
+        earlier = known[index] if index < len(known) else None
+        try:
+            message = _accept(format, messages[index], earlier)
+        except InvalidInputError as error:
+            problem = f"Message {index} is invalid: {error}."
+            raise InvalidInputError(problem, code=error.code, index=index) from None
+        new_bytes += 0 if message is earlier else message.size
+        if new_bytes > MAX_CALL_BYTES:
+            problem = f"Message {index} takes one call past {MAX_CALL_BYTES >> 20} MB of new text."
+            raise InvalidInputError(problem, code="TOO_LARGE", index=index)
+        accepted.append(message)
+    return accepted
+
+
+def require_message_count(count: int) -> None:
+    if count > MAX_MESSAGES:
+        raise InvalidInputError(
+            f"A session holds at most {MAX_MESSAGES:,} messages, not {count:,}.",
+            code="TOO_LARGE",
+            index=MAX_MESSAGES,
+        )
+
+
+def _accept(format: Format, given: Any, earlier: Message | None) -> Message:
+    if earlier and given == earlier.original:
+        return earlier
+    original = plain(given)
+    if earlier and original == earlier.original:
+        return earlier
+    format.check(original)
+    message = Message(format, original)
+    if len(message.view.text) > MAX_MESSAGE_BYTES or message.size > MAX_MESSAGE_BYTES:
+        raise InvalidInputError(f"it is over {MAX_MESSAGE_BYTES >> 20} MB", code="TOO_LARGE")
+    return message

@@ -1,0 +1,60 @@
+"""A page as numbered lines: the one numbering that markers and `memory_read` share."""
+
+from __future__ import annotations
+
+import json
+import re
+from array import array
+from bisect import bisect_right
+from typing import Any
+
+from clawvm.core.texts import to_json
+
+# A longer line counts as several, so that every part of it can be reached.
+LINE_CHARS = 500
+_LINE = re.compile(rf"[^\n]{{1,{LINE_CHARS}}}\n?|\n")
+
+
+class Lines:
+    """Line numbers count from 1 and ranges include both ends."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self._ends = array("q", map(re.Match.end, _LINE.finditer(text)))
+
+    def __len__(self) -> int:
+        return len(self._ends)
+
+    def start(self, line: int) -> int:
+        return self._ends[line - 2] if line > 1 else 0
+
+    def end(self, line: int) -> int:
+        return self._ends[line - 1] if line > 0 else 0
+
+    def slice(self, first: int, last: int) -> str:
+        return self.text[self.start(first) : self.end(last)] if first <= last else ""
+
+    def at(self, offset: int) -> int:
+        """The line that holds this character; past the end, one more than the last line."""
+        return bisect_right(self._ends, offset) + 1
+
+
+def parse_arguments(arguments: str) -> dict[str, Any] | None:
+    """A call's arguments, unless they are raw text or broken JSON."""
+    try:
+        parsed = json.loads(arguments)
+    except (ValueError, RecursionError):
+        return None
+    return parsed if isinstance(parsed, dict) else None
+
+
+def spell_call(name: str, arguments: str) -> str:
+    """A call with its string values unescaped, so that a file that it wrote reads as lines."""
+    parsed = parse_arguments(arguments)
+    if parsed is None:
+        return f"call {name}\n{arguments}"
+    lines = [f"call {name}"]
+    for key, value in parsed.items():
+        text = value if isinstance(value, str) else to_json(value)
+        lines.append(f"{key}:\n{text}" if "\n" in text else f"{key}: {text}")
+    return "\n".join(lines)

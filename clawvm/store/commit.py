@@ -1,0 +1,120 @@
+"""Writing one draft to its scope's log."""
+
+from __future__ import annotations
+
+import os
+import socket
+import time
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any, NamedTuple
+
+import orjson
+from opentelemetry import trace
+
+from clawvm.core import events
+from clawvm.core.draft import Draft
+from clawvm.core.errors import WriteRejectedError
+from clawvm.core.events import Commit
+from clawvm.core.texts import fingerprint
+from clawvm.store import snapshots
+from clawvm.store.effects import Op
+from clawvm.store.link import Script
+from clawvm.store.log import Log
+from clawvm.store.replica import Cursor, Replica, parse_entries
+
+KEY_LIFETIME = 7 * 24 * 3600
+
+_COMMIT = Script("commit")
+_HOST = socket.gethostname()
+
+
+class Written(NamedTuple):
+    seq: int
+    repeat: bool = False
+    """An earlier commit with the same idempotency key stands in for this one."""
+
+
+def commit(
+    log: Log, replica: Replica, draft: Draft, watched: Sequence[Replica]
+) -> Op[Written | None]:
+    """None if the draft was made from a table that has since changed in a way that matters."""
+    keys, cursor = replica.keys, replica.cursor
+    writer = f"{_HOST}/{os.getpid()}"
+    own = Commit(
+        0, os.urandom(8).hex(), round(time.time(), 3), writer, draft.events, _traceparent()
+    )
+    joins = _joins(replica, draft)
+    header = _header(own, cursor, draft) | {
+        "scope": keys.path,
+        "watch": [each.table.commit_id for each in watched],
+        "joins": list(joins.values()),
+    }
+    snapshot = b""
+    if cursor[0] - replica.snapshot_seq >= snapshots.SNAPSHOT_EVERY:
+        snapshot = snapshots.dump(replica.table)
+    status, entries, *receipt = yield from log.link.call(
+        _COMMIT,
+        [*keys.own, *keys.listings, *(each.keys.log for each in watched), *joins],
+        [orjson.dumps(header), events.encode(own), snapshot, *chain(*draft.texts.items())],
+    )
+    if status == b"replaced":
+        replica.forget()
+        return None
+    missed = parse_entries(entries)
+    if status == b"behind":
+        while more := (yield from log.after(keys, (missed[-1].seq, missed[-1].id))):
+            missed += more
+    seq = next((each.seq for each in missed if each.id == own.id), 0)
+    if status == b"written" and not seq:
+        seq = cursor[0] + len(missed) + 1
+        missed.append(Commit(seq, own.id, own.at, writer, own.events, own.traceparent))
+    replica.advance(cursor, missed)
+    if seq and snapshot:
+        replica.snapshot_seq = cursor[0]
+    if status == b"repeat":
+        return _first_use(receipt[0], header["digest"])
+    return Written(seq) if seq else None
+
+
+def _header(own: Commit, cursor: Cursor, draft: Draft) -> dict[str, Any]:
+    header = {
+        "id": own.id,
+        "seq": cursor[0],
+        "after": cursor[1],
+        "reads": list(draft.reads),
+        "writes": list(draft.writes),
+        "deletes": [],
+    }
+    if draft.once:
+        header |= {"key": fingerprint(draft.once.key), "digest": draft.once.digest}
+        if draft.once.expires:
+            header["ttl"] = KEY_LIFETIME
+    return header
+
+
+def _joins(replica: Replica, draft: Draft) -> dict[str, str]:
+    """The indexes that a scope enters with this commit, each with its member."""
+    scope, partition = replica.scope, replica.keys.partition
+    joins = {} if replica.table.seq else {partition.namespaces: scope.namespace}
+    opened = draft.events[0]
+    if isinstance(opened, events.SessionOpened) and opened.user is not None:
+        joins[partition.sessions_of(scope.namespace, opened.user)] = replica.keys.path
+    return joins
+
+
+def _first_use(receipt: bytes, digest: str) -> Written:
+    seq, first_digest = receipt.decode().split()
+    if first_digest != digest:
+        raise WriteRejectedError(
+            "This key was already used for other operations. Use a new key for each request.",
+            code="KEY_REUSED",
+        )
+    return Written(int(seq), repeat=True)
+
+
+def _traceparent() -> str | None:
+    span = trace.get_current_span().get_span_context()
+    if not span.is_valid:
+        return None
+    return f"00-{span.trace_id:032x}-{span.span_id:016x}-{span.trace_flags:02x}"

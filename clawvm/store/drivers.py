@@ -1,0 +1,151 @@
+"""The two drivers that perform an operation's I/O.
+
+An operation runs under its client's lock from one yield to the next, so it sees the client's
+caches change only while it waits.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import threading
+import time
+import weakref
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import redis
+import redis.asyncio
+
+from clawvm.core.errors import InvalidInputError
+from clawvm.store.effects import Blocking, Op, Pause, Send
+
+T = TypeVar("T")
+
+_ASYNC_CONNECTIONS = 64
+_drivers: weakref.WeakSet[Driver] = weakref.WeakSet()
+
+
+class Driver:
+    def __init__(self, url: str, timeout: float, forget: Callable[[], None]) -> None:
+        self._url, self._forget = url, forget
+        self._options: dict[str, Any] = {
+            "socket_timeout": timeout,
+            "socket_connect_timeout": timeout,
+            "max_connections": 2**16,
+            "protocol": 2,
+        }
+        self._lock = threading.RLock()
+        try:
+            self._pool = redis.ConnectionPool.from_url(url, **self._options)
+            self._pool.connection_class(**self._pool.connection_kwargs)
+        except (ValueError, TypeError, redis.RedisError):
+            # The cause may quote the URL, and with it the password.
+            raise InvalidInputError(
+                "The Redis URL is not valid. Use redis://[:password@]host[:port][/db], rediss:// "
+                "for TLS, or unix:///path, and percent-encode special characters in the password."
+            ) from None
+        _drivers.add(self)
+
+    def _step(self, op: Op[T], answer: Any, error: BaseException | None) -> Any:
+        """The next effect, or the `StopIteration` that holds the result."""
+        with self._lock:
+            try:
+                return op.throw(error) if error else op.send(answer)
+            except StopIteration as done:
+                return done
+
+    def _after_fork(self) -> None:
+        # Another thread may have been halfway through a step.
+        self._lock = threading.RLock()
+        self._forget()
+
+
+class SyncDriver(Driver):
+    def run(self, op: Op[T]) -> T:
+        effect = self._step(op, None, None)
+        while not isinstance(effect, StopIteration):
+            answer, error = None, None
+            try:
+                answer = self._perform(effect)
+            except BaseException as raised:
+                error = raised
+            effect = self._step(op, answer, error)
+        result: T = effect.value
+        return result
+
+    def close(self) -> None:
+        self._pool.disconnect()
+
+    def _perform(self, effect: Send | Pause | Blocking) -> Any:
+        if isinstance(effect, Pause):
+            return time.sleep(effect.seconds)
+        if isinstance(effect, Blocking):
+            return effect.function()
+        connection: Any = self._pool.get_connection()
+        try:
+            connection.send_packed_command(connection.pack_commands(effect.commands))
+            return [connection.read_response() for _ in effect.commands]
+        except BaseException:
+            connection.disconnect()  # An unread reply must not reach the next caller.
+            raise
+        finally:
+            self._pool.release(connection)
+
+
+class AsyncDriver(Driver):
+    def __init__(self, url: str, timeout: float, forget: Callable[[], None]) -> None:
+        super().__init__(url, timeout, forget)
+        # Connections belong to the event loop that opened them.
+        self._pools: dict[asyncio.AbstractEventLoop, tuple[Any, asyncio.Semaphore]] = {}
+
+    async def run(self, op: Op[T]) -> T:
+        effect = self._step(op, None, None)
+        while not isinstance(effect, StopIteration):
+            answer, error = None, None
+            try:
+                answer = await self._perform(effect)
+            except BaseException as raised:
+                error = raised
+            effect = self._step(op, answer, error)
+        result: T = effect.value
+        return result
+
+    async def close(self) -> None:
+        if entry := self._pools.pop(asyncio.get_running_loop(), None):
+            await entry[0].disconnect()
+
+    async def _perform(self, effect: Send | Pause | Blocking) -> Any:
+        if isinstance(effect, Pause):
+            return await asyncio.sleep(effect.seconds)
+        if isinstance(effect, Blocking):
+            return await asyncio.to_thread(effect.function)
+        pool, slots = self._pool_of_loop()
+        async with slots:
+            connection = await pool.get_connection()
+            try:
+                await connection.send_packed_command(connection.pack_commands(effect.commands))
+                return [await connection.read_response() for _ in effect.commands]
+            except BaseException:
+                await connection.disconnect(nowait=True)
+                raise
+            finally:
+                await pool.release(connection)
+
+    def _pool_of_loop(self) -> tuple[Any, asyncio.Semaphore]:
+        loop = asyncio.get_running_loop()
+        with self._lock:
+            if loop not in self._pools:
+                self._pools = {k: v for k, v in self._pools.items() if not k.is_closed()}
+                pool = redis.asyncio.ConnectionPool.from_url(self._url, **self._options)
+                self._pools[loop] = pool, asyncio.Semaphore(_ASYNC_CONNECTIONS)
+            return self._pools[loop]
+
+
+def _after_fork() -> None:
+    for driver in _drivers:
+        driver._after_fork()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

@@ -1,0 +1,80 @@
+"""Where a scope lives in Redis."""
+
+from __future__ import annotations
+
+import zlib
+from typing import Literal, NamedTuple
+from urllib.parse import quote, unquote
+
+MANIFEST = "clawvm:manifest"
+PARTITIONS = 64
+
+ScopeKind = Literal["shared", "user", "session"]
+
+
+def escape(name: str) -> str:
+    """Leaves no separator, hash tag or glob character, so that any two names stay apart."""
+    return quote(name, safe="")
+
+
+class Scope(NamedTuple):
+    namespace: str
+    kind: ScopeKind
+    id: str = ""
+
+    @property
+    def path(self) -> str:
+        return f"{escape(self.namespace)}:{self.kind}:{escape(self.id)}"
+
+    @classmethod
+    def from_path(cls, path: str) -> Scope:
+        namespace, kind, id_ = path.split(":")
+        return cls(unquote(namespace), kind, unquote(id_))  # type: ignore[arg-type]
+
+
+class Partition(NamedTuple):
+    """Keys that share a hash tag, and so a shard of a cluster."""
+
+    number: int
+
+    @property
+    def prefix(self) -> str:
+        return f"clawvm:{{p{self.number}}}"
+
+    @property
+    def outbox(self) -> str:
+        """Scopes with work pending, by when it began to wait."""
+        return f"{self.prefix}:outbox"
+
+    @property
+    def namespaces(self) -> str:
+        return f"{self.prefix}:namespaces"
+
+    def scopes(self, namespace: str) -> str:
+        """A namespace's scopes, by the time of their last commit."""
+        return f"{self.prefix}:{escape(namespace)}:scopes"
+
+    def sessions_of(self, namespace: str, user: str) -> str:
+        return f"{self.prefix}:{escape(namespace)}:owner:{escape(user)}:sessions"
+
+
+class Keys:
+    def __init__(self, scope: Scope, partitions: int) -> None:
+        self.path = scope.path
+        self.partition = Partition(zlib.crc32(self.path.encode()) % partitions)
+        base = f"{self.partition.prefix}:{self.path}"
+        self.log = f"{base}:log"
+        self.text = f"{base}:text"
+        self.guards = f"{base}:guards"
+        self.snapshot = f"{base}:snapshot"
+        self.receipts = f"{base}:receipts"
+        self.receipt_expiry = f"{base}:receipt-expiry"
+        self.own = (
+            self.log,
+            self.text,
+            self.guards,
+            self.snapshot,
+            self.receipts,
+            self.receipt_expiry,
+        )
+        self.listings = (self.partition.outbox, self.partition.scopes(scope.namespace))

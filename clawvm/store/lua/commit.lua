@@ -1,0 +1,85 @@
+-- Appends one commit to a scope's log, with its text, if what the writer relied on still holds.
+--
+-- KEYS 1-6  the scope's log, text, guards, snapshot, receipts and receipt expiry
+-- KEYS 7-8  the partition's outbox and list of scopes
+-- KEYS 9..  one log for each of `watch`, then one set for each of `joins`
+-- ARGV 1    JSON: id, scope, seq and after (the writer's cursor), reads, writes, deletes,
+--           watch (last commit ids), joins (members), and optionally key, digest and ttl
+-- ARGV 2    the entry
+-- ARGV 3    a snapshot, or ''
+-- ARGV 4..  pairs of a reference and its text
+--
+-- Returns {status, entries after the cursor, detail}. Redis does not roll a script back, so every
+-- check comes before the first write.
+
+local log, text, guards, snapshot, receipts, expiry, outbox, scopes = unpack(KEYS, 1, 8)
+local commit = cjson.decode(ARGV[1])
+local MAX_MISSED = 200
+
+local missed = redis.call('XRANGE', log, '0-' .. commit.seq, '+', 'COUNT', MAX_MISSED + 2)
+if commit.seq > 0 then
+  local known = table.remove(missed, 1)
+  if not known or known[1] ~= '0-' .. commit.seq or known[2][2] ~= commit.after then
+    return {'replaced', {}}
+  end
+end
+for _, entry in ipairs(missed) do
+  if entry[2][2] == commit.id then
+    return {'written', missed} -- an earlier try, whose reply was lost
+  end
+end
+if #missed > MAX_MISSED then
+  return {'behind', missed}
+end
+
+local now = tonumber(redis.call('TIME')[1])
+if commit.key then
+  local receipt = redis.call('HGET', receipts, commit.key)
+  local expires = receipt and redis.call('ZSCORE', expiry, commit.key)
+  if receipt and (not expires or tonumber(expires) > now) then
+    return {'repeat', missed, receipt}
+  end
+end
+if #missed > 0 then
+  for _, guard in ipairs(commit.reads) do
+    if tonumber(redis.call('HGET', guards, guard) or 0) > commit.seq then
+      return {'stale', missed}
+    end
+  end
+end
+for index, expected in ipairs(commit.watch) do
+  local last = redis.call('XREVRANGE', KEYS[8 + index], '+', '-', 'COUNT', 1)[1]
+  if (last and last[2][2] or '') ~= expected then
+    return {'stale', missed}
+  end
+end
+
+local seq = string.sub(redis.call('XADD', log, '0-*', 'id', commit.id, 'commit', ARGV[2]), 3)
+for first = 4, #ARGV, 1000 do
+  redis.call('HSET', text, unpack(ARGV, first, math.min(first + 999, #ARGV)))
+end
+for _, ref in ipairs(commit.deletes) do
+  redis.call('HDEL', text, ref)
+end
+for _, guard in ipairs(commit.writes) do
+  redis.call('HSET', guards, guard, seq)
+end
+if commit.key then
+  for _, old in ipairs(redis.call('ZRANGE', expiry, 0, now, 'BYSCORE', 'LIMIT', 0, 10)) do
+    redis.call('HDEL', receipts, old)
+    redis.call('ZREM', expiry, old)
+  end
+  redis.call('HSET', receipts, commit.key, seq .. ' ' .. commit.digest)
+  if commit.ttl then
+    redis.call('ZADD', expiry, now + commit.ttl, commit.key)
+  end
+end
+if ARGV[3] ~= '' then
+  redis.call('SET', snapshot, ARGV[3])
+end
+for index, member in ipairs(commit.joins) do
+  redis.call('SADD', KEYS[8 + #commit.watch + index], member)
+end
+redis.call('ZADD', outbox, 'NX', now, commit.scope)
+redis.call('ZADD', scopes, now, commit.scope)
+return {'written', missed}

@@ -1,0 +1,54 @@
+"""One process's copy of a scope's page table."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from clawvm.core import events
+from clawvm.core.draft import Caches
+from clawvm.core.events import Commit
+from clawvm.core.table import PageTable
+from clawvm.store.keys import Keys, Scope
+
+Cursor = tuple[int, str]
+
+
+def parse_entries(entries: Sequence[Any]) -> list[Commit]:
+    return [events.decode(*position(entry), entry[1][3]) for entry in entries]
+
+
+def position(entry: Any) -> Cursor:
+    return int(entry[0][2:]), entry[1][1].decode()
+
+
+class Replica:
+    def __init__(self, scope: Scope, keys: Keys) -> None:
+        self.scope, self.keys = scope, keys
+        self.generation = 0
+        """Rises whenever the log turns out to be another one than was read."""
+        self.forget()
+
+    @property
+    def cursor(self) -> Cursor:
+        return self.table.seq, self.table.commit_id
+
+    def forget(self) -> None:
+        self.table = PageTable()
+        self.caches = Caches()
+        self.loaded = False
+        self.snapshot_seq = 0
+        self.generation += 1
+
+    def advance(self, start: Cursor, commits: Sequence[Commit]) -> None:
+        """Apply the commits that follow `start`, but for those another operation applied first."""
+        if not self.loaded:
+            return
+        try:
+            for commit in commits:
+                if self.cursor == start:
+                    self.table.apply(commit)
+                start = commit.seq, commit.id
+        except BaseException:
+            self.forget()  # An interrupt must not leave half a commit applied.
+            raise

@@ -1,0 +1,97 @@
+"""Lining up the history that a harness sends with the one that is stored."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from clawvm.core.pages import Runs
+from clawvm.formats.messages import Message
+from clawvm.turn import refs
+from clawvm.turn.pages import Pages
+
+
+class Alignment(NamedTuple):
+    kept: list[int]
+    """The stored pages that the input begins with."""
+    messages: Sequence[Message | int]
+    """The whole input, with each message of ours replaced by the pages that it stood for."""
+
+
+def stands_for(pages: Pages, messages: Sequence[Message], index: int) -> Runs | None:
+    """The pages behind a message that ClawVM itself sent, or None if it is not ours."""
+    known, wanted = pages.cache.sent, messages[index].fingerprint
+    if wanted not in known:
+        if refs.sent(wanted) not in pages.draft.fetched:
+            pages.draft.require(refs.sent(message.fingerprint) for message in messages[index:])
+        if (stored := pages.draft.text(refs.sent(wanted))) is None:
+            return None
+        known[wanted] = Runs(tuple(map(tuple, stored)))
+    runs: Runs = known[wanted]
+    return runs
+
+
+def align(pages: Pages, body: Sequence[Message]) -> Alignment:
+    branch = list(pages.transcript.branch)
+    stored = pages.fingerprints(branch)
+    given = [message.fingerprint for message in body]
+    may_echo = pages.transcript.echo_after == pages.transcript.branch.last
+    if given[: len(stored)] == stored and not (may_echo and len(given) > len(stored)):
+        return Alignment(branch, body)
+    return _Aligner(pages, branch, stored).run(body, may_echo)
+
+
+class _Aligner:
+    def __init__(self, pages: Pages, branch: list[int], stored: list[str | None]) -> None:
+        self.pages, self.branch, self.stored = pages, branch, stored
+
+    def run(self, body: Sequence[Message], may_echo: bool) -> Alignment:
+        messages = self._expand(body, may_echo)
+        common, limit = 0, min(len(messages), len(self.branch))
+        while common < limit:
+            if self._same(messages[common], common, last=common == len(messages) - 1):
+                common += 1
+            elif length := self._reordered_unit(messages, common):
+                common += length
+            else:
+                break
+        return Alignment(self.branch[:common], messages)
+
+    def _expand(self, body: Sequence[Message], may_echo: bool) -> list[Message | int]:
+        expanded: list[Message | int] = []
+        in_step = not may_echo
+        for index, message in enumerate(body):
+            at = len(expanded)
+            past_end = at >= len(self.branch)
+            if in_step if past_end else self.stored[at] == message.fingerprint:
+                expanded.append(message)
+            elif (behind := stands_for(self.pages, body, index)) is None:
+                expanded.append(message)
+                in_step = False
+            else:
+                expanded += behind
+                in_step = in_step and expanded[at:] == self.branch[at : len(expanded)]
+        return expanded
+
+    def _same(self, given: Message | int, at: int, *, last: bool) -> bool:
+        if isinstance(given, int):
+            return given == self.branch[at]
+        if self.stored[at] is None:
+            # Erased: what the harness still holds there is taken to be that page, and not stored
+            # again. But a last message from the user may be a new request, which must be sent.
+            role = self.pages.transcript.row(self.branch[at]).role
+            return given.view.role == role and not (last and role == "user")
+        return given.fingerprint == self.stored[at]
+
+    def _reordered_unit(self, messages: Sequence[Message | int], at: int) -> int:
+        """How many messages from `at` on are the rest of a unit, in the order that we sent it."""
+        page = self.branch[at]
+        rest = [row for row in self.pages.transcript.unit_of(page) if row.page >= page]
+        if not any(row.displaced for row in rest):
+            return 0
+        given = [
+            self.pages.fingerprints([each])[0] if isinstance(each, int) else each.fingerprint
+            for each in messages[at : at + len(rest)]
+        ]
+        same = sorted(given, key=str) == sorted(self.stored[at : at + len(rest)], key=str)
+        return len(rest) if same else 0

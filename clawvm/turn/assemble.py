@@ -1,0 +1,164 @@
+"""One turn: store what is new, lay the request out, and record it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from clawvm.core.errors import BudgetError, InvalidInputError
+from clawvm.core.events import TurnTaken
+from clawvm.core.layout import Block, CacheMark, Load, load_of, total
+from clawvm.core.pages import Runs
+from clawvm.formats.base import REQUEST_TOKENS
+from clawvm.formats.messages import Message
+from clawvm.turn import refs
+from clawvm.turn.forms import Forms
+from clawvm.turn.ingest import cache_marks, ingest_history
+from clawvm.turn.observer import observe
+from clawvm.turn.packing import Layout, Packer
+from clawvm.turn.pages import Pages
+from clawvm.turn.render import Prompt, common_prefix, make_prompt, render
+from clawvm.turn.slots import Slots, Tools
+
+_FRAMING = Load(REQUEST_TOKENS, 32)
+_MARKED_PAGES = 600
+
+
+def take_turn(
+    pages: Pages, messages: Sequence[Message] | None, tools: Tools
+) -> Prompt | BudgetError:
+    """The error is returned, not raised, so that the input is stored all the same."""
+    slots, transcript = Slots(pages), pages.transcript
+    if messages is None:
+        marks = _held_marks(pages, slots)
+    else:
+        marks = ingest_history(pages, slots, messages)
+    if not transcript.branch.runs and not slots.system():
+        raise InvalidInputError("There are no messages. Pass some, or append() them first.")
+    slots.set_tools(tools)
+    pages.draft.when_settled.append(lambda: _remember_input(pages, messages, tools))
+
+    last = transcript.turn
+    before = remembered_body(pages)
+    forms = Forms(pages, last.turn + 1 if last else 1)
+    limit, fixed = pages.settings.limits(transcript), slots.loads() | {"framing": _FRAMING}
+    try:
+        layout = Packer(forms, limit, fixed).layout()
+    except BudgetError as error:
+        return error
+    if last and _repeats(pages, slots, last, layout, limit.tokens, marks):
+        return make_prompt(pages, slots, last, layout.blocks, before)
+
+    body, renderings = render(pages, layout.blocks, forms.drafted)
+    cached, cache_break = _cache_use(pages, slots, layout, before, body)
+    keep = 0 if layout.repack else common_prefix(transcript.blocks, layout.blocks)
+    turn = TurnTaken(
+        turn=last.turn + 1 if last else 1,
+        budget=limit.tokens,
+        tokens=total(fixed.values()).plus(load_of(layout.blocks)).tokens,
+        cached=cached,
+        room=layout.room,
+        keep=keep,
+        blocks=layout.blocks[keep:],
+        system=slots.version("system"),
+        tools=slots.version("tools"),
+        repack=layout.repack,
+        cache_break=cache_break,
+        marks=tuple(marks),
+        faults=tuple(observe(pages, body, layout.repack)),
+        counter=pages.count.name,
+        memory_tools=pages.settings.memory_tools,
+    )
+    for ref in renderings.keys() - pages.cache.renderings.keys():
+        pages.draft.put(ref, renderings[ref])
+    sent = _record_sent(pages, turn.blocks, body[keep:])
+    pages.change(turn)
+    pages.draft.when_settled.append(lambda: _remember_turn(pages, body, renderings, sent))
+    return make_prompt(pages, slots, turn, layout.blocks, body)
+
+
+def remembered_body(pages: Pages) -> Sequence[Message]:
+    """The last request's messages after the system text."""
+    cache, blocks = pages.cache, pages.stored.blocks
+    if cache.blocks != blocks:
+        cache.rendered, renderings = render(pages, blocks)
+        cache.blocks = blocks
+        cache.renderings |= renderings
+    return cache.rendered
+
+
+def _held_marks(pages: Pages, slots: Slots) -> list[CacheMark]:
+    """With the history held here, a request carries the marks of what was appended for it."""
+    transcript = pages.transcript
+    slots.set_system(slots.system())
+    pending = list(transcript.visible.after(transcript.laid_out_through))[-_MARKED_PAGES:]
+    if transcript.turn and not pending:
+        return list(transcript.turn.marks)
+    pages.prefetch(pending)
+    system = [(-1 - index, message) for index, message in enumerate(slots.system())]
+    return cache_marks([*system, *((page, pages.message(page)) for page in pending)])
+
+
+def _repeats(
+    pages: Pages, slots: Slots, last: TurnTaken, layout: Layout, budget: int, marks: list[CacheMark]
+) -> bool:
+    transcript = pages.transcript
+    return (
+        not layout.repack
+        and not pages.draft.events
+        and layout.blocks == transcript.blocks
+        and (last.system, last.tools) == (slots.version("system"), slots.version("tools"))
+        and (last.budget, last.marks) == (budget, tuple(marks))
+    )
+
+
+def _cache_use(
+    pages: Pages, slots: Slots, layout: Layout, before: Sequence[Message], body: Sequence[Message]
+) -> tuple[int, str | None]:
+    """The tokens that open this request as they opened the last, and why that is not all of it."""
+    last, loads = pages.stored.turn, slots.loads()
+    if not last:
+        return 0, None
+    if last.tools != slots.version("tools"):
+        return 0, "tools"
+    cached = loads.get("tools", Load()).tokens
+    if last.system != slots.version("system"):
+        return cached, "system"
+    same = common_prefix(before, body)
+    while same < min(len(before), len(body)) and before[same].outgoing == body[same].outgoing:
+        same += 1
+    cached += loads.get("system", Load()).tokens + load_of(layout.blocks[:same]).tokens
+    if same == len(before):
+        return cached, None
+    return cached, layout.repack or ("branch" if pages.transcript.branched else "repair")
+
+
+def _record_sent(pages: Pages, blocks: Sequence[Block], body: Sequence[Message]) -> dict[str, Runs]:
+    """Note what each message of our own making stands for, in case the harness sends it back."""
+    transcript, sent = pages.transcript, {}
+    for block, message in zip(blocks, body, strict=True):
+        if not block.is_original or transcript.row(block.first).quotes:
+            behind = transcript.branch.between(block.first, block.last)
+            sent[message.fingerprint] = behind if block.stands_for_pages else Runs()
+            if pages.cache.sent.get(message.fingerprint) != sent[message.fingerprint]:
+                pages.draft.put(refs.sent(message.fingerprint), sent[message.fingerprint].runs)
+    return sent
+
+
+def _remember_input(pages: Pages, messages: Sequence[Message] | None, tools: Tools) -> None:
+    pages.cache.last_input, pages.cache.last_tools = messages or (), tools
+
+
+def _remember_turn(
+    pages: Pages, body: Sequence[Message], renderings: dict[str, object], sent: dict[str, Runs]
+) -> None:
+    cache, transcript = pages.cache, pages.transcript
+    cache.blocks, cache.rendered = transcript.blocks, body
+    cache.renderings |= renderings
+    cache.sent |= sent
+    if transcript.turn and transcript.turn.repack:
+        # Let go of what has left the window, so that memory does not grow with the session.
+        used = {part.ref for block in transcript.blocks for part in block.parts}
+        cache.renderings = {ref: text for ref, text in cache.renderings.items() if ref in used}
+        working = transcript.working_set()
+        cache.messages = {page: m for page, m in cache.messages.items() if page in working}
+        cache.sent = sent

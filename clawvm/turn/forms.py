@@ -1,0 +1,161 @@
+"""The blocks that a page can go out as, and the renderings behind them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property, partial
+from typing import Any
+
+from clawvm.core.events import MessageAdded
+from clawvm.core.layout import Block, BlockKind, Load, Part, Reason
+from clawvm.core.pages import Resolution, message_id
+from clawvm.core.texts import encode_text, to_json
+from clawvm.formats.base import MESSAGE_TOKENS, Json, View
+from clawvm.formats.messages import Message
+from clawvm.formats.plain import valid_text
+from clawvm.resolutions.excerpt import head_and_tail, without_long_values
+from clawvm.resolutions.lines import Lines
+from clawvm.turn import refs
+from clawvm.turn.markers import UNKNOWN_OUTCOME, Markers
+from clawvm.turn.pages import Pages
+
+NOTHING = Load()
+NOTE_LOAD = Load(MESSAGE_TOKENS, 32)
+_MOST_CHARS_PER_TOKEN = 6
+_SHORTER_THAN_A_MARKER = 80
+
+
+class Forms:
+    def __init__(self, pages: Pages, turn: int) -> None:
+        self.pages, self._turn = pages, turn
+        self.markers = Markers(pages.settings.memory_tools)
+        self.drafted: dict[str, Any] = {}
+        """Renderings by reference. Only those that the final layout uses are stored."""
+
+    def whole(self, row: MessageAdded, reason: Reason) -> Block:
+        if row.role == "tool" and row.answers is None:
+            return self._orphan(row, self.pages.message(row.page), "full", reason)
+        load = self.pages.load(row)
+        part = Part(message_id(row.page), "full", reason, load.tokens)
+        return Block("message", row.page, row.page, load, (part,))
+
+    def shrunk(self, row: MessageAdded, limit: Load, reason: Reason) -> Block:
+        """The most of a page that fits the limit; if nothing does, its smallest form."""
+        whole = self.whole(row, reason)
+        if whole.load.within(limit) or row.pinned:
+            return whole
+        message = self.pages.message(row.page)
+        lines = Lines(message.view.text)
+        spoken = len(lines.text) + sum(len(call.arguments) for call in message.view.calls)
+        chars = min(spoken, max(0, limit.tokens) * _MOST_CHARS_PER_TOKEN, max(0, limit.size))
+        # A copy of what `memory_read` returned would escape the erasure of its source.
+        chars = 0 if row.quotes else chars
+        while True:
+            smaller = self._shrink(row, message, lines, chars, spoken)
+            resolution: Resolution = "compressed" if chars else "pointer"
+            if whole.kind == "note":
+                block = self._orphan(row, smaller, resolution, "oversize")
+            else:
+                block = self._message("message", row.page, smaller, resolution, "oversize")
+            if chars == 0 or block.load.within(limit):
+                return whole if whole.load.within(block.load) else block
+            share = min(limit.tokens / block.load.tokens, limit.size / block.load.size, 1)
+            chars = max(0, int(chars * share * 0.97))
+
+    def repair(self, head: MessageAdded, call: int) -> Block:
+        result = self.pages.format.bare(View("tool", UNKNOWN_OUTCOME, answers=head.calls[call][0]))
+        return self._message("repair", head.page, self._parsed(result), "pointer", "repair")
+
+    def attachment(self, row: MessageAdded) -> Block:
+        load = attachment_message(self.pages, row.attaches).load(self.pages.count)
+        part = Part(message_id(row.attaches), "full", "page_in", load.tokens)
+        return Block("attachment", row.page, row.page, load, (part,))
+
+    def part(
+        self,
+        page: str,
+        resolution: Resolution,
+        reason: Reason,
+        text: str,
+        tokens: int | None = None,
+    ) -> Part:
+        """A piece of a note."""
+        tokens = self.piece_tokens(text) if tokens is None else tokens
+        return Part(page, resolution, reason, tokens, self._rendering(page, text, text))
+
+    def piece_tokens(self, text: str) -> int:
+        return self.pages.count(text) + 1  # Joining two texts can add a token.
+
+    def note(self, kind: BlockKind, first: int, last: int, parts: Sequence[Part]) -> Block:
+        size = len(encode_text("".join(self.drafted[part.ref] for part in parts)))
+        load = NOTE_LOAD.plus(Load(sum(part.tokens for part in parts), size))
+        return Block(kind, first, last, load, tuple(parts))
+
+    def _shrink(
+        self, row: MessageAdded, message: Message, lines: Lines, chars: int, spoken: int
+    ) -> Message:
+        view, page = message.view, message_id(row.page)
+        arguments = [
+            valid_text(
+                without_long_values(
+                    call.arguments,
+                    chars * len(call.arguments) // max(1, spoken),
+                    partial(self.markers.value_omitted, page),
+                )
+            )
+            for call in view.calls
+        ]
+        gap = partial(self.markers.lines_omitted, page, lines=len(lines))
+        left = max(chars - sum(map(len, arguments)), 0 if row.quotes else _SHORTER_THAN_A_MARKER)
+        text = head_and_tail(lines, left, gap)
+        if view.media:
+            text = f"{text}\n{self.markers.media_omitted(page, media_kinds(view))}".lstrip("\n")
+        return self._parsed(self.pages.format.rewritten(message.outgoing, text, arguments))
+
+    def _orphan(
+        self, row: MessageAdded, message: Message, resolution: Resolution, reason: Reason
+    ) -> Block:
+        page = message_id(row.page)
+        text = self.markers.orphan(page) + message.view.text
+        if message.view.media:
+            text += "\n" + self.markers.media_omitted(page, media_kinds(message.view))
+        return self.note("note", row.page, row.page, [self.part(page, resolution, reason, text)])
+
+    def _message(
+        self, kind: BlockKind, page: int, message: Message, resolution: Resolution, reason: Reason
+    ) -> Block:
+        load, name = message.load(self.pages.count), message_id(page)
+        ref = self._rendering(name, message.original, to_json(message.original))
+        return Block(kind, page, page, load, (Part(name, resolution, reason, load.tokens, ref),))
+
+    def _parsed(self, message: Json) -> Message:
+        return Message(self.pages.format, message)
+
+    def _rendering(self, page: str, value: Any, spelled: str) -> str:
+        """A rendering that is already stored keeps its reference, and is not stored again."""
+        if (page, spelled) not in self._refs:
+            self._refs[page, spelled] = refs.rendering(page, self._turn, len(self._refs))
+        ref = self._refs[page, spelled]
+        self.drafted[ref] = value
+        return ref
+
+    @cached_property
+    def _refs(self) -> dict[tuple[str, str], str]:
+        stored = self.pages.cache.renderings
+        return {
+            (part.page, value if isinstance(value, str) else to_json(value)): part.ref
+            for block in self.pages.stored.blocks
+            for part in block.parts
+            if (value := stored.get(part.ref)) is not None
+        }
+
+
+def media_kinds(view: View) -> str:
+    kinds = Counter(item.kind for item in view.media)
+    return ", ".join(kind if n == 1 else f"{n} {kind}s" for kind, n in kinds.items())
+
+
+def attachment_message(pages: Pages, page: int) -> Message:
+    label = Markers.attachment(message_id(page))
+    return Message(pages.format, pages.format.attachment(label, pages.message(page).outgoing))

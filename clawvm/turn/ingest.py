@@ -1,0 +1,150 @@
+"""Storing what is new in a history, as typed pages with their calls and results paired."""
+
+from __future__ import annotations
+
+from collections import defaultdict, deque
+from collections.abc import Sequence
+from itertools import takewhile
+
+from clawvm.core import events
+from clawvm.core.layout import CacheMark
+from clawvm.core.texts import fingerprint
+from clawvm.formats.messages import Message, require_message_count
+from clawvm.turn import refs
+from clawvm.turn.align import align, stands_for
+from clawvm.turn.pages import Pages
+from clawvm.turn.slots import Slots
+from clawvm.turn.tools import OWN_TOOL_NAMES
+
+
+def ingest_history(pages: Pages, slots: Slots, messages: Sequence[Message]) -> list[CacheMark]:
+    """Make the stored history equal to this one. Returns the cache marks that it carries."""
+    system = _leading_system(messages)
+    body = messages[len(system) :]
+    if pages.stored.turn and not slots.holds(system):
+        system = [m for i, m in enumerate(system) if stands_for(pages, system, i) is None]
+    slots.set_system(system)
+
+    transcript = pages.transcript
+    kept, history = align(pages, body)
+    cut_short = bool(transcript.hidden_through) and transcript.hidden_through in transcript.branch
+    cut_short = cut_short and (kept[-1] if kept else 0) < transcript.hidden_through
+    if cut_short and kept and len(kept) == len(history) and transcript.row(kept[-1]).role == "user":
+        kept = kept[:-1]  # A new conversation that opens with the same words as the hidden one.
+    pages.prefetch(each for each in history[len(kept) :] if isinstance(each, int))
+    new = [pages.message(m) if isinstance(m, int) else m for m in history[len(kept) :]]
+    still_hidden = _resent_hidden(pages, new) if cut_short else 0
+
+    if len(kept) < len(transcript.branch):
+        ask = next((page for page in reversed(kept) if transcript.row(page).role == "user"), 0)
+        pages.change(events.Branched(after=kept[-1] if kept else 0, ask=ask))
+    first_new = transcript.next_page
+    add_messages(pages, new)
+    if still_hidden:
+        pages.change(events.Reset(through=first_new + still_hidden - 1))
+
+    marked = [(-1 - index, message) for index, message in enumerate(system)]
+    for index, each in enumerate(history):
+        if not isinstance(each, int) and each.marks:
+            marked.append(
+                (kept[index] if index < len(kept) else first_new + index - len(kept), each)
+            )
+    return cache_marks(marked)
+
+
+def ingest_appended(pages: Pages, slots: Slots, messages: Sequence[Message]) -> None:
+    system = [] if pages.transcript.branch.runs else _leading_system(messages)
+    if system:
+        slots.set_system([*slots.system(), *system])
+    add_messages(pages, messages[len(system) :])
+
+
+def cache_marks(marked: Sequence[tuple[int, Message]]) -> list[CacheMark]:
+    return [CacheMark(page, *mark) for page, message in marked for mark in message.marks]
+
+
+def add_messages(pages: Pages, messages: Sequence[Message]) -> None:
+    if not messages:
+        return
+    require_message_count(len(pages.transcript.branch) + len(messages))
+    rows = _Pairing(pages).rows(messages)
+    # Our own results are stored as references to what they quote.
+    answers = {
+        row.page: refs.answered(fingerprint(message.view.text))
+        for row, message in zip(rows, messages, strict=True)
+        if row.tool in OWN_TOOL_NAMES and _is_only_text(pages, message)
+    }
+    pages.draft.require(answers.values())
+    found = {page: answer for page, ref in answers.items() if (answer := pages.draft.text(ref))}
+    pages.prefetch_quoted(answer["template"] for answer in found.values())
+    for row, message in zip(rows, messages, strict=True):
+        if answer := found.get(row.page):
+            row = row.model_copy(update={"quotes": True, "attaches": answer.get("attaches", 0)})
+        pages.add(row, message, answer["template"] if answer else None)
+
+
+def _is_only_text(pages: Pages, message: Message) -> bool:
+    """Whether the message can be rebuilt exactly from its text."""
+    without_text = pages.format.rewritten(message.original, "")
+    return pages.format.rewritten(without_text, message.view.text) == message.original
+
+
+def _leading_system(messages: Sequence[Message]) -> list[Message]:
+    return list(takewhile(lambda message: message.view.role == "system", messages))
+
+
+def _resent_hidden(pages: Pages, new: Sequence[Message]) -> int:
+    """How many new messages are the ones that a reset hid, sent again with an edit among them."""
+    hidden = list(pages.transcript.branch.between(1, pages.transcript.hidden_through))
+    ending = pages.fingerprints(hidden[-2:])
+    given = [message.fingerprint for message in new]
+    ends = range(len(ending), len(given) + 1)
+    return next((end for end in ends if given[end - len(ending) : end] == ending), 0)
+
+
+class _Pairing:
+    """Call ids are reused, even within one reply, so a result answers only its own unit's calls."""
+
+    def __init__(self, pages: Pages) -> None:
+        self._pages = pages
+        self._unit = 0
+        self._calls: Sequence[tuple[str, str]] = ()
+        self._waiting: dict[str, deque[int]] = {}
+        if last := pages.transcript.visible.last:
+            head, *members = pages.transcript.unit_of(last)
+            self._open(head.page, head.calls, {member.answers for member in members})
+
+    def rows(self, messages: Sequence[Message]) -> list[events.MessageAdded]:
+        first = self._pages.transcript.next_page
+        return [self._row(page, message) for page, message in enumerate(messages, first)]
+
+    def _row(self, page: int, message: Message) -> events.MessageAdded:
+        view, settings = message.view, self._pages.settings
+        calls = tuple((call.id, call.name) for call in view.calls)
+        answers, tool = None, ""
+        if view.answers in self._waiting:
+            answers = self._waiting[view.answers].popleft()
+            if not self._waiting[view.answers]:
+                del self._waiting[view.answers]
+            tool = self._calls[answers][1]
+        elif not self._waiting or view.role in ("user", "assistant"):
+            self._open(page, calls, set())
+        policy = settings.tool_policies.get(tool)
+        return events.MessageAdded(
+            page=page,
+            role=view.role,
+            load=message.load(settings.counter),
+            unit=self._unit,
+            counter=settings.counter.name,
+            calls=calls,
+            answers=answers,
+            tool=tool,
+            pinned=view.role == "system" or bool(policy and policy.pinned),
+        )
+
+    def _open(self, page: int, calls: Sequence[tuple[str, str]], answered: set[int | None]) -> None:
+        waiting = defaultdict(deque[int])
+        for index, (call_id, _) in enumerate(calls):
+            if index not in answered:
+                waiting[call_id].append(index)
+        self._unit, self._calls, self._waiting = page, calls, dict(waiting)

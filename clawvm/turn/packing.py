@@ -1,0 +1,238 @@
+"""Choosing a turn's layout: grow the last one at its tail if that fits, or else repack."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from clawvm.core.layout import Block, Load, load_of, total
+from clawvm.core.pages import Runs, message_id
+from clawvm.core.planner import require_fit
+from clawvm.turn.digest import Digest
+from clawvm.turn.forms import Forms
+from clawvm.turn.units import Unit, fitted_unit, smallest_unit, whole_unit
+
+TAIL_SHARE = 0.3
+"""Of the room above the floors, what a repack keeps of the latest messages word for word."""
+
+# Below this, a result's pointer saves too little to be worth a page-in.
+_ALWAYS_WHOLE_TOKENS = 300
+# A budget that wobbles from turn to turn should not break the cache each time.
+_BUDGET_GROWTH = 1.25
+
+Groups = dict[int, list[Block]]
+"""What goes out as the provider's own messages, by the first page of each run of blocks."""
+
+
+class Layout(NamedTuple):
+    blocks: tuple[Block, ...]
+    room: int
+    repack: str | None
+
+
+class Packer:
+    def __init__(self, forms: Forms, limit: Load, fixed: Mapping[str, Load]) -> None:
+        """`fixed` is what the request holds besides the transcript."""
+        self.forms, self.limit, self.fixed = forms, limit, fixed
+        self.pages, self.transcript = forms.pages, forms.pages.transcript
+        self.space = limit.minus(total(fixed.values()))
+        transcript = self.transcript
+        pinned = map(transcript.row, transcript.pinned)
+        hidden = transcript.hidden_through
+        self.floors = [row for row in pinned if row.role == "system" or row.page > hidden]
+        self.floors += [transcript.row(transcript.ask)] if transcript.ask else []
+        self.room = self.space.minus(total(map(self.pages.load, self.floors)))
+
+    def layout(self) -> Layout:
+        reason = self._must_repack()
+        if reason is None:
+            blocks, reason = self._extended()
+            if reason is None:
+                return Layout(blocks, self.room.tokens, None)
+        blocks = self._repacked(reason)
+        return Layout(blocks, self.room.tokens, reason)
+
+    def _must_repack(self) -> str | None:
+        transcript, settings = self.transcript, self.pages.settings
+        if transcript.must_repack or not transcript.turn:
+            return transcript.must_repack
+        if transcript.turn.counter != settings.counter.name:
+            return "counter"
+        if transcript.turn.memory_tools != settings.memory_tools:
+            return "tools"
+        grown = self.limit.tokens > transcript.packed_for * _BUDGET_GROWTH
+        parts = (part for block in transcript.blocks for part in block.parts)
+        if grown and any(part.reason in ("evicted", "oversize") for part in parts):
+            return "budget"
+        return None
+
+    def _extended(self) -> tuple[tuple[Block, ...], str | None]:
+        """The last layout with the new pages at its tail, or the reason why that will not do."""
+        transcript = self.transcript
+        pending = transcript.branch.after(transcript.laid_out_through)
+        # A unit is laid out as one: it is done again if it gained or lost a member.
+        changed = transcript.laid_out_through if transcript.branched else pending.first
+        start = transcript.row(changed).unit if changed else 0
+        kept = transcript.blocks
+        if changed or transcript.branched:
+            kept = _before(kept, start)
+            if any(b.kind == "digest" for b in transcript.blocks[len(kept) :]):
+                return (), "branch" if transcript.branched else "overflow"
+            ask_is_older = transcript.branched and 0 < transcript.ask < start
+            if ask_is_older and not any(b.is_original and b.first == transcript.ask for b in kept):
+                return (), "branch"
+        redo = transcript.branch.after(start - 1) if changed or transcript.branched else Runs()
+        added = self._all_whole(redo, self.space.minus(load_of(kept)))
+        if added is None:
+            return (), "overflow"
+        return (*kept, *(block for head in sorted(added) for block in added[head])), None
+
+    def _all_whole(self, pages: Runs, space: Load) -> Groups | None:
+        """These pages word for word, but for oversize new results; None if they do not fit."""
+        groups: Groups = {}
+        answered = False
+        for unit in self.transcript.units_backward(pages):
+            if answered:
+                groups[unit[0].page] = whole_unit(self.forms, unit)
+            else:
+                groups[unit[0].page] = fitted_unit(self.forms, unit, self._for_results(), None)
+            answered = answered or unit[0].role == "assistant"
+            space = space.minus(load_of(groups[unit[0].page]))
+            if min(space) < 0:
+                return None
+        return groups if min(space) >= 0 else None
+
+    def _for_results(self) -> Load:
+        tokens = max(self.room.tokens // 2, min(self.room.tokens, _ALWAYS_WHOLE_TOKENS))
+        return Load(tokens, self.room.size, self.room.images)
+
+    def _repacked(self, reason: str) -> tuple[Block, ...]:
+        digest = Digest(self.forms, wide=reason in ("branch", "budget"))
+        groups = self._floor_groups()
+        if reason not in ("overflow", "compact") and (blocks := self._everything(digest, groups)):
+            return blocks
+        if not self._load(digest, groups).within(self.space):
+            if blocks := self._everything(digest, groups):
+                return blocks
+            self._shrink_ask_or_raise(digest, groups)
+        floors = self._load(digest, groups)
+        room = self.space.minus(floors)
+        # Free a quarter of the budget, or half the room if that is less.
+        freed = Load(
+            *(min(most // 4, left // 2) for most, left in zip(self.limit, room, strict=True))
+        )
+        low_water = self.space.minus(freed)
+        if reason == "compact" and (blocks := self._everything(digest, groups, low_water)):
+            return blocks
+
+        units = self.transcript.units_backward(self.transcript.visible)
+        if self._add_unseen(digest, groups, units):
+            tail = Load(int(room.tokens * TAIL_SHARE), room.size // 2, room.images // 2)
+            self._add_tail(groups, units, tail.minus(self._load(digest, groups).minus(floors)))
+        spare = low_water.minus(self._load(digest, groups))
+        return digest.around(groups, spare)
+
+    def _everything(
+        self, digest: Digest, floors: Groups, space: Load | None = None
+    ) -> tuple[Block, ...]:
+        """The layout with nothing paged out, if that fits."""
+        hidden = {p: blocks for p, blocks in floors.items() if p <= self.transcript.hidden_through}
+        space = space or self.space
+        if (shown := self._all_whole(self.transcript.visible, space)) is None:
+            return ()
+        blocks = digest.around(hidden | shown)
+        return blocks if load_of(blocks).within(space) else ()
+
+    def _floor_groups(self) -> Groups:
+        groups: Groups = {}
+        units = {row.unit for row in self.floors if row.role == "tool"}
+        for unit in sorted(units):
+            groups[unit] = smallest_unit(self.forms, self.transcript.unit_of(unit))
+        for row in self.floors:
+            if row.unit not in units:
+                groups[row.page] = [self.forms.whole(row, "pinned" if row.pinned else "ask")]
+        return groups
+
+    def _shrink_ask_or_raise(self, digest: Digest, groups: Groups) -> None:
+        ask = self.transcript.ask
+        if ask and self.pages.settings.oversize == "page":
+            room = self.space.minus(self._load(digest, groups)).plus(groups[ask][0].load)
+            half = Load(room.tokens // 2, room.size // 2, room.images)
+            whole, groups[ask] = groups[ask], [self.forms.shrunk(self.floors[-1], half, "ask")]
+            self.room = self.room.plus(whole[0].load).minus(groups[ask][0].load)
+        floors = dict(self.fixed)
+        floors |= {message_id(page): load_of(blocks) for page, blocks in groups.items()}
+        floors["pointers"] = digest.pointers(groups)
+        for index, unit in enumerate(("tokens", "bytes", "images")):
+            require_fit(
+                {page: load[index] for page, load in floors.items()}, self.limit[index], unit
+            )
+
+    def _add_unseen(self, digest: Digest, groups: Groups, units: Iterable[Unit]) -> bool:
+        """Add the units back to the model's last reply. False if one had to be left out."""
+        for unit in units:
+            if unit[0].page != self.transcript.ask and not self._add_fitted(digest, groups, unit):
+                return False
+            if unit[0].role in ("assistant", "user"):
+                # Before the ask, only results that the model has not yet seen are owed a place.
+                owed = self.transcript.branch.between(1, unit[0].page - 1).last
+                if unit[0].role == "assistant" or owed <= self.transcript.hidden_through:
+                    break
+                if self.transcript.row(owed).role != "tool":
+                    break
+        return True
+
+    def _add_fitted(self, digest: Digest, groups: Groups, unit: Unit) -> bool:
+        others = {
+            p: blocks for p, blocks in groups.items() if not unit[0].page <= p <= unit[-1].page
+        }
+        smallest = smallest_unit(self.forms, unit)
+        spare = self.space.minus(self._load(digest, others | {unit[0].page: smallest}))
+        if min(spare) < 0:
+            return False
+        space, results = spare.plus(load_of(smallest)), self._for_results()
+        half = Load(*(amount // 2 for amount in self.room))
+        tries = [
+            (results, half),
+            (results, Load(half.tokens // 4, half.size // 4)),
+            (results, Load()),
+        ]
+        tries.append((Load(spare.tokens, spare.size, spare.images), Load()))
+        fitted = (fitted_unit(self.forms, unit, *allowances) for allowances in tries)
+        # The first choice leaves room for a few more turns.
+        roomy = Load(space.tokens * 3 // 4, space.size, space.images)
+        limits = (roomy, space, space, space)
+        pairs = zip(fitted, limits, strict=True)
+        _place(groups, unit, next((b for b, most in pairs if load_of(b).within(most)), smallest))
+        return True
+
+    def _add_tail(self, groups: Groups, units: Iterable[Unit], allowance: Load) -> None:
+        for unit in units:
+            if unit[0].page == self.transcript.ask:
+                continue
+            blocks = whole_unit(self.forms, unit)
+            placed = load_of(block for row in unit for block in groups.get(row.page, ()))
+            allowance = allowance.minus(load_of(blocks)).plus(placed)
+            if min(allowance) < 0:
+                return
+            _place(groups, unit, blocks)
+
+    def _load(self, digest: Digest, groups: Groups) -> Load:
+        return total(map(load_of, groups.values())).plus(digest.pointers(groups))
+
+
+def _place(groups: Groups, unit: Unit, blocks: list[Block]) -> None:
+    for row in unit:
+        groups.pop(row.page, None)
+    groups[unit[0].page] = blocks
+
+
+def _before(blocks: tuple[Block, ...], page: int) -> tuple[Block, ...]:
+    """The leading blocks that hold nothing from `page` on."""
+    keep = len(blocks)
+    for index in range(len(blocks) - 1, -1, -1):
+        if blocks[index].last >= max(page, 1):
+            keep = index
+        elif blocks[index].last:
+            break
+    return blocks[:keep]

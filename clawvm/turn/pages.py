@@ -1,0 +1,146 @@
+"""A session's pages with their text, as one decision sees them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from clawvm.core import events
+from clawvm.core.draft import Draft
+from clawvm.core.layout import Block, Load
+from clawvm.core.pages import ERASED, message_number
+from clawvm.formats.base import Json, View
+from clawvm.formats.messages import Message
+from clawvm.formats.plain import valid_text
+from clawvm.resolutions.lines import spell_call
+from clawvm.turn import refs
+from clawvm.turn.quotes import Quote, Template, fill, quotes_in
+from clawvm.turn.settings import Settings
+
+TRANSCRIPT_GUARD = "transcript"
+
+
+@dataclass(slots=True)
+class SessionCache:
+    """What makes a warm turn cost only its new text."""
+
+    last_input: Sequence[Message] = ()
+    last_tools: Any = None
+    messages: dict[int, Message] = field(default_factory=dict)
+    fingerprints: dict[int, str | None] = field(default_factory=dict)
+    slots: dict[str, tuple[int, Any]] = field(default_factory=dict)
+    blocks: Sequence[Block] = ()
+    rendered: Sequence[Message] = ()
+    renderings: dict[str, Any] = field(default_factory=dict)
+    sent: dict[str, Any] = field(default_factory=dict)
+
+
+def readable(view: View) -> str:
+    """All of a message as the text that `memory_read` returns. Stored quotes index into it."""
+    if not view.calls:
+        return view.text
+    calls = [valid_text(spell_call(call.name, call.arguments)) for call in view.calls]
+    return "\n".join([view.text, *calls] if view.text else calls)
+
+
+class Pages:
+    def __init__(self, drafts: Sequence[Draft], settings: Settings) -> None:
+        self.draft, self.settings = drafts[0], settings
+        self.format, self.count = settings.format, settings.counter
+        self.stored = self.draft.table.transcript
+        settings.require_owner(self.stored)
+        self.transcript = self.stored.draft()
+        self.cache = self.draft.caches.of(SessionCache)
+        self._added: dict[int, Message] = {}
+        self._added_fingerprints: dict[int, str] = {}
+        self._recounting = False
+
+    def emit(self, event: events.Event) -> None:
+        if not self.transcript.opened:
+            self._emit(events.SessionOpened(user=self.settings.user, format=self.format.name))
+            self.draft.exclusive(TRANSCRIPT_GUARD)
+        self._emit(event)
+
+    def change(self, event: events.Event) -> None:
+        """Emit an event that only holds if no other replica has changed the transcript."""
+        self.draft.exclusive(TRANSCRIPT_GUARD)
+        self.emit(event)
+
+    def add(self, row: events.MessageAdded, message: Message, template: Template | None) -> None:
+        self.change(row)
+        if not self._added:
+            self.draft.when_settled.append(self._keep_added)
+        self._added[row.page] = message
+        self._added_fingerprints[row.page] = message.fingerprint
+        self.draft.put(refs.fingerprint(row.page), message.fingerprint)
+        if template is None:
+            self.draft.texts[refs.original(row.page)] = message.take_encoded()
+        else:
+            stored = [self.format.rewritten(message.original, ""), template]
+            self.draft.put(refs.original(row.page), stored)
+            self._added[row.page] = Message(self.format, self._original(stored))
+
+    def prefetch(self, pages: Iterable[int]) -> None:
+        """Ask for these pages' text in one round trip."""
+        cached, added = self.cache.messages, self._added
+        missing = [refs.original(n) for n in pages if n not in cached and n not in added]
+        self.draft.require(missing)
+        stored = map(self.draft.text, missing)
+        self.prefetch_quoted(each[1] for each in stored if isinstance(each, list))
+
+    def prefetch_quoted(self, templates: Iterable[Template]) -> None:
+        quoted = {message_number(q.page) for template in templates for q in quotes_in(template)}
+        if pages := [page for page in quoted if page]:
+            self.prefetch(pages)
+
+    def message(self, page: int) -> Message:
+        message = self._added.get(page) or self.cache.messages.get(page)
+        if message is None:
+            message = self.cache.messages[page] = Message(self.format, self.original(page))
+        return message
+
+    def original(self, page: int) -> Json:
+        """The message as it was given. Not the caller's to keep: it may be cached."""
+        if message := self._added.get(page) or self.cache.messages.get(page):
+            return message.original
+        return self._original(self.draft.text(refs.original(page)))
+
+    def fingerprints(self, pages: Sequence[int]) -> list[str | None]:
+        """None for a page that was erased."""
+        known = self.cache.fingerprints
+        if missing := [page for page in pages if page not in known]:
+            self.draft.require(map(refs.fingerprint, missing))
+            known.update((page, self.draft.text(refs.fingerprint(page))) for page in missing)
+        return [known[page] for page in pages]
+
+    def load(self, row: events.MessageAdded) -> Load:
+        if row.counter == self.count.name and not row.quotes:
+            return row.load
+        if row.counter != self.count.name and not self._recounting:
+            self.prefetch(self.transcript.working_set())
+            self._recounting = True
+        return self.message(row.page).load(self.count)
+
+    def fill(self, template: Template) -> str:
+        return fill(template, self._quoted)
+
+    def _quoted(self, quote: Quote) -> str | None:
+        page = message_number(quote.page)
+        return readable(self.message(page).view) if page else None
+
+    def _original(self, stored: Any) -> Json:
+        if stored is None:
+            return self.format.bare(View("user", ERASED))
+        if isinstance(stored, list):
+            return self.format.rewritten(stored[0], self.fill(stored[1]))
+        original: Json = stored
+        return original
+
+    def _emit(self, event: events.Event) -> None:
+        self.draft.events.append(event)
+        self.transcript.apply(event, 0)
+
+    def _keep_added(self) -> None:
+        self.cache.messages.update(self._added)
+        self.cache.fingerprints.update(self._added_fingerprints)

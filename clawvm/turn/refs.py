@@ -1,0 +1,32 @@
+"""The names of the text beside a session's log. All that comes of page P starts with P."""
+
+from __future__ import annotations
+
+from clawvm.core.pages import message_id
+
+
+def original(page: int) -> str:
+    """The message; or, for a `memory_read` result, the message without text and a template."""
+    return message_id(page)
+
+
+def fingerprint(page: int) -> str:
+    return f"{message_id(page)}/fingerprint"
+
+
+def slot(name: str, version: int) -> str:
+    return f"{name}/{version}"
+
+
+def rendering(page: str, turn: int, serial: int) -> str:
+    return f"{page}/{turn}.{serial}"
+
+
+def sent(message_fingerprint: str) -> str:
+    """The pages that a message of ours stands for, should the harness send it back."""
+    return f"sent/{message_fingerprint}"
+
+
+def answered(text_fingerprint: str) -> str:
+    """The template behind a result of one of our tools."""
+    return f"answered/{text_fingerprint}"

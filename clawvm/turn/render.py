@@ -1,0 +1,104 @@
+"""From a layout to the messages of a request. Every replica gets the same bytes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from clawvm.core.events import TurnTaken
+from clawvm.core.faults import Fault
+from clawvm.core.layout import Block
+from clawvm.core.pages import ERASED, message_number
+from clawvm.formats.base import Json, View
+from clawvm.formats.messages import Message
+from clawvm.formats.plain import plain
+from clawvm.turn.forms import attachment_message
+from clawvm.turn.pages import Pages
+from clawvm.turn.slots import Slots
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Prompt:
+    """One request, as plain JSON data that is the caller's to keep or change."""
+
+    messages: list[Any]
+    tools: list[Any]
+    system: Any = None
+    """The system text, for a format that sends it apart from the messages."""
+    turn: int
+    """Counts from 1."""
+    tokens: int
+    """The size of the whole request under the client's counter; never above the budget."""
+    cached_tokens: int
+    """How many of those open the request exactly as they opened the one before."""
+    repack: str | None = None
+    """Why the layout was made anew this turn, if it was."""
+    cache_break: str | None = None
+    """Why this request does not begin with all of the one before, if it does not."""
+    faults: tuple[Fault, ...] = ()
+    rejected: tuple[Any, ...] = ()
+
+    @property
+    def request(self) -> dict[str, Any]:
+        """Keyword arguments for the provider's SDK."""
+        # Providers refuse an empty list of tools.
+        return {"messages": self.messages} | ({"tools": self.tools} if self.tools else {})
+
+
+def render(
+    pages: Pages, blocks: Sequence[Block], drafted: Mapping[str, Any] | None = None
+) -> tuple[list[Message], dict[str, Any]]:
+    """One message for each block, and the renderings that had to be read for them."""
+    cache = pages.cache
+    same = common_prefix(cache.blocks, blocks)
+    renderings: dict[str, Any] = {}
+    wanted = [part.ref for block in blocks[same:] for part in block.parts if part.ref]
+    for known in (cache.renderings, drafted or {}):
+        renderings |= {ref: known[ref] for ref in wanted if ref in known}
+    missing = [ref for ref in wanted if ref not in renderings]
+    pages.draft.require(missing)
+    renderings |= {ref: pages.draft.text(ref) for ref in missing}
+    pages.prefetch(block.first for block in blocks[same:] if block.is_original)
+    fresh = [_message(pages, block, renderings) for block in blocks[same:]]
+    return [*cache.rendered[:same], *fresh], renderings
+
+
+def common_prefix(before: Sequence[Any], after: Sequence[Any]) -> int:
+    length = min(len(before), len(after))
+    if before[:length] == after[:length]:
+        return length
+    return next((index for index in range(length) if before[index] != after[index]), length)
+
+
+def make_prompt(
+    pages: Pages, slots: Slots, turn: TurnTaken, blocks: Sequence[Block], body: Sequence[Message]
+) -> Prompt:
+    system = slots.system(turn.system)
+    messages: list[Json] = [message.copy() for message in (*system, *body)]
+    if turn.marks:
+        places = {b.first: i for i, b in enumerate(blocks, len(system)) if b.kind == "message"}
+        places |= {-1 - index: index for index in range(len(system))}
+        for page, block, value in turn.marks:
+            if page in places:
+                pages.format.mark(messages[places[page]], block, plain(value))
+    return Prompt(
+        messages=messages,
+        tools=slots.tools(turn.tools).copy(),
+        turn=turn.turn,
+        tokens=turn.tokens,
+        cached_tokens=turn.cached,
+        repack=turn.repack,
+        cache_break=turn.cache_break,
+        faults=turn.faults,
+    )
+
+
+def _message(pages: Pages, block: Block, renderings: Mapping[str, Any]) -> Message:
+    if block.kind == "attachment":
+        return attachment_message(pages, message_number(block.parts[0].page) or 0)
+    if block.kind in ("message", "repair"):
+        stored = renderings.get(block.parts[0].ref)
+        return Message(pages.format, stored) if stored else pages.message(block.first)
+    pieces = (renderings[part.ref] or f"[{part.page}] {ERASED}\n" for part in block.parts)
+    return Message(pages.format, pages.format.bare(View("user", "".join(pieces))))

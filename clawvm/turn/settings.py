@@ -1,0 +1,49 @@
+"""What a session was opened with."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from clawvm.core.errors import AccessDeniedError
+from clawvm.core.layout import Load
+from clawvm.core.transcript import Transcript
+from clawvm.formats.base import Format
+from clawvm.resolutions.tokens import Counter
+
+DEFAULT_BUDGET = 32_000
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class ToolPolicy:
+    """How ClawVM treats the results of one tool."""
+
+    pinned: bool = False
+    """Its results are instructions, such as a loaded skill: they stay whole in every request."""
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Settings:
+    session: str
+    user: str | None
+    budget: int | None
+    format: Format
+    counter: Counter
+    tool_policies: Mapping[str, ToolPolicy]
+    memory_tools: bool
+    oversize: Literal["error", "page"]
+    max_bytes: int
+    max_images: int
+
+    def limits(self, transcript: Transcript) -> Load:
+        budget = self.budget or (transcript.turn.budget if transcript.turn else DEFAULT_BUDGET)
+        return Load(budget, self.max_bytes, self.max_images)
+
+    def require_owner(self, transcript: Transcript) -> None:
+        if transcript.opened and transcript.opened.user != self.user:
+            how = "with another user" if transcript.opened.user is not None else "without a user"
+            raise AccessDeniedError(
+                f"Session {self.session!r} was first opened {how}. Open it the same way, or use "
+                "another session id."
+            )
