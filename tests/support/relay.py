@@ -1,0 +1,36 @@
+"""A loopback relay in front of a test server, which can lose replies."""
+
+import contextlib
+import select
+import socket
+import socketserver
+import threading
+
+
+class Relay:
+    """Cuts the connection in place of passing a reply on, whenever `drops_reply()` is true."""
+
+    def __init__(self, server):
+        self.drops_reply = lambda: False
+        self._server_socket = str(server.socket)
+
+    def __enter__(self):
+        self._listener = socketserver.ThreadingTCPServer(("127.0.0.1", 0), self._serve)
+        self._listener.daemon_threads = True
+        self.url = f"redis://127.0.0.1:{self._listener.server_address[1]}"
+        threading.Thread(target=self._listener.serve_forever, args=[0.02], daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self._listener.shutdown()
+        self._listener.server_close()
+
+    def _serve(self, client, *_):
+        with socket.socket(socket.AF_UNIX) as server, contextlib.suppress(ConnectionError):
+            server.connect(self._server_socket)
+            while True:
+                source = select.select([client, server], [], [])[0][0]
+                data = source.recv(65_536)
+                if not data or (source is server and self.drops_reply()):
+                    return
+                (client if source is server else server).sendall(data)
