@@ -14,7 +14,7 @@ from clawvm.core.errors import BudgetError, InvalidInputError, StoreUnavailableE
 from clawvm.core.layout import Block
 from clawvm.core.texts import fingerprint
 from clawvm.formats.base import Json
-from clawvm.formats.messages import accept_all
+from clawvm.formats.messages import accept_all, accept_history
 from clawvm.store.effects import Op
 from clawvm.store.keys import Scope
 from clawvm.store.log import Log
@@ -52,7 +52,9 @@ class SessionOps:
             if isinstance(messages, list | tuple) and not messages:
                 raise InvalidInputError("messages is empty.")
             cache, format = self.log.caches(self.scope).of(SessionCache), self.settings.format
-            history = None if messages is None else accept_all(format, messages, cache.last_input)
+            history = (
+                None if messages is None else accept_history(format, messages, cache.last_input)
+            )
             accepted_tools = accept_tools(self.settings, tools, cache.last_tools)
             prompt = yield from self.decide(lambda pages: take_turn(pages, history, accepted_tools))
             if isinstance(prompt, BudgetError):

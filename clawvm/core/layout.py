@@ -26,7 +26,12 @@ class Load(NamedTuple):
 
 
 def total(loads: Iterable[Load]) -> Load:
-    return Load(*map(sum, zip(*loads, strict=True)))
+    tokens = size = images = 0
+    for load in loads:
+        tokens += load[0]
+        size += load[1]
+        images += load[2]
+    return Load(tokens, size, images)
 
 
 Reason = Literal[

@@ -9,7 +9,7 @@ from itertools import islice, takewhile
 
 from clawvm.core import events
 from clawvm.core.events import MessageAdded, SlotSet, TurnTaken
-from clawvm.core.layout import Block
+from clawvm.core.layout import Block, Load, load_of
 from clawvm.core.pages import Runs, message_number
 
 RECENT_PAGES = 600
@@ -35,6 +35,7 @@ class Transcript:
 
     turn: TurnTaken | None = None
     blocks: tuple[Block, ...] = ()
+    load: Load = field(default_factory=Load)
     laid_out_through: int = 0
     branched: bool = False
     must_repack: str | None = None
@@ -74,6 +75,9 @@ class Transcript:
         head = self.row(page).unit
         rows = map(self.row, self.branch.after(head - 1))
         return list(takewhile(lambda row: row.unit == head, rows))
+
+    def load_of_first(self, blocks: int) -> Load:
+        return self.load.minus(load_of(self.blocks[blocks:]))
 
     def working_set(self) -> set[int]:
         """The pages that a repack chooses among. It is bounded, however long the session is."""
@@ -138,6 +142,7 @@ class Transcript:
         self.echo_after = event.after
 
     def _take_turn(self, turn: TurnTaken, seq: int) -> None:
+        self.load = self.load_of_first(turn.keep).plus(load_of(turn.blocks))
         self.blocks = self.blocks[: turn.keep] + turn.blocks
         if not turn.keep:
             self.checkpoints += ((turn.turn, seq),)

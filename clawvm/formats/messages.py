@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from clawvm.core.errors import InvalidInputError
 from clawvm.core.layout import Load
@@ -52,14 +52,35 @@ class Message:
         return self._load
 
 
-def accept_all(format: Format, messages: Any, known: Sequence[Message] = ()) -> list[Message]:
+class History(NamedTuple):
+    """The caller's messages, checked and copied."""
+
+    messages: Sequence[Message] = ()
+    originals: Sequence[Json] = ()
+    """Kept as a list, so that the next history is compared with this one in a single step."""
+    repeats: Sequence[Message] = ()
+    """The `messages` of the previous history, if this one begins with all of them."""
+
+
+def accept_history(format: Format, given: Any, previous: History) -> History:
+    known = len(previous.originals)
+    if isinstance(given, list) and given[:known] == previous.originals:
+        messages = accept_all(format, given, previous.messages, skip=known)
+        originals = [*previous.originals, *(message.original for message in messages[known:])]
+        return History(messages, originals, previous.messages)
+    messages = accept_all(format, given, previous.messages)
+    repeats = previous.messages if messages[:known] == previous.messages else ()
+    return History(messages, [message.original for message in messages], repeats)
+
+
+def accept_all(
+    format: Format, messages: Any, known: Sequence[Message] = (), skip: int = 0
+) -> list[Message]:
     """Check and copy the caller's messages. Those equal to `known`, by position, are reused."""
     if not isinstance(messages, list | tuple):
         raise InvalidInputError(f"messages must be a list, not {type(messages).__name__}.")
     require_message_count(len(messages))
-    accepted: list[Message] = []
-    if list(messages[: len(known)]) == [message.original for message in known]:
-        accepted += known
+    accepted = list(known[:skip])
     new_bytes = 0
     for index in range(len(accepted), len(messages)):
         earlier = known[index] if index < len(known) else None

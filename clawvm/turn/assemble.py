@@ -9,7 +9,7 @@ from clawvm.core.events import TurnTaken
 from clawvm.core.layout import Block, CacheMark, Load, load_of, total
 from clawvm.core.pages import Runs
 from clawvm.formats.base import REQUEST_TOKENS
-from clawvm.formats.messages import Message
+from clawvm.formats.messages import History, Message
 from clawvm.turn import refs
 from clawvm.turn.forms import Forms
 from clawvm.turn.ingest import cache_marks, ingest_history
@@ -23,19 +23,13 @@ _FRAMING = Load(REQUEST_TOKENS, 32)
 _MARKED_PAGES = 600
 
 
-def take_turn(
-    pages: Pages, messages: Sequence[Message] | None, tools: Tools
-) -> Prompt | BudgetError:
+def take_turn(pages: Pages, history: History | None, tools: Tools) -> Prompt | BudgetError:
     """The error is returned, not raised, so that the input is stored all the same."""
     slots, transcript = Slots(pages), pages.transcript
-    if messages is None:
-        marks = _held_marks(pages, slots)
-    else:
-        marks = ingest_history(pages, slots, messages)
+    marks = _held_marks(pages, slots) if history is None else ingest_history(pages, slots, history)
     if not transcript.branch.runs and not slots.system():
         raise InvalidInputError("There are no messages. Pass some, or append() them first.")
     slots.set_tools(tools)
-    pages.draft.when_settled.append(lambda: _remember_input(pages, messages, tools))
 
     last = transcript.turn
     before = remembered_body(pages)
@@ -54,7 +48,7 @@ def take_turn(
     turn = TurnTaken(
         turn=last.turn + 1 if last else 1,
         budget=limit.tokens,
-        tokens=total(fixed.values()).plus(load_of(layout.blocks)).tokens,
+        tokens=total(fixed.values()).tokens + layout.load.tokens,
         cached=cached,
         room=layout.room,
         keep=keep,
@@ -79,7 +73,7 @@ def take_turn(
 def remembered_body(pages: Pages) -> Sequence[Message]:
     """The last request's messages after the system text."""
     cache, blocks = pages.cache, pages.stored.blocks
-    if cache.blocks != blocks:
+    if cache.blocks is not blocks and cache.blocks != blocks:
         cache.rendered, renderings = render(pages, blocks)
         cache.blocks = blocks
         cache.renderings |= renderings
@@ -126,7 +120,8 @@ def _cache_use(
     same = common_prefix(before, body)
     while same < min(len(before), len(body)) and before[same].outgoing == body[same].outgoing:
         same += 1
-    cached += loads.get("system", Load()).tokens + load_of(layout.blocks[:same]).tokens
+    cached += loads.get("system", Load()).tokens
+    cached += layout.load.tokens - load_of(layout.blocks[same:]).tokens
     if same == len(before):
         return cached, None
     return cached, layout.repack or ("branch" if pages.transcript.branched else "repair")
@@ -142,10 +137,6 @@ def _record_sent(pages: Pages, blocks: Sequence[Block], body: Sequence[Message])
             if pages.cache.sent.get(message.fingerprint) != sent[message.fingerprint]:
                 pages.draft.put(refs.sent(message.fingerprint), sent[message.fingerprint].runs)
     return sent
-
-
-def _remember_input(pages: Pages, messages: Sequence[Message] | None, tools: Tools) -> None:
-    pages.cache.last_input, pages.cache.last_tools = messages or (), tools
 
 
 def _remember_turn(

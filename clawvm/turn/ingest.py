@@ -9,7 +9,7 @@ from itertools import takewhile
 from clawvm.core import events
 from clawvm.core.layout import CacheMark
 from clawvm.core.texts import fingerprint
-from clawvm.formats.messages import Message, require_message_count
+from clawvm.formats.messages import History, Message, require_message_count
 from clawvm.turn import refs
 from clawvm.turn.align import align, stands_for
 from clawvm.turn.pages import Pages
@@ -17,8 +17,37 @@ from clawvm.turn.slots import Slots
 from clawvm.turn.tools import OWN_TOOL_NAMES
 
 
-def ingest_history(pages: Pages, slots: Slots, messages: Sequence[Message]) -> list[CacheMark]:
+def ingest_history(pages: Pages, slots: Slots, history: History) -> list[CacheMark]:
     """Make the stored history equal to this one. Returns the cache marks that it carries."""
+    marks = _ingest_continuation(pages, slots, history)
+    if marks is None:
+        marks = _ingest_any(pages, slots, history.messages)
+    became = pages.transcript.branch, slots.version("system"), marks
+
+    def remember() -> None:
+        pages.cache.last_input, pages.cache.last_input_became = history, became
+
+    pages.draft.when_settled.append(remember)
+    return marks
+
+
+def _ingest_continuation(pages: Pages, slots: Slots, history: History) -> list[CacheMark] | None:
+    """The usual turn, which looks at nothing old: the last input again, and then more."""
+    cache, transcript = pages.cache, pages.transcript
+    if not history.repeats or history.repeats is not cache.last_input.messages:
+        return None
+    branch, system, marks = cache.last_input_became
+    if (branch, system) != (transcript.branch, slots.version("system")) or not branch.runs:
+        return None
+    if transcript.echo_after == branch.last:
+        return None
+    new = history.messages[len(history.repeats) :]
+    marked = cache_marks(list(enumerate(new, transcript.next_page)))
+    add_messages(pages, new)
+    return [*marks, *marked]
+
+
+def _ingest_any(pages: Pages, slots: Slots, messages: Sequence[Message]) -> list[CacheMark]:
     system = _leading_system(messages)
     body = messages[len(system) :]
     if pages.stored.turn and not slots.holds(system):

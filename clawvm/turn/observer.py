@@ -15,10 +15,10 @@ def observe(pages: Pages, body: Sequence[Message], repack: str | None) -> list[F
     rows = [transcript.row(page) for page in transcript.pinned]
     rows = [row for row in rows if row.role == "system" or row.page > transcript.hidden_through]
     pages.prefetch(row.page for row in rows)
-    shown = {message.view.text for message in body} if rows else set()
     faults = []
     for row in rows:
-        if pages.message(row.page).view.text not in shown:
+        text = pages.message(row.page).view.text
+        if not any(message.view.text == text for message in body):
             lost = row.role == "system" and repack in ("compact", "reset")
             kind: FaultKind = "bootstrap_loss" if lost else "pinned_invariant_miss"
             faults.append(Fault(kind, message_id(row.page), "absent from the request"))

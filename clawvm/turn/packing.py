@@ -26,6 +26,7 @@ Groups = dict[int, list[Block]]
 
 class Layout(NamedTuple):
     blocks: tuple[Block, ...]
+    load: Load
     room: int
     repack: str | None
 
@@ -44,13 +45,11 @@ class Packer:
         self.room = self.space.minus(total(map(self.pages.load, self.floors)))
 
     def layout(self) -> Layout:
-        reason = self._must_repack()
-        if reason is None:
-            blocks, reason = self._extended()
-            if reason is None:
-                return Layout(blocks, self.room.tokens, None)
-        blocks = self._repacked(reason)
-        return Layout(blocks, self.room.tokens, reason)
+        outcome = self._must_repack() or self._extended()
+        if isinstance(outcome, Layout):
+            return outcome
+        blocks = self._repacked(outcome)
+        return Layout(blocks, load_of(blocks), self.room.tokens, outcome)
 
     def _must_repack(self) -> str | None:
         transcript, settings = self.transcript, self.pages.settings
@@ -66,7 +65,7 @@ class Packer:
             return "budget"
         return None
 
-    def _extended(self) -> tuple[tuple[Block, ...], str | None]:
+    def _extended(self) -> Layout | str:
         """The last layout with the new pages at its tail, or the reason why that will not do."""
         transcript = self.transcript
         pending = transcript.branch.after(transcript.laid_out_through)
@@ -77,15 +76,17 @@ class Packer:
         if changed or transcript.branched:
             kept = _before(kept, start)
             if any(b.kind == "digest" for b in transcript.blocks[len(kept) :]):
-                return (), "branch" if transcript.branched else "overflow"
+                return "branch" if transcript.branched else "overflow"
             ask_is_older = transcript.branched and 0 < transcript.ask < start
             if ask_is_older and not any(b.is_original and b.first == transcript.ask for b in kept):
-                return (), "branch"
+                return "branch"
         redo = transcript.branch.after(start - 1) if changed or transcript.branched else Runs()
-        added = self._all_whole(redo, self.space.minus(load_of(kept)))
-        if added is None:
-            return (), "overflow"
-        return (*kept, *(block for head in sorted(added) for block in added[head])), None
+        load = transcript.load_of_first(len(kept))
+        groups = self._all_whole(redo, self.space.minus(load))
+        if groups is None:
+            return "overflow"
+        added = tuple(block for head in sorted(groups) for block in groups[head])
+        return Layout(kept + added, load.plus(load_of(added)), self.room.tokens, None)
 
     def _all_whole(self, pages: Runs, space: Load) -> Groups | None:
         """These pages word for word, but for oversize new results; None if they do not fit."""

@@ -11,7 +11,7 @@ from clawvm.core.draft import Draft
 from clawvm.core.layout import Block, Load
 from clawvm.core.pages import ERASED, message_number
 from clawvm.formats.base import Json, View
-from clawvm.formats.messages import Message
+from clawvm.formats.messages import History, Message
 from clawvm.formats.plain import valid_text
 from clawvm.resolutions.lines import spell_call
 from clawvm.turn import refs
@@ -25,7 +25,9 @@ TRANSCRIPT_GUARD = "transcript"
 class SessionCache:
     """What makes a warm turn cost only its new text."""
 
-    last_input: Sequence[Message] = ()
+    last_input: History = field(default_factory=History)
+    last_input_became: Any = None
+    """The branch, system version and cache marks that `last_input` was stored as."""
     last_tools: Any = None
     messages: dict[int, Message] = field(default_factory=dict)
     fingerprints: dict[int, str | None] = field(default_factory=dict)

@@ -85,6 +85,7 @@ class Slots:
 
     def set_tools(self, tools: Tools) -> None:
         pages, current = self._pages, self.tools()
+        pages.cache.last_tools = tools
         same = current is tools or current.outgoing == tools.outgoing
         if not same or self._counted_otherwise(pages.transcript.tools):
             tokens = pages.format.count_tools(tools.outgoing, pages.count)
