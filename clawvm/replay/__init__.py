@@ -1,0 +1,1 @@
+"""Replaying recorded transcripts, and the baselines that a replay is compared with."""

@@ -1,0 +1,42 @@
+"""What a request costs at a provider that caches by prefix."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+CACHED_PRICE = 0.1
+UNCACHED_PRICE = 1.25
+
+
+@dataclass(frozen=True)
+class RequestSize:
+    """A request's tokens, and how many of them open the previous request too."""
+
+    tokens: int
+    cached_tokens: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Usage:
+    """Totals over one strategy's requests."""
+
+    cost: int
+    """Estimated input cost, in tokens at the provider's base price."""
+    tokens: int
+    cached_tokens: int
+    peak_tokens: int
+    over_budget: int
+    """The number of requests larger than the budget."""
+
+
+def total_usage(requests: Sequence[RequestSize], budget: int) -> Usage:
+    tokens = sum(request.tokens for request in requests)
+    cached = sum(request.cached_tokens for request in requests)
+    return Usage(
+        cost=round(CACHED_PRICE * cached + UNCACHED_PRICE * (tokens - cached)),
+        tokens=tokens,
+        cached_tokens=cached,
+        peak_tokens=max((request.tokens for request in requests), default=0),
+        over_budget=sum(request.tokens > budget for request in requests),
+    )

@@ -1,0 +1,56 @@
+"""Feed a transcript to a session as the agent that recorded it would have."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from clawvm.client.sync import Session
+from clawvm.core.errors import BudgetError, InvalidInputError
+from clawvm.core.faults import Fault
+from clawvm.formats.transcripts import Transcript
+
+
+@dataclass(frozen=True, kw_only=True)
+class Turn:
+    """What one request came to."""
+
+    turn: int
+    messages: int
+    """How many of the transcript's messages came before it."""
+    tokens: int
+    cached_tokens: int
+    repack: str | None
+    cache_break: str | None
+    faults: tuple[Fault, ...]
+
+
+def request_ends(transcript: Transcript) -> list[int]:
+    """The length of the history at each model call: one before each assistant message."""
+    roles = (message["role"] for message in transcript.messages)
+    return [index for index, role in enumerate(roles) if role == "assistant" and index > 0]
+
+
+def replay(transcript: Transcript, session: Session) -> Iterator[Turn]:
+    """Yield each turn. Once exhausted, the session's history is the whole transcript."""
+    if session.history():
+        # Replaying would branch the history of whoever is using it.
+        raise InvalidInputError("That session already has messages. Replay into a new one.")
+    stored = 0
+    for end in request_ends(transcript):
+        try:
+            prompt = session.assemble(transcript.messages[:end], tools=transcript.tools)
+        except BudgetError as error:
+            error.add_note(f"The replay stopped after {end:,} of the transcript's messages.")
+            raise
+        stored = end
+        yield Turn(
+            turn=prompt.turn,
+            messages=end,
+            tokens=prompt.tokens,
+            cached_tokens=prompt.cached_tokens,
+            repack=prompt.repack,
+            cache_break=prompt.cache_break,
+            faults=prompt.faults,
+        )
+    session.append(transcript.messages[stored:])
