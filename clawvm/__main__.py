@@ -1,0 +1,3 @@
+from clawvm.cli import main
+
+main()

@@ -1,0 +1,46 @@
+"""The `clawvm` command."""
+
+from __future__ import annotations
+
+import io
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from clawvm.cli import inspection, replay
+from clawvm.cli.terminal import print_line
+from clawvm.core.errors import ClawVMError, InvalidInputError
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+app.add_typer(replay.commands)
+app.add_typer(inspection.commands)
+
+
+def _print_version(requested: bool) -> None:
+    if requested:
+        print_line(f"clawvm {version('clawvm')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    _version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Virtual memory for LLM agents: every request fits its budget, and nothing is lost."""
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    try:
+        app(prog_name="clawvm")
+    except ClawVMError as error:
+        print_line(f"Error: {error}", style="red", stderr=True)
+        for note in getattr(error, "__notes__", ()):
+            print_line(note, stderr=True)
+        sys.exit(2 if isinstance(error, InvalidInputError) else 1)

@@ -1,0 +1,133 @@
+"""`clawvm sessions`, `pages`, `log` and `explain`: looking into what is stored."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Annotated
+
+import typer
+
+from clawvm.cli.event_text import describe_event
+from clawvm.cli.options import DEFAULT_NAMESPACE, AsJson, Namespace, SessionId, Url
+from clawvm.cli.terminal import local_time, print_json, print_line, print_table
+from clawvm.client.inspection import Inspector, Report
+from clawvm.client.sync import ClawVM
+
+commands = typer.Typer()
+
+
+@commands.command()
+def sessions(
+    url: Url = None, namespace: Namespace = DEFAULT_NAMESPACE, as_json: AsJson = False
+) -> None:
+    """List the sessions, most recently written first."""
+    with ClawVM(url, namespace) as vm:
+        rows = Inspector(vm).sessions()
+    if as_json:
+        print_json(rows)
+    elif not rows:
+        print_line(f"There are no sessions in namespace {namespace!r}.")
+    else:
+        keys = ("session", "user", "messages", "turns")
+        print_table(
+            (*keys, "state", "written"),
+            (
+                (
+                    *map(row.get, keys),
+                    "closed" if row["closed"] else "open",
+                    local_time(row["written"]),
+                )
+                for row in rows
+            ),
+        )
+
+
+@commands.command()
+def pages(
+    session: SessionId,
+    url: Url = None,
+    namespace: Namespace = DEFAULT_NAMESPACE,
+    as_json: AsJson = False,
+) -> None:
+    """Show a session's page table, as of its latest request."""
+    with ClawVM(url, namespace) as vm:
+        rows = Inspector(vm).pages(session)
+    if as_json:
+        print_json(rows)
+        return
+    print_table(
+        ("page", "type", "from", "pin", "floor", "tokens", "sent", "resolution"),
+        (
+            (
+                *(row["page"], row["type"], _source(row), row["pin"], row["floor"]),
+                *(row["tokens"], row["sent_tokens"], row["resolution"] or f"({row['reason']})"),
+            )
+            for row in rows
+        ),
+    )
+
+
+@commands.command()
+def log(
+    session: SessionId,
+    url: Url = None,
+    namespace: Namespace = DEFAULT_NAMESPACE,
+    as_json: AsJson = False,
+) -> None:
+    """Show a session's events, oldest first."""
+    with ClawVM(url, namespace) as vm:
+        events = list(Inspector(vm).log(session))
+    if as_json:
+        print_json(events)
+        return
+    print_table(
+        ("seq", "time", "event", "detail"),
+        ((e["seq"], local_time(e["at"]), e["event"], describe_event(e)) for e in events),
+    )
+
+
+@commands.command()
+def explain(
+    session: SessionId,
+    turn: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="From 1. Default: the latest.")
+    ] = None,
+    url: Url = None,
+    namespace: Namespace = DEFAULT_NAMESPACE,
+    as_json: AsJson = False,
+) -> None:
+    """Show why each page had its resolution at a turn."""
+    with ClawVM(url, namespace) as vm:
+        report = Inspector(vm).explain(session, turn)
+    if as_json:
+        print_json(report)
+        return
+    heading = "Turn {turn:,} of {turns:,}: {tokens:,} of {budget:,} tokens ({counter})"
+    print_line(f"{heading}, {{cached_tokens:,}} cached".format_map(report), style="bold")
+    print_line(f"Repack: {report['repack'] or 'no'}. Cache break: {report['cache_break'] or 'no'}.")
+    for fault in report["faults"]:
+        print_line("Fault: {kind} on {page}: {cause}".format_map(fault), style="red")
+    print_line()
+    print_table(
+        ("page", "from", "tokens", "sent", "resolution", "reason"), _explained(report["pages"])
+    )
+    print_line()
+    for reason, why in {page["reason"]: page["why"] for page in report["pages"]}.items():
+        print_line(f"{reason:<9} {why}", style="dim")
+
+
+def _source(page: Report) -> str:
+    return str(page["tool"] or page["role"])
+
+
+def _explained(pages: Sequence[Report]) -> Iterator[Sequence[object]]:
+    """A run of pages of which nothing was sent, for one reason, takes one row."""
+    for _, group in groupby(pages, lambda p: p["page"] if p["sent_tokens"] else p["reason"]):
+        first, *rest = run = list(group)
+        yield (
+            f"{first['page']}-{rest[-1]['page']}" if rest else first["page"],
+            f"{len(run):,} pages" if rest else _source(first),
+            sum(page["tokens"] for page in run),
+            *(first["sent_tokens"], first["resolution"], first["reason"]),
+        )

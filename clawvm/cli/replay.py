@@ -1,0 +1,87 @@
+"""`clawvm replay`."""
+
+from __future__ import annotations
+
+import shlex
+import uuid
+from collections.abc import Iterable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.progress import track
+
+from clawvm.cli.options import DEFAULT_NAMESPACE, AsJson, Namespace, Url
+from clawvm.cli.replay_view import print_report
+from clawvm.cli.terminal import console, counted, print_json, print_line
+from clawvm.client.inspection import Inspector
+from clawvm.client.sync import ClawVM
+from clawvm.formats.transcripts import read_transcript
+from clawvm.replay import runner
+from clawvm.replay.report import Report, build_report
+from clawvm.turn.settings import DEFAULT_BUDGET
+
+commands = typer.Typer()
+
+
+@commands.command()
+def replay(
+    file: Annotated[
+        Path,
+        typer.Argument(
+            metavar="FILE",
+            help="OpenAI chat messages: a JSON list, an object with messages and tools, "
+            "or JSON Lines.",
+        ),
+    ],
+    budget: Annotated[
+        int, typer.Option(metavar="N", min=1, help="Input tokens for each request.")
+    ] = DEFAULT_BUDGET,
+    session: Annotated[
+        str | None, typer.Option(metavar="ID", help="A new session's id. Default: a fresh one.")
+    ] = None,
+    url: Url = None,
+    namespace: Namespace = DEFAULT_NAMESPACE,
+    as_json: AsJson = False,
+) -> None:
+    """Fit a recorded transcript to a budget, turn by turn. No model is called."""
+    transcript = read_transcript(file)
+    if session is None:
+        session = f"replay-{uuid.uuid4().hex[:8]}"
+    with ClawVM(url, namespace) as vm:
+        target = vm.session(session, budget=budget, format=transcript.format)
+        total = len(runner.request_ends(transcript))
+        turns = _with_progress(runner.replay(transcript, target), total, file)
+        report = build_report(transcript, turns, Inspector(vm), session, budget)
+    if as_json:
+        print_json(asdict(report))
+    else:
+        print_report(report)
+        _print_next_steps(report, namespace, url)
+
+
+def _with_progress(turns: Iterable[runner.Turn], total: int, file: Path) -> list[runner.Turn]:
+    print_line(f"Replaying {counted(total, 'turn')} of {file}", style="dim", stderr=True)
+    stderr = console(stderr=True)
+    return list(
+        track(turns, "", total, console=stderr, transient=True, disable=not stderr.is_terminal)
+    )
+
+
+def _print_next_steps(report: Report, namespace: str, url: str | None) -> None:
+    # The URL is not repeated, as it may hold a password.
+    how = ", with the same --url" if url else ""
+    print_line()
+    print_line(f"Stored as session {report.session}. To look into it{how}:", style="bold")
+    steps = [["pages"], ["log"]]
+    if report.turns:
+        repacks = [turn for turn in report.turns if turn.repack]
+        steps.insert(0, ["explain", "--turn", str((repacks or report.turns)[-1].turn)])
+    shared = [] if namespace == DEFAULT_NAMESPACE else [f"--namespace={namespace}"]
+    for command, *options in steps:
+        if report.session.startswith("-"):
+            arguments = [*options, *shared, "--", report.session]
+        else:
+            arguments = [report.session, *options, *shared]
+        print_line(f"  {shlex.join(['clawvm', command, *arguments])}")
