@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import re
 import signal
 import traceback
 from urllib.parse import quote, urlencode
@@ -76,7 +77,7 @@ def tls_server(tmp_path):
         try:
             stack.enter_context(RedisServer(*config, "--tls-auth-clients", "no", password=PASSWORD))
         except RuntimeError as error:
-            if "Bad directive" not in str(error):
+            if not re.search("Bad directive|Failed finding TLS support", str(error)):
                 raise
             pytest.skip("this server was built without TLS")
         yield with_password(f"rediss://127.0.0.1:{port}"), tmp_path / "ca.pem"
