@@ -2,25 +2,34 @@
 
 from __future__ import annotations
 
+import zlib
+
 from pydantic import TypeAdapter, ValidationError
 
 from clawvm.core.table import PageTable
 
 # Raise it whenever the table's fields or the fold's meaning change.
-_HEADER = b"clawvm-snapshot-1\n"
+_HEADER = b"clawvm-snapshot-1"
 _TABLE = TypeAdapter(PageTable)
 
 SNAPSHOT_EVERY = 100
 
 
 def dump(table: PageTable) -> bytes:
-    return _HEADER + _TABLE.dump_json(table.for_snapshot(), exclude_defaults=True)
+    body = _TABLE.dump_json(table.for_snapshot(), exclude_defaults=True)
+    return _heading(body) + body
 
 
 def load(stored: bytes | None) -> PageTable:
-    if stored and stored.startswith(_HEADER):
+    body = (stored or b"").partition(b"\n")[2]
+    if stored and stored.startswith(_heading(body)):
         try:
-            return _TABLE.validate_json(stored[len(_HEADER) :])
+            return _TABLE.validate_json(body)
         except ValidationError:
             pass
     return PageTable()
+
+
+def _heading(body: bytes) -> bytes:
+    """With a checksum, since damage can leave a snapshot well formed and wrong."""
+    return b"%s %08x\n" % (_HEADER, zlib.crc32(body))
