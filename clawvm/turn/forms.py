@@ -111,7 +111,11 @@ class Forms:
         text = head_and_tail(lines, left, gap)
         if view.media:
             text = f"{text}\n{self.markers.media_omitted(page, media_kinds(view))}".lstrip("\n")
-        return self._parsed(self.pages.format.rewritten(message.outgoing, text, arguments))
+        smaller = self._parsed(self.pages.format.rewritten(message.outgoing, text, arguments))
+        if smaller.view.other != view.other:
+            text = f"{text}\n{self.markers.blocks_omitted(page)}".lstrip("\n")
+            smaller = self._parsed(self.pages.format.rewritten(message.outgoing, text, arguments))
+        return smaller
 
     def _orphan(
         self, row: MessageAdded, message: Message, resolution: Resolution, reason: Reason

@@ -35,6 +35,9 @@ class Markers:
         how = f' memory_read(page="{page}")' if self.memory_tools else ""
         return f"[ClawVM: {kinds} omitted from {page}.{how}]"
 
+    def blocks_omitted(self, page: str) -> str:
+        return f"[ClawVM: content that is not text omitted from {page}.]"
+
     def orphan(self, page: str) -> str:
         return f"[ClawVM: {page}, a tool result whose call is not in this history]\n"
 
