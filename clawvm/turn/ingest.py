@@ -63,6 +63,8 @@ def _ingest_any(pages: Pages, slots: Slots, messages: Sequence[Message]) -> list
     pages.prefetch(each for each in history[len(kept) :] if isinstance(each, int))
     new = [pages.message(m) if isinstance(m, int) else m for m in history[len(kept) :]]
     still_hidden = _resent_hidden(pages, new) if cut_short else 0
+    if still_hidden and still_hidden == len(new) and new[-1].view.role == "user":
+        still_hidden -= 1  # It may be a new request that only reads like the hidden one.
 
     if len(kept) < len(transcript.branch):
         ask = next((page for page in reversed(kept) if transcript.row(page).role == "user"), 0)
