@@ -39,6 +39,9 @@ class OpenAIChat(Format):
                 _need(has_text, f"content block {index} has no text")
         else:
             _need(isinstance(content, str | None), "its content is not a string, a list or null")
+        for holder in (message, *content) if isinstance(content, list) else (message,):
+            if isinstance(mark := holder.get(_MARK), dict):
+                _need(all(map(_is_setting, mark.values())), f"its {_MARK} has an invalid value")
         _need("content" in message or role in ("assistant", "tool"), "it has no content")
         if role == "tool":
             _need(_is_name(message.get("tool_call_id")), "it has no valid tool_call_id")
@@ -145,6 +148,11 @@ def _need(condition: bool, problem: str) -> None:
 
 def _is_name(value: Any) -> bool:
     return isinstance(value, str) and len(value) <= _MAX_NAME_CHARS
+
+
+def _is_setting(value: Any) -> bool:
+    """A cache mark is written into the turn's event, which holds no large or nested values."""
+    return value is None or _is_name(value) or (isinstance(value, int) and abs(value) < 2**53)
 
 
 def _call_fields(call: Json) -> tuple[str, str]:
