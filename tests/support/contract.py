@@ -1,0 +1,136 @@
+"""Checks a request from the outside, sharing nothing with the library but the vocabulary."""
+
+import functools
+import json
+import re
+
+from clawvm.resolutions.tokens import get_counter
+
+RULE_ROLES = ("system", "developer")
+NOTE_PREFIX = "[ClawVM"
+PER_MESSAGE = 3
+# No provider charges more than this for one of the images that the tests make.
+PER_IMAGE_AT_MOST = 2_000
+SURROGATES = re.compile("[\ud800-\udfff]+")
+
+
+@functools.lru_cache(maxsize=20_000)
+def count(text):
+    return get_counter(None)(text)
+
+
+def parts_of(message):
+    content = message.get("content") or []
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
+def text_of(message):
+    return "\n".join(part["text"] for part in parts_of(message) if part["type"] == "text")
+
+
+def calls_of(message):
+    return message.get("tool_calls") or []
+
+
+def images_of(messages):
+    parts = (part for message in messages for part in parts_of(message))
+    return [part["image_url"]["url"] for part in parts if part["type"] == "image_url"]
+
+
+def notes_of(messages):
+    return [m for m in messages if m["role"] == "user" and text_of(m).startswith(NOTE_PREFIX)]
+
+
+def shown(messages):
+    """Everything that the model can read in the messages."""
+    arguments = (call["function"]["arguments"] for m in messages for call in calls_of(m))
+    return "\n".join([*map(text_of, messages), *arguments])
+
+
+def tokens_of(messages, tools=None, counter=count):
+    total = counter(json.dumps(tools, separators=(",", ":"), ensure_ascii=False)) if tools else 0
+    for message in messages:
+        total += PER_MESSAGE + counter(text_of(message))
+        for call in calls_of(message):
+            total += counter(call["function"]["name"]) + counter(call["function"]["arguments"])
+    return total
+
+
+def floors_of(history):
+    rules = [m for m in history if m["role"] in RULE_ROLES]
+    return rules + [m for m in history if m["role"] == "user"][-1:]
+
+
+def most_tokens_of(messages, tools=None, counter=count):
+    return tokens_of(messages, tools, counter) + PER_IMAGE_AT_MOST * len(images_of(messages))
+
+
+def is_whole(original, messages):
+    """Whether a message of the same role has the original's text, bar invalid Unicode."""
+    pieces = [p for part in parts_of(original) for p in SURROGATES.split(part.get("text", ""))]
+    texts = (text_of(m) for m in messages if m["role"] == original["role"])
+    return any(all(piece in text for piece in pieces) for text in texts)
+
+
+def latest_results(history):
+    """The results that end the history, if they answer the calls just before them."""
+    start = len(history)
+    while start and history[start - 1]["role"] == "tool":
+        start -= 1
+    return [message for _, message in answered_calls(history[max(0, start - 1) :])]
+
+
+def answered_calls(history):
+    """Each call that has a result, with that result."""
+    unanswered = []
+    for message in history:
+        if message["role"] in ("user", "assistant"):
+            unanswered = list(calls_of(message))
+        elif call := next((c for c in unanswered if c["id"] == message.get("tool_call_id")), None):
+            unanswered.remove(call)
+            yield call, message
+
+
+def assert_paired(messages):
+    unanswered = []
+    for position, message in enumerate(messages):
+        if message["role"] == "tool":
+            assert message["tool_call_id"] in unanswered, f"result {position} has no call"
+            unanswered.remove(message["tool_call_id"])
+        else:
+            assert not unanswered, f"{unanswered} have no result before message {position}"
+            unanswered = [call["id"] for call in calls_of(message)]
+    assert not unanswered, f"{unanswered} have no result"
+
+
+def assert_sendable(prompt, budget, counter=count):
+    json.dumps(prompt.request, ensure_ascii=False, allow_nan=False).encode("utf-8")
+    assert_paired(prompt.messages)
+    assert tokens_of(prompt.messages, prompt.tools, counter) <= prompt.tokens <= budget
+
+
+def assert_contract(prompt, history, budget, counter=count, pinned=()):
+    """The request is valid, fits, and holds the rules, the ask and small fresh results."""
+    assert_sendable(prompt, budget, counter)
+    floors = [*floors_of(history), *pinned]
+    for message in floors:
+        assert is_whole(message, prompt.messages), f"lost: {text_of(message)[:80]!r}"
+        assert set(images_of([message])) <= set(images_of(prompt.messages))
+
+    results = latest_results(history)
+    room = budget - most_tokens_of(floors, prompt.tools, counter)
+    if most_tokens_of(results, None, counter) <= room / 4:
+        for message in results:
+            assert is_whole(message, prompt.messages), f"shrunk: {text_of(message)[:80]!r}"
+
+
+def extends(prompt, previous):
+    """Whether a provider's cache of the previous request serves this one."""
+    head = prompt.messages[: len(previous.messages)]
+    return json.dumps([prompt.tools, head]) == json.dumps([previous.tools, previous.messages])
+
+
+def assert_same_request(prompt, expected):
+    # As JSON, since key order matters to a cache and 1 == 1.0 == True in Python.
+    assert prompt.request == expected.request
+    assert json.dumps(prompt.request) == json.dumps(expected.request)
