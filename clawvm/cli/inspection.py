@@ -29,7 +29,7 @@ def sessions(
     elif not rows:
         print_line(f"There are no sessions in namespace {namespace!r}.")
     else:
-        keys = ("session", "user", "messages", "turns")
+        keys = ("session", "user", "pages", "turns")
         print_table(
             (*keys, "state", "written"),
             (

@@ -48,7 +48,7 @@ class Inspector:
                     {
                         "session": scope.id,
                         "user": transcript.opened.user,
-                        "messages": len(transcript.branch),
+                        "pages": len(transcript.branch),
                         "turns": transcript.turn.turn if transcript.turn else 0,
                         "closed": transcript.closed,
                         "written": scopes[scope],

@@ -78,8 +78,10 @@ class Runs:
         return Runs((*self.runs, (number, number)))
 
     def between(self, low: int, high: int) -> Runs:
-        clipped = ((max(first, low), min(last, high)) for first, last in self.runs)
-        return Runs(tuple((first, last) for first, last in clipped if first <= last))
+        runs = self.runs
+        return Runs(
+            tuple([(max(a, low), min(b, high)) for a, b in runs if max(a, low) <= min(b, high)])
+        )
 
     def after(self, number: int) -> Runs:
         return self.between(number + 1, self.last)

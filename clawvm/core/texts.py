@@ -6,19 +6,28 @@ import hashlib
 import json
 from typing import Any
 
-# Not orjson: it refuses lone surrogates and reads integers above 64 bits as floats.
-_AS_GIVEN = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False)
-_SORTED = json.JSONEncoder(
-    ensure_ascii=False, separators=(",", ":"), check_circular=False, sort_keys=True
-)
+import orjson
+
+# orjson is many times faster, but it refuses lone surrogates and integers above 64 bits, and it
+# reads such integers as floats. Both must survive, so they go through the standard library.
+_AS_GIVEN = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
+_SORTED = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), sort_keys=True)
 
 
 def to_json(value: Any) -> str:
     return _AS_GIVEN.encode(value)
 
 
+def encode_if_ordinary(value: Any) -> bytes | None:
+    """None if it holds a lone surrogate or a huge integer."""
+    try:
+        return orjson.dumps(value)
+    except orjson.JSONEncodeError:
+        return None
+
+
 def encode_text(value: Any) -> bytes:
-    return _AS_GIVEN.encode(value).encode("utf-8", "surrogatepass")
+    return encode_if_ordinary(value) or to_json(value).encode("utf-8", "surrogatepass")
 
 
 def decode_text(stored: bytes) -> Any:
@@ -27,4 +36,8 @@ def decode_text(stored: bytes) -> Any:
 
 def fingerprint(value: Any) -> str:
     """Equal for equal JSON values, whatever their key order."""
-    return hashlib.sha256(_SORTED.encode(value).encode("utf-8", "surrogatepass")).hexdigest()[:32]
+    try:
+        encoded = orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
+    except orjson.JSONEncodeError:
+        encoded = _SORTED.encode(value).encode("utf-8", "surrogatepass")
+    return hashlib.sha256(encoded).hexdigest()[:32]

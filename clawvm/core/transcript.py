@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections import ChainMap
-from collections.abc import Iterator, MutableMapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice, takewhile
 
@@ -20,12 +19,22 @@ class PartialTableError(Exception):
     """The table came from a snapshot, which leaves old pages out, and one of them is needed."""
 
 
-@dataclass(slots=True)
+class _Overlay(dict[int, MessageAdded]):
+    """Rows that are not yet committed, over those that are."""
+
+    def __init__(self, committed: dict[int, MessageAdded]) -> None:
+        self._committed = committed
+
+    def __missing__(self, page: int) -> MessageAdded:
+        return self._committed[page]
+
+
+@dataclass
 class Transcript:
     opened: events.SessionOpened | None = None
     system: SlotSet | None = None
     tools: SlotSet | None = None
-    rows: MutableMapping[int, MessageAdded] = field(default_factory=dict)
+    rows: dict[int, MessageAdded] = field(default_factory=dict)
     next_page: int = 1
     branch: Runs = field(default_factory=Runs)
     hidden_through: int = 0
@@ -98,7 +107,9 @@ class Transcript:
 
     def draft(self) -> Transcript:
         """A copy to which events can be applied before they are committed."""
-        return replace(self, rows=ChainMap({}, self.rows))
+        draft = object.__new__(Transcript)
+        draft.__dict__.update(self.__dict__, rows=_Overlay(self.rows))
+        return draft
 
     def apply(self, event: events.Event, seq: int) -> None:
         match event:

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any, NamedTuple
 
 from clawvm.core.errors import InvalidInputError
 from clawvm.core.layout import Load
-from clawvm.core.texts import encode_text, fingerprint
+from clawvm.core.texts import encode_if_ordinary, encode_text, fingerprint
 from clawvm.formats.base import Count, Format, Json
 from clawvm.formats.plain import copier, plain, valid_unicode
 
@@ -18,32 +17,20 @@ MAX_MESSAGES = 200_000
 
 
 class Message:
+    __slots__ = ("_load", "copy", "fingerprint", "marks", "original", "outgoing", "size", "view")
+
     def __init__(self, format: Format, original: Json) -> None:
-        self.format = format
         self.original = original
-        self.outgoing, self.marks = format.outgoing(valid_unicode(original))
+        encoded = encode_if_ordinary(original)
+        self.size = len(encoded or encode_text(original)) + 1  # with the comma that follows it
+        self.outgoing, self.marks = format.outgoing(
+            original if encoded else valid_unicode(original)
+        )
         self.view = format.view(self.outgoing)
-        self._encoded = b""
-        self._load: Load | None = None
-
-    @cached_property
-    def fingerprint(self) -> str:
-        return fingerprint(self.format.identity(self.outgoing))
-
-    @cached_property
-    def copy(self) -> Any:
+        self.fingerprint = fingerprint(format.identity(self.outgoing))
+        self.copy = copier(self.outgoing)
         """Call it for a copy of the outgoing message."""
-        return copier(self.outgoing)
-
-    @cached_property
-    def size(self) -> int:
-        self._encoded = encode_text(self.original)
-        return len(self._encoded) + 1  # with the comma that follows it in a request
-
-    def take_encoded(self) -> bytes:
-        """The stored form. Measuring the message made it already; it is not kept past its use."""
-        encoded, self._encoded = self._encoded, b""
-        return encoded or encode_text(self.original)
+        self._load: Load | None = None
 
     def load(self, count: Count) -> Load:
         """Remembered: a message belongs to one client, and so to one counter."""
@@ -114,6 +101,6 @@ def _accept(format: Format, given: Any, earlier: Message | None) -> Message:
         return earlier
     format.check(original)
     message = Message(format, original)
-    if len(message.view.text) > MAX_MESSAGE_BYTES or message.size > MAX_MESSAGE_BYTES:
+    if message.size > MAX_MESSAGE_BYTES:
         raise InvalidInputError(f"it is over {MAX_MESSAGE_BYTES >> 20} MB", code="TOO_LARGE")
     return message

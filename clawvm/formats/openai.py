@@ -27,10 +27,11 @@ class OpenAIChat(Format):
     name = "openai"
 
     def check(self, message: Any) -> None:
-        _need(isinstance(message, dict), f"it is {type(message).__name__}, not an object")
+        if not isinstance(message, dict):
+            raise InvalidInputError(f"it is {type(message).__name__}, not an object")
         role, content = message.get("role"), message.get("content")
-        known = isinstance(role, str) and role in _ROLES
-        _need(known, f"its role is {role!r:.40}, not one of {', '.join(_ROLES)}")
+        if not isinstance(role, str) or role not in _ROLES:
+            raise InvalidInputError(f"its role is {role!r:.40}, not one of {', '.join(_ROLES)}")
         if isinstance(content, list):
             for index, block in enumerate(content):
                 typed = isinstance(block, dict) and isinstance(block.get("type"), str)
@@ -38,7 +39,10 @@ class OpenAIChat(Format):
                 has_text = block["type"] != "text" or isinstance(block.get("text"), str)
                 _need(has_text, f"content block {index} has no text")
         else:
-            _need(isinstance(content, str | None), "its content is not a string, a list or null")
+            _need(
+                content is None or type(content) is str,
+                "its content is not a string, a list or null",
+            )
         for holder in (message, *content) if isinstance(content, list) else (message,):
             if isinstance(mark := holder.get(_MARK), dict):
                 _need(all(map(_is_setting, mark.values())), f"its {_MARK} has an invalid value")

@@ -15,6 +15,7 @@ from clawvm.core.errors import InvalidInputError
 
 MAX_DEPTH = 100
 _MAX_INTEGER_BITS = 14_000  # Python refuses to read integers of more than 4,300 digits.
+_CONTAINERS = frozenset((dict, list))
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -24,11 +25,14 @@ def plain(value: Any, depth: int = 0) -> Any:
         return value
     if depth > MAX_DEPTH:
         raise InvalidInputError(f"it is nested more than {MAX_DEPTH} levels deep", code="TOO_LARGE")
-    if isinstance(value, dict | Mapping):
-        if not all(isinstance(key, str) for key in value):
-            raise InvalidInputError("it has a key that is not a string")
-        return {plain(key): plain(item, depth + 1) for key, item in value.items()}
-    if isinstance(value, list | tuple):
+    if isinstance(value, (dict, Mapping)):
+        copy = {}
+        for key, item in value.items():
+            if not isinstance(key, str):
+                raise InvalidInputError("it has a key that is not a string")
+            copy[str.__str__(key)] = item if type(item) is str else plain(item, depth + 1)
+        return copy
+    if isinstance(value, (list, tuple)):
         return [plain(item, depth + 1) for item in value]
     if isinstance(value, BaseModel):
         # The same choice of fields that the providers' SDKs make when they send such an object.
@@ -69,6 +73,6 @@ def valid_unicode(value: Any) -> Any:
 
 def copier(value: Any) -> Callable[[], Any]:
     """A quick source of copies: every prompt gets its own, which its caller may change."""
-    if type(value) is dict and not any(type(item) in (dict, list) for item in value.values()):
+    if type(value) is dict and _CONTAINERS.isdisjoint(map(type, value.values())):
         return value.copy
     return partial(marshal.loads, marshal.dumps(value))

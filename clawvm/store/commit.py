@@ -6,7 +6,6 @@ import os
 import socket
 import time
 from collections.abc import Sequence
-from itertools import chain
 from typing import Any, NamedTuple
 
 import orjson
@@ -45,18 +44,21 @@ def commit(
         0, os.urandom(8).hex(), round(time.time(), 3), writer, draft.events, _traceparent()
     )
     joins = _joins(replica, draft)
-    header = _header(own, cursor, draft) | {
+    header: dict[str, Any] = _header(own, cursor, draft) | {
         "scope": keys.path,
         "watch": [each.table.commit_id for each in watched],
         "joins": list(joins.values()),
     }
+    texts: list[str | bytes] = []
+    for pair in draft.texts.items():
+        texts += pair
     snapshot = b""
     if cursor[0] - replica.snapshot_seq >= snapshots.SNAPSHOT_EVERY:
         snapshot = snapshots.dump(replica.table)
     status, entries, *receipt = yield from log.link.call(
         _COMMIT,
         [*keys.own, *keys.listings, *(each.keys.log for each in watched), *joins],
-        [orjson.dumps(header), events.encode(own), snapshot, *chain(*draft.texts.items())],
+        [orjson.dumps(header), events.encode(own), snapshot, *texts],
     )
     if status == b"replaced":
         replica.forget()

@@ -7,6 +7,7 @@ caches change only while it waits.
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import os
 import threading
 import time
@@ -14,6 +15,7 @@ import weakref
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import hiredis
 import redis
 import redis.asyncio
 
@@ -62,6 +64,12 @@ class Driver:
 
 
 class SyncDriver(Driver):
+    def __init__(self, url: str, timeout: float, forget: Callable[[], None]) -> None:
+        # The pool probes a connection each time it lends it, which costs a tenth of a turn. The
+        # link retries on a broken one anyway.
+        self._idle: list[Any] = []
+        super().__init__(url, timeout, forget)
+
     def run(self, op: Op[T]) -> T:
         effect = self._step(op, None, None)
         while not isinstance(effect, StopIteration):
@@ -75,6 +83,7 @@ class SyncDriver(Driver):
         return result
 
     def close(self) -> None:
+        self._drop_idle()
         self._pool.disconnect()
 
     def _perform(self, effect: Send | Pause | Blocking) -> Any:
@@ -82,15 +91,32 @@ class SyncDriver(Driver):
             return time.sleep(effect.seconds)
         if isinstance(effect, Blocking):
             return effect.function()
-        connection: Any = self._pool.get_connection()
         try:
-            connection.send_packed_command(connection.pack_commands(effect.commands))
-            return [connection.read_response() for _ in effect.commands]
+            connection = self._idle.pop()
+        except IndexError:
+            connection = self._pool.get_connection()
+        try:
+            connection.send_packed_command([_pack(effect)], check_health=False)
+            replies = [connection.read_response() for _ in effect.commands]
         except BaseException:
-            connection.disconnect()  # An unread reply must not reach the next caller.
-            raise
-        finally:
+            # An unread reply must not reach the next caller, and if the server went away then
+            # so did the other connections.
+            connection.disconnect()
             self._pool.release(connection)
+            self._drop_idle()
+            raise
+        self._idle.append(connection)
+        return replies
+
+    def _drop_idle(self) -> None:
+        with contextlib.suppress(IndexError):
+            while connection := self._idle.pop():
+                connection.disconnect()
+                self._pool.release(connection)
+
+    def _after_fork(self) -> None:
+        super()._after_fork()
+        self._idle = []
 
 
 class AsyncDriver(Driver):
@@ -124,7 +150,7 @@ class AsyncDriver(Driver):
         async with slots:
             connection = await pool.get_connection()
             try:
-                await connection.send_packed_command(connection.pack_commands(effect.commands))
+                await connection.send_packed_command(_pack(effect))
                 return [await connection.read_response() for _ in effect.commands]
             except BaseException:
                 await connection.disconnect(nowait=True)
@@ -140,6 +166,11 @@ class AsyncDriver(Driver):
                 pool = redis.asyncio.ConnectionPool.from_url(self._url, **self._options)
                 self._pools[loop] = pool, asyncio.Semaphore(_ASYNC_CONNECTIONS)
             return self._pools[loop]
+
+
+def _pack(effect: Send) -> bytes:
+    commands: Any = effect.commands
+    return b"".join([hiredis.pack_command(tuple(command)) for command in commands])
 
 
 def _after_fork() -> None:

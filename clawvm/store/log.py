@@ -112,7 +112,7 @@ class Log:
                 *map(_read_from, (r.keys for r in replicas), cursors)
             )
             pairs = zip(replicas, cursors, replies, strict=True)
-            replicas = [replica for replica, *read in pairs if not _caught_up(replica, *read)]
+            replicas = [each for each, cursor, read in pairs if not _caught_up(each, cursor, read)]
             for replica in replicas:
                 if not replica.loaded:
                     yield from self.load(replica)

@@ -174,7 +174,7 @@ class _Pairing:
         )
 
     def _open(self, page: int, calls: Sequence[tuple[str, str]], answered: set[int | None]) -> None:
-        waiting = defaultdict(deque[int])
+        waiting: dict[str, deque[int]] = defaultdict(deque)
         for index, (call_id, _) in enumerate(calls):
             if index not in answered:
                 waiting[call_id].append(index)

@@ -77,7 +77,7 @@ class Pages:
         self._added_fingerprints[row.page] = message.fingerprint
         self.draft.put(refs.fingerprint(row.page), message.fingerprint)
         if template is None:
-            self.draft.texts[refs.original(row.page)] = message.take_encoded()
+            self.draft.put(refs.original(row.page), message.original)
         else:
             stored = [self.format.rewritten(message.original, ""), template]
             self.draft.put(refs.original(row.page), stored)

@@ -22,7 +22,8 @@ def answer_reads(pages: Pages, calls: Sequence[Call], *, record: bool = True) ->
     turn = pages.transcript.turn
     room = turn.room if turn else pages.settings.limits(pages.transcript).tokens
     allowance = min(int(room * _SHARE_OF_ROOM) // len(calls), _MOST_TOKENS)
-    results, read = [], []
+    results = []
+    read: list[str] = []
     for call in calls:
         answer = _answer(pages, call, allowance)
         text = pages.fill(answer.template)
