@@ -1,11 +1,17 @@
 """Virtual memory for LLM agents. The names exported here are the whole public interface."""
 
-from clawvm.client.aio import AsyncClawVM, AsyncSession
-from clawvm.client.sync import ClawVM, Session
+from clawvm.client.aio import AsyncClawVM, AsyncMemory, AsyncSession
+from clawvm.client.sync import ClawVM, Memory, Session
+from clawvm.client.transaction import Transaction
+from clawvm.core.events import Rejection
+from clawvm.memory.page import Page, Receipt
+from clawvm.memory.writes import Write
+from clawvm.turn.recall import Hit, Recall
 from clawvm.core.errors import (
     AccessDeniedError,
     BudgetError,
     ClawVMError,
+    ConflictError,
     InvalidInputError,
     StoreUnavailableError,
     WriteRejectedError,
@@ -21,7 +27,7 @@ __all__ = [
     "BudgetError",
     "ClawVM",
     "ClawVMError",
-    "Fault",
+    "Fault","AsyncMemory","Memory","Transaction","Rejection","Page","Receipt","Write","Hit","Recall","ConflictError",
     "InvalidInputError",
     "Prompt",
     "Session",

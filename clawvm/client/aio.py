@@ -5,10 +5,46 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, Self
 
+import builtins
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import asynccontextmanager
+from clawvm.client import checks, erasing, staging
+from clawvm.client.memory_ops import MemoryOps
+from clawvm.client.transaction import Transaction, Writer
+from clawvm.core.pages import ScopeKind
+from clawvm.memory.page import Page, Receipt
+from clawvm.turn.recall import Recall
 from clawvm.client.base import Client
 from clawvm.client.session_ops import SessionOps
 from clawvm.store.drivers import AsyncDriver
 from clawvm.turn.render import Prompt
+
+
+class AsyncMemory(Writer[Coroutine[Any, Any, Receipt]]):
+    """`Memory`, with every call awaited. Those on a transaction are not."""
+
+    def __init__(self, driver: AsyncDriver, ops: MemoryOps) -> None:
+        super().__init__(ops.scope.kind, ops.user, ops.session)
+        self._run, self._ops = driver.run, ops
+        self._submit = lambda write: driver.run(ops.commit([write]))
+
+    async def get(self, page: str) -> Page | None:
+        return await self._run(self._ops.get(page))
+
+    async def list(self) -> builtins.list[Page]:
+        return await self._run(self._ops.current())
+
+    async def history(self, page: str) -> builtins.list[Page]:
+        return await self._run(self._ops.history(page))
+
+    @asynccontextmanager
+    async def transaction(self, key: str | None = None) -> AsyncIterator[Transaction]:
+        with Transaction._open(self._scope, self._ops, key) as (transaction, writes):
+            yield transaction
+        transaction.receipt = await self._run(self._ops.commit(writes, key))
+
+    async def erase(self, page: str) -> bool:
+        return await self._run(self._ops.erase(page))
 
 
 class AsyncSession:
@@ -16,6 +52,7 @@ class AsyncSession:
 
     def __init__(self, driver: AsyncDriver, ops: SessionOps) -> None:
         self._run, self._ops = driver.run, ops
+        self.memory = AsyncMemory(driver, ops.memory("session"))
 
     async def assemble(
         self,
@@ -38,6 +75,15 @@ class AsyncSession:
     async def handle_tool_calls(self, reply: Any) -> list[Any]:
         return await self._run(self._ops.handle_tool_calls(reply))
 
+    async def recall(self, query: str, *, limit: int = 10) -> Recall:
+        return await self._run(self._ops.recall(query, limit))
+
+    @asynccontextmanager
+    async def stage(self, scope: ScopeKind = "session", *, key: str | None = None) -> AsyncIterator[Transaction]:
+        with Transaction._open(scope, self._ops.memory("session"), key) as (transaction, writes):
+            yield transaction
+        await self._run(staging.stage(self._ops, scope, writes, key))
+
     async def compact(self) -> None:
         return await self._run(self._ops.compact())
 
@@ -48,11 +94,18 @@ class AsyncSession:
         return await self._run(self._ops.close())
 
 
-class AsyncClawVM(Client[AsyncDriver, AsyncSession]):
+class AsyncClawVM(Client[AsyncDriver, AsyncSession, AsyncMemory]):
     """`ClawVM` for asyncio. Calls that only make a handle, such as `session`, are not awaited."""
 
     _driver_type = AsyncDriver
     _session_type = AsyncSession
+    _memory_type = AsyncMemory
+
+    async def erase_session(self, id: str) -> bool:
+        return await self._driver.run(erasing.erase_session(self._context, id))
+
+    async def erase_user(self, id: str) -> bool:
+        return await self._driver.run(erasing.erase_user(self._context, id))
 
     async def close(self) -> None:
         await self._driver.close()

@@ -6,6 +6,11 @@ from collections.abc import Callable, Mapping
 from typing import Generic, Literal, TypeVar
 
 from clawvm.client import checks
+from clawvm.client.context import Context
+from clawvm.client.memory_ops import MemoryOps
+from clawvm.core.pages import ScopeKind
+from clawvm.memory.writes import Validator
+from collections.abc import Sequence
 from clawvm.client.session_ops import SessionOps
 from clawvm.core.errors import InvalidInputError
 from clawvm.formats import get_format
@@ -17,13 +22,15 @@ from clawvm.turn.settings import Settings, ToolPolicy
 
 D = TypeVar("D", bound=Driver)
 S = TypeVar("S")
+M = TypeVar("M")
 
 
-class Client(Generic[D, S]):
+class Client(Generic[D, S, M]):
     """The part of `ClawVM` and `AsyncClawVM` that does no I/O."""
 
     _driver_type: type[D]
     _session_type: Callable[[D, SessionOps], S]
+    _memory_type: Callable[[D, MemoryOps], M]
 
     def __init__(
         self,
@@ -32,6 +39,8 @@ class Client(Generic[D, S]):
         *,
         counter: str | Callable[[str], int] | None = None,
         tool_policies: Mapping[str, ToolPolicy] | None = None,
+        validators: Sequence[Validator] = (),
+        pin_quota: int = 16_000,
         timeout: float = 10.0,
     ) -> None:
         """Nothing is connected or started until the first call that needs the store.
@@ -41,6 +50,8 @@ class Client(Generic[D, S]):
             namespace: The tenant. Namespaces share nothing.
             counter: A tiktoken encoding's name, or a function from text to tokens.
             tool_policies: How to treat each tool's results, by the tool's name.
+            validators: Each gets every `Write`, and rejects it by returning a reason.
+            pin_quota: The most tokens that one scope may hard-pin.
             timeout: Seconds to wait for Redis before raising `StoreUnavailableError`.
         """
         self._namespace = checks.name("namespace", namespace)
@@ -53,8 +64,25 @@ class Client(Generic[D, S]):
         if not isinstance(timeout, int | float) or not 0 < timeout < 1e6:
             raise InvalidInputError(f"timeout must be a number of seconds, not {timeout!r:.60}.")
         self._log = Log(Link(url, timeout))
+        if not isinstance(validators, list | tuple) or not all(map(callable, validators)):
+            raise InvalidInputError("validators must be a list of functions.")
+        quota = checks.whole_number("pin_quota", pin_quota, least=0)
+        self._context = Context(self._log, self._namespace, self._counter, tuple(validators), quota)
         # Half each for a first try and a second.
         self._driver = self._driver_type(self._log.link.url, timeout / 2, self._log.forget)
+
+    @property
+    def shared(self) -> M:
+        """The memory that every session in the namespace sees."""
+        return self._memory("shared", None)
+
+    def user(self, id: str) -> M:
+        """The memory that this user's sessions see."""
+        return self._memory("user", checks.name("user", id))
+
+    def _memory(self, kind: ScopeKind, id: str | None) -> M:
+        ops = MemoryOps(self._context, self._context.scope(kind, id))
+        return type(self)._memory_type(self._driver, ops)
 
     def session(
         self,
@@ -64,6 +92,7 @@ class Client(Generic[D, S]):
         budget: int | None = None,
         format: str = "openai",
         memory_tools: bool = True,
+        shared_writes: bool = False,
         oversize: Literal["error", "page"] = "error",
         max_bytes: int = 20_000_000,
         max_images: int = 100,
@@ -76,6 +105,7 @@ class Client(Generic[D, S]):
             budget: Input tokens for each request. None keeps the session's last, or is 32,000.
             format: The provider's message shape.
             memory_tools: False for a harness that cannot run ClawVM's tools.
+            shared_writes: Whether the model may write to the shared memory.
             oversize: "page" sends an excerpt of a user message that is too large, where "error"
                 raises `BudgetError`.
             max_bytes: The provider's limit on a request's size.
@@ -90,10 +120,11 @@ class Client(Generic[D, S]):
             counter=self._counter,
             tool_policies=self._tool_policies,
             memory_tools=bool(memory_tools),
+            shared_writes=shared_writes is True,
             oversize=oversize,
             max_bytes=checks.whole_number("max_bytes", max_bytes),
             max_images=checks.whole_number("max_images", max_images, least=0),
         )
         return type(self)._session_type(
-            self._driver, SessionOps(self._log, self._namespace, settings)
+            self._driver, SessionOps(self._context, settings)
         )

@@ -5,9 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from clawvm.core.errors import InvalidInputError
+from clawvm.core.pages import MAX_NAME_CHARS
 from clawvm.formats.plain import valid_text
-
-MAX_NAME_CHARS = 1_024
 
 
 def name(what: str, value: Any) -> str:

@@ -6,7 +6,15 @@ from bisect import bisect_right
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from clawvm.client import checks
+from clawvm.client import checks, model_tools, staging
+from clawvm.client.context import Context
+from clawvm.client.memory_ops import MemoryOps, scopes_of
+from clawvm.core.errors import AccessDeniedError, WriteRejectedError
+from clawvm.core.pages import ScopeKind
+from clawvm.memory.writeback import MEMORY_GUARD
+from clawvm.memory.writes import Write, rejection
+from clawvm.turn.recall import MAX_QUERY_CHARS, Found, Recall, search
+from collections.abc import Sequence
 from clawvm.client.tracing import describe_turn, tracer
 from clawvm.core import events
 from clawvm.core.draft import Once
@@ -16,8 +24,6 @@ from clawvm.core.texts import fingerprint
 from clawvm.formats.base import Json
 from clawvm.formats.messages import accept_all, accept_history
 from clawvm.store.effects import Op
-from clawvm.store.keys import Scope
-from clawvm.store.log import Log
 from clawvm.store.transact import transact
 from clawvm.turn import past
 from clawvm.turn.assemble import take_turn
@@ -26,7 +32,6 @@ from clawvm.turn.pages import Pages, SessionCache
 from clawvm.turn.render import Prompt
 from clawvm.turn.settings import Settings
 from clawvm.turn.slots import Slots, accept_tools
-from clawvm.turn.tool_calls import answer_reads
 from clawvm.turn.tools import OWN_TOOL_NAMES
 
 T = TypeVar("T")
@@ -34,16 +39,59 @@ T = TypeVar("T")
 _COMMITS_PER_READ = 200
 
 
+class _Staged(list[events.WriteStaged]):
+    pass
+
+
 class SessionOps:
-    def __init__(self, log: Log, namespace: str, settings: Settings) -> None:
-        self.log, self.settings = log, settings
-        self.scope = Scope(namespace, "session", settings.session)
+    def __init__(self, context: Context, settings: Settings) -> None:
+        self.context, self.log, self.settings = context, context.log, settings
+        self.scopes = scopes_of(context, settings)
+        self.scope = self.scopes[0]
 
     def decide(self, decision: Callable[[Pages], T]) -> Op[T]:
         outcome = yield from transact(
-            self.log, [self.scope], lambda drafts: decision(Pages(drafts, self.settings))
+            self.log, self.scopes, lambda drafts: decision(Pages(drafts, self.settings))
         )
         return outcome.value
+
+    def at_boundary(self, decision: Callable[[Pages], T]) -> Op[T]:
+        """Decide only once every staged write has been committed."""
+
+        def unless_staged(pages: Pages) -> T | _Staged:
+            if stages := pages.draft.table.memory.stages:
+                return _Staged(stages.values())
+            pages.draft.reads.add(MEMORY_GUARD)
+            return decision(pages)
+
+        while isinstance(result := (yield from self.decide(unless_staged)), _Staged):
+            yield from staging.settle(self, result)
+        return result
+
+    def memory(self, kind: ScopeKind) -> MemoryOps:
+        scope = next(scope for scope in self.scopes if scope.kind == kind)
+        return MemoryOps(self.context, scope, self.settings)
+
+    def denial(self, writes: Sequence[Write]) -> WriteRejectedError | None:
+        """The scope check. The writes of a transaction share their scope and their author."""
+        write = writes[0]
+        if write.scope not in self.settings.scopes:
+            return rejection(0, write, "SCOPE_DENIED", "this session has no user")
+        if write.scope == "shared" and write.by == "model" and not self.settings.shared_writes:
+            return rejection(0, write, "SCOPE_DENIED", "the model may not write shared memory")
+        return None
+
+    def recall(self, query: str, limit: int) -> Op[Recall]:
+        if not isinstance(query, str) or len(query) > MAX_QUERY_CHARS:
+            raise InvalidInputError(f"query must be text of at most {MAX_QUERY_CHARS:,} characters.")
+        checks.whole_number("limit", limit)
+        try:
+            found = yield from self.decide(lambda pages: search(pages, query, limit))
+        except AccessDeniedError as error:
+            return Recall(status="denied", reason=str(error))
+        except StoreUnavailableError as error:
+            return Recall(status="error", reason=str(error))
+        return Recall(status="ok" if found else "no_match", hits=tuple(map(Found.hit, found)))
 
     def assemble(self, messages: Any, tools: Any, system: Any) -> Op[Prompt]:
         with tracer.start_as_current_span("clawvm.turn") as span:
@@ -56,7 +104,7 @@ class SessionOps:
                 None if messages is None else accept_history(format, messages, cache.last_input)
             )
             accepted_tools = accept_tools(self.settings, tools, cache.last_tools)
-            prompt = yield from self.decide(lambda pages: take_turn(pages, history, accepted_tools))
+            prompt = yield from self.at_boundary(lambda pages: take_turn(pages, history, accepted_tools))
             if isinstance(prompt, BudgetError):
                 raise prompt
             describe_turn(span, self.settings.session, prompt)
@@ -109,12 +157,7 @@ class SessionOps:
         calls = [call for call in message.view.calls if call.name in OWN_TOOL_NAMES]
         if not calls or not self.settings.memory_tools:
             return []
-        try:
-            return (yield from self.decide(lambda pages: answer_reads(pages, calls)))
-        except StoreUnavailableError as error:
-            if error.code != "STORE_FULL":
-                raise
-        return (yield from self.decide(lambda pages: answer_reads(pages, calls, record=False)))
+        return (yield from model_tools.run_calls(self, calls))
 
     def compact(self) -> Op[None]:
         return self._boundary(lambda _: events.Compacted())
@@ -130,4 +173,4 @@ class SessionOps:
             if pages.transcript.opened:
                 pages.change(event(pages))
 
-        return self.decide(decision)
+        return self.at_boundary(decision)

@@ -5,10 +5,51 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, Self
 
+import builtins
+from collections.abc import Iterator
+from contextlib import contextmanager
+from clawvm.client import checks, erasing, staging
+from clawvm.client.memory_ops import MemoryOps
+from clawvm.client.transaction import Transaction, Writer
+from clawvm.core.pages import ScopeKind
+from clawvm.memory.page import Page, Receipt
+from clawvm.turn.recall import Recall
 from clawvm.client.base import Client
 from clawvm.client.session_ops import SessionOps
 from clawvm.store.drivers import SyncDriver
 from clawvm.turn.render import Prompt
+
+
+class Memory(Writer[Receipt]):
+    """The pages of one scope: `vm.shared`, `vm.user(id)` or `session.memory`."""
+
+    def __init__(self, driver: SyncDriver, ops: MemoryOps) -> None:
+        super().__init__(ops.scope.kind, ops.user, ops.session)
+        self._run, self._ops = driver.run, ops
+        self._submit = lambda write: driver.run(ops.commit([write]))
+
+    def get(self, page: str) -> Page | None:
+        """The current version; None if the page is absent, archived or erased."""
+        return self._run(self._ops.get(page))
+
+    def list(self) -> builtins.list[Page]:
+        """The current version of every page, by id."""
+        return self._run(self._ops.current())
+
+    def history(self, page: str) -> builtins.list[Page]:
+        """Every version, oldest first."""
+        return self._run(self._ops.history(page))
+
+    @contextmanager
+    def transaction(self, key: str | None = None) -> Iterator[Transaction]:
+        """All or nothing. With a `key`, a repeat commits nothing and gets the first receipt."""
+        with Transaction._open(self._scope, self._ops, key) as (transaction, writes):
+            yield transaction
+        transaction.receipt = self._run(self._ops.commit(writes, key))
+
+    def erase(self, page: str) -> bool:
+        """Delete the text of every version. Returns whether there was any."""
+        return self._run(self._ops.erase(page))
 
 
 class Session:
@@ -16,6 +57,8 @@ class Session:
 
     def __init__(self, driver: SyncDriver, ops: SessionOps) -> None:
         self._run, self._ops = driver.run, ops
+        self.memory = Memory(driver, ops.memory("session"))
+        """The memory that only this session sees."""
 
     def assemble(
         self,
@@ -47,24 +90,44 @@ class Session:
         """Result messages for the calls in an assistant message that are to ClawVM's own tools."""
         return self._run(self._ops.handle_tool_calls(reply))
 
+    def recall(self, query: str, *, limit: int = 10) -> Recall:
+        """Search the memory that this session sees, and its own history."""
+        return self._run(self._ops.recall(query, limit))
+
+    @contextmanager
+    def stage(self, scope: ScopeKind = "session", *, key: str | None = None) -> Iterator[Transaction]:
+        """Writes that are durable now, and committed at the next turn, compaction, reset or close."""
+        with Transaction._open(scope, self._ops.memory("session"), key) as (transaction, writes):
+            yield transaction
+        self._run(staging.stage(self._ops, scope, writes, key))
+
     def compact(self) -> None:
-        """Make the next turn repack."""
+        """Commit staged writes, and make the next turn repack."""
         return self._run(self._ops.compact())
 
     def reset(self) -> None:
-        """Hide the conversation so far from the model. System messages stay."""
+        """Commit staged writes, and hide the conversation so far. System messages and memory stay."""
         return self._run(self._ops.reset())
 
     def close(self) -> None:
-        """Mark the session as ended. It stays stored, and using it again reopens it."""
+        """Commit staged writes, and mark the session as ended. Using it again reopens it."""
         return self._run(self._ops.close())
 
 
-class ClawVM(Client[SyncDriver, Session]):
+class ClawVM(Client[SyncDriver, Session, Memory]):
     """A client of one namespace. Make one and share it: it is safe across threads and fork."""
 
     _driver_type = SyncDriver
     _session_type = Session
+    _memory_type = Memory
+
+    def erase_session(self, id: str) -> bool:
+        """Delete a session's log, text and memory. Returns whether there was one."""
+        return self._driver.run(erasing.erase_session(self._context, id))
+
+    def erase_user(self, id: str) -> bool:
+        """Delete a user's memory and all their sessions. Returns whether there was any."""
+        return self._driver.run(erasing.erase_user(self._context, id))
 
     def close(self) -> None:
         """Close the connections. A later call opens them again."""

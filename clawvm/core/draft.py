@@ -26,6 +26,10 @@ class MissingTextError(Exception):
 class Caches(dict[Any, Any]):
     """What a process has worked out from a scope's text. An erasure drops all of it."""
 
+    def __init__(self) -> None:
+        self.identity = object()
+        """Tells these caches from their successors without keeping them alive."""
+
     def of(self, kind: Callable[[], T]) -> T:
         if kind not in self:
             self[kind] = kind()
@@ -39,6 +43,8 @@ class Once(NamedTuple):
     key: str
     digest: str
     expires: bool = True
+    claims: bool = True
+    """False to look the key up without using it."""
 
 
 @dataclass(slots=True)
@@ -47,9 +53,13 @@ class Draft:
     caches: Caches
     fetched: dict[str, Any]
     """Text read during this operation; None for what is absent."""
+    current: bool = False
+    """The table holds every commit from before the operation began."""
 
     events: list[Event] = field(default_factory=list)
     texts: dict[str, bytes] = field(default_factory=dict)
+    deletes: list[str] = field(default_factory=list)
+    delete_prefixes: list[str] = field(default_factory=list)
     reads: set[str] = field(default_factory=set)
     """Guards: the commit fails if another has written one of these since the table's cursor."""
     writes: set[str] = field(default_factory=set)
@@ -75,3 +85,4 @@ class Draft:
     def settle(self) -> None:
         for action in self.when_settled:
             action()
+        self.when_settled.clear()  # They refer back to the draft.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import Any
 
 
 class ClawVMError(Exception):
@@ -72,3 +73,37 @@ class WriteRejectedError(ClawVMError):
     """A write was refused as a whole. `code` says why, and nothing changed."""
 
     code = "WRITE_REJECTED"
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        code: str | None = None,
+        index: int | None = None,
+        page: str | None = None,
+    ) -> None:
+        super().__init__(message, code=code)
+        self.index = index
+        """Position of the failed operation in its transaction, from 0."""
+        self.page = page
+
+
+class ConflictError(WriteRejectedError):
+    """The write would have overwritten something. Start again from `version` and `content`."""
+
+    code = "VERSION_CONFLICT"
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        code: str | None = None,
+        index: int | None = None,
+        page: str | None = None,
+        version: int | None = None,
+        content: Any = None,
+    ) -> None:
+        super().__init__(message, code=code, index=index, page=page)
+        self.version = version
+        """The page's current version; None if there is no such page."""
+        self.content = content

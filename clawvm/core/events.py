@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
 import orjson
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from clawvm.core.errors import StoreUnavailableError
 from clawvm.core.faults import Fault
 from clawvm.core.layout import Block, CacheMark, Load
-from clawvm.core.pages import Role
+from clawvm.core.pages import Author, Operation, PageType, Pin, Role, ScopeKind
 
 FORMAT_VERSION = 1
 
@@ -101,6 +101,73 @@ class PagedIn(Event):
     pages: tuple[str, ...]
 
 
+class PageWritten(Event):
+    """The next version of a memory page."""
+
+    name = "page_written"
+
+    page: str
+    op: Operation
+    ref: str = ""
+    base: bool = False
+    """The text is the whole content, and not what was appended or merged."""
+    size: int = 0
+    is_object: bool = False
+    type: PageType = "preference"
+    pin: Pin = "soft"
+    pinned_tokens: int = 0
+    structured: str = ""
+    by: Author = "application"
+    session: str | None = None
+    sources: tuple[str, ...] = ()
+
+
+class PageErased(Event):
+    name = "page_erased"
+
+    page: str
+    message: bool = False
+    """It is a transcript page, and not a memory page."""
+
+
+class WriteStaged(Event):
+    name = "write_staged"
+
+    stage: str
+    scope: ScopeKind
+    after: int
+    """How far that scope's log had got."""
+
+
+class StageSettled(Event):
+    """The stage was committed to its scope, or rejected there."""
+
+    name = "stage_settled"
+
+    stage: str
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Rejection:
+    """A write that was refused. It holds none of the write's text."""
+
+    code: str
+    scope: ScopeKind
+    page: str
+    op: Operation
+    index: int
+    """Position of the failed operation in its transaction, from 0."""
+    by: Author
+
+
+class WriteRejected(Event):
+    name = "write_rejected"
+
+    rejection: Rejection
+    report: bool = False
+    """The session's next prompt tells the caller."""
+
+
 class TurnTaken(Event):
     """A request: the first `keep` blocks of the turn before it, then `blocks`."""
 
@@ -120,6 +187,9 @@ class TurnTaken(Event):
     cache_break: str | None = None
     marks: tuple[CacheMark, ...] = ()
     faults: tuple[Fault, ...] = ()
+    rejected: tuple[Rejection, ...] = ()
+    seen: dict[ScopeKind, int] = Field(default_factory=dict)
+    """The latest change to memory in each scope that has had one."""
     counter: str = _USUAL_COUNTER
     memory_tools: bool = True
 
@@ -135,6 +205,9 @@ class Commit:
     events: Sequence[Event]
     traceparent: str | None = None
 
+
+# Not a sign that anyone is using the scope.
+HOUSEKEEPING = (StageSettled, WriteRejected)
 
 _EVENTS = {kind.name: kind for kind in Event.__subclasses__()}
 

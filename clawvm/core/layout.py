@@ -65,6 +65,8 @@ class Part(NamedTuple):
     tokens: int
     ref: str = ""
     """The stored rendering; empty for an original."""
+    revision: str = ""
+    """For a memory page, the text reference of the version that is shown."""
 
 
 class Block(NamedTuple):

@@ -12,8 +12,14 @@ PageType = Literal["bootstrap", "constraint", "plan", "preference", "evidence", 
 Pin = Literal["hard", "soft", "none"]
 Resolution = Literal["pointer", "structured", "compressed", "full"]
 Role = Literal["system", "user", "assistant", "tool"]
+ScopeKind = Literal["shared", "user", "session"]
+Operation = Literal["create", "append", "merge", "replace", "archive"]
+Author = Literal["application", "model"]
+
+RULE_TYPES = ("bootstrap", "constraint")
 
 ERASED = "[erased]"
+MAX_NAME_CHARS = 1_024
 
 TYPE_OF_ROLE: dict[Role, PageType] = {
     "system": "bootstrap",

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
-from clawvm.core.events import Commit
+from clawvm.core.events import HOUSEKEEPING, Commit
+from clawvm.core.memory import MemoryTable
 from clawvm.core.transcript import Transcript
 
 
@@ -13,11 +14,17 @@ class PageTable:
     seq: int = 0
     commit_id: str = ""
     """With `seq`, the cursor: it shows whether the log is still the one that was read."""
+    used_at: float = 0.0
+    """When an application last wrote to it."""
     transcript: Transcript = field(default_factory=Transcript)
+    memory: MemoryTable = field(default_factory=MemoryTable)
 
     def apply(self, commit: Commit) -> None:
         for event in commit.events:
             self.transcript.apply(event, commit.seq)
+            self.memory.apply(event, commit)
+        if not all(isinstance(event, HOUSEKEEPING) for event in commit.events):
+            self.used_at = commit.at
         self.seq, self.commit_id = commit.seq, commit.id
 
     def for_snapshot(self) -> PageTable:

@@ -40,6 +40,7 @@ class Transcript:
     hidden_through: int = 0
     pinned: tuple[int, ...] = ()
     asks: tuple[int, ...] = ()
+    erased: frozenset[int] = frozenset()
     closed: bool = False
 
     turn: TurnTaken | None = None
@@ -130,6 +131,9 @@ class Transcript:
                 self.must_repack = "reset"
             case events.Compacted():
                 self.must_repack = self.must_repack or "compact"
+            case events.PageErased(message=True):
+                self.erased |= {message_number(event.page) or 0}
+                self.must_repack = "erasure"
             case events.Closed():
                 self.closed = True
 

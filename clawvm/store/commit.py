@@ -25,6 +25,7 @@ from clawvm.store.replica import Cursor, Replica, parse_entries
 KEY_LIFETIME = 7 * 24 * 3600
 
 _COMMIT = Script("commit")
+_ERASING_COMMIT = Script("commit", allow_oom=True)
 _HOST = socket.gethostname()
 
 
@@ -53,10 +54,11 @@ def commit(
     for pair in draft.texts.items():
         texts += pair
     snapshot = b""
-    if cursor[0] - replica.snapshot_seq >= snapshots.SNAPSHOT_EVERY:
+    erases = isinstance(draft.events[-1], events.PageErased)
+    if not erases and snapshots.is_due(replica.table, replica.snapshot_seq):
         snapshot = snapshots.dump(replica.table)
     status, entries, *receipt = yield from log.link.call(
-        _COMMIT,
+        _ERASING_COMMIT if erases else _COMMIT,
         [*keys.own, *keys.listings, *(each.keys.log for each in watched), *joins],
         [orjson.dumps(header), events.encode(own), snapshot, *texts],
     )
@@ -74,24 +76,26 @@ def commit(
     replica.advance(cursor, missed)
     if seq and snapshot:
         replica.snapshot_seq = cursor[0]
-    if status == b"repeat":
-        return _first_use(receipt[0], header["digest"])
+    if status == b"repeat" and draft.once:
+        return _first_use(receipt[0], draft.once.digest)
     return Written(seq) if seq else None
 
 
 def _header(own: Commit, cursor: Cursor, draft: Draft) -> dict[str, Any]:
-    header = {
+    header: dict[str, Any] = {
         "id": own.id,
         "seq": cursor[0],
         "after": cursor[1],
         "reads": list(draft.reads),
         "writes": list(draft.writes),
-        "deletes": [],
     }
-    if draft.once:
-        header |= {"key": fingerprint(draft.once.key), "digest": draft.once.digest}
-        if draft.once.expires:
-            header["ttl"] = KEY_LIFETIME
+    if draft.deletes or draft.delete_prefixes:
+        header["deletes"] = draft.deletes
+        header["patterns"] = [f"{prefix}*" for prefix in draft.delete_prefixes]
+    if once := draft.once:
+        header["key"] = fingerprint(once.key)
+        header |= {"digest": once.digest} if once.claims else {}
+        header |= {"ttl": KEY_LIFETIME} if once.expires else {}
     return header
 
 

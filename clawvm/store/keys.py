@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import zlib
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 from urllib.parse import quote, unquote
+
+from clawvm.core.pages import ScopeKind
 
 MANIFEST = "clawvm:manifest"
 PARTITIONS = 64
 
-ScopeKind = Literal["shared", "user", "session"]
 
 
 def escape(name: str) -> str:

@@ -48,6 +48,8 @@ class Replica:
             for commit in commits:
                 if self.cursor == start:
                     self.table.apply(commit)
+                    if self.table.memory.erased_at == commit.seq:
+                        self.caches = Caches()
                 start = commit.seq, commit.id
         except BaseException:
             self.forget()  # An interrupt must not leave half a commit applied.

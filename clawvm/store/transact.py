@@ -8,6 +8,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from clawvm.core.draft import Caches, Draft, MissingTextError
 from clawvm.core.errors import ClawVMError, StoreUnavailableError
+from clawvm.core.table import PageTable
 from clawvm.core.transcript import PartialTableError
 from clawvm.store.commit import Written, commit
 from clawvm.store.effects import Op, Pause
@@ -25,6 +26,7 @@ _LONGEST_PAUSE = 0.05
 class Outcome(NamedTuple, Generic[T]):
     value: T
     written: Written | None
+    table: PageTable
 
 
 class _Reading:
@@ -35,10 +37,10 @@ class _Reading:
         self.caches: Caches | None = None
         self.fetched: dict[str, Any] = {}
 
-    def draft(self) -> Draft:
+    def draft(self, *, current: bool) -> Draft:
         if self.caches is not self.replica.caches:
             self.caches, self.fetched = self.replica.caches, {}
-        return Draft(self.replica.table, self.replica.caches, self.fetched)
+        return Draft(self.replica.table, self.replica.caches, self.fetched, current)
 
 
 def transact(
@@ -59,7 +61,7 @@ def transact(
         if unloaded := [replica for replica in replicas if not replica.loaded]:
             yield from log.load(unloaded[0])
             continue
-        drafts = [reading.draft() for reading in readings]
+        drafts = [reading.draft(current=current) for reading in readings]
         try:
             value = decide(drafts)
         except MissingTextError as missing:
@@ -83,8 +85,9 @@ def transact(
             )
             if not written:
                 races += 1
-                yield from _back_off(races)
-                yield from log.refresh([replica for replica in replicas if replica.loaded])
+                # A refused commit brings what it had missed of its own scope.
+                behind = replicas if (yield from _back_off(races)) else replicas[1:]
+                yield from log.refresh([replica for replica in behind if replica.loaded])
                 current = True
                 continue
         elif not current and (yield from _changed(log, replicas)):
@@ -93,7 +96,7 @@ def transact(
         if not (written and written.repeat):
             for draft in drafts:
                 draft.settle()
-        return Outcome(value, written)
+        return Outcome(value, written, replicas[0].table)
 
 
 def _changed(log: Log, replicas: Sequence[Replica]) -> Op[bool]:
@@ -102,7 +105,7 @@ def _changed(log: Log, replicas: Sequence[Replica]) -> Op[bool]:
     return before != [replica.cursor for replica in replicas]
 
 
-def _back_off(races: int) -> Op[None]:
+def _back_off(races: int) -> Op[bool]:
     if races > _MAX_RACES:
         raise StoreUnavailableError(
             f"Other writers got there first {_MAX_RACES} times in a row. Nothing was written.",
@@ -110,3 +113,4 @@ def _back_off(races: int) -> Op[None]:
         )
     if races > _RACES_BEFORE_PAUSING:
         yield Pause(random.random() * min(_LONGEST_PAUSE, 0.001 * races))
+    return races > _RACES_BEFORE_PAUSING

@@ -59,6 +59,8 @@ def take_turn(pages: Pages, history: History | None, tools: Tools) -> Prompt | B
         cache_break=cache_break,
         marks=tuple(marks),
         faults=tuple(observe(pages, body, layout.repack)),
+        rejected=pages.draft.table.memory.unreported,
+        seen=pages.seen,
         counter=pages.count.name,
         memory_tools=pages.settings.memory_tools,
     )
@@ -101,7 +103,8 @@ def _repeats(
         and not pages.draft.events
         and layout.blocks == transcript.blocks
         and (last.system, last.tools) == (slots.version("system"), slots.version("tools"))
-        and (last.budget, last.marks) == (budget, tuple(marks))
+        and (last.budget, last.marks, last.seen) == (budget, tuple(marks), pages.seen)
+        and not pages.draft.table.memory.unreported
     )
 
 
@@ -124,7 +127,11 @@ def _cache_use(
     cached += layout.load.tokens - load_of(layout.blocks[same:]).tokens
     if same == len(before):
         return cached, None
-    return cached, layout.repack or ("branch" if pages.transcript.branched else "repair")
+    if layout.repack:
+        return cached, layout.repack
+    if not same and any(blocks[0].kind == "rules" for blocks in (pages.stored.blocks, layout.blocks) if blocks):
+        return cached, "rule"
+    return cached, "branch" if pages.transcript.branched else "repair"
 
 
 def _record_sent(pages: Pages, blocks: Sequence[Block], body: Sequence[Message]) -> dict[str, Runs]:

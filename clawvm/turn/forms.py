@@ -19,6 +19,7 @@ from clawvm.resolutions.lines import Lines
 from clawvm.turn import refs
 from clawvm.turn.markers import UNKNOWN_OUTCOME, Markers
 from clawvm.turn.pages import Pages
+from clawvm.turn.quotes import Template
 
 NOTHING = Load()
 NOTE_LOAD = Load(MESSAGE_TOKENS, 32)
@@ -30,6 +31,7 @@ class Forms:
     def __init__(self, pages: Pages, turn: int) -> None:
         self.pages, self._turn = pages, turn
         self.markers = Markers(pages.settings.memory_tools)
+        self._sizes: dict[str, int] = {}
         self.drafted: dict[str, Any] = {}
         """Renderings by reference. Only those that the final layout uses are stored."""
 
@@ -79,16 +81,23 @@ class Forms:
         reason: Reason,
         text: str,
         tokens: int | None = None,
+        template: Template | None = None,
     ) -> Part:
-        """A piece of a note."""
+        """A piece of a note. Given a template, that is what is stored in place of the text."""
+        stored = (template, to_json(template)) if template else (text, text)
+        ref = self._rendering(page, *stored)
+        self._sizes[ref] = self.piece_size(text)
         tokens = self.piece_tokens(text) if tokens is None else tokens
-        return Part(page, resolution, reason, tokens, self._rendering(page, text, text))
+        return Part(page, resolution, reason, tokens, ref)
+
+    def piece_size(self, text: str) -> int:
+        return len(encode_text(text))
 
     def piece_tokens(self, text: str) -> int:
         return self.pages.count(text) + 1  # Joining two texts can add a token.
 
     def note(self, kind: BlockKind, first: int, last: int, parts: Sequence[Part]) -> Block:
-        size = len(encode_text("".join(self.drafted[part.ref] for part in parts)))
+        size = sum(self._sizes[part.ref] for part in parts)
         load = NOTE_LOAD.plus(Load(sum(part.tokens for part in parts), size))
         return Block(kind, first, last, load, tuple(parts))
 

@@ -10,11 +10,16 @@ from clawvm.core.pages import Runs, message_id
 from clawvm.core.planner import require_fit
 from clawvm.turn.digest import Digest
 from clawvm.turn.forms import Forms
+from clawvm.turn.residents import Residents
 from clawvm.turn.units import Unit, fitted_unit, smallest_unit, whole_unit
 
 TAIL_SHARE = 0.3
 """Of the room above the floors, what a repack keeps of the latest messages word for word."""
 
+MEMORY_SHARE = 0.25
+"""Of that room, what memory may take above its floors."""
+
+_POINTER_TOKENS = 60
 # Below this, a result's pointer saves too little to be worth a page-in.
 _ALWAYS_WHOLE_TOKENS = 300
 # A budget that wobbles from turn to turn should not break the cache each time.
@@ -33,10 +38,13 @@ class Layout(NamedTuple):
 
 class Packer:
     def __init__(self, forms: Forms, limit: Load, fixed: Mapping[str, Load]) -> None:
-        """`fixed` is what the request holds besides the transcript."""
-        self.forms, self.limit, self.fixed = forms, limit, fixed
+        """`fixed` is what the request holds besides its blocks."""
+        self.residents = Residents(forms)
+        self.forms, self.limit, self.fixed = forms, limit, {**fixed, **self.residents.floors()}
         self.pages, self.transcript = forms.pages, forms.pages.transcript
-        self.space = limit.minus(total(fixed.values()))
+        self.for_blocks = limit.minus(total(fixed.values()))
+        self.space = limit.minus(total(self.fixed.values()))
+        """What the transcript may take."""
         transcript = self.transcript
         pinned = map(transcript.row, transcript.pinned)
         hidden = transcript.hidden_through
@@ -48,8 +56,21 @@ class Packer:
         outcome = self._must_repack() or self._extended()
         if isinstance(outcome, Layout):
             return outcome
+        rules, memory = self._place_memory()
         blocks = self._repacked(outcome)
+        # After the notes, so that a change in memory leaves those in the provider's cache.
+        tail = max((i + 1 for i, block in enumerate(blocks) if block.kind == "digest"), default=0)
+        blocks = tuple(filter(None, (rules, *blocks[:tail], memory, *blocks[tail:])))
         return Layout(blocks, load_of(blocks), self.room.tokens, outcome)
+
+    def _place_memory(self) -> tuple[Block | None, Block | None]:
+        """Memory's blocks for a repack. What they take above their floors leaves `space`."""
+        pointers = _POINTER_TOKENS * (len(self.floors) + 1)
+        blocks = self.residents.repacked(int((self.room.tokens - pointers) * MEMORY_SHARE))
+        space = self.for_blocks.minus(load_of(filter(None, blocks)))
+        self.fixed["memory"] = self.space.minus(space)
+        self.space = space
+        return blocks
 
     def _must_repack(self) -> str | None:
         transcript, settings = self.transcript, self.pages.settings
@@ -59,6 +80,8 @@ class Packer:
             return "counter"
         if transcript.turn.memory_tools != settings.memory_tools:
             return "tools"
+        if self.residents.erased():
+            return "erasure"
         grown = self.limit.tokens > transcript.packed_for * _BUDGET_GROWTH
         parts = (part for block in transcript.blocks for part in block.parts)
         if grown and any(part.reason in ("evicted", "oversize") for part in parts):
@@ -82,11 +105,22 @@ class Packer:
                 return "branch"
         redo = transcript.branch.after(start - 1) if changed or transcript.branched else Runs()
         load = transcript.load_of_first(len(kept))
-        groups = self._all_whole(redo, self.space.minus(load))
+        groups = self._all_whole(redo, self.for_blocks.minus(load))
         if groups is None:
             return "overflow"
-        added = tuple(block for head in sorted(groups) for block in groups[head])
-        return Layout(kept + added, load.plus(load_of(added)), self.room.tokens, None)
+        added = [block for head in sorted(groups) for block in groups[head]]
+        if news := self.residents.news(kept, int(self.room.tokens * MEMORY_SHARE)):
+            # The user's message stays last.
+            added.insert(len(added) - (bool(added) and added[-1].first == transcript.ask), news)
+        old_rules = kept[:1] if kept and kept[0].kind == "rules" else ()
+        rules = self.residents.rules(old_rules[0] if old_rules else None)
+        if (new_rules := (rules,) if rules else ()) != old_rules:
+            kept = new_rules + kept[len(old_rules) :]
+            load = load_of(kept)
+        load = load.plus(load_of(added))
+        if not load.within(self.for_blocks):
+            return "overflow"
+        return Layout((*kept, *added), load, self.room.tokens, None)
 
     def _all_whole(self, pages: Runs, space: Load) -> Groups | None:
         """These pages word for word, but for oversize new results; None if they do not fit."""

@@ -9,13 +9,14 @@ from typing import Any
 from clawvm.core import events
 from clawvm.core.draft import Draft
 from clawvm.core.layout import Block, Load
-from clawvm.core.pages import ERASED, message_number
+from clawvm.core.pages import ERASED, ScopeKind, message_number
 from clawvm.formats.base import Json, View
 from clawvm.formats.messages import History, Message
-from clawvm.formats.plain import valid_text
+from clawvm.formats.plain import valid_text, valid_unicode
+from clawvm.memory.contents import Contents, as_text
 from clawvm.resolutions.lines import spell_call
 from clawvm.turn import refs
-from clawvm.turn.quotes import Quote, Template, fill, quotes_in
+from clawvm.turn.quotes import Quote, Template, fill, quotes_in, split_name
 from clawvm.turn.settings import Settings
 
 TRANSCRIPT_GUARD = "transcript"
@@ -25,6 +26,7 @@ TRANSCRIPT_GUARD = "transcript"
 class SessionCache:
     """What makes a warm turn cost only its new text."""
 
+    others: Sequence[object] = ()
     last_input: History = field(default_factory=History)
     last_input_became: Any = None
     """The branch, system version and cache marks that `last_input` was stored as."""
@@ -53,15 +55,26 @@ class Pages:
         self.stored = self.draft.table.transcript
         settings.require_owner(self.stored)
         self.transcript = self.stored.draft()
+        self.drafts: dict[ScopeKind, Draft] = dict(zip(settings.scopes, drafts, strict=True))
+        self.memory = {scope: Contents(draft) for scope, draft in self.drafts.items()}
+        self.seen = {s: at for s, each in self.memory.items() if (at := each.table.changed_at)}
         self.cache = self.draft.caches.of(SessionCache)
+        # What is cached here may quote the other scopes, so it lapses when their caches do.
+        others = [draft.caches.identity for draft in drafts[1:]]
+        if self.cache.others != others:
+            self.cache = self.draft.caches[SessionCache] = SessionCache(others)
         self._added: dict[int, Message] = {}
         self._added_fingerprints: dict[int, str] = {}
         self._recounting = False
 
-    def emit(self, event: events.Event) -> None:
+    def open(self) -> None:
+        """Anything written to a session makes it its user's."""
         if not self.transcript.opened:
             self._emit(events.SessionOpened(user=self.settings.user, format=self.format.name))
             self.draft.exclusive(TRANSCRIPT_GUARD)
+
+    def emit(self, event: events.Event) -> None:
+        self.open()
         self._emit(event)
 
     def change(self, event: events.Event) -> None:
@@ -92,9 +105,21 @@ class Pages:
         self.prefetch_quoted(each[1] for each in stored if isinstance(each, list))
 
     def prefetch_quoted(self, templates: Iterable[Template]) -> None:
-        quoted = {message_number(q.page) for template in templates for q in quotes_in(template)}
-        if pages := [page for page in quoted if page]:
+        quotes = [quote for template in templates for quote in quotes_in(template)]
+        if pages := [page for quote in quotes if (page := message_number(quote.page))]:
             self.prefetch(pages)
+        named = [split_name(quote.page) for quote in quotes if quote.revision]
+        for scope in {scope for scope, _ in named}:
+            self.memory[scope].prefetch(page for each, page in named if each == scope)
+
+    def quotes(self, page: int) -> bool:
+        """Whether it is a result of one of our tools, stored as references."""
+        row = self.transcript.rows.get(page)
+        return row.quotes if row else isinstance(self.draft.text(refs.original(page)), list)
+
+    def outgoing(self, page: int) -> Json:
+        """Without caching it, for a pass over many pages."""
+        return self.format.outgoing(valid_unicode(self.original(page)))[0]
 
     def message(self, page: int) -> Message:
         message = self._added.get(page) or self.cache.messages.get(page)
@@ -117,7 +142,7 @@ class Pages:
         return [known[page] for page in pages]
 
     def load(self, row: events.MessageAdded) -> Load:
-        if row.counter == self.count.name and not row.quotes:
+        if row.counter == self.count.name and not (row.quotes or row.page in self.stored.erased):
             return row.load
         if row.counter != self.count.name and not self._recounting:
             self.prefetch(self.transcript.working_set())
@@ -128,8 +153,15 @@ class Pages:
         return fill(template, self._quoted)
 
     def _quoted(self, quote: Quote) -> str | None:
-        page = message_number(quote.page)
-        return readable(self.message(page).view) if page else None
+        if page := message_number(quote.page):
+            return None if page in self.stored.erased else readable(self.message(page).view)
+        scope, name = split_name(quote.page)
+        contents = self.memory[scope]
+        row = contents.table.rows.get(name)
+        version = row.version_of(quote.revision) if row else 0
+        # No version has it: it is a short form, or it was erased and is no longer there.
+        content = contents.get(name, version) if version else contents.draft.text(quote.revision)
+        return None if content is None else as_text(content)
 
     def _original(self, stored: Any) -> Json:
         if stored is None:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
-from clawvm.core.pages import ERASED
+from clawvm.core.pages import ERASED, ScopeKind
 
 
 class Quote(NamedTuple):
@@ -18,6 +18,12 @@ class Quote(NamedTuple):
 
 # As stored, a quote is a JSON list.
 Template = Sequence[str | Quote | list[Any]]
+
+
+def split_name(name: str) -> tuple[ScopeKind, str]:
+    """A memory page is named `scope:id`."""
+    scope, _, page = name.partition(":")
+    return cast(ScopeKind, scope), page
 
 
 def quotes_in(template: Template) -> list[Quote]:

@@ -4,17 +4,24 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+from clawvm.core.errors import ClawVMError
 from clawvm.core.pages import message_id, message_number
+from clawvm.core.texts import to_json
+from clawvm.memory.contents import as_text
+from clawvm.memory.writeback import find_page
 from clawvm.resolutions.lines import Lines
 from clawvm.turn.forms import media_kinds
+from clawvm.turn.memory_forms import spelled
 from clawvm.turn.pages import Pages, readable
 from clawvm.turn.quotes import Quote, Template
+from clawvm.turn.recall import MAX_QUERY_CHARS, search
 
 _MOST_CHARS_PER_TOKEN = 8
 _FRAME_TOKENS = 60
+_MOST_HITS = 6
 
 
-class ToolError(Exception):
+class ToolError(ClawVMError):
     """A mistake in the model's call. It is told, and the agent goes on."""
 
     def __init__(self, status: str, message: str) -> None:
@@ -28,17 +35,50 @@ class Answer(NamedTuple):
 
 
 def read_page(pages: Pages, arguments: dict[str, Any], allowance: int) -> Answer:
-    name = str(arguments["page"]).strip()
-    page = _visible_page(pages, name)
+    name = str(arguments["page"])
+    is_message = (message_number(name) or 0) in pages.transcript.branch
+    found = None if is_message else find_page(name, pages.drafts)
+    if found:
+        scope, id_ = found
+        row, text = pages.memory[scope].table.rows[id_], pages.memory[scope].get(id_)
+        source = Quote(f"{scope}:{id_}", row.head.ref, 0, 0)
+        about = f"{row.head.type}, version {row.version}"
+        template = _excerpt(pages, source, as_text(text or ""), about, arguments, allowance)
+        return Answer(template, (source.page,))
+    page = _visible_page(pages, name.strip())
     view = pages.message(page).view
-    row = pages.transcript.row(page) if view.role == "tool" else None
-    about = f"{view.role}{f' {row.tool}' if row and row.tool else ''}"
+    tool = pages.transcript.row(page).tool if view.role == "tool" else ""
+    about = f"{view.role} {tool}".strip()
     if view.media:
         about += f", with {media_kinds(view)}, shown next if there is room"
-    template = _excerpt(
-        pages, Quote(message_id(page), "", 0, 0), readable(view), about, arguments, allowance
-    )
-    return Answer(template, (message_id(page),), page if view.media else 0)
+    source = Quote(message_id(page), "", 0, 0)
+    template = _excerpt(pages, source, readable(view), about, arguments, allowance)
+    return Answer(template, (source.page,), page if view.media else 0)
+
+
+def read_matches(pages: Pages, query: str, allowance: int) -> Answer:
+    found = search(pages, query[:MAX_QUERY_CHARS], _MOST_HITS + 1)
+    found = [each for each in found if each.scope or each.passage.page != message_id(pages.transcript.ask)]
+    if not found:
+        raise ToolError("no_match", "the search ran, and no page holds those words")
+    template: list[str | Quote] = ["[ClawVM ok: best matches first; read a page for more]"]
+    read: list[str] = []
+    allowance -= _FRAME_TOKENS // 2
+    for each in found[:_MOST_HITS]:
+        quote = each.quote(pages)
+        line = max(1, len(Lines(each.passage.source[: quote.start + 1])))
+        label = f"\n[{spelled(quote.page)}, from line {line}]\n"
+        allowance -= pages.count(label) + 2
+        tokens = pages.count(each.passage.text)
+        if allowance < 0 and read:
+            break
+        if tokens <= allowance:
+            allowance -= tokens
+            template += [label, quote]
+        else:
+            template.append(label.rstrip())
+        read.append(quote.page)
+    return Answer(template, tuple(read))
 
 
 def _visible_page(pages: Pages, name: str) -> int:
@@ -62,7 +102,7 @@ def _excerpt(
     wanted = min(_line_number(arguments, "end") or len(lines), len(lines))
     if first > wanted:
         raise ToolError("error", f"no such lines; {source.page} has lines 1-{len(lines)}")
-    allowance = max(1, allowance - _FRAME_TOKENS)
+    allowance = max(1, allowance - _FRAME_TOKENS - 2 * pages.count(source.page))
     chars = allowance * _MOST_CHARS_PER_TOKEN
     while True:
         last = min(wanted, max(first, lines.at(lines.start(first) + chars) - 1))
@@ -72,11 +112,11 @@ def _excerpt(
             break
         chars = int(len(excerpt) * allowance / tokens * 0.98)
     template: list[str | Quote] = [
-        f"[{source.page} ({about}), lines {first}-{last} of {len(lines)}]\n",
+        f"[{spelled(source.page)} ({about}), lines {first}-{last} of {len(lines)}]\n",
         source._replace(start=lines.start(first), end=lines.end(last)),
     ]
     if last < wanted:
-        template.append(f'\n[More: memory_read(page="{source.page}", start={last + 1})]')
+        template.append(f'\n[More: memory_read(page={to_json(source.page)}, start={last + 1})]')
     return template
 
 

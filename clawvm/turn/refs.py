@@ -19,7 +19,16 @@ def slot(name: str, version: int) -> str:
 
 
 def rendering(page: str, turn: int, serial: int) -> str:
-    return f"{page}/{turn}.{serial}"
+    return f"{page}/~{turn}.{serial}"
+
+
+def made_from(page: int) -> str:
+    """What the names of a page's smaller forms start with."""
+    return f"{message_id(page)}/~"
+
+
+def stage(stage_id: str) -> str:
+    return f"stage/{stage_id}"
 
 
 def sent(message_fingerprint: str) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from clawvm.core.events import TurnTaken
+from clawvm.core.events import Rejection, TurnTaken
 from clawvm.core.faults import Fault
 from clawvm.core.layout import Block
 from clawvm.core.pages import ERASED, message_number
@@ -37,7 +37,8 @@ class Prompt:
     cache_break: str | None = None
     """Why this request does not begin with all of the one before, if it does not."""
     faults: tuple[Fault, ...] = ()
-    rejected: tuple[Any, ...] = ()
+    rejected: tuple[Rejection, ...] = ()
+    """Writes from this session that were refused since the turn before."""
 
     @property
     def request(self) -> dict[str, Any]:
@@ -60,6 +61,7 @@ def render(
     pages.draft.require(missing)
     renderings |= {ref: pages.draft.text(ref) for ref in missing}
     pages.prefetch(block.first for block in blocks[same:] if block.is_original)
+    pages.prefetch_quoted(each for each in renderings.values() if isinstance(each, list))
     fresh = [_message(pages, block, renderings) for block in blocks[same:]]
     return [*cache.rendered[:same], *fresh], renderings
 
@@ -91,6 +93,7 @@ def make_prompt(
         repack=turn.repack,
         cache_break=turn.cache_break,
         faults=turn.faults,
+        rejected=turn.rejected,
     )
 
 
@@ -100,5 +103,9 @@ def _message(pages: Pages, block: Block, renderings: Mapping[str, Any]) -> Messa
     if block.kind in ("message", "repair"):
         stored = renderings.get(block.parts[0].ref)
         return Message(pages.format, stored) if stored else pages.message(block.first)
-    pieces = (renderings[part.ref] or f"[{part.page}] {ERASED}\n" for part in block.parts)
-    return Message(pages.format, pages.format.bare(View("user", "".join(pieces))))
+    pieces = []
+    for part in block.parts:
+        stored = renderings[part.ref] or f"[{part.page}] {ERASED}\n"
+        pieces.append(stored if isinstance(stored, str) else pages.fill(stored))
+    view = View("system" if block.kind == "rules" else "user", "".join(pieces))
+    return Message(pages.format, pages.format.bare(view))

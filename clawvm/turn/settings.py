@@ -8,6 +8,7 @@ from typing import Literal
 
 from clawvm.core.errors import AccessDeniedError
 from clawvm.core.layout import Load
+from clawvm.core.pages import ScopeKind
 from clawvm.core.transcript import Transcript
 from clawvm.formats.base import Format
 from clawvm.resolutions.tokens import Counter
@@ -35,6 +36,12 @@ class Settings:
     oversize: Literal["error", "page"]
     max_bytes: int
     max_images: int
+    shared_writes: bool
+
+    @property
+    def scopes(self) -> tuple[ScopeKind, ...]:
+        """What the session sees, nearest first."""
+        return ("session", "shared") if self.user is None else ("session", "user", "shared")
 
     def limits(self, transcript: Transcript) -> Load:
         budget = self.budget or (transcript.turn.budget if transcript.turn else DEFAULT_BUDGET)

@@ -2,48 +2,82 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from typing import Any, get_args
 
 from clawvm.core.events import PagedIn
+from clawvm.core.pages import MAX_NAME_CHARS, Operation, ScopeKind
 from clawvm.core.texts import fingerprint
-from clawvm.formats.base import Call, Json, View
+from clawvm.formats.base import Call
 from clawvm.formats.plain import valid_unicode
+from clawvm.memory.writes import Write, owned_copy
 from clawvm.resolutions.lines import parse_arguments
 from clawvm.turn import refs
 from clawvm.turn.pages import Pages
-from clawvm.turn.reading import Answer, ToolError, read_page
+from clawvm.turn.reading import ToolError, read_matches, read_page
 
 # The results of one reply go out whole if they take at most half the room.
 _SHARE_OF_ROOM = 0.45
 _MOST_TOKENS = 16_000
 
 
-def answer_reads(pages: Pages, calls: Sequence[Call], *, record: bool = True) -> list[Json]:
+def answer_read(pages: Pages, call: Call, ways: int, *, record: bool = True) -> str:
+    """`ways` is how many of our calls share the room."""
     turn = pages.transcript.turn
     room = turn.room if turn else pages.settings.limits(pages.transcript).tokens
-    allowance = min(int(room * _SHARE_OF_ROOM) // len(calls), _MOST_TOKENS)
-    results = []
-    read: list[str] = []
-    for call in calls:
-        answer = _answer(pages, call, allowance)
-        text = pages.fill(answer.template)
-        results.append(pages.format.bare(View("tool", text, answers=call.id)))
-        if answer.read and record:
-            read += answer.read
-            stored = {"template": answer.template, "attaches": answer.attaches}
-            pages.draft.put(refs.answered(fingerprint(text)), stored)
-    if read:
-        pages.emit(PagedIn(pages=tuple(read)))
-    return results
+    allowance = min(int(room * _SHARE_OF_ROOM) // ways, _MOST_TOKENS)
+    arguments = _arguments(call)
+    if arguments.get("page"):
+        answer = read_page(pages, arguments, allowance)
+    elif arguments.get("query"):
+        answer = read_matches(pages, str(arguments["query"]), allowance)
+    else:
+        raise ToolError("error", 'give a page, as in {"page": "m12"}, or a query')
+    text = pages.fill(answer.template)
+    if record:
+        stored = {"template": answer.template, "attaches": answer.attaches}
+        pages.draft.put(refs.answered(fingerprint(text)), stored)
+        pages.emit(PagedIn(pages=answer.read))
+    return text
 
 
-def _answer(pages: Pages, call: Call, allowance: int) -> Answer:
+def parse_write(pages: Pages, call: Call) -> Write:
+    """The write that a `memory_write` call asks for."""
+    given = {key: value for key, value in _arguments(call).items() if value not in (None, "")}
+    page, op, scope = given.get("page"), given.get("op", "append"), given.get("scope")
+    if not isinstance(page, str) or len(page) > MAX_NAME_CHARS:
+        raise ToolError("error", "give the page a short name")
+    if op not in get_args(Operation) or scope not in (None, *get_args(ScopeKind)):
+        raise ToolError("error", "op or scope is not one of the listed values")
+    # The model knows pages by their labels, as in user:notes.
+    prefix, _, rest = page.partition(":")
+    if rest and prefix in get_args(ScopeKind) and scope in (None, prefix):
+        scope, page = prefix, rest
+    if scope is None:
+        own: list[ScopeKind] = [kind for kind in pages.drafts if kind != "shared"]
+        holders = [kind for kind in own if pages.memory[kind].table.live(page)]
+        scope = holders[0] if holders else "session" if given.get("type") == "plan" else own[-1]
+    content, version = given.get("content"), given.get("version")
+    row = pages.memory[scope].table.live(page) if scope in pages.memory else None
+    if isinstance(content, str) and (op == "merge" or (row and row.is_object)):
+        content = valid_unicode(parse_arguments(content)) or content
+    return Write(
+        op="merge" if op == "append" and isinstance(content, dict) else op,
+        page=page,
+        content=None if op == "archive" else owned_copy(content),
+        type=given.get("type"),
+        # Models fill optional numbers with 0, and quote them.
+        version=int(str(version)[:18]) or None if str(version).isdecimal() else version,
+        sources=given.get("sources", ()),
+        scope=scope,
+        user=pages.settings.user,
+        session=pages.settings.session,
+        by="model",
+    )
+
+
+def _arguments(call: Call) -> dict[str, Any]:
     try:
-        arguments = valid_unicode(parse_arguments(call.arguments))
-        if not arguments or not arguments.get("page"):
-            raise ToolError("error", 'give a page, as in {"page": "m12"}')
-        return read_page(pages, arguments, allowance)
-    except ToolError as error:
-        return Answer([str(error)])
+        arguments: dict[str, Any] = valid_unicode(parse_arguments(call.arguments)) or {}
     except RecursionError:
-        return Answer([str(ToolError("error", "the arguments are nested too deeply"))])
+        raise ToolError("error", "the arguments are nested too deeply") from None
+    return arguments

@@ -3,8 +3,8 @@
 -- KEYS 1-6  the scope's log, text, guards, snapshot, receipts and receipt expiry
 -- KEYS 7-8  the partition's outbox and list of scopes
 -- KEYS 9..  one log for each of `watch`, then one set for each of `joins`
--- ARGV 1    JSON: id, scope, seq and after (the writer's cursor), reads, writes, deletes,
---           watch (last commit ids), joins (members), and optionally key, digest and ttl
+-- ARGV 1    JSON: id, scope, seq and after (the writer's cursor), reads, writes, watch (last
+--           commit ids), joins (members), and optionally deletes, patterns, key, digest and ttl
 -- ARGV 2    the entry
 -- ARGV 3    a snapshot, or ''
 -- ARGV 4..  pairs of a reference and its text
@@ -58,13 +58,23 @@ local seq = string.sub(redis.call('XADD', log, '0-*', 'id', commit.id, 'commit',
 for first = 4, #ARGV, 1000 do
   redis.call('HSET', text, unpack(ARGV, first, math.min(first + 999, #ARGV)))
 end
-for _, ref in ipairs(commit.deletes) do
+for _, ref in ipairs(commit.deletes or {}) do
   redis.call('HDEL', text, ref)
+end
+for _, pattern in ipairs(commit.patterns or {}) do
+  local cursor = '0'
+  repeat
+    local found = redis.call('HSCAN', text, cursor, 'MATCH', pattern, 'COUNT', 1000)
+    for index = 1, #found[2], 2 do
+      redis.call('HDEL', text, found[2][index])
+    end
+    cursor = found[1]
+  until cursor == '0'
 end
 for _, guard in ipairs(commit.writes) do
   redis.call('HSET', guards, guard, seq)
 end
-if commit.key then
+if commit.digest then
   for _, old in ipairs(redis.call('ZRANGE', expiry, 0, now, 'BYSCORE', 'LIMIT', 0, 10)) do
     redis.call('HDEL', receipts, old)
     redis.call('ZREM', expiry, old)

@@ -1,0 +1,24 @@
+"""What all of one client's operations share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from clawvm.core.pages import ScopeKind
+from clawvm.memory.writes import Validator
+from clawvm.resolutions.tokens import Counter
+from clawvm.store.keys import Scope
+from clawvm.store.log import Log
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    log: Log
+    namespace: str
+    counter: Counter
+    validators: Sequence[Validator]
+    pin_quota: int
+
+    def scope(self, kind: ScopeKind, id: str | None = None) -> Scope:
+        return Scope(self.namespace, kind, id or "")

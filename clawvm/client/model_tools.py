@@ -1,0 +1,75 @@
+"""Running the model's calls to ClawVM's tools. A failure is something that the model is told."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from clawvm.client.memory_ops import journal, rejection_of
+from clawvm.core.errors import ConflictError, StoreUnavailableError, WriteRejectedError
+from clawvm.formats.base import Call, Json, View
+from clawvm.store.effects import Op
+from clawvm.turn.memory_forms import spelled
+from clawvm.turn.pages import Pages
+from clawvm.turn.reading import ToolError
+from clawvm.turn.tool_calls import answer_read, parse_write
+from clawvm.turn.tools import MEMORY_READ
+
+if TYPE_CHECKING:
+    from clawvm.client.session_ops import SessionOps
+
+_STORE_FAILED = "memory is unavailable, so this call failed. It does not mean that nothing is there"
+
+
+def run_calls(session: SessionOps, calls: Sequence[Call]) -> Op[list[Json]]:
+    results = []
+    down = False
+    for call in calls:
+        try:
+            if down:
+                raise ToolError("error", _STORE_FAILED)
+            if call.name == MEMORY_READ.name:
+                text = yield from _read(session, call, len(calls))
+            else:
+                text = yield from _write(session, call)
+        except ToolError as error:
+            text = str(error)
+        except StoreUnavailableError as error:
+            down = error.code == StoreUnavailableError.code  # One wait for the timeout is enough.
+            text = str(ToolError("error", _STORE_FAILED))
+        results.append(session.settings.format.bare(View("tool", text, answers=call.id)))
+    return results
+
+
+def _read(session: SessionOps, call: Call, ways: int) -> Op[str]:
+    try:
+        return (yield from session.decide(lambda pages: answer_read(pages, call, ways)))
+    except StoreUnavailableError as error:
+        if error.code != "STORE_FULL":
+            raise
+    return (yield from session.decide(lambda pages: answer_read(pages, call, ways, record=False)))
+
+
+def _write(session: SessionOps, call: Call) -> Op[str]:
+    write = yield from session.decide(lambda pages: parse_write(pages, call))
+    name = spelled(f"{write.scope}:{write.page}")
+    try:
+        if denied := session.denial([write]):
+            raise denied
+        receipt = yield from session.memory(write.scope).commit([write])
+    except WriteRejectedError as error:
+        rejection = rejection_of(error, [write])
+
+        def record(pages: Pages) -> None:
+            pages.open()
+            journal(pages.draft, rejection, report=True)
+
+        yield from session.decide(record)
+        why = str(error).partition("was rejected: ")[2]
+        # The page's text is not repeated here, where an erasure could not reach it.
+        advice = " Read it before you try again." if isinstance(error, ConflictError) else ""
+        return f"[ClawVM rejected {error.code}: {name} is unchanged, because {why}{advice}]"
+    if write.page not in receipt.versions:
+        return f"[ClawVM ok: {name} already says this]"
+    done = "archived" if write.op == "archive" else "saved"
+    return f"[ClawVM ok: {done} {name}, now version {receipt.versions[write.page]}]"

@@ -1,0 +1,96 @@
+"""Staged writes: durable in the session at once, and committed to their scope by whoever is next."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+from clawvm.client.memory_ops import Visible, journal, once_for, rejection_of
+from clawvm.core.draft import Draft, Once
+from clawvm.core.errors import WriteRejectedError
+from clawvm.core.events import Rejection, StageSettled, WriteRejected, WriteStaged
+from clawvm.core.pages import ScopeKind
+from clawvm.formats.messages import MAX_MESSAGE_BYTES
+from clawvm.memory.writeback import MEMORY_GUARD, Writeback, check_sources
+from clawvm.memory.writes import Write, rejection
+from clawvm.store.effects import Op
+from clawvm.turn import refs
+from clawvm.turn.pages import Pages
+
+if TYPE_CHECKING:
+    from clawvm.client.session_ops import SessionOps
+
+
+def stage(session: SessionOps, scope: ScopeKind, writes: Sequence[Write], key: str | None) -> Op[None]:
+    if not writes:
+        return
+    invalid = session.denial(writes) or (yield from session.memory("session").validate(writes))
+    stage_id = os.urandom(8).hex()
+
+    def decision(pages: Pages) -> WriteRejectedError | None:
+        pages.open()
+        try:
+            if invalid:
+                raise invalid
+            check_sources(writes, pages.drafts)
+            pages.draft.put(refs.stage(stage_id), [asdict(write) for write in writes])
+            if len(pages.draft.texts[refs.stage(stage_id)]) > MAX_MESSAGE_BYTES:
+                pages.draft.texts.clear()
+                why = f"a stage holds at most {MAX_MESSAGE_BYTES >> 20} MB"
+                raise rejection(0, writes[0], "TOO_LARGE", why)
+        except WriteRejectedError as error:
+            journal(pages.draft, rejection_of(error, writes), report=True)
+            return error
+        pages.emit(WriteStaged(stage=stage_id, scope=scope, after=pages.drafts[scope].table.seq))
+        pages.draft.writes.add(MEMORY_GUARD)
+        pages.draft.once = None if key is None else once_for(f"stage {key}", writes)
+        return None
+
+    if error := (yield from session.decide(decision)):
+        raise error
+
+
+def settle(session: SessionOps, stages: Sequence[WriteStaged]) -> Op[None]:
+    """Any number of processes may do this at once, or die halfway."""
+    for staged in stages:
+        refused = yield from _commit(session, staged)
+
+        def decision(pages: Pages, name: str = staged.stage, why: Rejection | None = refused) -> None:
+            if name in pages.draft.table.memory.stages:
+                pages.draft.exclusive(f"stage {name}")
+                pages.draft.deletes.append(refs.stage(name))
+                pages.emit(StageSettled(stage=name))
+                if why:
+                    pages.emit(WriteRejected(rejection=why, report=True))
+                pages.draft.writes.add(MEMORY_GUARD)
+
+        yield from session.decide(decision)
+
+
+def _commit(session: SessionOps, staged: WriteStaged) -> Op[Rejection | None]:
+    """The stage's id is used up by a rejection too, so that everyone learns the same outcome."""
+    context, memory = session.context, session.memory(staged.scope)
+
+    def decision(draft: Draft, visible: Visible) -> Rejection | None:
+        pending = staged.stage in visible["session"].table.memory.stages
+        stored = visible["session"].text(refs.stage(staged.stage)) if pending else None
+        if not stored:
+            return None
+        writes = [Write(**fields) for fields in stored]
+        draft.once = Once(f"staged {staged.stage}", staged.stage, expires=False)
+        try:
+            Writeback(draft, context.counter, context.pin_quota).apply(writes, staged_at=staged.after)
+        except WriteRejectedError as error:
+            journal(draft, refused := rejection_of(error, writes), report=False)
+            return refused
+        return None
+
+    refused, written, _ = yield from memory.decide(decision)
+    if not (written and written.repeat):
+        return refused
+    keys = yield from context.log.keys(memory.scope)
+    first = yield from context.log.between(keys, written.seq, written.seq)
+    events = (event for commit in first for event in commit.events)
+    return next((each.rejection for each in events if isinstance(each, WriteRejected)), None)

@@ -1,0 +1,138 @@
+"""Collecting the operations of a transaction."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, Generic, TypeVar, get_args
+
+from clawvm.client.memory_ops import MemoryOps
+from clawvm.client import checks
+from clawvm.core.errors import InvalidInputError
+from clawvm.core.pages import Operation, PageType, ScopeKind
+from clawvm.memory.page import Receipt
+from clawvm.memory.writes import MAX_WRITES, Write, owned_copy
+
+R = TypeVar("R")
+
+
+class Writer(Generic[R]):
+    """The five operations. A memory commits each at once; a transaction collects them."""
+
+    _submit: Callable[[Write], R]
+
+    def __init__(self, scope: ScopeKind, user: str | None, session: str | None) -> None:
+        self._scope, self._user, self._session = scope, user, session
+
+    def create(
+        self,
+        page: str,
+        content: str | Mapping[str, Any],
+        *,
+        type: PageType | None = None,
+        structured: str | None = None,
+        sources: Sequence[str] = (),
+    ) -> R:
+        """Make a page that does not exist yet. With no `type` it is a preference.
+
+        `structured` is a short form that may stand in for it when room is scarce. `sources` are
+        the pages that it was drawn from, which must exist.
+        """
+        return self._write("create", page, content, type, None, structured, sources)
+
+    def append(
+        self, page: str, content: str, *, type: PageType | None = None, sources: Sequence[str] = ()
+    ) -> R:
+        """Add a line to a text page, or create it. Appends never conflict."""
+        return self._write("append", page, content, type, None, None, sources)
+
+    def merge(
+        self,
+        page: str,
+        content: Mapping[str, Any],
+        *,
+        version: int | None = None,
+        type: PageType | None = None,
+        sources: Sequence[str] = (),
+    ) -> R:
+        """Add fields to an object page, at any depth, or create it.
+
+        Changing a field that holds another value needs the page's current `version`.
+        """
+        return self._write("merge", page, content, type, version, None, sources)
+
+    def replace(
+        self,
+        page: str,
+        content: str | Mapping[str, Any],
+        *,
+        version: int | None = None,
+        type: PageType | None = None,
+        structured: str | None = None,
+        sources: Sequence[str] = (),
+    ) -> R:
+        """Overwrite a page. It is rejected without the page's current `version`."""
+        return self._write("replace", page, content, type, version, structured, sources)
+
+    def archive(self, page: str, *, version: int | None = None) -> R:
+        """Retire a page, keeping its history. It is rejected without the current `version`."""
+        return self._write("archive", page, None, None, version, None, ())
+
+    def _write(
+        self,
+        op: Operation,
+        page: str,
+        content: Any,
+        type: PageType | None,
+        version: int | None,
+        structured: str | None,
+        sources: Sequence[str],
+    ) -> R:
+        return self._submit(
+            Write(
+                op=op,
+                page=checks.name("The page id", page),
+                content=owned_copy(content),
+                type=type,
+                version=version,
+                structured=structured,
+                sources=tuple(sources) if isinstance(sources, list) else sources,
+                scope=self._scope,
+                user=self._user,
+                session=self._session,
+            )
+        )
+
+
+class Transaction(Writer[None]):
+    """Operations on one scope, submitted together when its `with` block ends without an error."""
+
+    def __init__(self, scope: ScopeKind, user: str | None, session: str | None) -> None:
+        super().__init__(scope, user, session)
+        self._writes: list[Write] | None = None
+        self._submit = self._collect
+        self.receipt: Receipt | None = None
+        """Set once it is committed. A stage has none."""
+
+    def _collect(self, write: Write) -> None:
+        if self._writes is None:
+            raise InvalidInputError("This transaction has ended. Write inside its with block.")
+        if len(self._writes) == MAX_WRITES:
+            problem = f"A transaction holds at most {MAX_WRITES:,} operations."
+            raise InvalidInputError(problem, code="TOO_LARGE", index=MAX_WRITES)
+        self._writes.append(write)
+
+    @classmethod
+    @contextmanager
+    def _open(
+        cls, scope: ScopeKind, origin: MemoryOps, key: str | None
+    ) -> Iterator[tuple[Transaction, list[Write]]]:
+        checks.one_of("scope", scope, get_args(ScopeKind))
+        if key is not None:
+            checks.name("key", key)
+        transaction = cls(scope, origin.user, origin.session)
+        transaction._writes = writes = []
+        try:
+            yield transaction, writes
+        finally:
+            transaction._writes = None

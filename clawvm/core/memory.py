@@ -1,0 +1,132 @@
+"""A scope's memory pages, and a session's staged writes, folded from its events."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import NamedTuple
+
+from clawvm.core import events
+from clawvm.core.events import Commit, PageWritten, Rejection, WriteStaged
+from clawvm.core.pages import Author, Operation, PageType, Pin
+
+RECENT_PAGES = 256
+
+
+class Revision(NamedTuple):
+    seq: int
+    at: float
+    op: Operation
+    ref: str
+    """Its text: the whole content if `base`, else what was appended or merged."""
+    base: bool
+    type: PageType
+    pin: Pin
+    by: Author
+    session: str | None
+    sources: tuple[str, ...]
+    structured: str
+    """The reference of the short form that its author gave, if any."""
+
+
+@dataclass(slots=True)
+class MemoryRow:
+    revisions: list[Revision] = field(default_factory=list)
+    """Version N is at index N - 1. Versions go on counting through an archive or an erasure."""
+    is_object: bool = False
+    size: int = 0
+    erased_through: int = 0
+    erased_at: int = 0
+
+    @property
+    def version(self) -> int:
+        return len(self.revisions)
+
+    @property
+    def head(self) -> Revision:
+        return self.revisions[-1]
+
+    @property
+    def live(self) -> bool:
+        return self.version > self.erased_through and self.head.op != "archive"
+
+    def version_of(self, ref: str) -> int:
+        """The version that has this text; 0 if none has, or if it was erased."""
+        newest_first = range(self.version, self.erased_through, -1)
+        return next((n for n in newest_first if self.revisions[n - 1].ref == ref), 0)
+
+
+@dataclass(slots=True)
+class MemoryTable:
+    rows: dict[str, MemoryRow] = field(default_factory=dict)
+    """In the order of their latest change."""
+    pinned: dict[str, int] = field(default_factory=dict)
+    """Hard-pinned pages, oldest first, with the tokens that they count against the quota."""
+    revisions: int = 0
+    changed_at: int = 0
+    erased_at: int = 0
+    stages: dict[str, WriteStaged] = field(default_factory=dict)
+    unreported: tuple[Rejection, ...] = ()
+    """Rejections since the session's last turn."""
+
+    def live(self, page: str) -> MemoryRow | None:
+        row = self.rows.get(page)
+        return row if row and row.live else None
+
+    def recent(self) -> Iterator[tuple[str, MemoryRow]]:
+        """The bounded set that a turn chooses among besides the pinned, newest first."""
+        newest = islice(reversed(self.rows.items()), 4 * RECENT_PAGES)
+        unpinned = ((page, row) for page, row in newest if row.live and page not in self.pinned)
+        return islice(unpinned, RECENT_PAGES)
+
+    def apply(self, event: events.Event, commit: Commit) -> None:
+        match event:
+            case PageWritten():
+                self._write(event, commit)
+            case events.PageErased():
+                self._erase(event, commit.seq)
+            case WriteStaged():
+                self.stages[event.stage] = event
+            case events.StageSettled():
+                self.stages.pop(event.stage, None)
+            case events.WriteRejected(report=True):
+                self.unreported = (*self.unreported[-_MOST_UNREPORTED:], event.rejection)
+            case events.TurnTaken():
+                self.unreported = ()
+
+    def _write(self, event: PageWritten, commit: Commit) -> None:
+        row = self.rows[event.page] = self.rows.pop(event.page, None) or MemoryRow()
+        row.revisions.append(
+            Revision(
+                commit.seq,
+                commit.at,
+                event.op,
+                event.ref,
+                event.base,
+                event.type,
+                event.pin,
+                event.by,
+                event.session,
+                event.sources,
+                event.structured,
+            )
+        )
+        row.is_object = event.is_object
+        row.size = event.size + (0 if event.base else row.size)
+        if event.pin == "hard" and event.op != "archive":
+            self.pinned[event.page] = event.pinned_tokens
+        else:
+            self.pinned.pop(event.page, None)
+        self.revisions += 1
+        self.changed_at = commit.seq
+
+    def _erase(self, event: events.PageErased, seq: int) -> None:
+        self.changed_at = self.erased_at = seq
+        if not event.message:
+            row = self.rows.setdefault(event.page, MemoryRow())
+            row.erased_through, row.erased_at = row.version, seq
+            self.pinned.pop(event.page, None)
+
+
+_MOST_UNREPORTED = 999

@@ -1,0 +1,95 @@
+"""The content of memory pages, put together from the text of their revisions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from clawvm.core.draft import Draft
+from clawvm.core.memory import MemoryRow
+from clawvm.core.texts import to_json
+from clawvm.formats.plain import valid_text
+
+Content = str | dict[str, Any]
+
+_CACHED_PAGES = 2_048
+
+
+class _Latest(dict[str, tuple[int, Content]]):
+    """The newest version read of each page, so that an append costs only what it added."""
+
+
+class Contents:
+    """What it returns is shared with the cache: copy it before handing it out."""
+
+    def __init__(self, draft: Draft) -> None:
+        self.draft, self.table = draft, draft.table.memory
+        self._latest = draft.caches.of(_Latest)
+
+    def prefetch(self, pages: Iterable[str]) -> None:
+        """Ask in one round trip for all that the current content of these pages needs."""
+        rows = ((page, row) for page in pages if (row := self.table.live(page)))
+        plans = ((row, self._plan(page, row, row.version)[1]) for page, row in rows)
+        self.draft.require(ref for row, first in plans for ref in _refs(row, first, row.version))
+
+    def get(self, page: str, version: int | None = None) -> Content | None:
+        """None if that version was erased."""
+        row = self.table.rows[page]
+        version = version or row.version
+        if version <= row.erased_through:
+            return None
+        known, first = self._plan(page, row, version)
+        refs = _refs(row, first, version)
+        self.draft.require(refs)
+        texts = [*known, *(self.draft.fetched[ref] for ref in refs)]
+        if None in texts:
+            return None
+        content = combine(texts)
+        if version == row.version:
+            if len(self._latest) > _CACHED_PAGES:
+                self._latest.clear()
+            self._latest[page] = version, content
+        return content
+
+    def _plan(self, page: str, row: MemoryRow, version: int) -> tuple[list[Content], int]:
+        """The cached content to start from, if any, and the first version to read."""
+        cached, content = self._latest.get(page, (0, ""))
+        for first in range(version, 0, -1):
+            if first == cached:
+                return [content], first + 1
+            if row.revisions[first - 1].base:
+                return [], first
+        return [], 1
+
+
+def _refs(row: MemoryRow, first: int, last: int) -> list[str]:
+    return [revision.ref for revision in row.revisions[first - 1 : last] if revision.ref]
+
+
+def combine(texts: Sequence[Any]) -> Content:
+    """A base text and the appends or merges after it."""
+    if isinstance(texts[0], str):
+        return "\n".join(texts if texts[0] else texts[1:])
+    content: dict[str, Any] = texts[0]
+    if len(texts) > 1:
+        content = dict(content)
+        for fields in texts[1:]:
+            _merge_into(content, fields)
+    return content
+
+
+def _merge_into(content: dict[str, Any], fields: dict[str, Any]) -> None:
+    for key, value in fields.items():
+        if isinstance(value, dict) and isinstance(content.get(key), dict):
+            content[key] = dict(content[key])
+            _merge_into(content[key], value)
+        else:
+            content[key] = value
+
+
+def as_text(content: Content) -> str:
+    """How the model reads a page: an object is JSON with a field a line. Quotes index into it."""
+    if isinstance(content, dict):
+        fields = (f"{to_json(key)}: {to_json(value)}" for key, value in content.items())
+        content = "{" + ",\n".join(fields) + "}"
+    return valid_text(content)

@@ -1,0 +1,18 @@
+"""Erasing a memory page: its text goes, and its versions stay as a record that it was there."""
+
+from __future__ import annotations
+
+from clawvm.core.draft import Draft
+from clawvm.core.events import PageErased
+from clawvm.memory.writeback import MEMORY_GUARD, PINNED_GUARD, page_guard, shape_guard
+
+
+def erase_page(draft: Draft, page: str) -> bool:
+    """Whether there was text to erase. The event is written anyway, to fence staged writes."""
+    row = draft.table.memory.rows.get(page)
+    revisions = row.revisions[row.erased_through :] if row else []
+    draft.deletes += [ref for each in revisions for ref in (each.ref, each.structured) if ref]
+    draft.exclusive(page_guard(page))
+    draft.writes |= {shape_guard(page), PINNED_GUARD, MEMORY_GUARD}
+    draft.events.append(PageErased(page=page))
+    return bool(revisions)

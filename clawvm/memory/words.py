@@ -1,0 +1,57 @@
+"""Words, for search and for relevance, in scripts with spaces between them and without."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+
+_SYLLABIC = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\U00020000-\U0003134f"
+_ALPHABETIC = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"  # Thai, Lao, Burmese and Khmer
+_UNSPACED = re.compile(f"([{_SYLLABIC}]+|[{_ALPHABETIC}]+)")
+_IS_ALPHABETIC = re.compile(f"[{_ALPHABETIC}]")
+_WORD = re.compile(r"[^\W_]+")
+_STEM_CHARS = 5
+
+_STOP_WORDS = frozenset(
+    """a about an and are as at be but by can could did do does for from had has have how i if in
+    is it me my of on or our please should so that the their them then there they this to was we
+    were what when where which who why will with would you your""".split()  # noqa: SIM905
+)
+
+
+def indexable(text: str) -> str:
+    """Each character of an unspaced script becomes a word, so that a phrase finds any run."""
+    if text.isascii():
+        return text
+    text = unicodedata.normalize("NFKC", text).casefold()
+    return _UNSPACED.sub(lambda run: f" {' '.join(run[0])} ", text)
+
+
+def phrases(query: str) -> list[str]:
+    """What to look for. A path or an identifier stays one phrase."""
+    found: list[str] = []
+    for piece in unicodedata.normalize("NFKC", query).casefold().split():
+        for index, run in enumerate(_UNSPACED.split(piece)):
+            if index % 2:
+                found += map(" ".join, _windows(run))
+            elif _WORD.search(run):
+                found.append(re.sub("['\u2019]s$", "", run))
+    found = list(dict.fromkeys(found))
+    return [each for each in found if each.strip("?!.,:;") not in _STOP_WORDS] or found
+
+
+def stems(text: str) -> frozenset[str]:
+    """A rough set of what a text is about, cheap enough to compare on every turn."""
+    found: set[str] = set()
+    for index, run in enumerate([text] if text.isascii() else _UNSPACED.split(text)):
+        if index % 2:
+            found.update(_windows(run))
+        else:
+            words = set(_WORD.findall(run.casefold())) - _STOP_WORDS
+            found.update(w.removesuffix("s")[:_STEM_CHARS] if w.isalpha() else w for w in words)
+    return frozenset(found - {""})
+
+
+def _windows(run: str) -> list[str]:
+    width = 4 if _IS_ALPHABETIC.match(run) else 2
+    return [run[start : start + width] for start in range(max(1, len(run) - width + 1))]

@@ -1,0 +1,252 @@
+"""Turning writes into events, with the checks that depend on what is stored."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from clawvm.core.draft import Draft
+from clawvm.core.errors import ConflictError
+from clawvm.core.events import PageWritten
+from clawvm.core.pages import DEFAULT_PIN, PageType, Pin, ScopeKind, message_number
+from clawvm.core.texts import encode_text
+from clawvm.formats.messages import MAX_CALL_BYTES, MAX_MESSAGE_BYTES
+from clawvm.formats.plain import plain
+from clawvm.memory.contents import Content, Contents, as_text, combine
+from clawvm.memory.floors import floor_spans
+from clawvm.memory.novelty import unseen_part
+from clawvm.memory.writes import Write, describe, rejection
+
+MEMORY_GUARD = "memory"
+PINNED_GUARD = "pinned"
+
+_LABEL_TOKENS = 8
+
+
+def page_guard(page: str) -> str:
+    return f"page {page}"
+
+
+def shape_guard(page: str) -> str:
+    """Written by everything but an append, so that appends do not get in each other's way."""
+    return f"shape {page}"
+
+
+@dataclass(slots=True)
+class _Page:
+    """A page as the transaction's earlier operations have left it."""
+
+    version: int = 0
+    live: bool = False
+    type: PageType = "preference"
+    pin: Pin = "soft"
+    is_object: bool = False
+    on_stored: bool = False
+    """Its content is the stored content, then `texts`."""
+    texts: list[Any] = field(default_factory=list)
+
+
+class Writeback:
+    """Adds a transaction's events to a draft, or raises `WriteRejectedError` and adds none."""
+
+    def __init__(self, draft: Draft, count: Callable[[str], int], quota: int) -> None:
+        self._draft, self._count, self._quota = draft, count, quota
+        self._table, self._contents = draft.table.memory, Contents(draft)
+        self._pages: dict[str, _Page] = {}
+        self._pinned: dict[str, int] = {}
+        self._events: list[PageWritten] = []
+        self._texts: dict[str, bytes] = {}
+        self._size = 0
+
+    def apply(self, writes: Sequence[Write], *, staged_at: int | None = None) -> None:
+        pinned = self._table.pinned
+        if compared := [w.page for w in writes if _compares(w) or w.page in pinned]:
+            self._contents.prefetch(compared)
+        for index, write in enumerate(writes):
+            row = self._table.rows.get(write.page)
+            if row and staged_at is not None and row.erased_at > staged_at:
+                raise rejection(index, write, "ERASED", "the page was erased after this was staged")
+            self._apply(index, write)
+        if self._pinned:
+            self._check_quota(writes)
+        self._draft.events += self._events
+        self._draft.texts |= self._texts
+        for event in self._events:
+            self._draft.writes.add(page_guard(event.page))
+            if event.base or event.op != "append":
+                self._draft.writes.add(shape_guard(event.page))
+        self._draft.writes.add(MEMORY_GUARD)
+
+    def _apply(self, index: int, write: Write) -> None:
+        page = self._page(write.page)
+        blind = write.op == "append" and page.live and page.pin != "hard" and write.by != "model"
+        self._draft.reads.add((shape_guard if blind else page_guard)(write.page))
+        type_ = write.type or (page.type if page.live else "preference")
+        pin = page.pin if page.live and type_ == page.type else _pin(type_, write)
+        if write.by == "model" and "hard" in (pin, page.live and page.pin):
+            raise rejection(index, write, "POLICY_DENIED", "a model cannot write a pinned page")
+        content = write.content
+        if write.by == "model" and page.live and write.op != "archive":
+            content = self._news(write, page)
+            if content is None:
+                return
+        self._check(index, write, page, type_)
+
+        base = write.op in ("create", "replace") or not page.live
+        was_pinned = page.live and page.pin == "hard"
+        if base:
+            page.on_stored, page.texts, page.is_object = False, [], isinstance(content, dict)
+        if write.op != "archive":
+            page.texts.append(content)
+        page.version, page.live = page.version + 1, write.op != "archive"
+        page.type, page.pin = type_, pin
+        if was_pinned or pin == "hard":
+            self._draft.exclusive(PINNED_GUARD)
+            self._pinned[write.page] = self._floor(write, page)
+        ref = self._put(index, write, content) if page.live else ""
+        self._events.append(
+            PageWritten(
+                page=write.page,
+                op=write.op,
+                ref=ref,
+                base=base,
+                size=len(self._texts[ref]) if ref else 0,
+                is_object=page.is_object,
+                type=type_,
+                pin=pin,
+                pinned_tokens=self._pinned.get(write.page, 0),
+                structured=self._put(index, write, write.structured) if write.structured else "",
+                by=write.by,
+                session=write.session,
+                sources=tuple(write.sources),
+            )
+        )
+
+    def _check(self, index: int, write: Write, page: _Page, type_: PageType) -> None:
+        def conflict(code: str, why: str) -> ConflictError:
+            return ConflictError(
+                describe(index, write, why),
+                code=code,
+                index=index,
+                page=write.page,
+                version=stored.version if (stored := self._table.live(write.page)) else None,
+                content=plain(self._contents.get(write.page)) if stored else None,
+            )
+
+        overwrites = write.op in ("replace", "archive")
+        if not page.live:
+            if overwrites or write.version is not None:
+                raise conflict("NOT_FOUND", "there is no such page")
+            return
+        now = f"the page is at version {page.version}"
+        if write.op == "create":
+            raise conflict("ALREADY_EXISTS", f"it exists; {now}")
+        if write.version is None and overwrites:
+            raise conflict("DESTRUCTIVE_OP", f"{write.op} needs the current version; {now}")
+        if write.version not in (None, page.version):
+            raise conflict("VERSION_CONFLICT", f"it expected version {write.version}, but {now}")
+        if overwrites:
+            return
+        if page.is_object != (write.op == "merge"):
+            holds, use = ("an object", "merge") if page.is_object else ("text", "append")
+            raise rejection(index, write, "SCHEMA_INVALID", f"the page holds {holds}; use {use}")
+        if type_ != page.type:
+            why = f"the page's type is {page.type}; only replace can change it"
+            raise rejection(index, write, "SCHEMA_INVALID", why)
+        unversioned_merge = write.op == "merge" and write.version is None
+        if unversioned_merge and _changes(self._content(write.page), write.content):
+            why = f"changing a field that holds another value needs the current version; {now}"
+            raise conflict("DESTRUCTIVE_OP", why)
+
+    def _check_quota(self, writes: Sequence[Write]) -> None:
+        before = sum(self._table.pinned.values())
+        after = sum((self._table.pinned | self._pinned).values())
+        if after > max(self._quota, before):
+            index = max(i for i, write in enumerate(writes) if self._pinned.get(write.page))
+            why = f"the scope would pin {after:,} tokens, over its quota of {self._quota:,}"
+            raise rejection(index, writes[index], "QUOTA_EXCEEDED", why)
+
+    def _news(self, write: Write, page: _Page) -> Content | None:
+        """What a model's write adds; None if the page says all of it already."""
+        current: Content = self._content(write.page)
+        content: Content = write.content
+        if write.type not in (None, page.type) or type(current) is not type(content):
+            return content
+        if write.op == "append":
+            return unseen_part(str(current), str(content)) or None
+        after = combine([current, content]) if write.op == "merge" else content
+        return None if after == current else content
+
+    def _floor(self, write: Write, page: _Page) -> int:
+        if not page.live or page.pin != "hard":
+            return 0
+        text = write.structured or as_text(self._content(write.page))
+        spans = [(0, len(text))] if write.structured else floor_spans(page.type, text)
+        tokens = sum(self._count(text[start:end]) for start, end in spans)
+        return tokens + self._count(write.page) + _LABEL_TOKENS
+
+    def _page(self, name: str) -> _Page:
+        if name not in self._pages:
+            page = _Page()
+            if (row := self._table.rows.get(name)) and row.revisions:
+                page = _Page(row.version, row.live, row.head.type, row.head.pin, row.is_object, True)
+            self._pages[name] = page
+        return self._pages[name]
+
+    def _content(self, name: str) -> Any:
+        page = self._pages[name]
+        stored = [self._contents.get(name) or ({} if page.is_object else "")] * page.on_stored
+        page.on_stored, page.texts = False, [combine([*stored, *page.texts])]
+        return page.texts[0]
+
+    def _put(self, index: int, write: Write, text: Any) -> str:
+        ref = f"page/{os.urandom(8).hex()}"
+        self._texts[ref] = encoded = encode_text(text)
+        self._size += len(encoded)
+        if len(encoded) > MAX_MESSAGE_BYTES or self._size > MAX_CALL_BYTES:
+            limits = f"{MAX_MESSAGE_BYTES >> 20} MB a write and {MAX_CALL_BYTES >> 20} MB in all"
+            raise rejection(index, write, "TOO_LARGE", f"the limits are {limits}")
+        return ref
+
+
+def check_sources(writes: Sequence[Write], visible: Mapping[ScopeKind, Draft]) -> None:
+    """Cited evidence must be a page that the writer can see, or one that it has just written."""
+    written: set[str] = set()
+    for index, write in enumerate(writes):
+        for source in write.sources:
+            if source not in written and not _resolves(source, visible):
+                why = f"its source {source[:80]!r} is not a page that the writer can see"
+                raise rejection(index, write, "PROVENANCE_MISSING", why)
+        written.update((write.page, f"{write.scope}:{write.page}"))
+
+
+def find_page(name: str, visible: Mapping[ScopeKind, Draft]) -> tuple[ScopeKind, str] | None:
+    """The live memory page that `scope:id` names; or that a bare id does, nearest scope first."""
+    prefix, _, rest = name.partition(":")
+    nearest_first: list[ScopeKind] = [k for k in ("session", "user", "shared") if k in visible]
+    places = [(kind, rest) for kind in nearest_first if kind == prefix]
+    places += [(kind, name) for kind in nearest_first]
+    return next(((k, page) for k, page in places if visible[k].table.memory.live(page)), None)
+
+
+def _resolves(source: str, visible: Mapping[ScopeKind, Draft]) -> bool:
+    page = message_number(source)
+    if page and "session" in visible and page in visible["session"].table.transcript.branch:
+        return True
+    return find_page(source, visible) is not None
+
+
+def _compares(write: Write) -> bool:
+    return write.op == "merge" or write.by == "model"
+
+
+def _pin(type_: PageType, write: Write) -> Pin:
+    return "soft" if type_ == "plan" and write.by == "model" else DEFAULT_PIN[type_]
+
+
+def _changes(current: Any, fields: Any) -> bool:
+    if isinstance(current, dict) and isinstance(fields, dict):
+        return any(key in current and _changes(current[key], fields[key]) for key in fields)
+    return bool(current != fields or isinstance(current, bool) != isinstance(fields, bool))

@@ -1,0 +1,40 @@
+"""Deleting whole scopes. It works on a full Redis."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from clawvm.core.table import PageTable
+from clawvm.store.effects import Op
+from clawvm.store.keys import Scope
+from clawvm.store.link import Script
+from clawvm.store.log import Log
+from clawvm.store.transact import transact
+
+_ERASE = Script("erase", allow_oom=True)
+
+
+def erase_scope(
+    log: Log, scope: Scope, only_if: Callable[[PageTable], bool] | None = None
+) -> Op[bool]:
+    """Whether there was such a scope. `only_if` holds at the moment that it is deleted."""
+    while True:
+        table = (yield from transact(log, [scope], lambda _: None)).table
+        if not table.seq or (only_if and not only_if(table)):
+            return False
+        cursor, opened = (table.seq, table.commit_id), table.transcript.opened
+        replica = yield from log.replica(scope)
+        keys = [*replica.keys.own, *replica.keys.listings]
+        if opened and opened.user is not None:
+            keys.append(replica.keys.partition.sessions_of(scope.namespace, opened.user))
+        if (yield from log.link.call(_ERASE, keys, [scope.path, *cursor, int(bool(only_if))])):
+            replica.forget()
+            return True
+
+
+def sessions_of(log: Log, namespace: str, user: str) -> Op[list[Scope]]:
+    partitions = yield from log.partitions()
+    members = yield from log.link.send(
+        *(("SMEMBERS", partition.sessions_of(namespace, user)) for partition in partitions)
+    )
+    return [Scope.from_path(path.decode()) for paths in members for path in paths]

@@ -1,0 +1,110 @@
+"""How a memory page reads in a request, at each resolution: a label, then quotes of its text."""
+
+from __future__ import annotations
+
+import re
+from functools import cached_property
+from typing import NamedTuple
+
+from clawvm.core.memory import MemoryRow
+from clawvm.core.pages import RULE_TYPES, Resolution, ScopeKind
+from clawvm.core.texts import to_json
+from clawvm.memory.contents import Contents, as_text
+from clawvm.memory.floors import floor_spans
+from clawvm.memory.words import stems
+from clawvm.turn.quotes import Quote, Template
+
+# A larger page is only pointed to: reading it would slow down every cold turn.
+MOST_FETCHED_BYTES = 1_000_000
+_EXCERPT_CHARS = 1_200
+_CACHED_PAGES = 2_048
+_PLAIN_NAME = re.compile(r"[\w:./#@+-]+")
+
+
+class Form(NamedTuple):
+    resolution: Resolution
+    template: Template
+    text: str
+
+
+def spelled(name: str) -> str:
+    """A page's name in a label. An unusual one is quoted, so that it cannot pose as our text."""
+    return name if _PLAIN_NAME.fullmatch(name) else to_json(name)
+
+
+class MemoryPage:
+    """The current version of one page."""
+
+    def __init__(self, scope: ScopeKind, page: str, row: MemoryRow, contents: Contents) -> None:
+        self.name, self.scope, self.id = f"{scope}:{page}", scope, page
+        self.revision, self.version = row.head, row.version
+        self.hard = self.revision.pin == "hard"
+        self.is_rule = self.revision.type in RULE_TYPES
+        self.text = as_text(contents.get(page) or "") if is_fetched(row) else None
+        given = self.revision.structured
+        self._structured = as_text(contents.draft.text(given) or "") if given else None
+        self.tokens: dict[str, int] = {}
+
+    @cached_property
+    def stems(self) -> frozenset[str]:
+        return stems(f"{self.id} {self.text or ''}")
+
+    @cached_property
+    def forms(self) -> list[Form]:
+        """From its floor up."""
+        forms = [] if self.hard else [self._form("pointer", ", not shown", [])]
+        if self._structured:
+            quote = Quote(self.name, self.revision.structured, 0, len(self._structured))
+            label = self._label(", short form")
+            forms.append(Form("structured", [label, quote, "\n"], f"{label}{self._structured}\n"))
+        if self.text is None:
+            return forms
+        whole = [(0, len(self.text))]
+        if not self._structured and (spans := floor_spans(self.revision.type, self.text)) != whole:
+            forms.append(self._form("structured", ", goal and current step only", spans))
+        if len(self.text) > 2 * _EXCERPT_CHARS and self.revision.type == "preference":
+            # Appends put the newest last.
+            start = len(self.text) - _EXCERPT_CHARS
+            start = self.text.find("\n", start, -1) + 1 or start
+            forms.append(self._form("compressed", ", its end only", [(start, len(self.text))]))
+        return [*forms, self._form("full", "", whole)]
+
+    def added_since(self, version: int, length: int) -> Form:
+        """Only what was appended to a version that the request already holds whole."""
+        spans = [(length + 1 if length else 0, len(self.text or ""))]
+        return self._form("full", f", added to v{version}", spans)
+
+    def _form(self, resolution: Resolution, remark: str, spans: list[tuple[int, int]]) -> Form:
+        label = self._label(remark)
+        template: list[str | Quote] = [label]
+        for start, end in spans:
+            template += [Quote(self.name, self.revision.ref, start, end), "\n"]
+        text = label + "".join(f"{(self.text or '')[start:end]}\n" for start, end in spans)
+        return Form(resolution, template, text)
+
+    def _label(self, remark: str) -> str:
+        if self.is_rule:
+            return f"[{spelled(self.name)}{remark}]\n"
+        kind = f"{self.revision.type}{' by the model' if self.revision.by == 'model' else ''}"
+        return f"[{spelled(self.name)} v{self.version}, {kind}{remark}]\n"
+
+
+class _Cache(dict[str, MemoryPage]):
+    pass
+
+
+def is_fetched(row: MemoryRow) -> bool:
+    return row.size <= MOST_FETCHED_BYTES or (row.head.pin == "hard" and not row.head.structured)
+
+
+def memory_pages(scope: ScopeKind, contents: Contents, ids: list[str]) -> list[MemoryPage]:
+    """These live pages. Every session of this client that sees the scope shares them."""
+    cache, rows = contents.draft.caches.of(_Cache), contents.table.rows
+    if len(cache) > _CACHED_PAGES + len(ids):
+        cache.clear()
+    stale = [p for p in ids if p not in cache or cache[p].revision is not rows[p].revisions[-1]]
+    if stale:
+        contents.draft.require(filter(None, (rows[page].head.structured for page in stale)))
+        contents.prefetch(page for page in stale if is_fetched(rows[page]))
+        cache.update({page: MemoryPage(scope, page, rows[page], contents) for page in stale})
+    return [cache[page] for page in ids]

@@ -1,0 +1,218 @@
+"""Which memory pages a request holds: rules after the system text, the rest as labelled data."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from clawvm.core.layout import Block, BlockKind, Load, Part, Reason, total
+from clawvm.core.planner import Candidate, Option, plan
+from clawvm.memory.contents import as_text
+from clawvm.memory.words import stems
+from clawvm.turn.forms import NOTE_LOAD, Forms
+from clawvm.turn.memory_forms import Form, MemoryPage, memory_pages, spelled
+from clawvm.turn.quotes import split_name
+
+_WORTH = {"pointer": 0.1, "structured": 0.6, "compressed": 0.7, "full": 1.0}
+_BASE_UTILITY = {"plan": 50.0, "preference": 1.0, "evidence": 0.3, "conversation": 0.2}
+_HARD_UTILITY = 100.0
+_CHANGED_UTILITY = 8.0
+_RELEVANCE_UTILITY = 10.0
+_LEAST_RELEVANCE = 0.1
+_RECENCY_DECAY = 0.98
+_ASK_CHARS = 4_000
+
+
+class _Offer(NamedTuple):
+    page: MemoryPage
+    forms: Sequence[Form | None]
+    """From the floor up; None leaves the page out."""
+    utility: float
+    reason: Reason
+
+
+class Residents:
+    def __init__(self, forms: Forms) -> None:
+        self._forms, self._pages = forms, forms.pages
+        self._scopes = self._pages.memory
+        self._pinned = [
+            page
+            for scope, contents in reversed(self._scopes.items())
+            if contents.table.pinned
+            for page in memory_pages(scope, contents, list(contents.table.pinned))
+        ]
+        last = self._pages.transcript.turn
+        self._seen = last.seen if last else {}
+
+    def floors(self) -> dict[str, Load]:
+        floors = {page.name: self._load(page, page.forms[0]) for page in self._pinned}
+        if self._pinned:
+            headings = map(self._heading_load, {_kind(page) for page in self._pinned})
+            floors["memory labels"] = total(headings)
+        return floors
+
+    def erased(self) -> bool:
+        """Whether the last request may show something that has been erased since."""
+        if self._seen == self._pages.seen:
+            return False
+        tables = {scope: contents.table for scope, contents in self._scopes.items()}
+        since = [(table, self._seen.get(scope, 0)) for scope, table in tables.items()]
+        if not any(table.erased_at > seen or table.changed_at < seen for table, seen in since):
+            return False
+        transcript = self._pages.transcript
+        for block in transcript.blocks:
+            if block.is_original and transcript.row(block.first).quotes:
+                return True
+            for part in block.parts:
+                scope, page = split_name(part.page)
+                row = tables[scope].rows.get(page) if part.revision else None
+                if part.revision and not (row and row.version_of(part.revision)):
+                    return True
+        return False
+
+    def repacked(self, allowance: int) -> tuple[Block | None, Block | None]:
+        """The rules and the other memory, with `allowance` tokens spent above their floors."""
+        offers = [_Offer(page, page.forms, _HARD_UTILITY, "pinned") for page in self._pinned]
+        chosen = self._choose(offers + self._optional({}, everything=True), allowance)
+        rules = [part for page, part in chosen if page.is_rule]
+        others = [part for page, part in chosen if not page.is_rule]
+        return self._block("rules", rules), self._block("memory", others)
+
+    def rules(self, current: Block | None) -> Block | None:
+        """The current block if no rule has changed; or else a new one, with every rule whole."""
+        if self._seen == self._pages.seen and self._pages.transcript.turn:
+            return current
+        rules = [page for page in self._pinned if page.is_rule]
+        shown = [(part.page, part.revision) for part in current.parts[1:]] if current else []
+        if shown == [(page.name, page.revision.ref) for page in rules]:
+            return current
+        return self._block("rules", [self._part(page, page.forms[-1], "pinned") for page in rules])
+
+    def news(self, kept: Sequence[Block], allowance: int) -> Block | None:
+        """What the tail needs after these blocks: changed pages, and those the new ask bears on."""
+        transcript = self._pages.transcript
+        asked = transcript.ask > transcript.laid_out_through
+        intact = transcript.turn is not None and len(kept) >= len(transcript.blocks)
+        if not self._pages.seen and not self._seen:
+            return None
+        if intact and self._seen == self._pages.seen and not asked:
+            return None
+        shown = {p.page: p for block in kept if block.kind == "memory" for p in block.parts[1:]}
+        offers, gone = self._updates(shown)
+        offers += self._optional(shown, everything=not transcript.turn)
+        return self._block("memory", gone + [part for _, part in self._choose(offers, allowance)])
+
+    def _updates(self, shown: dict[str, Part]) -> tuple[list[_Offer], list[Part]]:
+        """Pages that the request shows out of date, or that must be in it and are not."""
+        due = {page.name: page for page in self._pinned if not page.is_rule}
+        due = {n: p for n, p in due.items() if n not in shown or shown[n].revision != p.revision.ref}
+        gone = []
+        for name, part in shown.items():
+            scope, page = split_name(name)
+            row = self._scopes[scope].table.live(page)
+            if row and row.head.ref != part.revision:
+                (current,) = memory_pages(scope, self._scopes[scope], [page])
+                if not current.is_rule:
+                    due[name] = current
+                    continue
+            if part.revision and (not row or row.head.ref != part.revision):
+                text = f"[{spelled(name)} as shown above no longer holds]\n"
+                gone.append(self._forms.part(name, "pointer", "changed", text))
+        offers = []
+        for name, page in due.items():
+            utility = _HARD_UTILITY if page.hard else 2 * _CHANGED_UTILITY
+            offers.append(_Offer(page, self._update_forms(page, shown.get(name)), utility, "changed"))
+        return offers, gone
+
+    def _update_forms(self, page: MemoryPage, shown: Part | None) -> Sequence[Form]:
+        contents = self._scopes[page.scope]
+        row = contents.table.rows[page.id]
+        before = row.version_of(shown.revision) if shown and shown.resolution == "full" else 0
+        appended = all(each.op == "append" and not each.base for each in row.revisions[before:])
+        if not before or not appended or page.text is None or page.hard:
+            return page.forms
+        length = len(as_text(contents.get(page.id, before) or ""))
+        return [page.forms[0], page.added_since(before, length)]
+
+    def _optional(self, shown: dict[str, Part], *, everything: bool) -> list[_Offer]:
+        """Recent pages that the request lacks; unless `everything`, the changed or relevant."""
+        ask, offers = self._pages.transcript.ask, []
+        if not self._pages.seen:
+            return []
+        asked = stems(self._pages.message(ask).view.text[:_ASK_CHARS]) if ask else frozenset()
+        recent = [
+            (age, page)
+            for scope, contents in self._scopes.items()
+            for age, page in enumerate(
+                memory_pages(scope, contents, [page for page, _ in contents.table.recent()])
+            )
+        ]
+        shared = {page.name: asked & page.stems for _, page in recent}
+        spread = Counter(stem for common in shared.values() for stem in common)
+        for age, page in recent:
+            part = shown.get(page.name)
+            if part and part.revision and (part.resolution != "pointer" or part.revision != page.revision.ref):
+                continue
+            # A word that most pages hold tells them apart least.
+            relevance = sum(1 / spread[stem] for stem in sorted(shared[page.name]))
+            seen = self._seen.get(page.scope, 0)
+            changed = bool(self._pages.transcript.turn) and page.revision.seq > seen
+            if everything or changed or relevance >= _LEAST_RELEVANCE:
+                utility = _BASE_UTILITY[page.revision.type] * _RECENCY_DECAY**age
+                utility += _RELEVANCE_UTILITY * relevance + _CHANGED_UTILITY * changed
+                forms = [None, *page.forms[bool(part and part.revision) :]]
+                offers.append(_Offer(page, forms, utility, "changed" if changed else "utility"))
+        return offers
+
+    def _choose(self, offers: Sequence[_Offer], allowance: int) -> list[tuple[MemoryPage, Part]]:
+        if not offers:
+            return []
+        if all(offer.page.is_rule or offer.forms[0] is None for offer in offers):
+            allowance -= self._heading_load("memory").tokens  # No floor has paid for it.
+        candidates = [
+            Candidate(page.name, [self._option(page, form, utility) for form in forms])
+            for page, forms, utility, _ in offers
+        ]
+        floors = sum(options[0].tokens for _, options in candidates)
+        levels = plan(candidates, floors + max(0, allowance))
+        return [
+            (offer.page, self._part(offer.page, form, offer.reason))
+            for offer, level in zip(offers, levels, strict=True)
+            if (form := offer.forms[level])
+        ]
+
+    def _option(self, page: MemoryPage, form: Form | None, utility: float) -> Option:
+        if form is None:
+            return Option("pointer", 0, 0.0)
+        return Option(form.resolution, self._tokens(page, form), utility * _WORTH[form.resolution])
+
+    def _tokens(self, page: MemoryPage, form: Form) -> int:
+        if form.text not in page.tokens:
+            page.tokens[form.text] = self._forms.piece_tokens(form.text)
+        return page.tokens[form.text]
+
+    def _load(self, page: MemoryPage, form: Form) -> Load:
+        return Load(self._tokens(page, form), self._forms.piece_size(form.text))
+
+    def _part(self, page: MemoryPage, form: Form, reason: Reason) -> Part:
+        tokens = self._tokens(page, form)
+        part = self._forms.part(page.name, form.resolution, reason, form.text, tokens, form.template)
+        return part._replace(revision=page.revision.ref)
+
+    def _heading(self, kind: BlockKind) -> str:
+        return self._forms.markers.rules() if kind == "rules" else self._forms.markers.memory()
+
+    def _heading_load(self, kind: BlockKind) -> Load:
+        text, forms = self._heading(kind), self._forms
+        return NOTE_LOAD.plus(Load(forms.piece_tokens(text), forms.piece_size(text)))
+
+    def _block(self, kind: BlockKind, parts: list[Part]) -> Block | None:
+        if not parts:
+            return None
+        heading = self._forms.part(kind, "pointer", "pinned", self._heading(kind))
+        return self._forms.note(kind, 0, 0, [heading, *parts])
+
+
+def _kind(page: MemoryPage) -> BlockKind:
+    return "rules" if page.is_rule else "memory"
