@@ -3,10 +3,6 @@
 from clawvm.client.aio import AsyncClawVM, AsyncMemory, AsyncSession
 from clawvm.client.sync import ClawVM, Memory, Session
 from clawvm.client.transaction import Transaction
-from clawvm.core.events import Rejection
-from clawvm.memory.page import Page, Receipt
-from clawvm.memory.writes import Write
-from clawvm.turn.recall import Hit, Recall
 from clawvm.core.errors import (
     AccessDeniedError,
     BudgetError,
@@ -16,22 +12,36 @@ from clawvm.core.errors import (
     StoreUnavailableError,
     WriteRejectedError,
 )
+from clawvm.core.events import Rejection
 from clawvm.core.faults import Fault
+from clawvm.memory.page import Page, Receipt
+from clawvm.memory.writes import Write
+from clawvm.turn.recall import Hit, Recall
 from clawvm.turn.render import Prompt
 from clawvm.turn.settings import ToolPolicy
 
 __all__ = [
     "AccessDeniedError",
     "AsyncClawVM",
+    "AsyncMemory",
     "AsyncSession",
     "BudgetError",
     "ClawVM",
     "ClawVMError",
-    "Fault","AsyncMemory","Memory","Transaction","Rejection","Page","Receipt","Write","Hit","Recall","ConflictError",
+    "ConflictError",
+    "Fault",
+    "Hit",
     "InvalidInputError",
+    "Memory",
+    "Page",
     "Prompt",
+    "Recall",
+    "Receipt",
+    "Rejection",
     "Session",
     "StoreUnavailableError",
     "ToolPolicy",
+    "Transaction",
+    "Write",
     "WriteRejectedError",
 ]

@@ -64,7 +64,7 @@ def answer(question: str, session: Session, client: OpenAI, model: str) -> str:
             if call.type == "function" and call.id not in answered:
                 content = read(call.function.arguments)
                 results.append({"role": "tool", "tool_call_id": call.id, "content": content})
-        messages += [reply, *results]
+        messages += [reply.model_dump(exclude_unset=True), *results]
 
 
 def main() -> None:

@@ -164,9 +164,6 @@ def test_an_unknown_block_too_large_to_send_leaves_a_mark(vm):
     assert "m3" in text_of(prompt.messages[-1])
 
 
-@pytest.mark.xfail(
-    strict=True, reason="unknown fields cannot shrink, so the whole unit is left out"
-)
 def test_a_fresh_result_is_sent_after_reasoning_too_large_to_send(vm):
     reply = assistant(None, call("a")) | {"reasoning_content": words(9_000)}
     answer = result("a", words(500))

@@ -258,3 +258,35 @@ def test_a_session_belongs_to_its_first_user(vm, stranger, use):
     assert "PRIVATE" not in str(caught.value)
     assert owner.history() == history
     assert owner.assemble(history).turn == 1
+
+
+def test_a_reset_also_hides_the_reply_that_had_not_yet_been_stored(vm):
+    session, history = vm.session("s"), [user("first")]
+    session.assemble(history)
+    history.append(assistant("the old reply"))
+    session.reset()
+
+    prompt = session.assemble([*history, user("second")])
+
+    assert "old reply" not in str(prompt.messages)
+    assert prompt.messages[-1] == user("second")
+
+
+def test_hidden_messages_stay_hidden_when_only_some_are_sent_again(vm):
+    session = vm.session("s")
+    history = [user("q"), assistant("a"), user("secret"), assistant("c"), user("d")]
+    session.assemble(history)
+    session.reset()
+
+    prompt = session.assemble([*history[2:4], user("new")])
+
+    assert "secret" not in str(prompt.messages)
+    assert prompt.messages[-1] == user("new")
+
+
+def test_a_reminder_that_repeats_is_pinned_once(vm):
+    session, history, reminder = vm.session("s", budget=2_000), [], system(words(60))
+    for turn in range(60):
+        history += [user(f"step {turn}"), reminder]
+        assert reminder in session.assemble(history).messages
+        history.append(assistant("done"))

@@ -15,6 +15,7 @@ from tests.support.histories import (
     read_text,
     result,
     step,
+    user,
     words,
 )
 
@@ -195,3 +196,27 @@ def test_the_middle_of_each_of_thirty_parallel_results_is_reachable(vm):
         line = original.split("\n").index(middle) + 1
         assert re.search(rf"\bm{number + 3}\b", shown(prompt.messages))
         assert middle in read_text(session, f"m{number + 3}", start=line, end=line)
+
+
+def test_many_reads_at_once_are_whole_or_told_to_ask_again(vm):
+    session = vm.session("s", budget=4_000)
+    ids = " ".join(f"{n * 2654435761:x}-{n * 40503:x}" for n in range(4_000))
+    history = [user("go"), assistant(None, call("a")), result("a", ids)]
+    session.assemble(history)
+    reads = [call(f"r{n}", "memory_read", page="m3", start=1 + 5 * n) for n in range(16)]
+
+    answers = session.handle_tool_calls(reply := assistant(None, *reads))
+    prompt = session.assemble([*history, reply, *answers])
+
+    assert prompt.messages[-16:] == answers
+    assert 0 < sum("ask again" in answer["content"] for answer in answers) < 16
+
+
+def test_a_block_of_an_unknown_kind_can_be_read_back(vm):
+    session = vm.session("s", budget=2_000)
+    block = {"type": "resource", "resource": {"text": "needle " + words(5_000)}}
+    session.assemble([user("go"), assistant(None, call("a")), result("a", [block])])
+
+    (answer,) = session.handle_tool_calls(assistant(None, call("r", "memory_read", page="m3")))
+
+    assert "needle" in answer["content"]

@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import builtins
+from collections.abc import AsyncIterator, Coroutine, Sequence
+from contextlib import asynccontextmanager
 from typing import Any, Self
 
-import builtins
-from collections.abc import AsyncIterator, Coroutine
-from contextlib import asynccontextmanager
-from clawvm.client import checks, erasing, staging
+from clawvm.client import erasing, staging
+from clawvm.client.base import Client
 from clawvm.client.memory_ops import MemoryOps
+from clawvm.client.session_ops import SessionOps
 from clawvm.client.transaction import Transaction, Writer
 from clawvm.core.pages import ScopeKind
 from clawvm.memory.page import Page, Receipt
-from clawvm.turn.recall import Recall
-from clawvm.client.base import Client
-from clawvm.client.session_ops import SessionOps
 from clawvm.store.drivers import AsyncDriver
+from clawvm.turn.recall import Recall
 from clawvm.turn.render import Prompt
 
 
@@ -79,7 +78,9 @@ class AsyncSession:
         return await self._run(self._ops.recall(query, limit))
 
     @asynccontextmanager
-    async def stage(self, scope: ScopeKind = "session", *, key: str | None = None) -> AsyncIterator[Transaction]:
+    async def stage(
+        self, scope: ScopeKind = "session", *, key: str | None = None
+    ) -> AsyncIterator[Transaction]:
         with Transaction._open(scope, self._ops.memory("session"), key) as (transaction, writes):
             yield transaction
         await self._run(staging.stage(self._ops, scope, writes, key))

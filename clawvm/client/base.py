@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Generic, Literal, TypeVar
 
 from clawvm.client import checks
 from clawvm.client.context import Context
 from clawvm.client.memory_ops import MemoryOps
-from clawvm.core.pages import ScopeKind
-from clawvm.memory.writes import Validator
-from collections.abc import Sequence
 from clawvm.client.session_ops import SessionOps
 from clawvm.core.errors import InvalidInputError
+from clawvm.core.pages import ScopeKind
 from clawvm.formats import get_format
+from clawvm.memory.writes import Validator
 from clawvm.resolutions.tokens import get_counter
 from clawvm.store.drivers import Driver
 from clawvm.store.link import Link
@@ -125,6 +124,4 @@ class Client(Generic[D, S, M]):
             max_bytes=checks.whole_number("max_bytes", max_bytes),
             max_images=checks.whole_number("max_images", max_images, least=0),
         )
-        return type(self)._session_type(
-            self._driver, SessionOps(self._context, settings)
-        )
+        return type(self)._session_type(self._driver, SessionOps(self._context, settings))

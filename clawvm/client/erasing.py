@@ -12,7 +12,9 @@ from clawvm.store.erase import erase_scope, sessions_of
 
 
 def erase_session(context: Context, session: str) -> Op[bool]:
-    return erase_scope(context.log, context.scope("session", checks.name("The session id", session)))
+    return erase_scope(
+        context.log, context.scope("session", checks.name("The session id", session))
+    )
 
 
 def erase_user(context: Context, user: str) -> Op[bool]:

@@ -55,7 +55,11 @@ class MemoryOps:
 
         def decision(draft: Draft, visible: Visible) -> bool:
             pages, number = self._pages(visible), message_number(page) or 0
-            if pages and page not in draft.table.memory.rows and 0 < number < pages.stored.next_page:
+            if (
+                pages
+                and page not in draft.table.memory.rows
+                and 0 < number < pages.stored.next_page
+            ):
                 erase_message(pages, number)
                 return True
             if pages:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 from clawvm.client.memory_ops import journal, rejection_of
 from clawvm.core.errors import ConflictError, StoreUnavailableError, WriteRejectedError
-from clawvm.formats.base import Call, Json, View
+from clawvm.formats.base import MESSAGE_TOKENS, Call, Json, View
 from clawvm.store.effects import Op
 from clawvm.turn.memory_forms import spelled
 from clawvm.turn.pages import Pages
@@ -23,17 +24,19 @@ _STORE_FAILED = "memory is unavailable, so this call failed. It does not mean th
 
 def run_calls(session: SessionOps, calls: Sequence[Call]) -> Op[list[Json]]:
     results = []
-    down = False
-    for call in calls:
+    down, spent = False, 0
+    for index, call in enumerate(calls):
         try:
             if down:
                 raise ToolError("error", _STORE_FAILED)
             if call.name == MEMORY_READ.name:
-                text = yield from _read(session, call, len(calls))
+                text, tokens = yield from _read(session, call, len(calls) - index, spent)
+                spent += tokens
             else:
                 text = yield from _write(session, call)
         except ToolError as error:
             text = str(error)
+            spent += session.settings.counter(text) + MESSAGE_TOKENS
         except StoreUnavailableError as error:
             down = error.code == StoreUnavailableError.code  # One wait for the timeout is enough.
             text = str(ToolError("error", _STORE_FAILED))
@@ -41,13 +44,14 @@ def run_calls(session: SessionOps, calls: Sequence[Call]) -> Op[list[Json]]:
     return results
 
 
-def _read(session: SessionOps, call: Call, ways: int) -> Op[str]:
+def _read(session: SessionOps, call: Call, calls_left: int, spent: int) -> Op[tuple[str, int]]:
+    read = partial(answer_read, call=call, calls_left=calls_left, spent=spent)
     try:
-        return (yield from session.decide(lambda pages: answer_read(pages, call, ways)))
+        return (yield from session.decide(read))
     except StoreUnavailableError as error:
         if error.code != "STORE_FULL":
             raise
-    return (yield from session.decide(lambda pages: answer_read(pages, call, ways, record=False)))
+    return (yield from session.decide(partial(read, record=False)))
 
 
 def _write(session: SessionOps, call: Call) -> Op[str]:

@@ -3,32 +3,36 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from clawvm.client import checks, model_tools, staging
 from clawvm.client.context import Context
 from clawvm.client.memory_ops import MemoryOps, scopes_of
-from clawvm.core.errors import AccessDeniedError, WriteRejectedError
-from clawvm.core.pages import ScopeKind
-from clawvm.memory.writeback import MEMORY_GUARD
-from clawvm.memory.writes import Write, rejection
-from clawvm.turn.recall import MAX_QUERY_CHARS, Found, Recall, search
-from collections.abc import Sequence
 from clawvm.client.tracing import describe_turn, tracer
 from clawvm.core import events
 from clawvm.core.draft import Once
-from clawvm.core.errors import BudgetError, InvalidInputError, StoreUnavailableError
+from clawvm.core.errors import (
+    AccessDeniedError,
+    BudgetError,
+    InvalidInputError,
+    StoreUnavailableError,
+    WriteRejectedError,
+)
 from clawvm.core.layout import Block
+from clawvm.core.pages import ScopeKind
 from clawvm.core.texts import fingerprint
 from clawvm.formats.base import Json
-from clawvm.formats.messages import accept_all, accept_history
-from clawvm.store.effects import Op
+from clawvm.formats.messages import Message, accept_all, accept_history
+from clawvm.memory.writeback import MEMORY_GUARD
+from clawvm.memory.writes import Write, rejection
+from clawvm.store.effects import Blocking, Op
 from clawvm.store.transact import transact
 from clawvm.turn import past
 from clawvm.turn.assemble import take_turn
 from clawvm.turn.ingest import ingest_appended
 from clawvm.turn.pages import Pages, SessionCache
+from clawvm.turn.recall import MAX_QUERY_CHARS, Found, Recall, search
 from clawvm.turn.render import Prompt
 from clawvm.turn.settings import Settings
 from clawvm.turn.slots import Slots, accept_tools
@@ -37,6 +41,8 @@ from clawvm.turn.tools import OWN_TOOL_NAMES
 T = TypeVar("T")
 
 _COMMITS_PER_READ = 200
+_LARGE_BYTES = 200_000
+_LATEST_MESSAGES = 64
 
 
 class _Staged(list[events.WriteStaged]):
@@ -83,7 +89,9 @@ class SessionOps:
 
     def recall(self, query: str, limit: int) -> Op[Recall]:
         if not isinstance(query, str) or len(query) > MAX_QUERY_CHARS:
-            raise InvalidInputError(f"query must be text of at most {MAX_QUERY_CHARS:,} characters.")
+            raise InvalidInputError(
+                f"query must be text of at most {MAX_QUERY_CHARS:,} characters."
+            )
         checks.whole_number("limit", limit)
         try:
             found = yield from self.decide(lambda pages: search(pages, query, limit))
@@ -103,8 +111,12 @@ class SessionOps:
             history = (
                 None if messages is None else accept_history(format, messages, cache.last_input)
             )
+            if history:
+                yield from self._count_large(history.messages[len(history.repeats) :])
             accepted_tools = accept_tools(self.settings, tools, cache.last_tools)
-            prompt = yield from self.at_boundary(lambda pages: take_turn(pages, history, accepted_tools))
+            prompt = yield from self.at_boundary(
+                lambda pages: take_turn(pages, history, accepted_tools)
+            )
             if isinstance(prompt, BudgetError):
                 raise prompt
             describe_turn(span, self.settings.session, prompt)
@@ -112,6 +124,7 @@ class SessionOps:
 
     def append(self, messages: Any, key: str | None) -> Op[None]:
         accepted = accept_all(self.settings.format, messages)
+        yield from self._count_large(accepted)
         once = None
         if key is not None:
             digest = fingerprint([message.fingerprint for message in accepted])
@@ -167,6 +180,11 @@ class SessionOps:
 
     def close(self) -> Op[None]:
         return self._boundary(lambda _: events.Closed())
+
+    def _count_large(self, messages: Sequence[Message]) -> Op[None]:
+        """Counting megabytes takes seconds, which must not hold up the client's other sessions."""
+        if large := [each for each in messages[-_LATEST_MESSAGES:] if each.size > _LARGE_BYTES]:
+            yield Blocking(lambda: [each.load(self.settings.counter) for each in large])
 
     def _boundary(self, event: Callable[[Pages], events.Event]) -> Op[None]:
         def decision(pages: Pages) -> None:

@@ -1,4 +1,4 @@
-"""Staged writes: durable in the session at once, and committed to their scope by whoever is next."""
+"""Staged writes: durable in the session at once, committed to their scope by whoever is next."""
 
 from __future__ import annotations
 
@@ -23,7 +23,9 @@ if TYPE_CHECKING:
     from clawvm.client.session_ops import SessionOps
 
 
-def stage(session: SessionOps, scope: ScopeKind, writes: Sequence[Write], key: str | None) -> Op[None]:
+def stage(
+    session: SessionOps, scope: ScopeKind, writes: Sequence[Write], key: str | None
+) -> Op[None]:
     if not writes:
         return
     invalid = session.denial(writes) or (yield from session.memory("session").validate(writes))
@@ -57,7 +59,9 @@ def settle(session: SessionOps, stages: Sequence[WriteStaged]) -> Op[None]:
     for staged in stages:
         refused = yield from _commit(session, staged)
 
-        def decision(pages: Pages, name: str = staged.stage, why: Rejection | None = refused) -> None:
+        def decision(
+            pages: Pages, name: str = staged.stage, why: Rejection | None = refused
+        ) -> None:
             if name in pages.draft.table.memory.stages:
                 pages.draft.exclusive(f"stage {name}")
                 pages.draft.deletes.append(refs.stage(name))
@@ -81,7 +85,9 @@ def _commit(session: SessionOps, staged: WriteStaged) -> Op[Rejection | None]:
         writes = [Write(**fields) for fields in stored]
         draft.once = Once(f"staged {staged.stage}", staged.stage, expires=False)
         try:
-            Writeback(draft, context.counter, context.pin_quota).apply(writes, staged_at=staged.after)
+            Writeback(draft, context.counter, context.pin_quota).apply(
+                writes, staged_at=staged.after
+            )
         except WriteRejectedError as error:
             journal(draft, refused := rejection_of(error, writes), report=False)
             return refused

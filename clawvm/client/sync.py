@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import builtins
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, Self
 
-import builtins
-from collections.abc import Iterator
-from contextlib import contextmanager
-from clawvm.client import checks, erasing, staging
+from clawvm.client import erasing, staging
+from clawvm.client.base import Client
 from clawvm.client.memory_ops import MemoryOps
+from clawvm.client.session_ops import SessionOps
 from clawvm.client.transaction import Transaction, Writer
 from clawvm.core.pages import ScopeKind
 from clawvm.memory.page import Page, Receipt
-from clawvm.turn.recall import Recall
-from clawvm.client.base import Client
-from clawvm.client.session_ops import SessionOps
 from clawvm.store.drivers import SyncDriver
+from clawvm.turn.recall import Recall
 from clawvm.turn.render import Prompt
 
 
@@ -95,8 +94,10 @@ class Session:
         return self._run(self._ops.recall(query, limit))
 
     @contextmanager
-    def stage(self, scope: ScopeKind = "session", *, key: str | None = None) -> Iterator[Transaction]:
-        """Writes that are durable now, and committed at the next turn, compaction, reset or close."""
+    def stage(
+        self, scope: ScopeKind = "session", *, key: str | None = None
+    ) -> Iterator[Transaction]:
+        """Writes that are durable now, committed at the next turn, compact, reset or close."""
         with Transaction._open(scope, self._ops.memory("session"), key) as (transaction, writes):
             yield transaction
         self._run(staging.stage(self._ops, scope, writes, key))
@@ -106,7 +107,7 @@ class Session:
         return self._run(self._ops.compact())
 
     def reset(self) -> None:
-        """Commit staged writes, and hide the conversation so far. System messages and memory stay."""
+        """Commit staged writes and hide the messages so far. System messages and memory stay."""
         return self._run(self._ops.reset())
 
     def close(self) -> None:

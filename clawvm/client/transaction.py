@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, Generic, TypeVar, get_args
 
-from clawvm.client.memory_ops import MemoryOps
 from clawvm.client import checks
+from clawvm.client.memory_ops import MemoryOps
 from clawvm.core.errors import InvalidInputError
 from clawvm.core.pages import Operation, PageType, ScopeKind
 from clawvm.memory.page import Receipt
@@ -131,7 +131,8 @@ class Transaction(Writer[None]):
         if key is not None:
             checks.name("key", key)
         transaction = cls(scope, origin.user, origin.session)
-        transaction._writes = writes = []
+        writes: list[Write] = []
+        transaction._writes = writes
         try:
             yield transaction, writes
         finally:

@@ -12,6 +12,7 @@ from clawvm.core.events import Commit, PageWritten, Rejection, WriteStaged
 from clawvm.core.pages import Author, Operation, PageType, Pin
 
 RECENT_PAGES = 256
+_MOST_UNREPORTED = 999
 
 
 class Revision(NamedTuple):
@@ -96,7 +97,7 @@ class MemoryTable:
                 self.unreported = ()
 
     def _write(self, event: PageWritten, commit: Commit) -> None:
-        row = self.rows[event.page] = self.rows.pop(event.page, None) or MemoryRow()
+        row = self.rows[event.page] = self.rows.pop(event.page, MemoryRow())
         row.revisions.append(
             Revision(
                 commit.seq,
@@ -127,6 +128,3 @@ class MemoryTable:
             row = self.rows.setdefault(event.page, MemoryRow())
             row.erased_through, row.erased_at = row.version, seq
             self.pinned.pop(event.page, None)
-
-
-_MOST_UNREPORTED = 999

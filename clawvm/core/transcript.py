@@ -71,6 +71,11 @@ class Transcript:
         """The user's latest message, or 0."""
         return self.asks[-1] if self.asks and self.asks[-1] > self.hidden_through else 0
 
+    def floors(self) -> list[MessageAdded]:
+        """The hard-pinned pages. Of those before a reset, only system messages stay."""
+        rows = map(self.row, self.pinned)
+        return [row for row in rows if row.role == "system" or row.page > self.hidden_through]
+
     def units_backward(self, pages: Runs) -> Iterator[list[MessageAdded]]:
         """Each unit of `pages` as its rows in order, the newest unit first."""
         unit: list[MessageAdded] = []

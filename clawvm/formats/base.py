@@ -36,8 +36,9 @@ class View(NamedTuple):
     calls: tuple[Call, ...] = ()
     answers: str | None = None
     media: tuple[Media, ...] = ()
-    other: str = ""
-    """Fields and blocks that ClawVM does not know, as JSON. They are counted as text."""
+    unknown_blocks: str = ""
+    unknown_fields: str = ""
+    """Both as JSON. They are passed on, and counted as text."""
 
     @property
     def images(self) -> int:
@@ -49,7 +50,9 @@ class View(NamedTuple):
             tokens += CALL_TOKENS + count(call.name) + count(call.arguments)
         for item in self.media:
             tokens += item.tokens
-        return tokens + (count(self.other) if self.other else 0)
+        for unknown in (self.unknown_blocks, self.unknown_fields):
+            tokens += count(unknown) if unknown else 0
+        return tokens
 
 
 class ToolSpec(NamedTuple):

@@ -38,6 +38,8 @@ class OpenAIChat(Format):
                 _need(typed, f"content block {index} is not an object with a type")
                 has_text = block["type"] != "text" or isinstance(block.get("text"), str)
                 _need(has_text, f"content block {index} has no text")
+                foreign = block["type"] in ("tool_use", "tool_result")
+                _need(not foreign, f"content block {index} is in Anthropic's format, not OpenAI's")
         else:
             _need(
                 content is None or type(content) is str,
@@ -56,15 +58,16 @@ class OpenAIChat(Format):
                 _check_call(call, f"tool call {index}")
 
     def view(self, message: Json) -> View:
-        other: list[Any] = [v for k, v in message.items() if k not in _KNOWN_FIELDS and v]
+        fields = [v for k, v in message.items() if k not in _KNOWN_FIELDS and v]
         text = message.get("content") or ""
         found: list[Media] = []
+        blocks = []
         if isinstance(text, list):
             for block in text:
                 if item := _media(block):
                     found.append(item)
                 elif block["type"] != "text":
-                    other.append(block)
+                    blocks.append(block)
             text = "\n".join(block["text"] for block in text if block["type"] == "text")
         role = _ROLES[message["role"]]
         return View(
@@ -73,7 +76,8 @@ class OpenAIChat(Format):
             tuple(map(_call, message.get("tool_calls") or ())),
             message["tool_call_id"] if role == "tool" else None,
             tuple(found),
-            to_json(other) if other else "",
+            to_json(blocks) if blocks else "",
+            to_json(fields) if fields else "",
         )
 
     def identity(self, message: Json) -> Any:
@@ -96,7 +100,9 @@ class OpenAIChat(Format):
             if marks:
                 message = message | {"content": [_unmarked(block) for block in content]}
         speaks_otherwise = ("tool_calls", "function_call", "refusal", "audio")
-        if content is None and not any(map(message.get, speaks_otherwise)):
+        if message.get("tool_calls") == []:
+            message = {key: value for key, value in message.items() if key != "tool_calls"}
+        if content == [] or (content is None and not any(map(message.get, speaks_otherwise))):
             message = message | {"content": ""}
         return message, marks
 

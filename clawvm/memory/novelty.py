@@ -18,7 +18,8 @@ def unseen_part(page: str, addition: str) -> str:
     if stated in "\n".join(["", *known, ""]) or not any(facts):
         return ""
     repeats_page = bool(known) and stated.startswith("\n".join(["", *known, ""]))
-    copied, seen, kept = len(known) if repeats_page else 0, set(known), []
+    copied, seen = len(known) if repeats_page else 0, set(known)
+    kept: list[str] = []
     for piece, fact in zip(pieces, facts, strict=True):
         if fact and copied:
             copied -= 1
@@ -34,7 +35,7 @@ def _fact(piece: str) -> str:
 
 
 def _stands_alone(piece: str, *, leading: bool) -> bool:
-    """A heading, or a line such as "status: done" after a new one, gets its sense from its place."""
+    """A heading, or a line such as "status: done" after a new one, depends on where it stands."""
     piece = piece.strip()
     if piece.endswith(":") or piece.startswith("#") or (piece.isascii() and " " not in piece):
         return False

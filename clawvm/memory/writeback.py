@@ -191,13 +191,17 @@ class Writeback:
         if name not in self._pages:
             page = _Page()
             if (row := self._table.rows.get(name)) and row.revisions:
-                page = _Page(row.version, row.live, row.head.type, row.head.pin, row.is_object, True)
+                page = _Page(
+                    row.version, row.live, row.head.type, row.head.pin, row.is_object, True
+                )
             self._pages[name] = page
         return self._pages[name]
 
     def _content(self, name: str) -> Any:
         page = self._pages[name]
-        stored = [self._contents.get(name) or ({} if page.is_object else "")] * page.on_stored
+        stored = (
+            [self._contents.get(name) or ({} if page.is_object else "")] if page.on_stored else []
+        )
         page.on_stored, page.texts = False, [combine([*stored, *page.texts])]
         return page.texts[0]
 

@@ -89,7 +89,9 @@ def _schema_problem(write: Write) -> str | None:
         return f"its type must be one of {', '.join(_TYPES)}"
     if write.version is not None and type(write.version) is not int:
         return "its version must be an integer"
-    if write.structured is not None and not (isinstance(write.structured, str) and write.structured):
+    if write.structured is not None and not (
+        isinstance(write.structured, str) and write.structured
+    ):
         return "its structured form must be text"
     sources = write.sources
     if not isinstance(sources, list | tuple) or len(sources) > MAX_SOURCES:

@@ -12,7 +12,6 @@ MANIFEST = "clawvm:manifest"
 PARTITIONS = 64
 
 
-
 def escape(name: str) -> str:
     """Leaves no separator, hash tag or glob character, so that any two names stay apart."""
     return quote(name, safe="")

@@ -15,6 +15,11 @@ _TABLE = TypeAdapter(PageTable)
 SNAPSHOT_EVERY = 100
 
 
+def is_due(table: PageTable, last: int) -> bool:
+    """A scope with much memory is snapshotted less often, so that each write pays the same."""
+    return table.seq - last >= max(SNAPSHOT_EVERY, table.memory.revisions // 2)
+
+
 def dump(table: PageTable) -> bytes:
     body = _TABLE.dump_json(table.for_snapshot(), exclude_defaults=True)
     return _heading(body) + body

@@ -125,11 +125,14 @@ def _cache_use(
         same += 1
     cached += loads.get("system", Load()).tokens
     cached += layout.load.tokens - load_of(layout.blocks[same:]).tokens
-    if same == len(before):
+    # What was erased is gone from `before` too, so the two can look alike.
+    if same == len(before) and layout.repack != "erasure":
         return cached, None
     if layout.repack:
         return cached, layout.repack
-    if not same and any(blocks[0].kind == "rules" for blocks in (pages.stored.blocks, layout.blocks) if blocks):
+    if not same and any(
+        blocks[0].kind == "rules" for blocks in (pages.stored.blocks, layout.blocks) if blocks
+    ):
         return cached, "rule"
     return cached, "branch" if pages.transcript.branched else "repair"
 

@@ -53,7 +53,7 @@ class Digest:
         for first in [*sorted(groups), branch.last + 1]:
             gap = branch.between(covered + 1, first - 1)
             if (reset := gap.between(1, hidden)).runs:
-                gaps.append(self._pointer(reset, explain=False))
+                gaps.append(self._pointer(reset, explain=not gaps))
             if (evicted := gap.after(hidden)).runs:
                 gaps.append(self._pointer(evicted, explain=not explained))
                 explained = True
@@ -65,7 +65,9 @@ class Digest:
         if key not in self._pointers:
             name, markers = range_id(pages.first, pages.last), self.forms.markers
             if pages.last <= self.transcript.hidden_through:
-                part = self.forms.part(name, "pointer", "reset", markers.reset(name))
+                part = self.forms.part(
+                    name, "pointer", "reset", markers.reset(name, explain=explain)
+                )
             else:
                 text = markers.paged_out(name, explain=explain)
                 part = self.forms.part(name, "pointer", "evicted", text)

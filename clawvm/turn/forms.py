@@ -25,6 +25,7 @@ NOTHING = Load()
 NOTE_LOAD = Load(MESSAGE_TOKENS, 32)
 _MOST_CHARS_PER_TOKEN = 6
 _SHORTER_THAN_A_MARKER = 80
+_LARGE_FIELDS_CHARS = 1_000
 
 
 class Forms:
@@ -120,11 +121,16 @@ class Forms:
         text = head_and_tail(lines, left, gap)
         if view.media:
             text = f"{text}\n{self.markers.media_omitted(page, media_kinds(view))}".lstrip("\n")
-        smaller = self._parsed(self.pages.format.rewritten(message.outgoing, text, arguments))
-        if smaller.view.other != view.other:
+        # Unknown fields, such as a model's reasoning, go only when nothing else is left to cut.
+        stripped = not chars and len(view.unknown_fields) > _LARGE_FIELDS_CHARS
+        if view.unknown_blocks or stripped:
             text = f"{text}\n{self.markers.blocks_omitted(page)}".lstrip("\n")
-            smaller = self._parsed(self.pages.format.rewritten(message.outgoing, text, arguments))
-        return smaller
+        if stripped:
+            calls = tuple(
+                c._replace(arguments=a) for c, a in zip(view.calls, arguments, strict=True)
+            )
+            return self._parsed(self.pages.format.bare(View(view.role, text, calls, view.answers)))
+        return self._parsed(self.pages.format.rewritten(message.outgoing, text, arguments))
 
     def _orphan(
         self, row: MessageAdded, message: Message, resolution: Resolution, reason: Reason

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections import defaultdict, deque
 from collections.abc import Sequence
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from clawvm.core import events
 from clawvm.core.layout import CacheMark
 from clawvm.core.texts import fingerprint
+from clawvm.formats.base import View
 from clawvm.formats.messages import History, Message, require_message_count
 from clawvm.turn import refs
 from clawvm.turn.align import align, stands_for
@@ -39,7 +40,7 @@ def _ingest_continuation(pages: Pages, slots: Slots, history: History) -> list[C
     branch, system, marks = cache.last_input_became
     if (branch, system) != (transcript.branch, slots.version("system")) or not branch.runs:
         return None
-    if transcript.echo_after == branch.last:
+    if transcript.echo_after == branch.last or transcript.must_repack:
         return None
     new = history.messages[len(history.repeats) :]
     marked = cache_marks(list(enumerate(new, transcript.next_page)))
@@ -62,9 +63,7 @@ def _ingest_any(pages: Pages, slots: Slots, messages: Sequence[Message]) -> list
         kept = kept[:-1]  # A new conversation that opens with the same words as the hidden one.
     pages.prefetch(each for each in history[len(kept) :] if isinstance(each, int))
     new = [pages.message(m) if isinstance(m, int) else m for m in history[len(kept) :]]
-    still_hidden = _resent_hidden(pages, new) if cut_short else 0
-    if still_hidden and still_hidden == len(new) and new[-1].view.role == "user":
-        still_hidden -= 1  # It may be a new request that only reads like the hidden one.
+    still_hidden = _resent_hidden(pages, new) if cut_short else _unstored_reply(pages, kept, new)
 
     if len(kept) < len(transcript.branch):
         ask = next((page for page in reversed(kept) if transcript.row(page).role == "user"), 0)
@@ -125,12 +124,29 @@ def _leading_system(messages: Sequence[Message]) -> list[Message]:
 
 
 def _resent_hidden(pages: Pages, new: Sequence[Message]) -> int:
-    """How many new messages are the ones that a reset hid, sent again with an edit among them."""
-    hidden = list(pages.transcript.branch.between(1, pages.transcript.hidden_through))
-    ending = pages.fingerprints(hidden[-2:])
-    given = [message.fingerprint for message in new]
-    ends = range(len(ending), len(given) + 1)
-    return next((end for end in ends if given[end - len(ending) : end] == ending), 0)
+    """How many new messages are ones that a reset hid, sent again edited or trimmed."""
+    hidden = pages.fingerprints(
+        list(pages.transcript.branch.between(1, pages.transcript.hidden_through))
+    )
+    pairs = set(pairwise(hidden))
+    # A last message from the user is a request, even if it reads like a hidden one.
+    given = [message.fingerprint for message in new[: len(new) - _ends_with_ask(new)]]
+    return max((end for end, pair in enumerate(pairwise(given), 2) if pair in pairs), default=0)
+
+
+def _unstored_reply(pages: Pages, kept: Sequence[int], new: Sequence[Message]) -> int:
+    """How many new messages are the end of the conversation that was just reset.
+
+    A reply reaches ClawVM only with the next turn, so it was not there to be hidden.
+    """
+    transcript = pages.transcript
+    if transcript.must_repack != "reset" or not kept or kept[-1] != transcript.hidden_through:
+        return 0
+    return next((index for index, message in enumerate(new) if message.view.role == "user"), 0)
+
+
+def _ends_with_ask(messages: Sequence[Message]) -> bool:
+    return bool(messages) and messages[-1].view.role == "user"
 
 
 class _Pairing:
@@ -138,6 +154,7 @@ class _Pairing:
 
     def __init__(self, pages: Pages) -> None:
         self._pages = pages
+        self._pinned: set[tuple[str, str]] | None = None
         self._unit = 0
         self._calls: Sequence[tuple[str, str]] = ()
         self._waiting: dict[str, deque[int]] = {}
@@ -170,8 +187,22 @@ class _Pairing:
             calls=calls,
             answers=answers,
             tool=tool,
-            pinned=view.role == "system" or bool(policy and policy.pinned),
+            pinned=(view.role == "system" or bool(policy and policy.pinned))
+            and self._first_of(view),
         )
+
+    def _first_of(self, view: View) -> bool:
+        """A reminder or a skill that comes again and again needs only one pinned copy."""
+        if self._pinned is None:
+            pinned = [row.page for row in self._pages.transcript.floors()]
+            self._pages.prefetch(pinned)
+            views = (self._pages.message(page).view for page in pinned)
+            self._pinned = {(each.role, each.text) for each in views}
+        repeated = (view.role, view.text) in self._pinned and not (
+            view.media or view.unknown_blocks
+        )
+        self._pinned.add((view.role, view.text))
+        return not repeated
 
     def _open(self, page: int, calls: Sequence[tuple[str, str]], answered: set[int | None]) -> None:
         waiting: dict[str, deque[int]] = defaultdict(deque)

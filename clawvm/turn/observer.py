@@ -11,9 +11,7 @@ from clawvm.turn.pages import Pages
 
 
 def observe(pages: Pages, body: Sequence[Message], repack: str | None) -> list[Fault]:
-    transcript = pages.transcript
-    rows = [transcript.row(page) for page in transcript.pinned]
-    rows = [row for row in rows if row.role == "system" or row.page > transcript.hidden_through]
+    rows = pages.transcript.floors()
     pages.prefetch(row.page for row in rows)
     faults = []
     for row in rows:

@@ -46,9 +46,7 @@ class Packer:
         self.space = limit.minus(total(self.fixed.values()))
         """What the transcript may take."""
         transcript = self.transcript
-        pinned = map(transcript.row, transcript.pinned)
-        hidden = transcript.hidden_through
-        self.floors = [row for row in pinned if row.role == "system" or row.page > hidden]
+        self.floors = transcript.floors()
         self.floors += [transcript.row(transcript.ask)] if transcript.ask else []
         self.room = self.space.minus(total(map(self.pages.load, self.floors)))
 

@@ -42,10 +42,8 @@ class SessionCache:
 
 def readable(view: View) -> str:
     """All of a message as the text that `memory_read` returns. Stored quotes index into it."""
-    if not view.calls:
-        return view.text
     calls = [valid_text(spell_call(call.name, call.arguments)) for call in view.calls]
-    return "\n".join([view.text, *calls] if view.text else calls)
+    return "\n".join(filter(None, (view.text, view.unknown_blocks, *calls)))
 
 
 class Pages:

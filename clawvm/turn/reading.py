@@ -58,7 +58,11 @@ def read_page(pages: Pages, arguments: dict[str, Any], allowance: int) -> Answer
 
 def read_matches(pages: Pages, query: str, allowance: int) -> Answer:
     found = search(pages, query[:MAX_QUERY_CHARS], _MOST_HITS + 1)
-    found = [each for each in found if each.scope or each.passage.page != message_id(pages.transcript.ask)]
+    found = [
+        each
+        for each in found
+        if each.scope or each.passage.page != message_id(pages.transcript.ask)
+    ]
     if not found:
         raise ToolError("no_match", "the search ran, and no page holds those words")
     template: list[str | Quote] = ["[ClawVM ok: best matches first; read a page for more]"]
@@ -88,6 +92,8 @@ def _visible_page(pages: Pages, name: str) -> int:
         return page
     if page and page in transcript.branch:
         raise ToolError("denied", f"{name} is from before a reset")
+    if name in ("system", "tools"):
+        raise ToolError("ok", f"{name} is whole in every request")
     known = f"Pages run from m{visible.first} to m{visible.last}; name one" if visible.runs else ""
     raise ToolError("no_match", f"there is no page {name[:80]!r}. {known}".strip())
 
@@ -116,7 +122,7 @@ def _excerpt(
         source._replace(start=lines.start(first), end=lines.end(last)),
     ]
     if last < wanted:
-        template.append(f'\n[More: memory_read(page={to_json(source.page)}, start={last + 1})]')
+        template.append(f"\n[More: memory_read(page={to_json(source.page)}, start={last + 1})]")
     return template
 
 

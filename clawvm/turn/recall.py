@@ -85,7 +85,9 @@ def _memory_index(contents: Contents) -> Index:
         changed = list(takewhile(lambda each: each[1].head.seq > index.through, written))[::-1]
         contents.prefetch(page for page, _ in changed)
         texts = ((page, contents.get(page) if row.live else None) for page, row in changed)
-        index.update([(page, page, None if text is None else as_text(text)) for page, text in texts])
+        index.update(
+            [(page, page, None if text is None else as_text(text)) for page, text in texts]
+        )
         index.through = table.changed_at
     return index
 

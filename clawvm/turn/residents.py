@@ -106,13 +106,15 @@ class Residents:
     def _updates(self, shown: dict[str, Part]) -> tuple[list[_Offer], list[Part]]:
         """Pages that the request shows out of date, or that must be in it and are not."""
         due = {page.name: page for page in self._pinned if not page.is_rule}
-        due = {n: p for n, p in due.items() if n not in shown or shown[n].revision != p.revision.ref}
+        due = {
+            n: p for n, p in due.items() if n not in shown or shown[n].revision != p.revision.ref
+        }
         gone = []
         for name, part in shown.items():
-            scope, page = split_name(name)
-            row = self._scopes[scope].table.live(page)
+            scope, id_ = split_name(name)
+            row = self._scopes[scope].table.live(id_)
             if row and row.head.ref != part.revision:
-                (current,) = memory_pages(scope, self._scopes[scope], [page])
+                (current,) = memory_pages(scope, self._scopes[scope], [id_])
                 if not current.is_rule:
                     due[name] = current
                     continue
@@ -122,7 +124,9 @@ class Residents:
         offers = []
         for name, page in due.items():
             utility = _HARD_UTILITY if page.hard else 2 * _CHANGED_UTILITY
-            offers.append(_Offer(page, self._update_forms(page, shown.get(name)), utility, "changed"))
+            offers.append(
+                _Offer(page, self._update_forms(page, shown.get(name)), utility, "changed")
+            )
         return offers, gone
 
     def _update_forms(self, page: MemoryPage, shown: Part | None) -> Sequence[Form]:
@@ -152,7 +156,11 @@ class Residents:
         spread = Counter(stem for common in shared.values() for stem in common)
         for age, page in recent:
             part = shown.get(page.name)
-            if part and part.revision and (part.resolution != "pointer" or part.revision != page.revision.ref):
+            if (
+                part
+                and part.revision
+                and (part.resolution != "pointer" or part.revision != page.revision.ref)
+            ):
                 continue
             # A word that most pages hold tells them apart least.
             relevance = sum(1 / spread[stem] for stem in sorted(shared[page.name]))
@@ -197,7 +205,9 @@ class Residents:
 
     def _part(self, page: MemoryPage, form: Form, reason: Reason) -> Part:
         tokens = self._tokens(page, form)
-        part = self._forms.part(page.name, form.resolution, reason, form.text, tokens, form.template)
+        part = self._forms.part(
+            page.name, form.resolution, reason, form.text, tokens, form.template
+        )
         return part._replace(revision=page.revision.ref)
 
     def _heading(self, kind: BlockKind) -> str:

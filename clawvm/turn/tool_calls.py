@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
 from clawvm.core.events import PagedIn
 from clawvm.core.pages import MAX_NAME_CHARS, Operation, ScopeKind
 from clawvm.core.texts import fingerprint
-from clawvm.formats.base import Call
+from clawvm.formats.base import MESSAGE_TOKENS, Call
 from clawvm.formats.plain import valid_unicode
 from clawvm.memory.writes import Write, owned_copy
 from clawvm.resolutions.lines import parse_arguments
@@ -18,13 +18,17 @@ from clawvm.turn.reading import ToolError, read_matches, read_page
 # The results of one reply go out whole if they take at most half the room.
 _SHARE_OF_ROOM = 0.45
 _MOST_TOKENS = 16_000
+_REFUSAL_TOKENS = 25
 
 
-def answer_read(pages: Pages, call: Call, ways: int, *, record: bool = True) -> str:
-    """`ways` is how many of our calls share the room."""
+def answer_read(
+    pages: Pages, call: Call, calls_left: int, spent: int, *, record: bool = True
+) -> tuple[str, int]:
+    """The result and its tokens. Earlier calls of the same reply have `spent` some of the room."""
     turn = pages.transcript.turn
     room = turn.room if turn else pages.settings.limits(pages.transcript).tokens
-    allowance = min(int(room * _SHARE_OF_ROOM) // ways, _MOST_TOKENS)
+    left = int(room * _SHARE_OF_ROOM) - spent
+    allowance = min(left // calls_left, _MOST_TOKENS)
     arguments = _arguments(call)
     if arguments.get("page"):
         answer = read_page(pages, arguments, allowance)
@@ -33,11 +37,14 @@ def answer_read(pages: Pages, call: Call, ways: int, *, record: bool = True) -> 
     else:
         raise ToolError("error", 'give a page, as in {"page": "m12"}, or a query')
     text = pages.fill(answer.template)
+    tokens = pages.count(text) + MESSAGE_TOKENS
+    if spent and tokens > left - _REFUSAL_TOKENS * (calls_left - 1):
+        raise ToolError("error", "no room for this many reads at once; ask again")
     if record:
         stored = {"template": answer.template, "attaches": answer.attaches}
         pages.draft.put(refs.answered(fingerprint(text)), stored)
         pages.emit(PagedIn(pages=answer.read))
-    return text
+    return text, tokens
 
 
 def parse_write(pages: Pages, call: Call) -> Write:
@@ -68,7 +75,7 @@ def parse_write(pages: Pages, call: Call) -> Write:
         # Models fill optional numbers with 0, and quote them.
         version=int(str(version)[:18]) or None if str(version).isdecimal() else version,
         sources=given.get("sources", ()),
-        scope=scope,
+        scope=cast(ScopeKind, scope),
         user=pages.settings.user,
         session=pages.settings.session,
         by="model",

@@ -119,7 +119,8 @@ def assert_contract(prompt, history, budget, counter=count, pinned=()):
 
     results = latest_results(history)
     room = budget - most_tokens_of(floors, prompt.tools, counter)
-    if most_tokens_of(results, None, counter) <= room / 4:
+    # A result can only go out with its call and a range pointer, which need some room too.
+    if room >= 150 and most_tokens_of(results, None, counter) <= room / 4:
         for message in results:
             assert is_whole(message, prompt.messages), f"shrunk: {text_of(message)[:80]!r}"
 
