@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from clawvm.core.draft import Draft
+from clawvm.core.errors import StoreUnavailableError
 from clawvm.core.memory import MemoryRow
 from clawvm.core.texts import to_json
 from clawvm.formats.plain import valid_text
@@ -43,7 +44,9 @@ class Contents:
         self.draft.require(refs)
         texts = [*known, *(self.draft.fetched[ref] for ref in refs)]
         if None in texts:
-            return None
+            # An erasure is always seen before its effect, so this is damage, such as an eviction.
+            problem = f"Redis has lost the text of page {page!r}. Restore it, or erase the page."
+            raise StoreUnavailableError(problem, code="STORE_FORMAT")
         content = combine(texts)
         if version == row.version:
             if len(self._latest) > _CACHED_PAGES:

@@ -130,7 +130,11 @@ class Log:
         if not _caught_up(replica, cursor, entries) and replica.loaded:
             yield from self.refresh([replica])
         texts = (decode_text(stored) if stored else None for batch in batches for stored in batch)
-        return dict(zip(refs, texts, strict=True))
+        try:
+            return dict(zip(refs, texts, strict=True))
+        except ValueError:
+            problem = f"{replica.keys.text} is damaged."
+            raise StoreUnavailableError(problem, code="STORE_FORMAT") from None
 
     def _read_manifest(self) -> Op[None]:
         (stored,) = yield from self.link.send(("GET", MANIFEST))
