@@ -55,16 +55,16 @@ class MemoryOps:
 
         def decision(draft: Draft, visible: Visible) -> bool:
             pages, number = self._pages(visible), message_number(page) or 0
-            if (
-                pages
-                and page not in draft.table.memory.rows
-                and 0 < number < pages.stored.next_page
-            ):
-                erase_message(pages, number)
-                return True
+            had_text = False
             if pages:
                 pages.open()
-            return erase_page(draft, page)
+            if pages and 0 < number < pages.stored.next_page:
+                had_text = number not in pages.stored.erased
+                erase_message(pages, number)
+                # A model may have named a memory page after a message. Then both go.
+                if page not in draft.table.memory.rows:
+                    return had_text
+            return erase_page(draft, page) or had_text
 
         return (yield from self.decide(decision)).value
 
