@@ -93,6 +93,19 @@ class _Cache(dict[str, MemoryPage]):
     pass
 
 
+class _Recent(dict[int, list[MemoryPage]]):
+    """One entry, under the scope's latest change."""
+
+
+def recent_pages(scope: ScopeKind, contents: Contents) -> list[MemoryPage]:
+    """The unpinned pages that a turn chooses among, newest first."""
+    cache, table = contents.draft.caches.of(_Recent), contents.table
+    if table.changed_at not in cache:
+        cache.clear()
+        cache[table.changed_at] = memory_pages(scope, contents, [p for p, _ in table.recent()])
+    return cache[table.changed_at]
+
+
 def is_fetched(row: MemoryRow) -> bool:
     return row.size <= MOST_FETCHED_BYTES or (row.head.pin == "hard" and not row.head.structured)
 

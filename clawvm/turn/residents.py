@@ -11,7 +11,7 @@ from clawvm.core.planner import Candidate, Option, plan
 from clawvm.memory.contents import as_text
 from clawvm.memory.words import stems
 from clawvm.turn.forms import NOTE_LOAD, Forms
-from clawvm.turn.memory_forms import Form, MemoryPage, memory_pages, spelled
+from clawvm.turn.memory_forms import Form, MemoryPage, memory_pages, recent_pages, spelled
 from clawvm.turn.quotes import split_name
 
 _WORTH = {"pointer": 0.1, "structured": 0.6, "compressed": 0.7, "full": 1.0}
@@ -96,10 +96,11 @@ class Residents:
         intact = transcript.turn is not None and len(kept) >= len(transcript.blocks)
         if not self._pages.seen and not self._seen:
             return None
-        if intact and self._seen == self._pages.seen and not asked:
+        up_to_date = intact and self._seen == self._pages.seen
+        if up_to_date and not asked:
             return None
         shown = {p.page: p for block in kept if block.kind == "memory" for p in block.parts[1:]}
-        offers, gone = self._updates(shown)
+        offers, gone = ([], []) if up_to_date else self._updates(shown)
         offers += self._optional(shown, everything=not transcript.turn)
         return self._block("memory", gone + [part for _, part in self._choose(offers, allowance)])
 
@@ -148,9 +149,7 @@ class Residents:
         recent = [
             (age, page)
             for scope, contents in self._scopes.items()
-            for age, page in enumerate(
-                memory_pages(scope, contents, [page for page, _ in contents.table.recent()])
-            )
+            for age, page in enumerate(recent_pages(scope, contents))
         ]
         shared = {page.name: asked & page.stems for _, page in recent}
         spread = Counter(stem for common in shared.values() for stem in common)
