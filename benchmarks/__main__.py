@@ -1,20 +1,20 @@
-"""Run every benchmark on a Redis of its own, and print one line of JSON for each."""
+"""Run the benchmarks on a Redis of their own, and print one line of JSON for each."""
 
 from __future__ import annotations
 
 import argparse
+import importlib
 import json
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import turn_latency
 from clawvm import ClawVMError
 from clawvm.formats.transcripts import Transcript, read_transcript
 from tests.support.redis_server import RedisServer
 
-BENCHMARKS = {"turn_latency": turn_latency.run}
+BENCHMARKS = ("turn_latency", "commit_throughput", "large_scope", "search_latency", "cold_index")
 DURABILITY = ("--appendonly", "yes", "--appendfsync", "everysec")
 SCRIPTED_AGENT = Path(__file__).resolve().parent.parent / "examples" / "scripted_agent.py"
 
@@ -29,7 +29,9 @@ def demo_transcript() -> Transcript:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path, help="transcripts; default: the demo's")
-    folder = parser.parse_args().folder
+    parser.add_argument("--only", action="append", choices=BENCHMARKS, help="may be repeated")
+    arguments = parser.parse_args()
+    folder = arguments.folder
     try:
         if folder is None:
             transcripts = [demo_transcript()]
@@ -38,7 +40,9 @@ def main() -> None:
         if not transcripts:
             parser.error(f"{folder} holds no .json or .jsonl file")
         with RedisServer(*DURABILITY) as server:  # type: ignore[no-untyped-call]
-            for name, run in BENCHMARKS.items():
+            for name in dict.fromkeys(arguments.only or BENCHMARKS):
+                # Imported late, so that one benchmark does not need another's dependencies.
+                run = importlib.import_module(f"benchmarks.{name}").run
                 print(json.dumps({"benchmark": name, **run(server.url, transcripts)}), flush=True)
     except ClawVMError as error:
         parser.error(str(error))
