@@ -35,6 +35,12 @@ def test_the_demo_reads_a_paged_out_result_back_with_no_set_up(tmp_path):
     assert re.search(r"All \d+ lines match the original", output)
 
 
+def test_several_processes_share_one_users_memory(redis_url):
+    output = run_example("shared_memory.py", CLAWVM_URL=redis_url)
+    for expected in ("tea", "Oslo", "peanuts", "Mondays", '"count": 100', "['notes']", "no_match"):
+        assert output.count(expected) == 1, output
+
+
 def breach(request):
     """The provider's rules: the context window, and one result for each call."""
     texts, waiting = [json.dumps(request["tools"], separators=(",", ":"))], set()
