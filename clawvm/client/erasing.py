@@ -38,6 +38,7 @@ def idle_sessions(context: Context, seconds: float) -> Op[list[str]]:
 
 def erase_if_idle(context: Context, session: str, seconds: float) -> Op[bool]:
     def is_idle(table: PageTable) -> bool:
-        return table.used_at <= time.time() - seconds and not table.memory.stages
+        owes_writes = any(stage.scope != "session" for stage in table.memory.stages.values())
+        return table.used_at <= time.time() - seconds and not owes_writes
 
     return erase_scope(context.log, context.scope("session", session), is_idle)
