@@ -1,0 +1,123 @@
+"""Reading and creating a whole scope, each in one atomic step."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any, Literal, NamedTuple
+
+from clawvm.core import events
+from clawvm.core.table import PageTable
+from clawvm.store import snapshots
+from clawvm.store.effects import Op
+from clawvm.store.keys import Scope, escape
+from clawvm.store.link import Script
+from clawvm.store.log import Log
+from clawvm.store.replica import position
+
+_DUMP = Script("dump", allow_oom=True)
+_RESTORE = Script("restore")
+
+
+class Entry(NamedTuple):
+    """A commit as it is stored."""
+
+    seq: int
+    id: str
+    payload: bytes
+
+
+@dataclass(slots=True)
+class Dump:
+    scope: Scope
+    entries: list[Entry] = field(default_factory=list)
+    texts: dict[str, bytes] = field(default_factory=dict)
+    guards: dict[str, int] = field(default_factory=dict)
+    receipts: dict[str, str] = field(default_factory=dict)
+    receipt_expiry: dict[str, int] = field(default_factory=dict)
+    snapshot: bytes | None = None
+    listed: bool = False
+
+    def table(self) -> PageTable:
+        table = PageTable()
+        for entry in self.entries:
+            table.apply(events.decode(*entry))
+        return table
+
+
+def dump_scope(log: Log, scope: Scope) -> Op[Dump]:
+    """It works on a full Redis."""
+    keys = yield from log.keys(scope)
+    listings = keys.partition.scopes(scope.namespace), keys.partition.namespaces
+    entries, texts, guards, snapshot, receipts, expiry, listed = yield from log.link.call(
+        _DUMP, [*keys.own, *listings], [scope.path, scope.namespace]
+    )
+    return Dump(
+        scope,
+        [_entry(*entry) for entry in entries],
+        _fields(texts),
+        {guard: int(seq) for guard, seq in _fields(guards).items()},
+        {key: receipt.decode() for key, receipt in _fields(receipts).items()},
+        {key: int(expires) for key, expires in _fields(expiry).items()},
+        snapshot,
+        bool(listed),
+    )
+
+
+def restore_scope(log: Log, dump: Dump) -> Op[bool]:
+    """False if something is stored under the scope's name, which is then left alone."""
+    scope, table = dump.scope, dump.table()
+    keys = yield from log.keys(scope)
+    names = [*keys.own, *keys.listings, keys.partition.namespaces]
+    if (opened := table.transcript.opened) and opened.user is not None:
+        names.append(keys.partition.sessions_of(scope.namespace, opened.user))
+    written = int(events.decode(*dump.entries[-1]).at)
+    snapshot = snapshots.dump(table) if snapshots.is_due(table, 0) else b""
+    arguments: list[Any] = [scope.path, scope.namespace, written, snapshot]
+    sections: list[Collection[tuple[str, Any]]] = [
+        [(entry.id, entry.payload) for entry in dump.entries],
+        *(each.items() for each in (dump.texts, dump.guards, dump.receipts, dump.receipt_expiry)),
+    ]
+    for pairs in sections:
+        arguments += [len(pairs), *chain.from_iterable(pairs)]
+    return bool((yield from log.link.call(_RESTORE, names, arguments)))
+
+
+def occupant(log: Log, scope: Scope, last: Entry) -> Op[Literal["none", "same", "other"]]:
+    """Whether the scope's stored log is one that has this commit, whatever came after it."""
+    keys = yield from log.keys(scope)
+    found, exists = yield from log.link.send(
+        ("XRANGE", keys.log, f"0-{last.seq}", f"0-{last.seq}"), ("EXISTS", *keys.own)
+    )
+    if found and position(found[0]) == (last.seq, last.id):
+        return "same"
+    return "other" if exists else "none"
+
+
+def scan_scopes(log: Log, namespace: str) -> Op[set[Scope]]:
+    """The scopes that have a log or text, found without trusting the listings."""
+    scopes, cursor = set(), b"0"
+    pattern = f"clawvm:{{p*}}:{escape(namespace)}:*"
+    while True:
+        ((cursor, names),) = yield from log.link.send(
+            ("SCAN", cursor, "MATCH", pattern, "COUNT", 1_000)
+        )
+        for name in names:
+            _, _, *path, suffix = name.decode(errors="replace").split(":")
+            if suffix in ("log", "text") and len(path) == 3:
+                scopes.add(Scope.from_path(":".join(path)))
+        if cursor == b"0":
+            return scopes
+
+
+def _entry(stream_id: bytes, fields: list[bytes]) -> Entry:
+    """An entry that the commit script did not write gets position 0, or no payload."""
+    epoch, _, seq = stream_id.partition(b"-")
+    values = _fields(fields)
+    commit_id = values.get("id", b"").decode(errors="replace")
+    return Entry(int(seq) if epoch == b"0" else 0, commit_id, values.get("commit", b""))
+
+
+def _fields(reply: list[bytes]) -> dict[str, bytes]:
+    return dict(sorted(zip((name.decode() for name in reply[::2]), reply[1::2], strict=True)))
