@@ -28,6 +28,18 @@ def describe_event(event: Report) -> str:
             return text + (
                 f", {counted(len(event['faults']), 'fault')}" if "faults" in event else ""
             )
+        case "page_written":
+            kind = f"{'pinned ' if event.get('pin') == 'hard' else ''}"
+            kind += event.get("type", "preference")
+            return f"{event['op']} {event['page']}, {kind}, by the {event.get('by', 'application')}"
+        case "page_erased":
+            return f"{'message' if event.get('message') else 'memory page'} {event['page']}"
+        case "write_staged":
+            return f"stage {event['stage']}, for {event['scope']} memory"
+        case "stage_settled":
+            return f"stage {event['stage']}"
+        case "write_rejected":
+            return "{code}: {op} {scope}:{page}, by the {by}".format_map(event["rejection"])
     return ", ".join(
         f"{key}: {' '.join(map(str, value)) if isinstance(value, list) else value}"
         for key, value in event.items()

@@ -8,11 +8,11 @@ from typing import Annotated
 
 import typer
 
+from clawvm.cli.connection import connect
 from clawvm.cli.event_text import describe_event
 from clawvm.cli.options import DEFAULT_NAMESPACE, AsJson, Namespace, SessionId, Url
 from clawvm.cli.terminal import local_time, print_json, print_line, print_table
 from clawvm.client.inspection import Inspector, Report
-from clawvm.client.sync import ClawVM
 
 commands = typer.Typer()
 
@@ -22,7 +22,7 @@ def sessions(
     url: Url = None, namespace: Namespace = DEFAULT_NAMESPACE, as_json: AsJson = False
 ) -> None:
     """List the sessions, most recently written first."""
-    with ClawVM(url, namespace) as vm:
+    with connect(url, namespace) as vm:
         rows = Inspector(vm).sessions()
     if as_json:
         print_json(rows)
@@ -51,7 +51,7 @@ def pages(
     as_json: AsJson = False,
 ) -> None:
     """Show a session's page table, as of its latest request."""
-    with ClawVM(url, namespace) as vm:
+    with connect(url, namespace) as vm:
         rows = Inspector(vm).pages(session)
     if as_json:
         print_json(rows)
@@ -76,7 +76,7 @@ def log(
     as_json: AsJson = False,
 ) -> None:
     """Show a session's events, oldest first."""
-    with ClawVM(url, namespace) as vm:
+    with connect(url, namespace) as vm:
         events = list(Inspector(vm).log(session))
     if as_json:
         print_json(events)
@@ -98,7 +98,7 @@ def explain(
     as_json: AsJson = False,
 ) -> None:
     """Show why each page had its resolution at a turn."""
-    with ClawVM(url, namespace) as vm:
+    with connect(url, namespace) as vm:
         report = Inspector(vm).explain(session, turn)
     if as_json:
         print_json(report)
@@ -118,7 +118,7 @@ def explain(
 
 
 def _source(page: Report) -> str:
-    return str(page["tool"] or page["role"])
+    return f"{page['tool'] or page['role']}{' (erased)' if page['erased'] else ''}"
 
 
 def _explained(pages: Sequence[Report]) -> Iterator[Sequence[object]]:
@@ -128,6 +128,6 @@ def _explained(pages: Sequence[Report]) -> Iterator[Sequence[object]]:
         yield (
             f"{first['page']}-{rest[-1]['page']}" if rest else first["page"],
             f"{len(run):,} pages" if rest else _source(first),
-            sum(page["tokens"] for page in run),
+            sum(page["tokens"] for page in run) if rest else first["tokens"],
             *(first["sent_tokens"], first["resolution"], first["reason"]),
         )

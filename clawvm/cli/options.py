@@ -26,3 +26,11 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print the report as JSON."
 SessionId = Annotated[
     str, typer.Argument(metavar="SESSION", help="A session id, as `clawvm sessions` lists it.")
 ]
+UserScope = Annotated[
+    str | None,
+    typer.Option("--user", metavar="ID", help="This user's memory. Default: the shared memory."),
+]
+SessionScope = Annotated[
+    str | None, typer.Option("--session", metavar="ID", help="This session's own memory.")
+]
+PageId = Annotated[str, typer.Argument(metavar="PAGE", help="A page id.")]

@@ -12,11 +12,11 @@ from typing import Annotated
 import typer
 from rich.progress import track
 
+from clawvm.cli.connection import connect
 from clawvm.cli.options import DEFAULT_NAMESPACE, AsJson, Namespace, Url
 from clawvm.cli.replay_view import print_report
 from clawvm.cli.terminal import console, counted, print_json, print_line
 from clawvm.client.inspection import Inspector
-from clawvm.client.sync import ClawVM
 from clawvm.formats.transcripts import read_transcript
 from clawvm.replay import runner
 from clawvm.replay.report import Report, build_report
@@ -49,7 +49,7 @@ def replay(
     transcript = read_transcript(file)
     if session is None:
         session = f"replay-{uuid.uuid4().hex[:8]}"
-    with ClawVM(url, namespace) as vm:
+    with connect(url, namespace) as vm:
         target = vm.session(session, budget=budget, format=transcript.format)
         total = len(runner.request_ends(transcript))
         turns = _with_progress(runner.replay(transcript, target), total, file)

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
+
+# What a terminal would obey, what reorders text, and what UTF-8 cannot hold.
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -23,6 +27,15 @@ def printable(value: object) -> str:
 def print_line(text: str = "", *, style: str = "", stderr: bool = False) -> None:
     """Print without inserting line breaks, so that paths and commands can be copied."""
     console(stderr=stderr).print(Text(printable(text), style=style), soft_wrap=True)
+
+
+def print_text(text: str) -> None:
+    """Someone's text, with its lines and tabs."""
+    print(without_controls(text), flush=True)
+
+
+def without_controls(text: str) -> str:
+    return _CONTROLS.sub(lambda control: printable(control[0]), text)
 
 
 def print_json(value: object) -> None:

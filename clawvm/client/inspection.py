@@ -10,11 +10,13 @@ from clawvm.client.sync import ClawVM
 from clawvm.core.errors import InvalidInputError
 from clawvm.core.events import dump_event
 from clawvm.core.layout import Block, Part, Reason
+from clawvm.core.memory import MemoryRow
 from clawvm.core.pages import DEFAULT_PIN, TYPE_OF_ROLE, message_id
 from clawvm.core.table import PageTable
 from clawvm.core.transcript import Transcript
 from clawvm.store.keys import Scope
 from clawvm.store.transact import transact
+from clawvm.turn.quotes import split_name
 
 Report = dict[str, Any]
 
@@ -31,6 +33,7 @@ _WHY: dict[Reason | str, str] = {
     "changed": "changed since the last repack",
     "abandoned": "on a branch that the history has left",
     "pending": "stored after the latest turn",
+    "unsent": "memory that the latest request does not hold; a search finds it",
 }
 
 
@@ -58,8 +61,15 @@ class Inspector:
 
     def pages(self, session: str) -> list[Report]:
         """The page table, with each page's resolution in the latest request."""
-        transcript = self._fold(session).transcript
-        return _rows(transcript, transcript.blocks)
+        table = self._fold(session)
+        shown = self._memory_rows(session, table.transcript)
+        names = {row["page"] for row in shown}
+        unsent = [
+            _memory_row(f"session:{page}", row, row.version, None)
+            for page, row in table.memory.rows.items()
+            if row.live and f"session:{page}" not in names
+        ]
+        return [*_rows(table.transcript, table.transcript.blocks), *shown, *unsent]
 
     def log(self, session: str) -> Iterator[Report]:
         """Each event, with the position, time and writer of its commit."""
@@ -82,7 +92,7 @@ class Inspector:
             raise InvalidInputError(
                 f"Session {session!r} has {turns} turns, so no turn {turn or 1}."
             )
-        rows = _rows(transcript, transcript.blocks)
+        rows = _rows(transcript, transcript.blocks) + self._memory_rows(session, transcript)
         return {
             "session": session,
             "turn": taken.turn,
@@ -96,6 +106,22 @@ class Inspector:
             "faults": dump_event(taken).get("faults", []),
             "pages": [row for row in rows if row["reason"] not in ("abandoned", "pending")],
         }
+
+    def _memory_rows(self, session: str, transcript: Transcript) -> list[Report]:
+        """Each version of a memory page that the latest request holds, from any scope."""
+        parts = [part for block in transcript.blocks for part in block.parts if part.revision]
+        ids = {"session": session, "user": transcript.opened.user if transcript.opened else None}
+        tables = {
+            kind: self._table(self._vm._context.scope(kind, ids.get(kind))).memory
+            for kind in {split_name(part.page)[0] for part in parts}
+        }
+        reports = []
+        for part in parts:
+            kind, page = split_name(part.page)
+            row = tables[kind].rows.get(page) or MemoryRow()
+            versions = (n for n, each in enumerate(row.revisions, 1) if each.ref == part.revision)
+            reports.append(_memory_row(part.page, row, next(versions, 0), part))
+        return reports
 
     def _scope(self, session: str) -> Scope:
         scope = Scope(self._vm._namespace, "session", checks.name("The session id", session))
@@ -124,7 +150,7 @@ def _rows(transcript: Transcript, blocks: Sequence[Block]) -> list[Report]:
     for slot in filter(None, (transcript.tools, transcript.system)):
         part = Part(slot.slot, "full", "pinned", slot.load.tokens)
         about: Report = {"page": slot.slot, "type": "bootstrap", "role": "system", "tool": None}
-        about |= {"version": slot.version, "pin": "hard", "floor": "full"}
+        about |= {"version": slot.version, "pin": "hard", "floor": "full", "erased": False}
         reports.append(about | {"tokens": slot.load.tokens} | _placement(part, "pinned"))
     shown = {
         part.page: part
@@ -143,11 +169,32 @@ def _rows(transcript: Transcript, blocks: Sequence[Block]) -> list[Report]:
                 "version": 1,
                 "pin": "hard" if row.pinned else DEFAULT_PIN[type_],
                 "floor": "full" if row.pinned or page == transcript.ask else "pointer",
+                "erased": page in transcript.erased,
                 "tokens": row.load.tokens,
             }
             | _placement(shown.get(message_id(page)), _absence(transcript, page))
         )
     return reports
+
+
+def _memory_row(name: str, row: MemoryRow, version: int, part: Part | None) -> Report:
+    """Version 0 is one that went with its whole scope."""
+    revision = row.revisions[version - 1] if version else None
+    floor = "pointer"
+    if revision and revision.pin == "hard":
+        floor = "structured" if revision.structured or revision.type == "plan" else "full"
+    return {
+        "page": name,
+        "type": revision.type if revision else None,
+        "role": "memory",
+        "tool": None,
+        "version": version or None,
+        "pin": revision.pin if revision else None,
+        "floor": floor,
+        "erased": version <= row.erased_through,
+        # The log counts only what was sent of a memory page.
+        "tokens": part.tokens if part and part.resolution == "full" else None,
+    } | _placement(part, "unsent")
 
 
 def _absence(transcript: Transcript, page: int) -> str:

@@ -36,7 +36,7 @@ def build_report(
         "everything": baselines.send_everything(),
         "truncation": baselines.truncate(budget),
     }
-    pages = inspector.pages(session)
+    pages = [page for page in inspector.pages(session) if page["role"] != "memory"]
     return Report(
         session=session,
         budget=budget,

@@ -1,0 +1,1 @@
+"""An operator's work on a namespace: import, export, verification and health checks."""

@@ -1,0 +1,74 @@
+"""Which type of page a section of a workspace file becomes."""
+
+from __future__ import annotations
+
+import re
+from enum import IntEnum
+from typing import NamedTuple
+
+from clawvm.admin.sections import Section
+from clawvm.core.pages import PageType
+
+
+class Urgency(IntEnum):
+    """The order in which sections are pinned when not all of them fit."""
+
+    FIRST = 0
+    SECOND = 1
+    LAST = 2
+
+
+class Verdict(NamedTuple):
+    type: PageType
+    why: str
+    urgency: Urgency = Urgency.LAST
+
+
+_INSTRUCTION_FILES = ("agents", "claude", "bootstrap", "tools", "heartbeat")
+# In these, only a section that is worded as a rule is one.
+_HANDBOOK_FILES = ("tools", "heartbeat")
+_FILE_VERDICTS = {
+    "soul": Verdict("bootstrap", "who the agent is", Urgency.FIRST),
+    "identity": Verdict("bootstrap", "who the agent is", Urgency.FIRST),
+    "user": Verdict("preference", "about the user"),
+}
+KNOWN_FILES = (*_INSTRUCTION_FILES, *_FILE_VERDICTS, "memory")
+
+
+def _any_of(words: str) -> re.Pattern[str]:
+    return re.compile(rf"\b(?:{words})\b", re.I)
+
+
+_RULE_HEADING = _any_of(
+    "rules?|safety|security|boundaries|critical|important|required|forbidden|polic(?:y|ies)|"
+    "constraints?|principles|guidelines|conventions|style|red lines"
+)
+_REFERENCE_HEADING = _any_of(
+    "architecture|director(?:y|ies)|structure|layout|overview|stack|key files|packages?|"
+    "examples?|reference|glossary|background|appendix|details|internals|faq"
+)
+_USER_HEADING = _any_of("preferences?|profile")
+_DIRECTIVE = _any_of("must|never|always|do not|don['\u2019]t|shall|should|avoid|forbidden|only if")
+
+
+def file_kind(name: str) -> str:
+    """`claude` for `claude.local.md`. No file in a subfolder is of a known kind."""
+    return "" if "/" in name else name.partition(".")[0]
+
+
+def class_section(file: str, section: Section) -> Verdict:
+    """When in doubt in a file of instructions it is a rule: a lost rule costs more than tokens."""
+    kind, own_heading = file_kind(file), "".join(section.headings[-1:])
+    if kind in _FILE_VERDICTS:
+        return _FILE_VERDICTS[kind]
+    if kind == "memory" and _USER_HEADING.search(" ".join(section.headings)):
+        return Verdict("preference", "about the user")
+    if kind not in _INSTRUCTION_FILES:
+        return Verdict("evidence", "notes")
+    if _RULE_HEADING.search(own_heading):
+        return Verdict("constraint", "headed as a rule", Urgency.FIRST)
+    if _DIRECTIVE.search(section.prose):
+        return Verdict("constraint", "worded as a rule", Urgency.SECOND)
+    if kind in _HANDBOOK_FILES or any(map(_REFERENCE_HEADING.search, section.headings)):
+        return Verdict("evidence", "reference material")
+    return Verdict("constraint", "instructions")

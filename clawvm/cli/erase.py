@@ -1,0 +1,97 @@
+"""`clawvm erase`."""
+
+from __future__ import annotations
+
+import re
+from typing import Annotated
+
+import typer
+
+from clawvm.cli.connection import chosen_memory, connect
+from clawvm.cli.options import (
+    DEFAULT_NAMESPACE,
+    AsJson,
+    Namespace,
+    PageId,
+    SessionId,
+    SessionScope,
+    Url,
+    UserScope,
+)
+from clawvm.cli.terminal import counted, print_json, print_line
+from clawvm.client.retention import erase_idle_sessions
+from clawvm.core.errors import InvalidInputError
+
+commands = typer.Typer(help="Delete text for good.", no_args_is_help=True)
+
+_SECONDS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400}
+
+
+@commands.command()
+def page(
+    page: PageId,
+    user: UserScope = None,
+    session: SessionScope = None,
+    url: Url = None,
+    namespace: Namespace = DEFAULT_NAMESPACE,
+    as_json: AsJson = False,
+) -> None:
+    """Erase every version of a memory page, or a session's message such as m3."""
+    with connect(url, namespace) as vm:
+        _report("page", page, chosen_memory(vm, user, session).erase(page), as_json)
+
+
+@commands.command()
+def session(
+    session: SessionId,
+    url: Url = None,
+    namespace: Namespace = DEFAULT_NAMESPACE,
+    as_json: AsJson = False,
+) -> None:
+    """Erase a session's log, text and memory, with any writes that it has staged."""
+    with connect(url, namespace) as vm:
+        _report("session", session, vm.erase_session(session), as_json)
+
+
+@commands.command()
+def user(
+    user: Annotated[str, typer.Argument(metavar="USER", help="A user id.")],
+    url: Url = None,
+    namespace: Namespace = DEFAULT_NAMESPACE,
+    as_json: AsJson = False,
+) -> None:
+    """Erase a user's memory and all their sessions."""
+    with connect(url, namespace) as vm:
+        _report("user", user, vm.erase_user(user), as_json)
+
+
+@commands.command()
+def idle(
+    time: Annotated[str, typer.Argument(metavar="TIME", help="Such as 30d, 12h, 90m or 45s.")],
+    url: Url = None,
+    namespace: Namespace = DEFAULT_NAMESPACE,
+    as_json: AsJson = False,
+) -> None:
+    """Erase the sessions that have been idle that long, after committing their staged writes."""
+    # Lower case only: 6M could be meant as months.
+    if not (match := re.fullmatch(r"([0-9]{1,12})([smhd])", time)):
+        raise InvalidInputError(f"TIME must be like 30d, 12h, 90m or 45s, not {time!r}.")
+    with connect(url, namespace) as vm:
+        swept = vm._driver.run(erase_idle_sessions(vm._context, int(match[1]) * _SECONDS[match[2]]))
+    if as_json:
+        print_json(swept._asdict())
+    else:
+        print_line(f"Erased {counted(len(swept.erased), 'session')} idle for {time}.")
+        for name in swept.erased:
+            print_line(f"  {name}")
+        for name in swept.kept:
+            print_line(f"Kept {name}: Redis is too full to take its staged writes.", style="red")
+    if swept.kept:
+        raise typer.Exit(1)
+
+
+def _report(kind: str, name: str, erased: bool, as_json: bool) -> None:
+    if as_json:
+        print_json({kind: name, "erased": erased})
+    else:
+        print_line(f"Erased {kind} {name}." if erased else f"There was no {kind} {name} to erase.")

@@ -1,0 +1,136 @@
+"""`clawvm memory`: listing, reading and writing memory pages."""
+
+from __future__ import annotations
+
+import json
+import sys
+from typing import Annotated, Any
+
+import typer
+
+from clawvm.cli.connection import chosen_memory, connect
+from clawvm.cli.options import (
+    DEFAULT_NAMESPACE,
+    AsJson,
+    Namespace,
+    PageId,
+    SessionScope,
+    Url,
+    UserScope,
+)
+from clawvm.cli.terminal import local_time, print_json, print_line, print_table, print_text
+from clawvm.core.errors import ConflictError, InvalidInputError
+from clawvm.core.pages import PageType
+from clawvm.memory.page import Page
+
+commands = typer.Typer(help="List, read and write memory pages.", no_args_is_help=True)
+
+_SHOWN = ("version", "type", "pin", "by")
+
+
+@commands.command("list")
+def list_pages(
+    user: UserScope = None,
+    session: SessionScope = None,
+    url: Url = None,
+    namespace: Namespace = DEFAULT_NAMESPACE,
+    as_json: AsJson = False,
+) -> None:
+    """List a scope's pages."""
+    with connect(url, namespace) as vm:
+        rows = [_about(page) for page in chosen_memory(vm, user, session).list()]
+    if as_json:
+        print_json(rows)
+    elif not rows:
+        print_line("There are no pages.")
+    else:
+        print_table(
+            ("page", *_SHOWN, "written"),
+            ((row["page"], *map(row.get, _SHOWN), local_time(row["written"])) for row in rows),
+        )
+
+
+@commands.command()
+def read(
+    page: PageId,
+    user: UserScope = None,
+    session: SessionScope = None,
+    url: Url = None,
+    namespace: Namespace = DEFAULT_NAMESPACE,
+    as_json: AsJson = False,
+) -> None:
+    """Print a page. Its version goes to standard error."""
+    with connect(url, namespace) as vm:
+        found = chosen_memory(vm, user, session).get(page)
+    if not found:
+        raise InvalidInputError(f"There is no page {page!r} in that scope.", code="NOT_FOUND")
+    content = found.content
+    if as_json:
+        print_json(_about(found) | {"content": content})
+        return
+    print_line(f"{page}: {found.type}, version {found.version}", style="dim", stderr=True)
+    is_text = isinstance(content, str)
+    print_text(content if is_text else json.dumps(content, indent=2, ensure_ascii=False))
+
+
+@commands.command()
+def write(
+    page: PageId,
+    text: Annotated[
+        str, typer.Argument(metavar="TEXT", help="The content, or - for standard input.")
+    ],
+    type: Annotated[
+        PageType | None, typer.Option(help="Default: the page's own, or else preference.")
+    ] = None,
+    version: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="The version to overwrite.")
+    ] = None,
+    user: UserScope = None,
+    session: SessionScope = None,
+    url: Url = None,
+    namespace: Namespace = DEFAULT_NAMESPACE,
+    as_json: AsJson = False,
+) -> None:
+    """Create a page, or overwrite the version that you have read."""
+    text = _standard_input() if text == "-" else text
+    with connect(url, namespace) as vm:
+        memory = chosen_memory(vm, user, session)
+        try:
+            if version is None:
+                receipt = memory.create(page, text, type=type)
+            else:
+                content = _shaped_like(memory.get(page), text)
+                receipt = memory.replace(page, content, version=version, type=type)
+        except ConflictError as error:
+            if error.version:
+                error.add_note(f"Read it, then write it with --version {error.version}.")
+            raise
+    if as_json:
+        print_json({"page": page, "version": receipt.versions[page]})
+    else:
+        print_line(f"Wrote {page}, version {receipt.versions[page]}.")
+
+
+def _about(page: Page) -> dict[str, Any]:
+    return {"page": page.id, **{name: getattr(page, name) for name in _SHOWN}, "written": page.at}
+
+
+def _standard_input() -> str:
+    """Without the line end that `read` and `echo` add."""
+    data = sys.stdin.buffer.read()
+    try:
+        return data.decode(json.detect_encoding(data)).replace("\r\n", "\n").removesuffix("\n")
+    except UnicodeError:
+        raise InvalidInputError("Standard input is not valid Unicode. Send UTF-8.") from None
+
+
+def _shaped_like(current: Page | None, text: str) -> Any:
+    """An object page stays one, or the application's next merge would be rejected."""
+    if not current or isinstance(current.content, str):
+        return text
+    try:
+        if isinstance(content := json.loads(text), dict):
+            return content
+    except (ValueError, RecursionError):
+        pass
+    raise InvalidInputError(f"Page {current.id!r} holds an object, so TEXT must be a JSON object.")

@@ -1,0 +1,164 @@
+"""`clawvm import` and `clawvm export`."""
+
+from __future__ import annotations
+
+import tempfile
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from clawvm.admin.backup import Restored, dump_namespace, restore_namespace
+from clawvm.admin.export_file import export_lines
+from clawvm.admin.files import open_text
+from clawvm.admin.importing import OVER_LIMIT, Plan, import_workspace
+from clawvm.admin.markdown_export import markdown_blocks
+from clawvm.admin.workspace import Workspace, read_workspace
+from clawvm.cli.connection import WHOLE_SCOPE_TIMEOUT, chosen_memory, connect
+from clawvm.cli.options import DEFAULT_NAMESPACE, AsJson, Namespace, Url, UserScope
+from clawvm.cli.terminal import counted, print_json, print_line, print_table, without_controls
+from clawvm.core.errors import InvalidInputError
+
+commands = typer.Typer()
+
+
+@commands.command("import")
+def import_(
+    path: Annotated[
+        Path,
+        typer.Argument(
+            metavar="PATH",
+            help="An OpenClaw workspace folder, an AGENTS.md or CLAUDE.md file, or an export.",
+        ),
+    ],
+    user: UserScope = None,
+    url: Url = None,
+    namespace: Namespace = DEFAULT_NAMESPACE,
+    as_json: AsJson = False,
+) -> None:
+    """Read an agent's Markdown files into memory pages, or restore an export."""
+    if _is_export(path):
+        if user is not None:
+            raise InvalidInputError("An export names its own users, so --user does not apply.")
+        with connect(url, namespace, timeout=WHOLE_SCOPE_TIMEOUT) as vm:
+            _print_restored(restore_namespace(vm, path), as_json)
+        return
+    workspace = read_workspace(path)
+    with connect(url, namespace) as vm:
+        plan = vm._driver.run(import_workspace(chosen_memory(vm, user, None)._ops, workspace))
+    _print_imported(plan, workspace, as_json)
+    if any(page.action == "conflict" for page in plan.pages):
+        raise typer.Exit(1)
+
+
+@commands.command()
+def export(
+    file: Annotated[
+        Path | None, typer.Argument(metavar="[FILE]", help="Default: standard output.")
+    ] = None,
+    markdown: Annotated[
+        bool, typer.Option("--markdown", help="For people, not for import. A FILE.md implies it.")
+    ] = False,
+    url: Url = None,
+    namespace: Namespace = DEFAULT_NAMESPACE,
+    as_json: AsJson = False,
+) -> None:
+    """Write the namespace, with its history, as JSON Lines that `import` restores."""
+    markdown = markdown or (file is not None and file.suffix.casefold() == ".md")
+    if as_json and markdown and file is None:
+        raise InvalidInputError("--markdown and --json would share standard output. Give a FILE.")
+    with connect(url, namespace, timeout=WHOLE_SCOPE_TIMEOUT) as vm:
+        lines: Iterable[str] = (
+            map(without_controls, markdown_blocks(vm))
+            if markdown
+            else export_lines(namespace, dump_namespace(vm))
+        )
+        if file is None:
+            for line in lines:
+                print(line, flush=True)
+            return
+        size = _write_whole(file, lines)
+    if as_json:
+        print_json({"file": str(file), "bytes": size})
+    else:
+        print_line(f"Wrote namespace {namespace} to {file} ({counted(size, 'byte')}).")
+
+
+def _is_export(path: Path) -> bool:
+    if path.suffix.casefold() == ".md" or path.is_dir():
+        return False
+    with open_text(path) as file:
+        opening = file.read(1_000).lstrip()
+    return opening.startswith("{") or not opening or path.suffix.casefold() in (".json", ".jsonl")
+
+
+def _write_whole(path: Path, lines: Iterable[str]) -> int:
+    """A failed export leaves an earlier one in place. Only its owner can read the file."""
+    try:
+        if path.exists() and not path.is_file():
+            raise InvalidInputError(f"{path} is not a regular file.")
+        target = path.resolve()
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".clawvm-") as folder:
+            partial = Path(folder, "export")
+            partial.touch(0o600)
+            with partial.open("w", encoding="utf-8", newline="\n") as file:
+                file.writelines(f"{line}\n" for line in lines)
+            return partial.replace(target).stat().st_size
+    except OSError as error:
+        raise InvalidInputError(f"{path} cannot be written: {error.strerror}.") from None
+
+
+def _print_restored(restored: list[Restored], as_json: bool) -> None:
+    if as_json:
+        scopes = [
+            {"scope": scope.kind, "id": scope.id, "commits": commits, "created": created}
+            for scope, commits, created in restored
+        ]
+        print_json({"scopes": scopes})
+        return
+    commits = [each.commits for each in restored if each.created]
+    print_line(f"Restored {counted(len(commits), 'scope')}, {counted(sum(commits), 'commit')}.")
+    if present := len(restored) - len(commits):
+        print_line(f"Already there, and left alone: {counted(present, 'scope')}.")
+
+
+def _print_imported(plan: Plan, workspace: Workspace, as_json: bool) -> None:
+    pages = plan.pages
+    pinned = [page.tokens for page in pages if page.pinned]
+    if as_json:
+        totals = {"pinned_tokens": sum(pinned), "pin_limit": plan.pin_limit}
+        print_json({"pages": list(map(asdict, pages)), **totals, "skipped": workspace.skipped})
+        return
+    if pages:
+        print_table(
+            ("page", "type", "pinned", "tokens", "action", "why"),
+            (
+                (p.page, p.type, "yes" if p.pinned else None, p.tokens or None, p.action, p.why)
+                for p in pages
+            ),
+        )
+        print_line()
+    actions = Counter(page.action for page in pages)
+    summary = ", ".join(f"{number:,} {action}" for action, number in actions.items())
+    print_line(f"{counted(len(pages), 'page')}: {summary or 'there is no text'}.", style="bold")
+    print_line(
+        f"Pinned, so in every request: {counted(len(pinned), 'page')}, "
+        f"{counted(sum(pinned), 'token')}. The rest is sent when relevant, and can be searched."
+    )
+    if over := [page for page in pages if page.why == OVER_LIMIT]:
+        print_line(
+            f"Not pinned: {counted(len(over), 'rule')} over the limit of {plan.pin_limit:,} "
+            "tokens, stored as searchable evidence. To pin one, shorten the others.",
+            style="yellow",
+        )
+    for name, why in workspace.skipped.items():
+        print_line(f"Skipped {name}: {why}.")
+    if actions["conflict"]:
+        print_line(
+            "Each page in conflict was left as it is. Make the file and the page agree "
+            "(clawvm memory read, clawvm memory write), then import again.",
+            style="red",
+        )
