@@ -33,6 +33,7 @@ class Forms:
         self.pages, self._turn = pages, turn
         self.markers = Markers(pages.settings.memory_tools)
         self._sizes: dict[str, int] = {}
+        self._refs: dict[tuple[str, str], str] = {}
         self.drafted: dict[str, Any] = {}
         """Renderings by reference. Only those that the final layout uses are stored."""
 
@@ -153,6 +154,9 @@ class Forms:
 
     def _rendering(self, page: str, value: Any, spelled: str) -> str:
         """A rendering that is already stored keeps its reference, and is not stored again."""
+        for ref in self._stored_refs.pop(page, ()):
+            if (stored := self.pages.cache.renderings.get(ref)) is not None:
+                self._refs[page, stored if isinstance(stored, str) else to_json(stored)] = ref
         if (page, spelled) not in self._refs:
             self._refs[page, spelled] = refs.rendering(page, self._turn, len(self._refs))
         ref = self._refs[page, spelled]
@@ -160,14 +164,14 @@ class Forms:
         return ref
 
     @cached_property
-    def _refs(self) -> dict[tuple[str, str], str]:
-        stored = self.pages.cache.renderings
-        return {
-            (part.page, value if isinstance(value, str) else to_json(value)): part.ref
-            for block in self.pages.stored.blocks
-            for part in block.parts
-            if (value := stored.get(part.ref)) is not None
-        }
+    def _stored_refs(self) -> dict[str, list[str]]:
+        """By page, so that a turn spells out only the renderings of pages that it places."""
+        found: dict[str, list[str]] = {}
+        for block in self.pages.stored.blocks:
+            for part in block.parts:
+                if part.ref:
+                    found.setdefault(part.page, []).append(part.ref)
+        return found
 
 
 def media_kinds(view: View) -> str:

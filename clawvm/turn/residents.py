@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from clawvm.core.layout import Block, BlockKind, Load, Part, Reason, total
@@ -151,9 +152,9 @@ class Residents:
             for scope, contents in self._scopes.items()
             for age, page in enumerate(recent_pages(scope, contents))
         ]
-        shared = {page.name: asked & page.stems for _, page in recent}
-        spread = Counter(stem for common in shared.values() for stem in common)
-        for age, page in recent:
+        shared = [asked & page.stems for _, page in recent]
+        spread = Counter(chain.from_iterable(shared))
+        for (age, page), common in zip(recent, shared, strict=True):
             part = shown.get(page.name)
             if (
                 part
@@ -162,7 +163,7 @@ class Residents:
             ):
                 continue
             # A word that most pages hold tells them apart least.
-            relevance = sum(1 / spread[stem] for stem in sorted(shared[page.name]))
+            relevance = sum(1 / spread[stem] for stem in sorted(common))
             seen = self._seen.get(page.scope, 0)
             changed = bool(self._pages.transcript.turn) and page.revision.seq > seen
             if everything or changed or relevance >= _LEAST_RELEVANCE:
