@@ -121,7 +121,7 @@ class ExportReader:
             raise self._error("this is not a file that clawvm export wrote.")
         if header.get("version") != VERSION:
             found = f"{header.get('version')!r:.20}"
-            raise self._error(f"its format version is {found}. Upgrade ClawVM to read it.")
+            raise self._error(f"its format version is {found}; this ClawVM reads {VERSION}.")
         seen: set[Scope] = set()
         while True:
             bookmark, fields = (self._file.tell(), self._line), self._next()
