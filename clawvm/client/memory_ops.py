@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import astuple
 from typing import TypeVar
@@ -114,7 +113,12 @@ class MemoryOps:
             raise
         if outcome.value and not (outcome.written and outcome.written.repeat):
             raise outcome.value
-        return (yield from self._receipt(outcome, writes))
+        if not outcome.written:
+            return Receipt(0, {})
+        seq, table = outcome.written.seq, outcome.table
+        if table.seq < seq:
+            table = (yield from self.decide(lambda *_: None)).table
+        return Receipt(seq, table.memory.versions_at(seq, [write.page for write in writes]))
 
     def decide(
         self, decision: Callable[[Draft, Visible], T], *, cites: bool = False
@@ -140,20 +144,6 @@ class MemoryOps:
 
     def _read(self, read: Callable[[Contents], T]) -> Op[T]:
         return (yield from self.decide(lambda draft, _: read(Contents(draft)))).value
-
-    def _receipt(self, outcome: Outcome[T], writes: Sequence[Write]) -> Op[Receipt]:
-        if not outcome.written:
-            return Receipt(0, {})
-        seq, table = outcome.written.seq, outcome.table
-        if table.seq < seq:
-            table = (yield from self.decide(lambda *_: None)).table
-        versions = {}
-        for write in writes:
-            if row := table.memory.rows.get(write.page):
-                version = bisect_right(row.revisions, seq, key=lambda revision: revision.seq)
-                if version and row.revisions[version - 1].seq == seq:
-                    versions[write.page] = version
-        return Receipt(seq, versions)
 
 
 def scopes_of(context: Context, settings: Settings) -> list[Scope]:

@@ -6,10 +6,9 @@ from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from clawvm.client import checks, model_tools, staging
+from clawvm.client import checks, model_tools, staging, tracing
 from clawvm.client.context import Context
 from clawvm.client.memory_ops import MemoryOps, scopes_of
-from clawvm.client.tracing import describe_turn, tracer
 from clawvm.core import events
 from clawvm.core.draft import Once
 from clawvm.core.errors import (
@@ -102,7 +101,7 @@ class SessionOps:
         return Recall(status="ok" if found else "no_match", hits=tuple(map(Found.hit, found)))
 
     def assemble(self, messages: Any, tools: Any, system: Any) -> Op[Prompt]:
-        with tracer.start_as_current_span("clawvm.turn") as span:
+        with tracing.span("clawvm.turn") as span:
             if system is not None:
                 raise InvalidInputError("This format has no system=. Send a system message.")
             if isinstance(messages, list | tuple) and not messages:
@@ -119,7 +118,7 @@ class SessionOps:
             )
             if isinstance(prompt, BudgetError):
                 raise prompt
-            describe_turn(span, self.settings.session, prompt)
+            tracing.describe_turn(span, self.settings.session, prompt)
             return prompt
 
     def append(self, messages: Any, key: str | None) -> Op[None]:

@@ -47,7 +47,7 @@ class Once(NamedTuple):
     """False to look the key up without using it."""
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Draft:
     table: PageTable
     caches: Caches

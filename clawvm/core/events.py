@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import orjson
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -194,8 +194,7 @@ class TurnTaken(Event):
     memory_tools: bool = True
 
 
-@dataclass(frozen=True, slots=True)
-class Commit:
+class Commit(NamedTuple):
     """One stream entry: events that were written together."""
 
     seq: int
@@ -207,20 +206,22 @@ class Commit:
 
 
 # Not a sign that anyone is using the scope.
-HOUSEKEEPING = (StageSettled, WriteRejected)
+HOUSEKEEPING = frozenset({StageSettled, WriteRejected})
 
 _EVENTS = {kind.name: kind for kind in Event.__subclasses__()}
 
 
 def dump_event(event: Event) -> dict[str, Any]:
-    return {"event": event.name, **event.model_dump(mode="json", exclude_defaults=True)}
+    fields = event.__pydantic_serializer__.to_python(event, mode="json", exclude_defaults=True)
+    return {"event": event.name, **fields}
 
 
 def encode(commit: Commit) -> bytes:
-    body = {"v": FORMAT_VERSION, "at": commit.at, "writer": commit.writer}
+    body: dict[str, Any] = {"v": FORMAT_VERSION, "at": commit.at, "writer": commit.writer}
     if commit.traceparent:
         body["traceparent"] = commit.traceparent
-    return orjson.dumps(body | {"events": [dump_event(event) for event in commit.events]})
+    body["events"] = list(map(dump_event, commit.events))
+    return orjson.dumps(body)
 
 
 def decode(seq: int, commit_id: str, payload: bytes) -> Commit:

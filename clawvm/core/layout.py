@@ -7,6 +7,9 @@ from typing import Any, Literal, NamedTuple
 
 from clawvm.core.pages import Resolution
 
+# A turn adds up dozens of loads, and this is several times quicker than calling the class.
+_new = tuple.__new__
+
 
 class Load(NamedTuple):
     """The three things that a provider limits in a request."""
@@ -16,10 +19,10 @@ class Load(NamedTuple):
     images: int = 0
 
     def plus(self, other: Load) -> Load:
-        return Load(self[0] + other[0], self[1] + other[1], self[2] + other[2])
+        return _new(Load, (self[0] + other[0], self[1] + other[1], self[2] + other[2]))
 
     def minus(self, other: Load) -> Load:
-        return Load(self[0] - other[0], self[1] - other[1], self[2] - other[2])
+        return _new(Load, (self[0] - other[0], self[1] - other[1], self[2] - other[2]))
 
     def within(self, limit: Load) -> bool:
         return self[0] <= limit[0] and self[1] <= limit[1] and self[2] <= limit[2]
@@ -31,7 +34,7 @@ def total(loads: Iterable[Load]) -> Load:
         tokens += load[0]
         size += load[1]
         images += load[2]
-    return Load(tokens, size, images)
+    return _new(Load, (tokens, size, images))
 
 
 Reason = Literal[

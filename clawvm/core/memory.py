@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
+from operator import attrgetter
 from typing import NamedTuple
 
 from clawvm.core import events
@@ -13,6 +15,7 @@ from clawvm.core.pages import Author, Operation, PageType, Pin
 
 RECENT_PAGES = 256
 _MOST_UNREPORTED = 999
+_SEQ = attrgetter("seq")
 
 
 class Revision(NamedTuple):
@@ -50,7 +53,7 @@ class MemoryRow:
 
     @property
     def live(self) -> bool:
-        return self.version > self.erased_through and self.head.op != "archive"
+        return len(self.revisions) > self.erased_through and self.revisions[-1].op != "archive"
 
     def version_of(self, ref: str) -> int:
         """The version that has this text; 0 if none has, or if it was erased."""
@@ -75,6 +78,16 @@ class MemoryTable:
         row = self.rows.get(page)
         return row if row and row.live else None
 
+    def versions_at(self, seq: int, pages: Iterable[str]) -> dict[str, int]:
+        """The version that a commit gave each of these pages, if it wrote them."""
+        versions = {}
+        for page in pages:
+            revisions = self.rows[page].revisions if page in self.rows else []
+            version = bisect_right(revisions, seq, key=_SEQ)
+            if version and revisions[version - 1].seq == seq:
+                versions[page] = version
+        return versions
+
     def recent(self) -> Iterator[tuple[str, MemoryRow]]:
         """The bounded set that a turn chooses among besides the pinned, newest first."""
         newest = islice(reversed(self.rows.items()), 4 * RECENT_PAGES)
@@ -97,7 +110,8 @@ class MemoryTable:
                 self.unreported = ()
 
     def _write(self, event: PageWritten, commit: Commit) -> None:
-        row = self.rows[event.page] = self.rows.pop(event.page, MemoryRow())
+        row = self.rows.pop(event.page) if event.page in self.rows else MemoryRow()
+        self.rows[event.page] = row
         row.revisions.append(
             Revision(
                 commit.seq,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
-from clawvm.core.events import HOUSEKEEPING, Commit
+from clawvm.core.events import HOUSEKEEPING, Commit, MessageAdded, PageWritten
 from clawvm.core.memory import MemoryTable
 from clawvm.core.transcript import Transcript
 
@@ -21,10 +21,13 @@ class PageTable:
 
     def apply(self, commit: Commit) -> None:
         for event in commit.events:
-            self.transcript.apply(event, commit.seq)
-            self.memory.apply(event, commit)
-        if not all(isinstance(event, HOUSEKEEPING) for event in commit.events):
-            self.used_at = commit.at
+            kind = type(event)
+            if kind is not PageWritten:
+                self.transcript.apply(event, commit.seq)
+            if kind is not MessageAdded:
+                self.memory.apply(event, commit)
+            if kind not in HOUSEKEEPING:
+                self.used_at = commit.at
         self.seq, self.commit_id = commit.seq, commit.id
 
     def for_snapshot(self) -> PageTable:

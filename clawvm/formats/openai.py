@@ -55,7 +55,8 @@ class OpenAIChat(Format):
             _need(isinstance(calls, list), "its tool_calls is not a list")
             _need(role == "assistant" or not calls, f"a {role} message cannot have tool_calls")
             for index, call in enumerate(calls):
-                _check_call(call, f"tool call {index}")
+                if problem := _call_problem(call):
+                    raise InvalidInputError(f"tool call {index} {problem}")
 
     def view(self, message: Json) -> View:
         fields = [v for k, v in message.items() if k not in _KNOWN_FIELDS and v]
@@ -169,12 +170,14 @@ def _call_fields(call: Json) -> tuple[str, str]:
     return ("custom", "input") if call.get("type") == "custom" else ("function", "arguments")
 
 
-def _check_call(call: Any, where: str) -> None:
-    _need(isinstance(call, dict) and _is_name(call.get("id")), f"{where} has no valid id")
+def _call_problem(call: Any) -> str | None:
+    if not isinstance(call, dict) or not _is_name(call.get("id")):
+        return "has no valid id"
     kind, arguments = _call_fields(call)
     body = call.get(kind)
-    _need(isinstance(body, dict) and _is_name(body.get("name")), f"{where} has no {kind} name")
-    _need(isinstance(body.get(arguments), str), f"{kind}.{arguments} of {where} is not a string")
+    if not isinstance(body, dict) or not _is_name(body.get("name")):
+        return f"has no {kind} name"
+    return None if isinstance(body.get(arguments), str) else f"needs a string as {kind}.{arguments}"
 
 
 def _call(call: Json) -> Call:
@@ -206,5 +209,7 @@ def _unmarked(holder: Json) -> Json:
 
 def _without_nulls(value: Any) -> Any:
     if type(value) is dict:
-        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+        return {
+            k: v if type(v) is str else _without_nulls(v) for k, v in value.items() if v is not None
+        }
     return [_without_nulls(item) for item in value] if type(value) is list else value

@@ -20,6 +20,7 @@ from clawvm.memory.novelty import unseen_part
 from clawvm.memory.writes import Write, describe, rejection
 
 MEMORY_GUARD = "memory"
+"""A turn reads it, to see its own scope's writes. It watches the other scopes' logs instead."""
 PINNED_GUARD = "pinned"
 
 _LABEL_TOKENS = 8
@@ -53,12 +54,16 @@ class Writeback:
 
     def __init__(self, draft: Draft, count: Callable[[str], int], quota: int) -> None:
         self._draft, self._count, self._quota = draft, count, quota
-        self._table, self._contents = draft.table.memory, Contents(draft)
+        self._table = draft.table.memory
         self._pages: dict[str, _Page] = {}
         self._pinned: dict[str, int] = {}
         self._events: list[PageWritten] = []
         self._texts: dict[str, bytes] = {}
         self._size = 0
+
+    @property
+    def _contents(self) -> Contents:
+        return Contents(self._draft)
 
     def apply(self, writes: Sequence[Write], *, staged_at: int | None = None) -> None:
         pinned = self._table.pinned
@@ -77,7 +82,8 @@ class Writeback:
             self._draft.writes.add(page_guard(event.page))
             if event.base or event.op != "append":
                 self._draft.writes.add(shape_guard(event.page))
-        self._draft.writes.add(MEMORY_GUARD)
+        if writes[0].scope == "session":
+            self._draft.writes.add(MEMORY_GUARD)
 
     def _apply(self, index: int, write: Write) -> None:
         page = self._page(write.page)
@@ -189,11 +195,11 @@ class Writeback:
 
     def _page(self, name: str) -> _Page:
         if name not in self._pages:
-            page = _Page()
             if (row := self._table.rows.get(name)) and row.revisions:
-                page = _Page(
-                    row.version, row.live, row.head.type, row.head.pin, row.is_object, True
-                )
+                head = row.head
+                page = _Page(row.version, row.live, head.type, head.pin, row.is_object, True)
+            else:
+                page = _Page()
             self._pages[name] = page
         return self._pages[name]
 

@@ -93,7 +93,8 @@ def _schema_problem(write: Write) -> str | None:
         isinstance(write.structured, str) and write.structured
     ):
         return "its structured form must be text"
-    sources = write.sources
+    if (sources := write.sources) == ():
+        return None
     if not isinstance(sources, list | tuple) or len(sources) > MAX_SOURCES:
         return f"its sources must be a list of at most {MAX_SOURCES} page ids"
     if not all(isinstance(source, str) and valid_text(source) == source for source in sources):

@@ -42,37 +42,38 @@ def commit(
     keys, cursor = replica.keys, replica.cursor
     writer = f"{_HOST}/{os.getpid()}"
     own = Commit(
-        0, os.urandom(8).hex(), round(time.time(), 3), writer, draft.events, _traceparent()
+        0, os.urandom(8).hex(), time.time_ns() // 10**6 / 1000, writer, draft.events, _traceparent()
     )
     joins = _joins(replica, draft)
-    header: dict[str, Any] = _header(own, cursor, draft) | {
-        "scope": keys.path,
-        "watch": [each.table.commit_id for each in watched],
-        "joins": list(joins.values()),
-    }
+    header = _header(own, cursor, draft)
+    # Only sessions have work for workers, or go idle. Other scopes are listed once.
+    if replica.scope.kind == "session" or not cursor[0]:
+        header["scope"] = keys.path
+    header["watch"] = [each.table.commit_id for each in watched]
+    header["joins"] = list(joins.values())
     texts: list[str | bytes] = []
     for pair in draft.texts.items():
         texts += pair
     snapshot = b""
-    erases = isinstance(draft.events[-1], events.PageErased)
+    erases = type(draft.events[-1]) is events.PageErased
     if not erases and snapshots.is_due(replica.table, replica.snapshot_seq):
         snapshot = snapshots.dump(replica.table)
     status, entries, *receipt = yield from log.link.call(
         _ERASING_COMMIT if erases else _COMMIT,
-        [*keys.own, *keys.listings, *(each.keys.log for each in watched), *joins],
+        [*keys.own, *keys.listings, *[each.keys.log for each in watched], *joins],
         [orjson.dumps(header), events.encode(own), snapshot, *texts],
     )
     if status == b"replaced":
         replica.forget()
         return None
-    missed = parse_entries(entries)
+    missed = parse_entries(entries) if entries else []
     if status == b"behind":
         while more := (yield from log.after(keys, (missed[-1].seq, missed[-1].id))):
             missed += more
-    seq = next((each.seq for each in missed if each.id == own.id), 0)
+    seq = next((each.seq for each in missed if each.id == own.id), 0) if missed else 0
     if status == b"written" and not seq:
         seq = cursor[0] + len(missed) + 1
-        missed.append(Commit(seq, own.id, own.at, writer, own.events, own.traceparent))
+        missed.append(Commit(seq, *own[1:]))
     replica.advance(cursor, missed)
     if seq and snapshot:
         replica.snapshot_seq = cursor[0]
@@ -104,7 +105,7 @@ def _joins(replica: Replica, draft: Draft) -> dict[str, str]:
     scope, partition = replica.scope, replica.keys.partition
     joins = {} if replica.table.seq else {partition.namespaces: scope.namespace}
     opened = draft.events[0]
-    if isinstance(opened, events.SessionOpened) and opened.user is not None:
+    if type(opened) is events.SessionOpened and opened.user is not None:
         joins[partition.sessions_of(scope.namespace, opened.user)] = replica.keys.path
     return joins
 

@@ -158,13 +158,13 @@ class _Pairing:
         self._unit = 0
         self._calls: Sequence[tuple[str, str]] = ()
         self._waiting: dict[str, deque[int]] = {}
-        if last := pages.transcript.visible.last:
-            head, *members = pages.transcript.unit_of(last)
-            self._open(head.page, head.calls, {member.answers for member in members})
 
     def rows(self, messages: Sequence[Message]) -> list[events.MessageAdded]:
-        first = self._pages.transcript.next_page
-        return [self._row(page, message) for page, message in enumerate(messages, first)]
+        transcript = self._pages.transcript
+        if messages[0].view.role in ("tool", "system") and (last := transcript.visible.last):
+            head, *members = transcript.unit_of(last)
+            self._open(head.page, head.calls, {member.answers for member in members})
+        return [self._row(page, each) for page, each in enumerate(messages, transcript.next_page)]
 
     def _row(self, page: int, message: Message) -> events.MessageAdded:
         view, settings = message.view, self._pages.settings

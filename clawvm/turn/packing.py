@@ -125,12 +125,13 @@ class Packer:
         groups: Groups = {}
         answered = False
         for unit in self.transcript.units_backward(pages):
-            if answered:
-                groups[unit[0].page] = whole_unit(self.forms, unit)
-            else:
-                groups[unit[0].page] = fitted_unit(self.forms, unit, self._for_results(), None)
+            blocks = whole_unit(self.forms, unit)
+            load = load_of(blocks)
+            if not answered and not load.within(self._for_results()):
+                load = load_of(blocks := fitted_unit(self.forms, unit, self._for_results(), None))
+            groups[unit[0].page] = blocks
             answered = answered or unit[0].role == "assistant"
-            space = space.minus(load_of(groups[unit[0].page]))
+            space = space.minus(load)
             if min(space) < 0:
                 return None
         return groups if min(space) >= 0 else None

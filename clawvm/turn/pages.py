@@ -98,12 +98,15 @@ class Pages:
         """Ask for these pages' text in one round trip."""
         cached, added = self.cache.messages, self._added
         missing = [refs.original(n) for n in pages if n not in cached and n not in added]
-        self.draft.require(missing)
-        stored = map(self.draft.text, missing)
-        self.prefetch_quoted(each[1] for each in stored if isinstance(each, list))
+        if missing:
+            self.draft.require(missing)
+            stored = map(self.draft.text, missing)
+            self.prefetch_quoted(each[1] for each in stored if isinstance(each, list))
 
     def prefetch_quoted(self, templates: Iterable[Template]) -> None:
         quotes = [quote for template in templates for quote in quotes_in(template)]
+        if not quotes:
+            return
         if pages := [page for quote in quotes if (page := message_number(quote.page))]:
             self.prefetch(pages)
         named = [split_name(quote.page) for quote in quotes if quote.revision]

@@ -53,6 +53,9 @@ def render(
     """One message for each block, and the renderings that had to be read for them."""
     cache = pages.cache
     same = common_prefix(cache.blocks, blocks)
+    if all(block.is_original for block in blocks[same:]):
+        pages.prefetch(block.first for block in blocks[same:])
+        return [*cache.rendered[:same], *(pages.message(b.first) for b in blocks[same:])], {}
     renderings: dict[str, Any] = {}
     wanted = [part.ref for block in blocks[same:] for part in block.parts if part.ref]
     for known in (cache.renderings, drafted or {}):

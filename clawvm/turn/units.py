@@ -62,13 +62,17 @@ def _in_order(
 ) -> list[Block]:
     """The head, a result for every call, and only then whatever came between them."""
     head, members = unit[0], unit[1:]
-    blocks = [form(head)]
-    blocks += [form(row) for row in members if not row.displaced]
-    answered = {row.answers for row in members}
-    blocks += [forms.repair(head, call) for call in range(len(head.calls)) if call not in answered]
-    blocks += [form(row) for row in members if row.displaced]
-    for block in (forms.attachment(row) for row in members if row.attaches):
-        if media_room is None or block.load.within(media_room):
-            blocks.append(block)
-            media_room = media_room and media_room.minus(block.load)
-    return blocks
+    blocks, later, attachments = [form(head)], [], []
+    unanswered = set(range(len(head.calls)))
+    for row in members:
+        if row.answers is None:
+            later.append(form(row))
+        else:
+            blocks.append(form(row))
+            unanswered.discard(row.answers)
+        if row.attaches:
+            block = forms.attachment(row)
+            if media_room is None or block.load.within(media_room):
+                attachments.append(block)
+                media_room = media_room and media_room.minus(block.load)
+    return blocks + [forms.repair(head, call) for call in sorted(unanswered)] + later + attachments

@@ -3,8 +3,9 @@
 -- KEYS 1-6  the scope's log, text, guards, snapshot, receipts and receipt expiry
 -- KEYS 7-8  the partition's outbox and list of scopes
 -- KEYS 9..  one log for each of `watch`, then one set for each of `joins`
--- ARGV 1    JSON: id, scope, seq and after (the writer's cursor), reads, writes, watch (last
---           commit ids), joins (members), and optionally deletes, patterns, key, digest and ttl
+-- ARGV 1    JSON: id, seq and after (the writer's cursor), reads, writes, watch (last
+--           commit ids), joins (members), and optionally scope (to list it), deletes, patterns,
+--           key, digest and ttl
 -- ARGV 2    the entry
 -- ARGV 3    a snapshot, or ''
 -- ARGV 4..  pairs of a reference and its text
@@ -16,10 +17,11 @@ local log, text, guards, snapshot, receipts, expiry, outbox, scopes = unpack(KEY
 local commit = cjson.decode(ARGV[1])
 local MAX_MISSED = 200
 
-local missed = redis.call('XRANGE', log, '0-' .. commit.seq, '+', 'COUNT', MAX_MISSED + 2)
+local position = string.format('0-%d', commit.seq)
+local missed = redis.call('XRANGE', log, position, '+', 'COUNT', '202') -- MAX_MISSED + 2
 if commit.seq > 0 then
   local known = table.remove(missed, 1)
-  if not known or known[1] ~= '0-' .. commit.seq or known[2][2] ~= commit.after then
+  if not known or known[1] ~= position or known[2][2] ~= commit.after then
     return {'replaced', {}}
   end
 end
@@ -32,7 +34,7 @@ if #missed > MAX_MISSED then
   return {'behind', missed}
 end
 
-local now = tonumber(redis.call('TIME')[1])
+local now = (commit.key or commit.scope) and tonumber(redis.call('TIME')[1])
 if commit.key then
   local receipt = redis.call('HGET', receipts, commit.key)
   local expires = receipt and redis.call('ZSCORE', expiry, commit.key)
@@ -48,7 +50,7 @@ if #missed > 0 then
   end
 end
 for index, expected in ipairs(commit.watch) do
-  local last = redis.call('XREVRANGE', KEYS[8 + index], '+', '-', 'COUNT', 1)[1]
+  local last = redis.call('XREVRANGE', KEYS[8 + index], '+', '-', 'COUNT', '1')[1]
   if (last and last[2][2] or '') ~= expected then
     return {'stale', missed}
   end
@@ -90,6 +92,8 @@ end
 for index, member in ipairs(commit.joins) do
   redis.call('SADD', KEYS[8 + #commit.watch + index], member)
 end
-redis.call('ZADD', outbox, 'NX', now, commit.scope)
-redis.call('ZADD', scopes, now, commit.scope)
+if commit.scope then
+  redis.call('ZADD', outbox, 'NX', now, commit.scope)
+  redis.call('ZADD', scopes, now, commit.scope)
+end
 return {'written', missed}
