@@ -13,6 +13,7 @@ from clawvm.core.texts import to_json
 # A longer line counts as several, so that every part of it can be reached.
 LINE_CHARS = 500
 _LINE = re.compile(rf"[^\n]{{1,{LINE_CHARS}}}\n?|\n")
+_ESCAPE = re.compile(r"(?i)\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)|\\.")
 
 
 class Lines:
@@ -39,12 +40,19 @@ class Lines:
         return bisect_right(self._ends, offset) + 1
 
 
-def parse_arguments(arguments: str) -> dict[str, Any] | None:
-    """A call's arguments, unless they are raw text or broken JSON."""
+def parse_json(text: str) -> Any:
+    """None if it is not JSON. An escaped lone surrogate, which could not be sent, becomes U+FFFD."""
+    if "\\ud" in text or "\\uD" in text:
+        text = _ESCAPE.sub(lambda found: r"\ufffd" if found[1] else found[0], text)
     try:
-        parsed = json.loads(arguments)
+        return json.loads(text, parse_constant=str)
     except (ValueError, RecursionError):
         return None
+
+
+def parse_arguments(arguments: str) -> dict[str, Any] | None:
+    """A call's arguments, unless they are raw text or broken JSON."""
+    parsed = parse_json(arguments)
     return parsed if isinstance(parsed, dict) else None
 
 

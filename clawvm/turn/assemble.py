@@ -36,7 +36,7 @@ def take_turn(pages: Pages, history: History | None, tools: Tools) -> Prompt | B
     forms = Forms(pages, last.turn + 1 if last else 1)
     limit, fixed = pages.settings.limits(transcript), slots.loads() | {"framing": _FRAMING}
     try:
-        layout = Packer(forms, limit, fixed).layout()
+        layout = Packer(forms, slots, limit, fixed).layout()
     except BudgetError as error:
         return error
     if last and _repeats(pages, slots, last, layout, limit.tokens, marks):
@@ -162,4 +162,5 @@ def _remember_turn(
         cache.renderings = {ref: text for ref, text in cache.renderings.items() if ref in used}
         working = transcript.working_set()
         cache.messages = {page: m for page, m in cache.messages.items() if page in working}
+        cache.notes = {page: notes for page, notes in cache.notes.items() if page in working}
         cache.sent = sent

@@ -3,31 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from itertools import islice
 
-from clawvm.core.events import MessageAdded
 from clawvm.core.layout import Block, Load, Part, total
-from clawvm.core.pages import Resolution, Runs, message_id, range_id
-from clawvm.core.planner import Candidate, Option, plan
+from clawvm.core.pages import Runs, message_id, range_id
+from clawvm.core.texts import to_json
 from clawvm.core.transcript import RECENT_PAGES
-from clawvm.resolutions.excerpt import head_and_tail
-from clawvm.resolutions.lines import Lines
+from clawvm.keeping.kept import Kept
+from clawvm.keeping.names import Names, Surroundings
+from clawvm.keeping.text import buy_text
+from clawvm.keeping.wording import Piece, pieces
 from clawvm.turn.forms import NOTHING, Forms
-from clawvm.turn.pages import readable
+from clawvm.turn.page_notes import notes_of
+from clawvm.turn.slots import Slots
+from clawvm.turn.tools import OWN_TOOL_NAMES
 
-_RECENCY_DECAY = 0.97
-_FORMS: tuple[tuple[Resolution, int, float], ...] = (
-    ("structured", 160, 1.0),
-    ("compressed", 1_200, 2.5),
-    ("full", 6_000, 4.0),
-)
-_WEIGHT = {"user": 4.0, "assistant": 1.0, "tool": 1.0, "system": 1.0}
+_MOST_PAGES = 2 * RECENT_PAGES
+# Identifiers get a quarter of a note. A small note is mostly identifiers, since a model can ask for
+# a page again but cannot know that it is guessing an id.
+_NAMES_SHARE = 0.24
+_NAMES_LEAST = 600
+_NAMES_MOST_SHARE = 0.65
 
 
 class Digest:
-    def __init__(self, forms: Forms, *, wide: bool) -> None:
+    def __init__(self, forms: Forms, slots: Slots) -> None:
+        self._slots = slots
         self.forms, self.pages, self.transcript = forms, forms.pages, forms.pages.transcript
-        self._wide = wide
         self._pointers: dict[tuple[int, int, bool], Block] = {}
 
     def pointers(self, groups: Mapping[int, list[Block]]) -> Load:
@@ -37,10 +38,12 @@ class Digest:
     def around(self, groups: Mapping[int, list[Block]], spare: Load = NOTHING) -> tuple[Block, ...]:
         """The whole layout: these blocks, and between them notes that spend `spare`."""
         gaps = self._gaps(groups)
-        kept = self._choose(gaps, spare) if spare.tokens > 0 else {}
+        kept = self._choose(groups, gaps, spare) if spare.tokens > 0 else {}
         ordered = dict(groups)
         for gap in gaps:
-            parts = [kept[page] for page in sorted(kept) if gap.first <= page <= gap.last]
+            parts = [
+                p for page in sorted(kept) if gap.first <= page <= gap.last for p in kept[page]
+            ]
             ordered[gap.first] = [
                 self.forms.note("digest", gap.first, gap.last, [*gap.parts, *parts])
             ]
@@ -74,40 +77,65 @@ class Digest:
             self._pointers[key] = self.forms.note("digest", pages.first, pages.last, [part])
         return self._pointers[key]
 
-    def _choose(self, gaps: list[Block], spare: Load) -> dict[int, Part]:
-        transcript = self.transcript
-        evicted = Runs(
-            tuple((g.first, g.last) for g in gaps if g.first > transcript.hidden_through)
-        )
-        pages = sorted(page for page in transcript.working_set() if page in evicted)
-        rows = [row for row in map(transcript.row, reversed(pages)) if not row.quotes]
-        rows = list(islice(rows, 2 * RECENT_PAGES))
-        self.pages.prefetch(row.page for row in rows)
-        offers = [self._offer(row, age) for age, row in enumerate(rows)]
+    def _choose(
+        self, groups: Mapping[int, list[Block]], gaps: list[Block], spare: Load
+    ) -> dict[int, list[Part]]:
+        if not any(gap.first > self.transcript.hidden_through for gap in gaps):
+            return {}
+        pages = self._candidates(groups)
         # A note's bytes are at most about eight for each of its tokens.
-        levels = plan([candidate for candidate, _ in offers], min(spare.tokens, spare.size // 8))
-        kept = {}
-        for row, (candidate, texts), level in zip(rows, offers, levels, strict=True):
-            if level:
-                resolution, tokens, _ = candidate.options[level]
-                kept[row.page] = self.forms.part(
-                    candidate.page, resolution, "utility", texts[level], tokens
-                )
-        return kept
+        tokens = min(spare.tokens, spare.size // 8)
+        names = Names(pages, self._surroundings())
+        for_names = max(tokens * _NAMES_SHARE, min(_NAMES_LEAST, tokens * _NAMES_MOST_SHARE))
+        names.add(tokens - buy_text(pages, tokens - names.most_tokens(int(for_names))))
 
-    def _offer(self, row: MessageAdded, age: int) -> tuple[Candidate, list[str]]:
-        name, text = message_id(row.page), readable(self.pages.message(row.page).view)
-        label = f"[{name} {row.tool or row.role}] "
-        lines = Lines(text[:20_000])
-        options, texts = [Option("pointer", 0, 0.0)], [""]
-        for resolution, chars, worth in _FORMS:
-            whole = len(text) <= chars
-            if whole or resolution != "full":
-                body = text if whole else head_and_tail(lines, chars, lambda *_: "[...]")
-                texts.append(f"{label}{body}\n")
-                utility = worth * _WEIGHT[row.role] * _RECENCY_DECAY**age
-                tokens = self.forms.piece_tokens(texts[-1])
-                options.append(Option("full" if whole else resolution, tokens, utility))
-            if whole:
-                break
-        return Candidate(name, options), texts
+        # The choice went by estimates. If they were low, the least likely names make up for it,
+        # and failing that the oldest pages.
+        changed = [page for page in pages if page.has_text or page.names]
+        expendable = sorted(changed, key=lambda page: page.notes.kind != "user")
+        parts: dict[int, list[Part]] = {}
+        loads: dict[int, Load] = {}
+        while True:
+            for page in changed:
+                parts[page.page] = [self._part(page, piece) for piece in pieces(page)]
+                loads[page.page] = self.forms.load_of_parts(parts[page.page])
+            over = total(loads.values()).minus(spare)
+            if max(over.tokens, over.size) <= 0 or not expendable:
+                return parts
+            if not (changed := names.take_back(over.tokens)):
+                changed = [page := expendable.pop()]
+                page.gist, page.passages, page.names = None, [], []
+
+    def _candidates(self, groups: Mapping[int, list[Block]]) -> list[Kept]:
+        """The pages that a note may draw on, and those that it need not repeat; newest first."""
+        transcript = self.transcript
+        placed = {
+            b.first: b.is_original
+            for blocks in groups.values()
+            for b in blocks
+            if b.stands_for_pages
+        }
+        newest = sorted(transcript.working_set() - transcript.erased, reverse=True)
+        newest = newest[:_MOST_PAGES] + [p for p in newest[_MOST_PAGES:] if p in transcript.asks]
+        rows = [transcript.row(page) for page in newest if page > transcript.hidden_through]
+        rows = [row for row in rows if not row.quotes and placed.get(row.page, True)]
+        notes = notes_of(self.pages, rows)
+        return [Kept(row.page, notes[age], age, row.page in placed) for age, row in enumerate(rows)]
+
+    def _surroundings(self) -> Surroundings:
+        cache = self.pages.cache
+        system, tools = self._slots.system(), self._slots.tools()
+        if cache.surroundings[:2] != (system, tools):
+            theirs = [
+                t for t in tools.outgoing if self.pages.format.tool_name(t) not in OWN_TOOL_NAMES
+            ]
+            text = "\n".join(message.view.text for message in system)
+            cache.surroundings = system, tools, Surroundings.of(text, to_json(theirs))
+        surroundings: Surroundings = cache.surroundings[2]
+        return surroundings
+
+    def _part(self, page: Kept, piece: Piece) -> Part:
+        name, forms = message_id(page.page), self.forms
+        tokens = forms.known_tokens(name, piece.text)
+        tokens = tokens or piece.tokens + forms.piece_tokens(piece.uncounted)
+        return forms.part(name, piece.resolution, "utility", piece.text, tokens)

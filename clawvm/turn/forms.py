@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import Any
 
@@ -14,10 +14,13 @@ from clawvm.core.texts import encode_text, to_json
 from clawvm.formats.base import MESSAGE_TOKENS, Json, View
 from clawvm.formats.messages import Message
 from clawvm.formats.plain import valid_text
-from clawvm.resolutions.excerpt import head_and_tail, without_long_values
+from clawvm.resolutions.arguments import without_long_values
+from clawvm.resolutions.kinds import classify
 from clawvm.resolutions.lines import Lines
+from clawvm.resolutions.shrink import Shrinker
 from clawvm.turn import refs
 from clawvm.turn.markers import UNKNOWN_OUTCOME, Markers
+from clawvm.turn.page_notes import answered_call, resolver_for
 from clawvm.turn.pages import Pages
 from clawvm.turn.quotes import Template
 
@@ -50,13 +53,13 @@ class Forms:
         if whole.load.within(limit) or row.pinned:
             return whole
         message = self.pages.message(row.page)
-        lines = Lines(message.view.text)
-        spoken = len(lines.text) + sum(len(call.arguments) for call in message.view.calls)
+        shorten = self._shortener(row, message.view.text)
+        spoken = len(message.view.text) + sum(len(call.arguments) for call in message.view.calls)
         chars = min(spoken, max(0, limit.tokens) * _MOST_CHARS_PER_TOKEN, max(0, limit.size))
         # A copy of what `memory_read` returned would escape the erasure of its source.
         chars = 0 if row.quotes else chars
         while True:
-            smaller = self._shrink(row, message, lines, chars, spoken)
+            smaller = self._shrink(row, message, shorten, chars, spoken)
             resolution: Resolution = "compressed" if chars else "pointer"
             if whole.kind == "note":
                 block = self._orphan(row, smaller, resolution, "oversize")
@@ -92,6 +95,10 @@ class Forms:
         tokens = self.piece_tokens(text) if tokens is None else tokens
         return Part(page, resolution, reason, tokens, ref)
 
+    def known_tokens(self, page: str, text: str) -> int | None:
+        """The count of a piece that the last request held too."""
+        return self._counted.get(self._rendering(page, text, text))
+
     def piece_size(self, text: str) -> int:
         return len(encode_text(text))
 
@@ -99,12 +106,38 @@ class Forms:
         return self.pages.count(text) + 1  # Joining two texts can add a token.
 
     def note(self, kind: BlockKind, first: int, last: int, parts: Sequence[Part]) -> Block:
-        size = sum(self._sizes[part.ref] for part in parts)
-        load = NOTE_LOAD.plus(Load(sum(part.tokens for part in parts), size))
-        return Block(kind, first, last, load, tuple(parts))
+        return Block(kind, first, last, NOTE_LOAD.plus(self.load_of_parts(parts)), tuple(parts))
+
+    def load_of_parts(self, parts: Sequence[Part]) -> Load:
+        return Load(
+            sum(part.tokens for part in parts), sum(self._sizes[part.ref] for part in parts)
+        )
+
+    def _shortener(self, row: MessageAdded, text: str) -> Callable[[int], str]:
+        is_result = row.role == "tool" and not row.quotes
+        shrinker = Shrinker(
+            text, classify(text, answered_call(self.pages, row)) if is_result else "prose"
+        )
+        note = self.markers.shortened(
+            message_id(row.page),
+            len(Lines(text)) if shrinker.kind == "html" else len(shrinker.lines),
+        )
+        resolver = resolver_for(self.pages, row)
+
+        def shorten(chars: int) -> str:
+            if resolver and _SHORTER_THAN_A_MARKER < chars < len(text):
+                return f"{resolver(text, chars)}\n{note}"
+            return valid_text(shrinker.shrink(chars, note))
+
+        return shorten
 
     def _shrink(
-        self, row: MessageAdded, message: Message, lines: Lines, chars: int, spoken: int
+        self,
+        row: MessageAdded,
+        message: Message,
+        shorten: Callable[[int], str],
+        chars: int,
+        spoken: int,
     ) -> Message:
         view, page = message.view, message_id(row.page)
         arguments = [
@@ -117,9 +150,8 @@ class Forms:
             )
             for call in view.calls
         ]
-        gap = partial(self.markers.lines_omitted, page, lines=len(lines))
         left = max(chars - sum(map(len, arguments)), 0 if row.quotes else _SHORTER_THAN_A_MARKER)
-        text = head_and_tail(lines, left, gap)
+        text = shorten(left)
         if view.media:
             text = f"{text}\n{self.markers.media_omitted(page, media_kinds(view))}".lstrip("\n")
         # Unknown fields, such as a model's reasoning, go only when nothing else is left to cut.
@@ -172,6 +204,15 @@ class Forms:
                 if part.ref:
                     found.setdefault(part.page, []).append(part.ref)
         return found
+
+    @cached_property
+    def _counted(self) -> dict[str, int]:
+        stored = self.pages.stored
+        if not stored.turn or stored.turn.counter != self.pages.count.name:
+            return {}
+        return {
+            part.ref: part.tokens for block in stored.blocks for part in block.parts if part.ref
+        }
 
 
 def media_kinds(view: View) -> str:

@@ -31,9 +31,9 @@ class Markers:
             return f"[ClawVM: {pages} hidden]\n"
         return f"[ClawVM: the conversation was reset; {pages} will not be shown again]\n"
 
-    def lines_omitted(self, page: str, first: int, last: int, lines: int) -> str:
-        how = f' memory_read(page="{page}", start={first})' if self.memory_tools else ""
-        return f"[ClawVM: lines {first}-{last} of {lines} omitted from {page}.{how}]"
+    def shortened(self, page: str, lines: int) -> str:
+        how = f"; memory_read(page={page}, start, end) has the rest" if self.memory_tools else ""
+        return f"[ClawVM: {page} is shortened from {lines} lines{how}]"
 
     def value_omitted(self, page: str, chars: int) -> str:
         how = f'memory_read(page="{page}")' if self.memory_tools else f"page {page}"

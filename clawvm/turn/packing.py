@@ -11,15 +11,17 @@ from clawvm.core.planner import require_fit
 from clawvm.turn.digest import Digest
 from clawvm.turn.forms import Forms
 from clawvm.turn.residents import Residents
+from clawvm.turn.slots import Slots
 from clawvm.turn.units import Unit, fitted_unit, smallest_unit, whole_unit
 
-TAIL_SHARE = 0.3
+TAIL_SHARE = 0.15
 """Of the room above the floors, what a repack keeps of the latest messages word for word."""
 
 MEMORY_SHARE = 0.25
 """Of that room, what memory may take above its floors."""
 
 _POINTER_TOKENS = 60
+_LEAST_NOTE_TOKENS = 800
 # Below this, a result's pointer saves too little to be worth a page-in.
 _ALWAYS_WHOLE_TOKENS = 300
 # A budget that wobbles from turn to turn should not break the cache each time.
@@ -37,8 +39,9 @@ class Layout(NamedTuple):
 
 
 class Packer:
-    def __init__(self, forms: Forms, limit: Load, fixed: Mapping[str, Load]) -> None:
+    def __init__(self, forms: Forms, slots: Slots, limit: Load, fixed: Mapping[str, Load]) -> None:
         """`fixed` is what the request holds besides its blocks."""
+        self.slots = slots
         self.residents = Residents(forms)
         self.forms, self.limit, self.fixed = forms, limit, {**fixed, **self.residents.floors()}
         self.pages, self.transcript = forms.pages, forms.pages.transcript
@@ -141,7 +144,7 @@ class Packer:
         return Load(tokens, self.room.size, self.room.images)
 
     def _repacked(self, reason: str) -> tuple[Block, ...]:
-        digest = Digest(self.forms, wide=reason in ("branch", "budget"))
+        digest = Digest(self.forms, self.slots)
         groups = self._floor_groups()
         if reason not in ("overflow", "compact") and (blocks := self._everything(digest, groups)):
             return blocks
@@ -163,7 +166,11 @@ class Packer:
         if self._add_unseen(digest, groups, units):
             tail = Load(int(room.tokens * TAIL_SHARE), room.size // 2, room.images // 2)
             self._add_tail(groups, units, tail.minus(self._load(digest, groups).minus(floors)))
-        spare = low_water.minus(self._load(digest, groups))
+        placed = self._load(digest, groups)
+        spare = low_water.minus(placed)
+        # In a small window, forgetting costs more than repacking sooner.
+        least = min(_LEAST_NOTE_TOKENS, int((self.space.tokens - placed.tokens) * 0.85))
+        spare = spare._replace(tokens=max(spare.tokens, least))
         return digest.around(groups, spare)
 
     def _everything(

@@ -15,6 +15,7 @@ from clawvm.formats.messages import History, Message
 from clawvm.formats.plain import valid_text, valid_unicode
 from clawvm.memory.contents import Contents, as_text
 from clawvm.resolutions.lines import spell_call
+from clawvm.resolutions.notes import Notes
 from clawvm.turn import refs
 from clawvm.turn.quotes import Quote, Template, fill, quotes_in, split_name
 from clawvm.turn.settings import Settings
@@ -32,8 +33,10 @@ class SessionCache:
     """The branch, system version and cache marks that `last_input` was stored as."""
     last_tools: Any = None
     messages: dict[int, Message] = field(default_factory=dict)
+    notes: dict[int, Notes] = field(default_factory=dict)
     fingerprints: dict[int, str | None] = field(default_factory=dict)
     slots: dict[str, tuple[int, Any]] = field(default_factory=dict)
+    surroundings: tuple[Any, ...] = ()
     blocks: Sequence[Block] = ()
     rendered: Sequence[Message] = ()
     renderings: dict[str, Any] = field(default_factory=dict)

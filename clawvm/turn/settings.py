@@ -11,6 +11,7 @@ from clawvm.core.layout import Load
 from clawvm.core.pages import ScopeKind
 from clawvm.core.transcript import Transcript
 from clawvm.formats.base import Format
+from clawvm.resolutions.shrink import Resolver
 from clawvm.resolutions.tokens import Counter
 
 DEFAULT_BUDGET = 32_000
@@ -22,6 +23,8 @@ class ToolPolicy:
 
     pinned: bool = False
     """Its results are instructions, such as a loaded skill: they stay whole in every request."""
+    resolver: Resolver | None = None
+    """Shrinks a result, given its text and about how many characters it may take."""
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

@@ -1,0 +1,1 @@
+"""What to keep of paged-out history, and how it reads. Pure choices among the pages' notes."""

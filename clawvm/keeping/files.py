@@ -1,0 +1,51 @@
+"""What newer pages make of a file's older lines: repeats, or out of date."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from clawvm.keeping.kept import Kept
+from clawvm.resolutions.notes import Passage, line_marks
+
+_CHANGED_LINE = "[line since changed]"
+
+
+class FileHistory:
+    """Show it each page, from the newest back."""
+
+    def __init__(self) -> None:
+        self._lines: set[int] = set()
+        self._replaced: set[str] = set()
+        self._reads: set[str] = set()
+        self._removed: dict[str, set[int]] = defaultdict(set)
+        self._changed_in: dict[str, int] = {}
+
+    def visit(self, kept: Kept) -> list[tuple[Passage, int]]:
+        """The page's passages that still hold, each with how many lines no newer page has."""
+        notes, current = kept.notes, []
+        read_again = notes.kind == "source" and notes.title in self._reads
+        for passage in () if read_again else notes.passages:
+            if passage.path in self._replaced:
+                continue
+            lines = set(passage.marks) - self._lines
+            if passage.path in self._changed_in:
+                kept.changed_in[passage.path] = self._changed_in[passage.path]
+                if gone := self._removed[passage.path].intersection(passage.marks):
+                    lines -= gone
+                    passage = _without(passage, gone) if lines else passage
+            if lines:
+                current.append((passage, len(lines)))
+                self._lines |= lines
+        self._replaced.update(notes.replaces)
+        if notes.kind == "source":
+            self._reads.add(notes.title)
+        for path, removed in notes.removed.items():
+            self._changed_in.setdefault(path, kept.page)
+            self._removed[path].update(removed)
+        return current
+
+
+def _without(passage: Passage, gone: set[int]) -> Passage:
+    lines = passage.text.split("\n")
+    text = "\n".join(line if gone.isdisjoint(line_marks(line)) else _CHANGED_LINE for line in lines)
+    return passage._replace(text=text, exact=False)

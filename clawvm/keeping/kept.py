@@ -1,0 +1,32 @@
+"""A page, while a repack decides what to show of it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from clawvm.resolutions.notes import Gist, Notes, Passage
+
+LABEL_TOKENS = 5
+
+
+@dataclass(slots=True, eq=False)
+class Kept:
+    page: int
+    notes: Notes
+    age: int
+    """How many pages are newer."""
+    resident: bool
+    """The request holds it word for word, so nothing needs to repeat it."""
+    gist: Gist | None = None
+    passages: list[Passage] = field(default_factory=list)
+    names: list[str] = field(default_factory=list)
+    changed_in: dict[str, int] = field(default_factory=dict)
+    """For each of its files that a later page changed, the latest such page."""
+
+    @property
+    def has_text(self) -> bool:
+        return bool(self.gist or self.passages)
+
+    def recency(self, scale: float) -> float:
+        """A power law: an agent mostly goes back a few pages, but sometimes hundreds."""
+        return float((1 + self.age / scale) ** -1.3)

@@ -1,0 +1,74 @@
+"""Buying gists and source lines from the planner, by how likely each is to be needed again."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from clawvm.core.planner import Candidate, Option, plan
+from clawvm.keeping.files import FileHistory
+from clawvm.keeping.kept import LABEL_TOKENS, Kept
+from clawvm.resolutions.notes import Passage
+
+# Utilities, all relative to each other. What the user said outweighs anything else.
+_GIST = {"user": 3_000.0, "reply": 90.0, "json": 50.0, "prose": 25.0}
+_OTHER_GIST = 15.0
+_FAILURE_FACTOR = 3.0
+_LAST_REPLY_FACTOR = 10.0
+_LINE = {"reply": 21.0, "source": 14.0, "diff": 7.0}
+"""An agent quotes what it wrote more often than what it only read."""
+_EDITED_FILE_BONUS = 2.0
+_AGE_SCALE = 10
+
+_RANGE_TOKENS = 4
+_HEADING_TOKENS = 15
+_LEFT_OUT = Option("pointer", 0, 0.0)
+
+
+def buy_text(pages: Sequence[Kept], tokens: int) -> int:
+    """Give `pages`, which are newest first, their gists and passages. Returns the tokens spent."""
+    edited = {path: page.recency(_AGE_SCALE) for page in pages[::-1] for path in page.notes.removed}
+    history = FileHistory()
+    candidates: list[Candidate] = []
+    offers: list[tuple[Kept, Passage | None]] = []
+    for page in pages:
+        notes, passages = page.notes, history.visit(page)
+        if page.resident:
+            continue
+        name, recency = str(page.page), page.recency(_AGE_SCALE)
+        if notes.gists:
+            candidates.append(Candidate(name, _gist_options(page, recency)))
+            offers.append((page, None))
+        if passages:
+            heading = LABEL_TOKENS + notes.title_tokens + _HEADING_TOKENS
+            overhead, worth = _RANGE_TOKENS + heading // len(passages), _LINE[notes.kind] * recency
+            for passage, lines in passages:
+                utility = worth * lines * (1 + _EDITED_FILE_BONUS * edited.get(passage.path, 0))
+                option = Option("compressed", passage.tokens + overhead, utility)
+                candidates.append(Candidate(name, (_LEFT_OUT, option)))
+                offers.append((page, passage))
+    spent = 0
+    for index, level in enumerate(plan(candidates, tokens)):
+        if level:
+            page, bought = offers[index]
+            spent += candidates[index].options[level].tokens
+            if bought:
+                page.passages.append(bought)
+            else:
+                page.gist = page.notes.gists[level - 1]
+    return spent
+
+
+def _gist_options(page: Kept, recency: float) -> list[Option]:
+    notes = page.notes
+    worth = _GIST.get(notes.kind, _OTHER_GIST) * (_FAILURE_FACTOR if notes.failed else 1)
+    # An instruction does not fade as a result does, and most of it is in its first lines.
+    worth, per_level = (
+        (worth * recency**0.3, 0.05) if notes.kind == "user" else (worth * recency, 0.5)
+    )
+    if notes.kind == "reply" and page.age < 3:
+        worth *= _LAST_REPLY_FACTOR  # It is what "yes, do that" refers to.
+    label = LABEL_TOKENS + notes.title_tokens
+    return [_LEFT_OUT] + [
+        Option(gist.resolution, label + gist.tokens, worth * (1 + level * per_level))
+        for level, gist in enumerate(notes.gists)
+    ]

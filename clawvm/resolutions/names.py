@@ -1,0 +1,49 @@
+"""The identifiers in a text: paths, symbols and ids, which a model cannot guess again."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from typing import Any
+
+from clawvm.resolutions.json_forms import leaves
+
+_CANDIDATE = re.compile(r"[#/~]?\w[\w#./-]{2,200}\w", re.ASCII)
+_NOT_A_PLAIN_WORD = re.compile(r"[\d_./]|[a-z][A-Z]")
+# These say nothing by themselves: hashes, numbers, dates, versions.
+_OPAQUE = re.compile(r"[#v]?[\dA-Fa-f./TZ-]+|\d[\d.]*[a-z]{1,2}")
+_MEASURE = re.compile(r"\d+\.\d+[a-z]{0,2}|\d{1,4}([.-]\d{1,4})?[a-z]{0,2}")
+_WORDS_BEFORE = re.compile(r"(?:[A-Za-z_\"][\w\"-]*[ :=#]{1,3}){1,2}[\"'`(*]{0,2}$")
+_WORDS_AFTER = re.compile(r"(?:[ :\]]{1,3}[^\s]{1,24}){1,4}")
+_KEY_CHARS = 32
+
+
+def mentions(text: str) -> Counter[str]:
+    found = Counter(_CANDIDATE.findall(text))
+    return Counter({name: n for name, n in found.items() if _is_identifier(name)})
+
+
+def with_key(name: str, text: str) -> str | None:
+    """A name as it should be shown. An opaque one comes with the words beside it, or not at all."""
+    if not _OPAQUE.fullmatch(name):
+        return name
+    at = text.find(name)
+    if before := _WORDS_BEFORE.search(text, max(0, at - _KEY_CHARS), at):
+        return before[0].rstrip("\"'`(*") + name
+    after = _WORDS_AFTER.match(text, at + len(name))
+    return name + after[0] if after else None
+
+
+def json_names(value: Any) -> dict[str, str]:
+    """Each identifier among the values, with its key."""
+    keys: dict[str, str] = {}
+    for key, leaf in leaves(value):
+        if isinstance(leaf, str | int):
+            for name in _CANDIDATE.findall(str(leaf)):
+                if _is_identifier(name):
+                    keys.setdefault(name, key)
+    return keys
+
+
+def _is_identifier(word: str) -> bool:
+    return bool(_NOT_A_PLAIN_WORD.search(word)) and not _MEASURE.fullmatch(word)
