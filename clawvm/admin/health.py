@@ -9,11 +9,13 @@ from urllib.parse import urlsplit
 
 from clawvm.client.sync import ClawVM
 from clawvm.core.errors import StoreUnavailableError
+from clawvm.store import outbox
 
 Status = Literal["ok", "warn", "fail", "unknown"]
 Verdict = tuple[Status, str]
 
 _NEARLY_FULL = 0.8
+_NAMED = 10
 
 
 class Result(NamedTuple):
@@ -103,11 +105,21 @@ def _memory(server: Server) -> Verdict:
     return ("warn", f"{share}: nearly full") if used >= _NEARLY_FULL * cap else ("ok", share)
 
 
+def _jobs(server: Server) -> Verdict:
+    failures = server.vm._driver.run(outbox.parked(server.vm._log))
+    if not failures:
+        return "ok", "none is parked"
+    named = [f"session {s.id!r} in {s.namespace!r} ({f.error})" for s, f in failures.items()]
+    listed = ", ".join(sorted(named)[:_NAMED]) + (", ..." if len(named) > _NAMED else "")
+    return "warn", f"{len(named)} parked after {outbox.MOST_TRIES} failures: {listed}"
+
+
 CHECKS: dict[str, Callable[[Server], Verdict]] = {
     "version": _version,
     "persistence": _persistence,
     "eviction": _eviction,
     "memory": _memory,
+    "jobs": _jobs,
 }
 
 

@@ -39,10 +39,14 @@ def _root(
 
 
 def main() -> None:
+    run_app(app, "clawvm")
+
+
+def run_app(app: typer.Typer, name: str) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:
-        app(prog_name="clawvm")
+        app(prog_name=name)
     except ClawVMError as error:
         print_line(f"Error: {error}", style="red", stderr=True)
         for note in getattr(error, "__notes__", ()):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from typing import Annotated
 
 import typer
@@ -17,14 +16,12 @@ from clawvm.cli.options import (
     SessionScope,
     Url,
     UserScope,
+    parse_duration,
 )
 from clawvm.cli.terminal import counted, print_json, print_line
 from clawvm.client.retention import erase_idle_sessions
-from clawvm.core.errors import InvalidInputError
 
 commands = typer.Typer(help="Delete text for good.", no_args_is_help=True)
-
-_SECONDS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400}
 
 
 @commands.command()
@@ -73,11 +70,9 @@ def idle(
     as_json: AsJson = False,
 ) -> None:
     """Erase the sessions that have been idle that long, after committing their staged writes."""
-    # Lower case only: 6M could be meant as months.
-    if not (match := re.fullmatch(r"([0-9]{1,12})([smhd])", time)):
-        raise InvalidInputError(f"TIME must be like 30d, 12h, 90m or 45s, not {time!r}.")
+    seconds = parse_duration("TIME", time)
     with connect(url, namespace) as vm:
-        swept = vm._driver.run(erase_idle_sessions(vm._context, int(match[1]) * _SECONDS[match[2]]))
+        swept = vm._driver.run(erase_idle_sessions(vm._context, seconds))
     if as_json:
         print_json(swept._asdict())
     else:

@@ -152,12 +152,12 @@ def _rows(transcript: Transcript, blocks: Sequence[Block]) -> list[Report]:
         about: Report = {"page": slot.slot, "type": "bootstrap", "role": "system", "tool": None}
         about |= {"version": slot.version, "pin": "hard", "floor": "full", "erased": False}
         reports.append(about | {"tokens": slot.load.tokens} | _placement(part, "pinned"))
-    shown = {
-        part.page: part
-        for block in blocks
-        if block.stands_for_pages
-        for part in block.parts[block.kind == "digest" :]
-    }
+    shown: dict[str, Part] = {}
+    for block in blocks:
+        for part in block.parts[block.kind == "digest" :] if block.stands_for_pages else ():
+            # A note may hold several pieces of a page, the fullest first.
+            first = shown.get(part.page)
+            shown[part.page] = first._replace(tokens=first.tokens + part.tokens) if first else part
     for page, row in transcript.rows.items():
         type_ = TYPE_OF_ROLE[row.role]
         reports.append(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from clawvm.client import checks, erasing, staging
@@ -11,7 +12,7 @@ from clawvm.core.errors import StoreUnavailableError
 from clawvm.formats import get_format
 from clawvm.store.effects import Op
 from clawvm.store.transact import transact
-from clawvm.turn.settings import Settings
+from clawvm.turn.settings import Settings, ToolPolicy
 
 
 class Swept(NamedTuple):
@@ -40,7 +41,9 @@ def erase_idle_sessions(context: Context, seconds: float) -> Op[Swept]:
     return swept
 
 
-def as_owner(context: Context, session: str) -> Op[SessionOps | None]:
+def as_owner(
+    context: Context, session: str, tool_policies: Mapping[str, ToolPolicy] | None = None
+) -> Op[SessionOps | None]:
     """A stored session as its own user opens it, for work that builds no request."""
     scope = context.scope("session", checks.name("The session id", session))
     opened = (yield from transact(context.log, [scope], lambda _: None)).table.transcript.opened
@@ -52,7 +55,7 @@ def as_owner(context: Context, session: str) -> Op[SessionOps | None]:
         budget=None,
         format=get_format(opened.format),
         counter=context.counter,
-        tool_policies={},
+        tool_policies=tool_policies or {},
         memory_tools=False,
         shared_writes=False,
         oversize="error",

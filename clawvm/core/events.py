@@ -61,6 +61,8 @@ class MessageAdded(Event):
     """Which of the unit's calls it answers."""
     tool: str = ""
     pinned: bool = False
+    resolver: bool = False
+    """Its tool has the application's own resolver, which a worker may lack."""
     quotes: bool = False
     """It is a `memory_read` result, stored as references to what was read."""
     attaches: int = 0
@@ -168,6 +170,27 @@ class WriteRejected(Event):
     """The session's next prompt tells the caller."""
 
 
+class NotesMade(Event):
+    """A worker has been through the transcript up to a page, and stored the notes of these."""
+
+    name = "notes_made"
+
+    pages: tuple[int, ...]
+    through: int
+
+
+class Summarised(Event):
+    name = "summarised"
+
+    page: int
+    used: bool
+    """False if the model's summary failed the checks, and was not stored."""
+
+
+class SnapshotTaken(Event):
+    name = "snapshot_taken"
+
+
 class TurnTaken(Event):
     """A request: the first `keep` blocks of the turn before it, then `blocks`."""
 
@@ -206,7 +229,7 @@ class Commit(NamedTuple):
 
 
 # Not a sign that anyone is using the scope.
-HOUSEKEEPING = frozenset({StageSettled, WriteRejected})
+HOUSEKEEPING = frozenset({StageSettled, WriteRejected, NotesMade, Summarised, SnapshotTaken})
 
 _EVENTS = {kind.name: kind for kind in Event.__subclasses__()}
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
-from clawvm.core.events import HOUSEKEEPING, Commit, MessageAdded, PageWritten
+from clawvm.core.events import HOUSEKEEPING, Commit, MessageAdded, PageWritten, SnapshotTaken
 from clawvm.core.memory import MemoryTable
 from clawvm.core.transcript import Transcript
 
@@ -16,6 +16,8 @@ class PageTable:
     """With `seq`, the cursor: it shows whether the log is still the one that was read."""
     used_at: float = 0.0
     """When an application last wrote to it."""
+    snapshot_at: int = 0
+    """The latest commit with which a worker wrote a snapshot."""
     transcript: Transcript = field(default_factory=Transcript)
     memory: MemoryTable = field(default_factory=MemoryTable)
 
@@ -28,6 +30,8 @@ class PageTable:
                 self.memory.apply(event, commit)
             if kind not in HOUSEKEEPING:
                 self.used_at = commit.at
+            elif kind is SnapshotTaken:
+                self.snapshot_at = commit.seq
         self.seq, self.commit_id = commit.seq, commit.id
 
     def for_snapshot(self) -> PageTable:

@@ -41,6 +41,8 @@ class Transcript:
     pinned: tuple[int, ...] = ()
     asks: tuple[int, ...] = ()
     erased: frozenset[int] = frozenset()
+    noted_through: int = 0
+    summarised_through: int = 0
     closed: bool = False
 
     turn: TurnTaken | None = None
@@ -139,6 +141,10 @@ class Transcript:
             case events.PageErased(message=True):
                 self.erased |= {message_number(event.page) or 0}
                 self.must_repack = "erasure"
+            case events.NotesMade():
+                self.noted_through = event.through
+            case events.Summarised():
+                self.summarised_through = event.page
             case events.Closed():
                 self.closed = True
 

@@ -14,6 +14,7 @@ _GIST = {"user": 3_000.0, "reply": 90.0, "json": 50.0, "prose": 25.0}
 _OTHER_GIST = 15.0
 _FAILURE_FACTOR = 3.0
 _LAST_REPLY_FACTOR = 10.0
+_SUMMARY_FACTOR = 8.0
 _LINE = {"reply": 21.0, "source": 14.0, "diff": 7.0}
 """An agent quotes what it wrote more often than what it only read."""
 _EDITED_FILE_BONUS = 2.0
@@ -65,6 +66,7 @@ def _gist_options(page: Kept, recency: float) -> list[Option]:
     worth, per_level = (
         (worth * recency**0.3, 0.05) if notes.kind == "user" else (worth * recency, 0.5)
     )
+    worth *= _SUMMARY_FACTOR if notes.summarised else 1
     if notes.kind == "reply" and page.age < 3:
         worth *= _LAST_REPLY_FACTOR  # It is what "yes, do that" refers to.
     label = LABEL_TOKENS + notes.title_tokens

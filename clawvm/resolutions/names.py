@@ -23,6 +23,11 @@ def mentions(text: str) -> Counter[str]:
     return Counter({name: n for name, n in found.items() if _is_identifier(name)})
 
 
+def identifiers(text: str) -> set[str]:
+    """Everything that could be made up: `mentions`, and short numbers and ids too."""
+    return {*mentions(text), *re.findall(r"\b\w*\d\w*\b", text, re.ASCII)}
+
+
 def with_key(name: str, text: str) -> str | None:
     """A name as it should be shown. An opaque one comes with the words beside it, or not at all."""
     if not _OPAQUE.fullmatch(name):

@@ -78,14 +78,32 @@ class Notes(NamedTuple):
     numbering: str = ""
     """What a passage's `first` counts lines of: "file", "page", or nothing."""
     failed: bool = False
+    summarised: bool = False
 
 
-def load_notes(stored: list[Any]) -> Notes:
-    notes = Notes(*stored)
-    return notes._replace(
-        gists=[Gist(*each) for each in notes.gists],
-        passages=[Passage(*each) for each in notes.passages],
-    )
+def dump_notes(notes: Notes, counter: str) -> list[Any]:
+    gists, passages = list(map(list, notes.gists)), list(map(list, notes.passages))
+    return [VERSION, counter, *notes._replace(gists=gists, passages=passages)]  # type: ignore[arg-type]
+
+
+def load_notes(stored: Any, counter: str) -> Notes | None:
+    """None if there are none, or if they were made in another way."""
+    if not stored or stored[:2] != [VERSION, counter]:
+        return None
+    notes = Notes._make(stored[2:])
+    gists, passages = map(Gist._make, notes.gists), map(Passage._make, notes.passages)
+    return notes._replace(gists=list(gists), passages=list(passages))
+
+
+def with_summary(notes: Notes, summary: str, count: Count) -> Notes:
+    """It takes the place of every excerpt that is no shorter."""
+    text = f"(summary by a model) {summary}"
+    gist = Gist("compressed", text, count(text), list(mentions(text)))
+    whole = [each for each in notes.gists if each.resolution == "full"]
+    smaller = [
+        e for e in notes.gists if e.resolution == "structured" and e.tokens * 2 < gist.tokens
+    ]
+    return notes._replace(gists=[*smaller, gist, *whole], summarised=True)
 
 
 def line_marks(text: str) -> list[int]:

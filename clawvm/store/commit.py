@@ -14,7 +14,7 @@ from opentelemetry import trace
 from clawvm.core import events
 from clawvm.core.draft import Draft
 from clawvm.core.errors import WriteRejectedError
-from clawvm.core.events import Commit
+from clawvm.core.events import HOUSEKEEPING, Commit
 from clawvm.core.texts import fingerprint
 from clawvm.store import snapshots
 from clawvm.store.effects import Op
@@ -47,7 +47,10 @@ def commit(
     joins = _joins(replica, draft)
     header = _header(own, cursor, draft)
     # Only sessions have work for workers, or go idle. Other scopes are listed once.
-    if replica.scope.kind == "session" or not cursor[0]:
+    in_use = replica.scope.kind == "session" and not HOUSEKEEPING.issuperset(
+        map(type, draft.events)
+    )
+    if in_use or not cursor[0]:
         header["scope"] = keys.path
     header["watch"] = [each.table.commit_id for each in watched]
     header["joins"] = list(joins.values())
@@ -56,7 +59,8 @@ def commit(
         texts += pair
     snapshot = b""
     erases = type(draft.events[-1]) is events.PageErased
-    if not erases and snapshots.is_due(replica.table, replica.snapshot_seq):
+    asked = type(draft.events[-1]) is events.SnapshotTaken
+    if asked or (not erases and snapshots.is_due(replica.table, replica.snapshot_seq)):
         snapshot = snapshots.dump(replica.table)
     status, entries, *receipt = yield from log.link.call(
         _ERASING_COMMIT if erases else _COMMIT,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from clawvm.core.table import PageTable
+from clawvm.store import outbox
 from clawvm.store.effects import Op
 from clawvm.store.keys import Scope
 from clawvm.store.link import Script
@@ -29,6 +30,7 @@ def erase_scope(
             keys.append(replica.keys.partition.sessions_of(scope.namespace, opened.user))
         if (yield from log.link.call(_ERASE, keys, [scope.path, *cursor, int(bool(only_if))])):
             replica.forget()
+            yield from outbox.clear_failure(log, scope)
             return True
 
 

@@ -43,8 +43,13 @@ class Partition(NamedTuple):
 
     @property
     def outbox(self) -> str:
-        """Scopes with work pending, by when it began to wait."""
+        """Scopes with work pending, by when it is due."""
         return f"{self.prefix}:outbox"
+
+    @property
+    def failures(self) -> str:
+        """Scopes whose work has failed, with how often."""
+        return f"{self.prefix}:failures"
 
     @property
     def namespaces(self) -> str:

@@ -38,7 +38,8 @@ class Log:
         return replica.caches if replica else Caches()
 
     def partitions(self) -> Op[list[Partition]]:
-        yield from self._read_manifest()
+        if not self._partitions:
+            yield from self._read_manifest()
         return [Partition(number) for number in range(self._partitions)]
 
     def keys(self, scope: Scope) -> Op[Keys]:

@@ -15,9 +15,10 @@ _TABLE = TypeAdapter(PageTable)
 SNAPSHOT_EVERY = 100
 
 
-def is_due(table: PageTable, last: int) -> bool:
+def is_due(table: PageTable, last: int, share: float = 1) -> bool:
     """A scope with much memory is snapshotted less often, so that each write pays the same."""
-    return table.seq - last >= max(SNAPSHOT_EVERY, table.memory.revisions // 2)
+    interval = max(SNAPSHOT_EVERY, table.memory.revisions // 2)
+    return table.seq - max(last, table.snapshot_at) >= interval * share
 
 
 def dump(table: PageTable) -> bytes:

@@ -163,4 +163,5 @@ def _remember_turn(
         working = transcript.working_set()
         cache.messages = {page: m for page, m in cache.messages.items() if page in working}
         cache.notes = {page: notes for page, notes in cache.notes.items() if page in working}
+        cache.summaries_read &= working
         cache.sent = sent

@@ -9,6 +9,9 @@ from clawvm.formats.base import Call, View
 from clawvm.turn import refs
 from clawvm.turn.pages import Pages
 
+ERASURE_GUARD = "erasure"
+"""Workers read it, so that nothing made from a page lands after the page is erased."""
+
 
 def erase_message(pages: Pages, page: int) -> None:
     """Its role and call ids stay, so that the history and earlier requests are still valid."""
@@ -22,4 +25,5 @@ def erase_message(pages: Pages, page: int) -> None:
         later = range(page + 1, pages.transcript.next_page)
         derived += [each for each in later if pages.transcript.row(each).unit == page]
     draft.delete_prefixes += map(refs.made_from, derived)
+    draft.exclusive(ERASURE_GUARD)
     pages.change(PageErased(page=message_id(page), message=True))

@@ -187,6 +187,7 @@ class _Pairing:
             calls=calls,
             answers=answers,
             tool=tool,
+            resolver=bool(policy and policy.resolver),
             pinned=(view.role == "system" or bool(policy and policy.pinned))
             and self._first_of(view),
         )

@@ -9,8 +9,9 @@ from clawvm.core.events import MessageAdded
 from clawvm.formats.plain import valid_text
 from clawvm.resolutions.calls import CallFacts, call_facts
 from clawvm.resolutions.kinds import classify
-from clawvm.resolutions.notes import Notes, message_notes, result_notes
+from clawvm.resolutions.notes import Notes, load_notes, message_notes, result_notes, with_summary
 from clawvm.resolutions.shrink import Resolver, Shrinker
+from clawvm.turn import refs
 from clawvm.turn.pages import Pages
 from clawvm.turn.tools import OWN_TOOL_NAMES
 
@@ -18,14 +19,26 @@ _log = logging.getLogger("clawvm")
 
 
 def notes_of(pages: Pages, rows: Sequence[MessageAdded]) -> list[Notes]:
-    cache, found = pages.cache.notes, {}
-    missing = [row for row in rows if row.page not in cache]
+    cache, stored, draft = pages.cache, pages.stored, pages.draft
+    missing = [row for row in rows if row.page not in cache.notes]
+    precomputed = [row.page for row in missing if row.page <= stored.noted_through]
+    newly_summarised = [row.page for row in rows if row.page <= stored.summarised_through]
+    newly_summarised = [page for page in newly_summarised if page not in cache.summaries_read]
+    draft.require([*map(refs.notes, precomputed), *map(refs.summary, newly_summarised)])
+    for page in precomputed:
+        if notes := load_notes(draft.text(refs.notes(page)), pages.count.name):
+            cache.notes[page] = notes
+    missing = [row for row in missing if row.page not in cache.notes]
     pages.prefetch(page for row in missing for page in (row.page, row.unit))
-    for row in missing:
-        found[row.page] = make_notes(pages, row)
     # The number of a page that is not yet committed may go to another replica's page.
-    cache.update((page, notes) for page, notes in found.items() if page < pages.stored.next_page)
-    return [found.get(row.page) or cache[row.page] for row in rows]
+    new = {row.page: make_notes(pages, row) for row in missing if row.page >= stored.next_page}
+    cache.notes.update((row.page, make_notes(pages, row)) for row in missing if row.page not in new)
+    for page in newly_summarised:
+        if summary := draft.text(refs.summary(page)):
+            cache.notes[page] = with_summary(cache.notes[page], summary, pages.count)
+        cache.summaries_read.add(page)
+    draft.when_settled.append(lambda: cache.notes.update(new))
+    return [new.get(row.page) or cache.notes[row.page] for row in rows]
 
 
 def make_notes(pages: Pages, row: MessageAdded) -> Notes:
@@ -47,7 +60,7 @@ def answered_call(pages: Pages, row: MessageAdded) -> CallFacts | None:
 
 def resolver_for(pages: Pages, row: MessageAdded) -> Resolver | None:
     policy = pages.settings.tool_policies.get(row.tool)
-    if not policy or not (resolver := policy.resolver):
+    if not row.resolver or not policy or not (resolver := policy.resolver):
         return None
 
     def checked(text: str, chars: int) -> str:

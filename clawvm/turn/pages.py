@@ -34,6 +34,7 @@ class SessionCache:
     last_tools: Any = None
     messages: dict[int, Message] = field(default_factory=dict)
     notes: dict[int, Notes] = field(default_factory=dict)
+    summaries_read: set[int] = field(default_factory=set)
     fingerprints: dict[int, str | None] = field(default_factory=dict)
     slots: dict[str, tuple[int, Any]] = field(default_factory=dict)
     surroundings: tuple[Any, ...] = ()

@@ -27,6 +27,14 @@ def made_from(page: int) -> str:
     return f"{message_id(page)}/~"
 
 
+def notes(page: int) -> str:
+    return f"{made_from(page)}notes"
+
+
+def summary(page: int) -> str:
+    return f"{made_from(page)}summary"
+
+
 def stage(stage_id: str) -> str:
     return f"stage/{stage_id}"
 

@@ -93,7 +93,7 @@ for index, member in ipairs(commit.joins) do
   redis.call('SADD', KEYS[8 + #commit.watch + index], member)
 end
 if commit.scope then
-  redis.call('ZADD', outbox, 'NX', now, commit.scope)
+  redis.call('ZADD', outbox, 'LT', now, commit.scope)
   redis.call('ZADD', scopes, now, commit.scope)
 end
 return {'written', missed}

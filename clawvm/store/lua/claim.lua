@@ -1,0 +1,17 @@
+-- Takes the scopes whose work is due, by leasing them: each stays in the outbox, due again when
+-- its lease ends. So work that a killed worker had taken comes back by itself.
+--
+-- KEYS 1  a partition's outbox
+-- ARGV 1  the lease, in seconds
+-- ARGV 2  how many to take at most
+--
+-- Returns {when the lease ends, the scopes' paths}.
+
+local time = redis.call('TIME')
+local now = tonumber(time[1])
+local ends = string.format('%d.%06d', now + tonumber(ARGV[1]), tonumber(time[2]))
+local due = redis.call('ZRANGE', KEYS[1], 0, now + 1, 'BYSCORE', 'LIMIT', 0, ARGV[2])
+for _, scope in ipairs(due) do
+  redis.call('ZADD', KEYS[1], 'XX', ends, scope)
+end
+return {ends, due}

@@ -1,0 +1,1 @@
+"""ClawVM's background workers. They are run by `clawvm-worker`; nothing here is public."""

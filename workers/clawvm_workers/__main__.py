@@ -1,0 +1,3 @@
+from clawvm_workers.cli import main
+
+main()

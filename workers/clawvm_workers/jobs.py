@@ -1,0 +1,96 @@
+"""The RQ job. Its arguments are names of scopes, never text."""
+
+from __future__ import annotations
+
+import logging
+import time
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from clawvm import ClawVM, ClawVMError, StoreUnavailableError
+from clawvm.client import upkeep
+from clawvm.client.context import Context
+from clawvm.client.retention import as_owner
+from clawvm.client.session_ops import SessionOps
+from clawvm.store import outbox
+from clawvm.store.effects import Op
+from clawvm.store.keys import Scope
+from clawvm_workers.summaries import EndpointError, Summariser
+
+T = TypeVar("T")
+
+log = logging.getLogger("clawvm.worker")
+
+_PARKED_SECONDS = 3_600
+_SUMMARY_SECONDS = 10
+
+
+@dataclass(kw_only=True)
+class Workshop:
+    """What this process works with."""
+
+    vm: ClawVM
+    lease: int
+    summariser: Summariser | None
+
+    def run(self, op: Op[T]) -> T:
+        return self.vm._driver.run(op)
+
+    def context(self, namespace: str) -> Context:
+        return replace(self.vm._context, namespace=namespace)
+
+
+workshop: Workshop
+"""Set by the command before it takes a job."""
+
+
+def keep_up(leases: list[list[str]]) -> None:
+    """One batch of scopes. Summaries come last, so that a slow model delays no other work."""
+    batch = [outbox.Lease(*lease) for lease in leases]
+    done = [(lease, *outcome) for lease in batch if (outcome := _try(lease))]
+    deadline = time.monotonic() + _SUMMARY_SECONDS
+    for lease, session, again_in in done:
+        if session and not _summarise(session, deadline):
+            again_in = 0
+        workshop.run(outbox.release(workshop.vm._log, lease, again_in))
+
+
+def _try(lease: outbox.Lease) -> tuple[SessionOps | None, float | None] | None:
+    """None if it failed; its lease has then been dealt with."""
+    run, store, scope = workshop.run, workshop.vm._log, Scope.from_path(lease.path)
+    failure = run(outbox.failure_of(store, scope))
+    if scope.kind != "session" or (failure.parked and time.time() < failure.at + _PARKED_SECONDS):
+        return None, None
+    # Counted beforehand, so that a scope that kills its worker is parked too.
+    run(outbox.record_try(store, scope, failure.tries + 1, "the worker died"))
+    try:
+        context = workshop.context(scope.namespace)
+        session = run(as_owner(context, scope.id, workshop.vm._tool_policies))
+        again_in = run(upkeep.keep_up(session, workshop.lease)) if session else None
+    except Exception as error:
+        if isinstance(error, StoreUnavailableError) and error.code != "STORE_FORMAT":
+            run(outbox.clear_failure(store, scope))  # Not its fault. The lease brings it back.
+            log.warning("Work on %r is put off: %s", scope, error)
+            return None
+        log.exception("Work on %r failed.", scope)
+        failure = outbox.Failure(failure.tries + 1)
+        run(outbox.record_try(store, scope, failure.tries, type(error).__name__))
+        pause = workshop.lease * 2**failure.tries / 2**outbox.MOST_TRIES
+        run(outbox.release(store, lease, None if failure.parked else pause))
+        return None
+    run(outbox.clear_failure(store, scope))
+    return session, again_in
+
+
+def _summarise(session: SessionOps, deadline: float) -> bool:
+    """False if time ran out. What a failing endpoint leaves waits for the session's next turn."""
+    summariser = workshop.summariser
+    try:
+        while summariser and not summariser.resting:
+            if time.monotonic() > deadline:
+                return False
+            if not workshop.run(upkeep.summarise_next(session, summariser)):
+                break
+    except (EndpointError, ClawVMError) as error:
+        log.warning("No summaries for now: %s", error)
+    return True

@@ -1,0 +1,43 @@
+"""Erasing idle sessions on a schedule.
+
+It is a thread and not a job, because a full Redis refuses new jobs, and this is what makes room.
+"""
+
+from __future__ import annotations
+
+import random
+import threading
+import time
+
+from clawvm import ClawVMError
+from clawvm.client.retention import erase_idle_sessions
+from clawvm.store import outbox
+from clawvm_workers.jobs import Workshop, log
+
+_LONGEST_GAP = 3_600
+
+
+def start_retention(workshop: Workshop, seconds: int) -> None:
+    def sweep_forever() -> None:
+        while True:
+            _sweep(workshop, seconds)
+            # Spread out, so that workers started together do not sweep together.
+            time.sleep(min(max(1, seconds / 10), _LONGEST_GAP) * random.uniform(0.5, 1))
+
+    threading.Thread(target=sweep_forever, name="clawvm-retention", daemon=True).start()
+
+
+def _sweep(workshop: Workshop, seconds: int) -> None:
+    try:
+        namespaces = workshop.run(outbox.namespaces(workshop.vm._log))
+    except ClawVMError as error:
+        return log.warning("Retention is put off: %s", error)
+    for namespace in namespaces:
+        try:
+            if erased := workshop.run(
+                erase_idle_sessions(workshop.context(namespace), seconds)
+            ).erased:
+                log.info("Erased %d idle sessions in namespace %r.", len(erased), namespace)
+        except ClawVMError as error:
+            log.warning("Retention in namespace %r is put off: %s", namespace, error)
+    return None
