@@ -100,7 +100,7 @@ class Names:
         self._home.update(dict.fromkeys(notes.names, page))
 
     def _count_values(self, pages: Sequence[Kept]) -> None:
-        """The agent comes back for a value that some tool takes, the more so the fewer there are."""
+        """An agent comes back for a value that a tool takes, the more so the fewer there are."""
         rivals = defaultdict(set)
         for page in pages:
             for name, key in page.notes.keys.items():

@@ -41,7 +41,7 @@ class Lines:
 
 
 def parse_json(text: str) -> Any:
-    """None if it is not JSON. An escaped lone surrogate, which could not be sent, becomes U+FFFD."""
+    """None if it is not JSON. An escaped lone surrogate, which cannot be sent, becomes U+FFFD."""
     if "\\ud" in text or "\\uD" in text:
         text = _ESCAPE.sub(lambda found: r"\ufffd" if found[1] else found[0], text)
     try:

@@ -48,7 +48,7 @@ class Log:
         return Keys(scope, self._partitions)
 
     def scopes(self, namespace: str) -> Op[dict[Scope, float]]:
-        """Every scope of a namespace, with the time of a session's last commit or another's first."""
+        """Every scope of a namespace, with when it was last used (a session) or first (others)."""
         partitions = yield from self.partitions()
         listings = yield from self.link.send(
             *(("ZRANGE", each.scopes(namespace), 0, -1, "WITHSCORES") for each in partitions)

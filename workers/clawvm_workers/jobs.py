@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import time
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -40,22 +41,23 @@ class Workshop:
         return replace(self.vm._context, namespace=namespace)
 
 
-workshop: Workshop
+current: ContextVar[Workshop] = ContextVar("workshop")
 """Set by the command before it takes a job."""
 
 
 def keep_up(leases: list[list[str]]) -> None:
     """One batch of scopes. Summaries come last, so that a slow model delays no other work."""
+    workshop = current.get()
     batch = [outbox.Lease(*lease) for lease in leases]
-    done = [(lease, *outcome) for lease in batch if (outcome := _try(lease))]
+    done = [(lease, *outcome) for lease in batch if (outcome := _try(workshop, lease))]
     deadline = time.monotonic() + _SUMMARY_SECONDS
     for lease, session, again_in in done:
-        if session and not _summarise(session, deadline):
+        if session and not _summarise(workshop, session, deadline):
             again_in = 0
         workshop.run(outbox.release(workshop.vm._log, lease, again_in))
 
 
-def _try(lease: outbox.Lease) -> tuple[SessionOps | None, float | None] | None:
+def _try(workshop: Workshop, lease: outbox.Lease) -> tuple[SessionOps | None, float | None] | None:
     """None if it failed; its lease has then been dealt with."""
     run, store, scope = workshop.run, workshop.vm._log, Scope.from_path(lease.path)
     failure = run(outbox.failure_of(store, scope))
@@ -82,7 +84,7 @@ def _try(lease: outbox.Lease) -> tuple[SessionOps | None, float | None] | None:
     return session, again_in
 
 
-def _summarise(session: SessionOps, deadline: float) -> bool:
+def _summarise(workshop: Workshop, session: SessionOps, deadline: float) -> bool:
     """False if time ran out. What a failing endpoint leaves waits for the session's next turn."""
     summariser = workshop.summariser
     try:

@@ -31,7 +31,7 @@ class _Worker(SimpleWorker):
 
 def work(workshop: jobs.Workshop) -> None:
     """Until SIGTERM or SIGINT, which let the job in hand finish."""
-    jobs.workshop = workshop
+    jobs.current.set(workshop)
     connection = Redis.from_url(workshop.vm._log.link.url)
     options: dict[str, Any] = {"connection": connection, "serializer": JSONSerializer}
     stopping = threading.Event()
