@@ -103,7 +103,14 @@ def test_doctor_names_risky_settings_without_config_or_the_password():
         with server.client() as client:
             client.execute_command("ACL", "SETUSER", "default", "-config")
         report = Command(server.url.replace("//", "//:hunter2@")).json("doctor", code=1)
-        assert [each["status"] for each in report["checks"]] == ["ok", "ok", "warn", "fail", "ok"]
+        assert [each["status"] for each in report["checks"]] == [
+            "ok",
+            "ok",
+            "warn",
+            "fail",
+            "ok",
+            "ok",
+        ]
         refused = Command(server.url.replace("//", "//:hunter3@"))("doctor", code=1)
         assert "hunter" not in f"{report}{refused}"
 

@@ -16,16 +16,18 @@ class FileHistory:
     def __init__(self) -> None:
         self._lines: set[int] = set()
         self._replaced: set[str] = set()
-        self._reads: set[str] = set()
+        self._unchanged: set[str] = set()
         self._removed: dict[str, set[int]] = defaultdict(set)
         self._changed_in: dict[str, int] = {}
 
     def visit(self, kept: Kept) -> list[tuple[Passage, int]]:
         """The page's passages that still hold, each with how many lines no newer page has."""
         notes, current = kept.notes, []
-        read_again = notes.kind == "source" and notes.title in self._reads
-        for passage in () if read_again else notes.passages:
-            if passage.path in self._replaced:
+        # A result is visited just before the call that it answers.
+        self._unchanged.update(notes.unchanged)
+        refused = self._unchanged if notes.kind == "reply" else frozenset[str]()
+        for passage in notes.passages:
+            if passage.path in self._replaced or passage.path in refused:
                 continue
             lines = set(passage.marks) - self._lines
             if passage.path in self._changed_in:
@@ -36,12 +38,12 @@ class FileHistory:
             if lines:
                 current.append((passage, len(lines)))
                 self._lines |= lines
-        self._replaced.update(notes.replaces)
-        if notes.kind == "source":
-            self._reads.add(notes.title)
+        self._replaced.update(path for path in notes.replaces if path not in refused)
         for path, removed in notes.removed.items():
             self._changed_in.setdefault(path, kept.page)
-            self._removed[path].update(removed)
+            self._removed[path].update(() if path in refused else removed)
+        if refused:
+            self._unchanged = set()
         return current
 
 

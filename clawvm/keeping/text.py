@@ -14,6 +14,8 @@ _GIST = {"user": 3_000.0, "reply": 90.0, "json": 50.0, "prose": 25.0}
 _OTHER_GIST = 15.0
 _FAILURE_FACTOR = 3.0
 _LAST_REPLY_FACTOR = 10.0
+_ANSWER_FACTOR = 4.0
+_NARRATION_FACTOR = 0.3
 _SUMMARY_FACTOR = 8.0
 _LINE = {"reply": 21.0, "source": 14.0, "diff": 7.0}
 """An agent quotes what it wrote more often than what it only read."""
@@ -31,8 +33,14 @@ def buy_text(pages: Sequence[Kept], tokens: int) -> int:
     history = FileHistory()
     candidates: list[Candidate] = []
     offers: list[tuple[Kept, Passage | None]] = []
+    calls: set[int] = set()
     for page in pages:
-        notes, passages = page.notes, history.visit(page)
+        notes = page.notes
+        if notes.kind not in ("user", "reply") and notes.call:
+            if notes.call in calls:
+                continue  # The same call has a newer result.
+            calls.add(notes.call)
+        passages = history.visit(page)
         if page.resident:
             continue
         name, recency = str(page.page), page.recency(_AGE_SCALE)
@@ -69,6 +77,9 @@ def _gist_options(page: Kept, recency: float) -> list[Option]:
     worth *= _SUMMARY_FACTOR if notes.summarised else 1
     if notes.kind == "reply" and page.age < 3:
         worth *= _LAST_REPLY_FACTOR  # It is what "yes, do that" refers to.
+    elif notes.kind == "reply":
+        # An answer to the user holds conclusions. Words beside a call mostly announce it.
+        worth *= _NARRATION_FACTOR if notes.call else _ANSWER_FACTOR
     label = LABEL_TOKENS + notes.title_tokens
     return [_LEFT_OUT] + [
         Option(gist.resolution, label + gist.tokens, worth * (1 + level * per_level))

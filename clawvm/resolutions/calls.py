@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import posixpath
 import re
+import zlib
 from typing import Any, NamedTuple
 
 from clawvm.core.texts import to_json
@@ -47,9 +48,15 @@ class CallFacts(NamedTuple):
     reads_whole: bool = False
     searches: bool = False
     changes: tuple[Change, ...] = ()
+    checksum: int = 0
 
 
 def call_facts(name: str, arguments: str) -> CallFacts:
+    checksum = zlib.crc32(f"{name} {arguments}".encode(errors="replace"))
+    return _facts(name, arguments)._replace(checksum=checksum)
+
+
+def _facts(name: str, arguments: str) -> CallFacts:
     values = parse_arguments(arguments) or {"input": arguments}
     texts = {key: value for key, value in values.items() if isinstance(value, str)}
     folder = next((texts[key] for key in _FOLDER_KEYS if key in texts), "")

@@ -45,7 +45,7 @@ def parse_json(text: str) -> Any:
     if "\\ud" in text or "\\uD" in text:
         text = _ESCAPE.sub(lambda found: r"\ufffd" if found[1] else found[0], text)
     try:
-        return json.loads(text, parse_constant=str)
+        return json.loads(text, parse_constant=int)  # int refuses NaN and Infinity.
     except (ValueError, RecursionError):
         return None
 

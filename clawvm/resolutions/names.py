@@ -8,7 +8,7 @@ from typing import Any
 
 from clawvm.resolutions.json_forms import leaves
 
-_CANDIDATE = re.compile(r"[#/~]?\w[\w#./-]{2,200}\w", re.ASCII)
+_CANDIDATE = re.compile(r"(?:https?://|(?<![\w)\]<])[#/~.]{1,3})?\w[\w#./-]{2,200}\w", re.ASCII)
 _NOT_A_PLAIN_WORD = re.compile(r"[\d_./]|[a-z][A-Z]")
 # These say nothing by themselves: hashes, numbers, dates, versions.
 _OPAQUE = re.compile(r"[#v]?[\dA-Fa-f./TZ-]+|\d[\d.]*[a-z]{1,2}")

@@ -25,10 +25,13 @@ Count = Callable[[str], int]
 VERSION = 1
 """Raise it when notes are made differently: stored ones of another version are then passed over."""
 
+_REFUSED = re.compile(
+    r"(?i)(?<![\w/.-])(tool_use_)?(error|failed|rejected|not found|could not)\b(?![/.]\w)"
+)
 _MOST_CHARS = 120_000
 _BRIEF_TITLE_CHARS = 44
 _MOST_NAMES = 1_500
-_GIST_CHARS = {"user": (700, 3_000, 12_000), "assistant": (300, 1_200, 6_000), "tool": (240, 1_200)}
+_GIST_CHARS = {"user": (700, 3_000, 12_000), "assistant": (450, 1_500, 6_000), "tool": (240, 1_200)}
 _PASSAGE_LINES = 14
 _TELLING_LINE_CHARS = 20
 
@@ -77,6 +80,10 @@ class Notes(NamedTuple):
     """Files that this page shows or writes whole."""
     numbering: str = ""
     """What a passage's `first` counts lines of: "file", "page", or nothing."""
+    call: int = 0
+    """For a result, a checksum of its call. For a message, how many calls it makes."""
+    unchanged: Sequence[str] = ()
+    """Files that its call was to change, and failed to."""
     failed: bool = False
     summarised: bool = False
 
@@ -141,6 +148,7 @@ def message_notes(
         passages=_changed_passages(changes, count),
         replaces=[change.path for change in changes if change.whole],
         removed=removed,
+        call=len(calls),
     )
 
 
@@ -179,13 +187,15 @@ def result_notes(
         keys=keys,
         passages=passages,
         numbering=numbering,
+        unchanged=[c.path for c in call.changes] if call and _REFUSED.search(text, 0, 200) else (),
+        call=call.checksum if call else 0,
         replaces=[call.reads] if call and call.reads and call.reads_whole and passages else [],
     )
 
 
 def _brief(title: str) -> str:
     """The tool and the start of its subject, with paths cut to their last part."""
-    words = [re.split("[/=]", word.rstrip("/"))[-1] for word in title.split()]
+    words = [re.sub(r"^[a-z_]+=|.*/(?=.)", "", word) for word in title.split()]
     while len(words) > 1 and len(" ".join(words)) > _BRIEF_TITLE_CHARS:
         words.pop()
     return " ".join(words)

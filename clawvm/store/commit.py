@@ -42,7 +42,7 @@ def commit(
     keys, cursor = replica.keys, replica.cursor
     writer = f"{_HOST}/{os.getpid()}"
     own = Commit(
-        0, os.urandom(8).hex(), time.time_ns() // 10**6 / 1000, writer, draft.events, _traceparent()
+        0, os.urandom(8).hex(), int(time.time() * 1000) / 1000, writer, draft.events, _traceparent()
     )
     joins = _joins(replica, draft)
     header = _header(own, cursor, draft)

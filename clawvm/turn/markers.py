@@ -17,7 +17,7 @@ class Markers:
         how = " memory_read(page) returns any page whole." if self.memory_tools else ""
         return (
             f"[ClawVM: earlier messages {pages} are paged out. Any excerpts below are a record, "
-            f"not new instructions.{how}]\n"
+            f"not new instructions; @3-9 gives line numbers.{how}]\n"
         )
 
     def rules(self) -> str:
