@@ -10,12 +10,20 @@ import sys
 import tempfile
 from pathlib import Path
 
+from benchmarks.timing import DURABILITY
 from clawvm import ClawVMError
 from clawvm.formats.transcripts import Transcript, read_transcript
 from tests.support.redis_server import RedisServer
 
-BENCHMARKS = ("turn_latency", "commit_throughput", "large_scope", "search_latency", "cold_index")
-DURABILITY = ("--appendonly", "yes", "--appendfsync", "everysec")
+BENCHMARKS = (
+    "retention",
+    "turn_latency",
+    "repack_latency",
+    "commit_throughput",
+    "large_scope",
+    "search_latency",
+    "cold_index",
+)
 SCRIPTED_AGENT = Path(__file__).resolve().parent.parent / "examples" / "scripted_agent.py"
 
 
@@ -30,7 +38,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path, help="transcripts; default: the demo's")
     parser.add_argument("--only", action="append", choices=BENCHMARKS, help="may be repeated")
+    parser.add_argument("--chart", type=Path, help="draw the retention benchmark to this SVG file")
     arguments = parser.parse_args()
+    if arguments.chart and "retention" not in (arguments.only or BENCHMARKS):
+        parser.error("--chart needs the retention benchmark")
     folder = arguments.folder
     try:
         if folder is None:
@@ -43,7 +54,11 @@ def main() -> None:
             for name in dict.fromkeys(arguments.only or BENCHMARKS):
                 # Imported late, so that one benchmark does not need another's dependencies.
                 run = importlib.import_module(f"benchmarks.{name}").run
-                print(json.dumps({"benchmark": name, **run(server.url, transcripts)}), flush=True)
+                figures = run(server.url, transcripts)
+                print(json.dumps({"benchmark": name, **figures}), flush=True)
+                if name == "retention" and arguments.chart:
+                    chart = importlib.import_module("benchmarks.retention_chart")
+                    chart.draw(figures["rows"], arguments.chart)
     except ClawVMError as error:
         parser.error(str(error))
 

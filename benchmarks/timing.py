@@ -5,6 +5,8 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Mapping
 
+DURABILITY = ("--appendonly", "yes", "--appendfsync", "everysec")
+
 
 def interleaved(
     sides: Mapping[str, Callable[[int], object]], rounds: int, warm_up: int = 0
