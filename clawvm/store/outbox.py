@@ -37,13 +37,13 @@ class Failure(NamedTuple):
 def claim(log: Log, lease_seconds: int, most: int) -> Op[list[Lease]]:
     """Lease the scopes that have waited longest."""
     outboxes = [partition.outbox for partition in (yield from log.partitions())]
-    (now, _), *oldest = yield from log.link.send(
+    (seconds, micros), *oldest = yield from log.link.send(
         ("TIME",), *(("ZRANGE", outbox, 0, 0, "WITHSCORES") for outbox in outboxes)
     )
     waiting = [(float(first[1]), key) for first, key in zip(oldest, outboxes, strict=True) if first]
     leases: list[Lease] = []
     for due, outbox in sorted(waiting):
-        if due > int(now) + 1 or len(leases) == most:
+        if due > int(seconds) + int(micros) / 1e6 or len(leases) == most:
             break
         ends, paths = yield from log.link.call(
             _CLAIM, [outbox], [lease_seconds, most - len(leases)]

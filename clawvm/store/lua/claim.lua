@@ -8,9 +8,9 @@
 -- Returns {when the lease ends, the scopes' paths}.
 
 local time = redis.call('TIME')
-local now = tonumber(time[1])
-local ends = string.format('%d.%06d', now + tonumber(ARGV[1]), tonumber(time[2]))
-local due = redis.call('ZRANGE', KEYS[1], 0, now + 1, 'BYSCORE', 'LIMIT', 0, ARGV[2])
+local now = string.format('%d.%06d', time[1], time[2])
+local ends = string.format('%d.%06d', time[1] + ARGV[1], time[2])
+local due = redis.call('ZRANGE', KEYS[1], 0, now, 'BYSCORE', 'LIMIT', 0, ARGV[2])
 for _, scope in ipairs(due) do
   redis.call('ZADD', KEYS[1], 'XX', ends, scope)
 end

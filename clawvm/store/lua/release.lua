@@ -10,4 +10,5 @@ if tonumber(redis.call('ZSCORE', KEYS[1], ARGV[1])) ~= tonumber(ARGV[2]) then
 elseif ARGV[3] == '' then
   return redis.call('ZREM', KEYS[1], ARGV[1])
 end
-return redis.call('ZADD', KEYS[1], tonumber(redis.call('TIME')[1]) + tonumber(ARGV[3]), ARGV[1])
+local time = redis.call('TIME')
+return redis.call('ZADD', KEYS[1], time[1] + time[2] / 1e6 + ARGV[3], ARGV[1])
