@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import signal
 import threading
-from types import FrameType
+import time
+from contextlib import suppress
 from typing import Any
 
 from redis import Redis, RedisError
 from rq import Queue, SimpleWorker
+from rq.exceptions import StopRequested
+from rq.job import Job
 from rq.serializers import JSONSerializer
 
 from clawvm_workers import jobs
@@ -15,15 +19,26 @@ from clawvm_workers.dispatcher import Dispatcher
 
 QUEUE = "clawvm"
 
+_stopping = threading.Event()
+_in_job = threading.Event()
+
 
 class _Worker(SimpleWorker):
     """Not forking keeps the page tables and the tokenizer warm from one job to the next."""
 
-    stopping: threading.Event
+    max_connection_wait_time = 2.0
 
-    def request_stop(self, signum: int, frame: FrameType | None) -> None:
-        self.stopping.set()
-        super().request_stop(signum, frame)  # type: ignore[no-untyped-call]
+    def execute_job(self, job: Job, queue: Queue) -> None:
+        _in_job.set()
+        try:
+            super().execute_job(job, queue)
+        finally:
+            _in_job.clear()
+        if _stopping.is_set():
+            raise StopRequested
+
+    def _install_signal_handlers(self) -> None:
+        """RQ's own write to Redis, which may be down, and miss a signal between two jobs."""
 
     def subscribe(self) -> None:
         """No remote commands: the thread that listens for them can hang an exit for a minute."""
@@ -34,15 +49,24 @@ def work(workshop: jobs.Workshop) -> None:
     jobs.current.set(workshop)
     connection = Redis.from_url(workshop.vm._log.link.url)
     options: dict[str, Any] = {"connection": connection, "serializer": JSONSerializer}
-    stopping = threading.Event()
-    Dispatcher(Queue(QUEUE, **options), workshop, stopping).start()
-    jobs.log.info("Ready.")
-    while not stopping.is_set():
-        try:
-            worker = _Worker([QUEUE], log_job_description=False, **options)
-            worker.stopping = stopping
-            worker.work(logging_level="WARNING")
-        except RedisError as error:
-            jobs.log.warning("Redis is unavailable: %s", error)
-        # RQ gives up on some outages. Whatever it had in hand comes back with its lease.
-        stopping.wait(1)
+    with suppress(StopRequested):
+        signal.signal(signal.SIGTERM, _stop)
+        signal.signal(signal.SIGINT, _stop)
+        Dispatcher(Queue(QUEUE, **options), workshop, _stopping).start()
+        jobs.log.info("Ready.")
+        while not _stopping.is_set():
+            try:
+                _Worker([QUEUE], log_job_description=False, **options).work(logging_level="WARNING")
+            except RedisError as error:
+                jobs.log.warning("Redis is unavailable: %s", error)
+            # RQ gives up on some outages. Whatever it had in hand comes back with its lease.
+            if not _stopping.is_set():
+                time.sleep(1)
+    jobs.log.info("Stopped.")
+
+
+def _stop(*_: object) -> None:
+    if not _stopping.is_set():
+        _stopping.set()
+        if not _in_job.is_set():
+            raise StopRequested
