@@ -65,6 +65,7 @@ def test_replay_works_on_a_bare_machine(requirement, tmp_path):
     user_home.mkdir()
     bare = {"PATH": str(programs), "HOME": str(user_home), "TMPDIR": str(user_home)}
 
+    assert "--lease" in run(programs / "clawvm-worker", "--help", cwd=tmp_path, env=bare)
     replay = [programs / "clawvm", "replay", "chat.json", "--budget", str(BUDGET), "--json"]
     report = json.loads(run(*without_network(), *replay, cwd=tmp_path, env=bare))
 

@@ -1,0 +1,177 @@
+"""Model-written summaries, from a real worker and a scripted endpoint on loopback."""
+
+import contextlib
+import json
+import queue
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from tests.support.contract import shown
+from tests.support.histories import exchange, words
+from tests.support.memory import keys_holding
+from tests.support.redis_server import RedisServer
+from tests.support.upkeep import (
+    BUDGET,
+    after_repack,
+    assert_verifies,
+    client_of,
+    overflowing,
+    pages_with,
+    report,
+    times_logged,
+)
+from tests.support.workers import Worker, catch_up
+
+LABEL = "(summary by a model)"
+
+
+class Endpoint(ThreadingHTTPServer):
+    """Holds each request until the test replies."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.requests, self.replies = queue.Queue(), queue.Queue()
+
+    def asked(self):
+        return self.requests.get(timeout=60)
+
+    def reply(self, content):
+        self.replies.put((200, {"choices": [{"message": {"content": content}}]}))
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.requests.put((self.path, self.headers["Authorization"], body))
+        status, reply = self.server.replies.get()
+        with contextlib.suppress(ConnectionError):
+            self.send_response(status)
+            self.send_header("Retry-After", "0")
+            self.end_headers()
+            self.wfile.write(json.dumps(reply).encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture(scope="module")
+def endpoint():
+    with Endpoint() as endpoint:
+        threading.Thread(target=endpoint.serve_forever, args=[0.02], daemon=True).start()
+        yield endpoint
+        endpoint.shutdown()
+
+
+@pytest.fixture(scope="module")
+def server(endpoint):
+    options = "--summary-url", endpoint.url, "--summary-model", "small"
+    with RedisServer() as server, Worker(server.url, *options, CLAWVM_SUMMARY_KEY="test-key"):
+        yield server
+
+
+@pytest.fixture
+def client(server):
+    with server.client() as client:
+        yield client
+        catch_up(client)
+
+
+@pytest.fixture
+def vm(server, namespace):
+    with client_of(server, namespace) as vm:
+        yield vm
+
+
+@pytest.fixture
+def word(namespace):
+    return f"zebra_{namespace[-12:]}"
+
+
+@pytest.fixture
+def history(word):
+    return report(word, tool="run")
+
+
+@pytest.fixture
+def session(vm, endpoint, history, word):
+    """The worker has asked for a summary of its page m3, and is waiting for it."""
+    session = vm.session("s", budget=BUDGET)
+    session.assemble(history)
+    path, authorization, body = endpoint.asked()
+    assert (path, authorization) == ("/v1/chat/completions", "Bearer test-key")
+    assert body["model"] == "small"
+    assert word in body["messages"][-1]["content"]
+    return session
+
+
+def test_a_slow_summary_waits_for_a_repack_and_loses_no_message(
+    session, endpoint, server, client, history, word, namespace
+):
+    history += exchange(1, tokens=20)
+    before = session.assemble(history)
+    endpoint.reply(f"All is well with {word}.")
+    catch_up(client)
+    assert session.history() == history
+    assert session.assemble(history).messages == before.messages
+    text = after_repack(session, history)
+    assert f"{LABEL} All is well with {word}." in text
+    assert "question 1?" in text
+    assert_verifies(server, namespace)
+    session.memory.erase("m3")
+    assert keys_holding(server.url, word) == []
+
+
+def test_a_summary_that_ends_after_a_reset_stays_hidden(session, endpoint, client, history, word):
+    session.reset()
+    endpoint.reply(f"All is well with {word}.")
+    catch_up(client)
+    assert word not in after_repack(session, history + exchange(1))
+
+
+@pytest.mark.parametrize("erased", ["page", "session", "session, whose id is used again"])
+def test_a_summary_that_ends_after_an_erasure_is_dropped(
+    session, vm, endpoint, server, client, word, erased
+):
+    assert session.memory.erase("m3") if erased == "page" else vm.erase_session("s")
+    if "again" in erased:
+        session.assemble(report("okapi_9"))
+    endpoint.reply(f"All is well with {word}.")
+    # One worker takes jobs in turn, so this one comes after.
+    vm.session("later").assemble(exchange(1))
+    catch_up(client)
+    assert keys_holding(server.url, word) == []
+    session.append(overflowing([]))
+    assert LABEL not in shown(session.assemble().messages)
+
+
+def test_a_429_and_then_an_empty_reply_leave_the_model_free_forms(
+    session, endpoint, server, client, history, word, namespace
+):
+    endpoint.replies.put((429, {"error": {"message": "Rate limit reached"}}))
+    catch_up(client)
+    assert times_logged("summarised", client, namespace) == 0
+    history += exchange(1, tokens=20)
+    session.assemble(history)
+    endpoint.asked()
+    endpoint.reply("")
+    catch_up(client)
+    text = after_repack(session, history)
+    assert word in text
+    assert LABEL not in text
+    assert keys_holding(server.url, "Rate limit") == []
+
+
+@pytest.mark.parametrize(
+    "summary",
+    ["It is all in src/made_up.py.", "Order 5521 is late.", words(1_200)],
+    ids=["invented path", "invented number", "not shorter"],
+)
+def test_an_unfit_summary_is_not_used(session, endpoint, client, history, namespace, summary):
+    endpoint.reply(summary)
+    catch_up(client)
+    assert times_logged("summarised", client, namespace) == 1
+    assert not pages_with("summary", client, namespace)
+    assert LABEL not in after_repack(session, history)
