@@ -48,10 +48,9 @@ def test_a_replace_needs_the_current_version_and_the_model_hears_why(vm, session
     ("page", "addition", "after"),
     [
         ("Likes tea.", "Likes tea.", "Likes tea."),
-        ("Likes tea.", "- likes  TEA", "Likes tea."),
+        ("Likes tea.", "- Likes  tea", "Likes tea."),
         ("Likes tea.", "Likes tea.\nHas a cat.", "Likes tea.\nHas a cat."),
         ("Likes tea.", "Likes tea. Has a cat.", "Likes tea.\nHas a cat."),
-        ("Likes tea.", "Has a cat. Likes tea.", "Likes tea.\nHas a cat."),
         ("A", "A\nB", "A\nB"),
         ("Likes tea", "Likes teal", "Likes tea\nLikes teal"),
         ("Never eats nuts.", "Eats nuts.", "Never eats nuts.\nEats nuts."),
@@ -154,3 +153,24 @@ def test_a_session_opened_as_another_user_gives_nothing_away(vm, session, other)
         assert "order 17" not in str(denied.value) and "u1" not in str(denied.value)
     recall = intruder.recall("order")
     assert (recall.status, recall.hits) == ("denied", ())
+
+
+@pytest.mark.parametrize(
+    ("page", "addition"),
+    [
+        ("Sees Dr. Lee on Monday.", "Sees Dr. Kim on Friday."),
+        ("Alice:\n- Allergic to nuts.", "Bob:\n- Allergic to nuts."),
+        ("Order 17 arrived broken. Refund approved.", "Order 18 arrived late. Refund approved."),
+        ("Wifi password: Abc", "Wifi password: aBC"),
+    ],
+)
+def test_a_new_fact_that_resembles_an_old_one_is_stored_whole(vm, session, page, addition):
+    vm.user("u1").create("notes", page)
+    model_writes(session, page="notes", content=addition)
+    assert vm.user("u1").get("notes").content == f"{page}\n{addition}"
+
+
+def test_a_plan_that_the_application_takes_over_is_pinned(session):
+    model_writes(session, page="plan", type="plan", content="Goal: guess")
+    session.memory.replace("plan", "Goal: ship", version=1)
+    assert session.memory.get("plan").pin == "hard"

@@ -50,6 +50,8 @@ def import_(
     with connect(url, namespace) as vm:
         plan = vm._driver.run(import_workspace(chosen_memory(vm, user, None)._ops, workspace))
     _print_imported(plan, workspace, as_json)
+    if user is None and not as_json:
+        print_line("Every user's sessions see these pages. For one person's files, use --user.")
     if any(page.action == "conflict" for page in plan.pages):
         raise typer.Exit(1)
 

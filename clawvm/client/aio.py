@@ -12,6 +12,7 @@ from clawvm.client.base import Client
 from clawvm.client.memory_ops import MemoryOps
 from clawvm.client.session_ops import SessionOps
 from clawvm.client.transaction import Transaction, Writer
+from clawvm.core.events import Rejection
 from clawvm.core.pages import ScopeKind
 from clawvm.memory.page import Page, Receipt
 from clawvm.store.drivers import AsyncDriver
@@ -85,13 +86,13 @@ class AsyncSession:
             yield transaction
         await self._run(staging.stage(self._ops, scope, writes, key))
 
-    async def compact(self) -> None:
+    async def compact(self) -> tuple[Rejection, ...]:
         return await self._run(self._ops.compact())
 
-    async def reset(self) -> None:
+    async def reset(self) -> tuple[Rejection, ...]:
         return await self._run(self._ops.reset())
 
-    async def close(self) -> None:
+    async def close(self) -> tuple[Rejection, ...]:
         return await self._run(self._ops.close())
 
 

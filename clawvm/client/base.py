@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Generic, Literal, TypeVar
 
@@ -65,6 +66,8 @@ class Client(Generic[D, S, M]):
         self._log = Log(Link(url, timeout))
         if not isinstance(validators, list | tuple) or not all(map(callable, validators)):
             raise InvalidInputError("validators must be a list of functions.")
+        if any(map(inspect.iscoroutinefunction, validators)):
+            raise InvalidInputError("validators cannot be async. They are run in a thread.")
         quota = checks.whole_number("pin_quota", pin_quota, least=0)
         self._context = Context(self._log, self._namespace, self._counter, tuple(validators), quota)
         # Half each for a first try and a second.

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import astuple
 from typing import TypeVar
 
 from clawvm.client import checks
@@ -17,7 +16,7 @@ from clawvm.memory.contents import Contents
 from clawvm.memory.erasure import erase_page
 from clawvm.memory.page import Page, Receipt, all_versions, current_pages
 from clawvm.memory.writeback import MEMORY_GUARD, Writeback, check_sources
-from clawvm.memory.writes import Write, check_schema, run_validators
+from clawvm.memory.writes import Write, check_schema, run_validators, to_record
 from clawvm.store.effects import Blocking, Op
 from clawvm.store.keys import Scope
 from clawvm.store.transact import Outcome, transact
@@ -152,7 +151,7 @@ def scopes_of(context: Context, settings: Settings) -> list[Scope]:
 
 
 def once_for(key: str, writes: Sequence[Write]) -> Once:
-    return Once(key, fingerprint([astuple(write) for write in writes]))
+    return Once(key, fingerprint(list(map(to_record, writes))))
 
 
 def rejection_of(error: WriteRejectedError, writes: Sequence[Write]) -> Rejection:

@@ -171,13 +171,13 @@ class SessionOps:
             return []
         return (yield from model_tools.run_calls(self, calls))
 
-    def compact(self) -> Op[None]:
+    def compact(self) -> Op[tuple[events.Rejection, ...]]:
         return self._boundary(lambda _: events.Compacted())
 
-    def reset(self) -> Op[None]:
+    def reset(self) -> Op[tuple[events.Rejection, ...]]:
         return self._boundary(lambda pages: events.Reset(through=pages.transcript.branch.last))
 
-    def close(self) -> Op[None]:
+    def close(self) -> Op[tuple[events.Rejection, ...]]:
         return self._boundary(lambda _: events.Closed())
 
     def _count_large(self, messages: Sequence[Message]) -> Op[None]:
@@ -185,9 +185,10 @@ class SessionOps:
         if large := [each for each in messages[-_LATEST_MESSAGES:] if each.size > _LARGE_BYTES]:
             yield Blocking(lambda: [each.load(self.settings.counter) for each in large])
 
-    def _boundary(self, event: Callable[[Pages], events.Event]) -> Op[None]:
-        def decision(pages: Pages) -> None:
+    def _boundary(self, event: Callable[[Pages], events.Event]) -> Op[tuple[events.Rejection, ...]]:
+        def decision(pages: Pages) -> tuple[events.Rejection, ...]:
             if pages.transcript.opened:
                 pages.change(event(pages))
+            return pages.draft.table.memory.unreported
 
         return self.at_boundary(decision)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from clawvm.client.memory_ops import Visible, journal, once_for, rejection_of
@@ -14,7 +13,7 @@ from clawvm.core.events import Rejection, StageSettled, WriteRejected, WriteStag
 from clawvm.core.pages import ScopeKind
 from clawvm.formats.messages import MAX_MESSAGE_BYTES
 from clawvm.memory.writeback import MEMORY_GUARD, Writeback, check_sources
-from clawvm.memory.writes import Write, rejection
+from clawvm.memory.writes import Write, from_record, rejection, to_record
 from clawvm.store.effects import Op
 from clawvm.turn import refs
 from clawvm.turn.pages import Pages
@@ -37,7 +36,7 @@ def stage(
             if invalid:
                 raise invalid
             check_sources(writes, pages.drafts)
-            pages.draft.put(refs.stage(stage_id), [asdict(write) for write in writes])
+            pages.draft.put(refs.stage(stage_id), list(map(to_record, writes)))
             if len(pages.draft.texts[refs.stage(stage_id)]) > MAX_MESSAGE_BYTES:
                 pages.draft.texts.clear()
                 why = f"a stage holds at most {MAX_MESSAGE_BYTES >> 20} MB"
@@ -82,7 +81,7 @@ def _commit(session: SessionOps, staged: WriteStaged) -> Op[Rejection | None]:
         stored = visible["session"].text(refs.stage(staged.stage)) if pending else None
         if not stored:
             return None
-        writes = [Write(**fields) for fields in stored]
+        writes = list(map(from_record, stored))
         draft.once = Once(f"staged {staged.stage}", staged.stage, expires=False)
         try:
             Writeback(draft, context.counter, context.pin_quota).apply(

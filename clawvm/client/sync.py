@@ -12,6 +12,7 @@ from clawvm.client.base import Client
 from clawvm.client.memory_ops import MemoryOps
 from clawvm.client.session_ops import SessionOps
 from clawvm.client.transaction import Transaction, Writer
+from clawvm.core.events import Rejection
 from clawvm.core.pages import ScopeKind
 from clawvm.memory.page import Page, Receipt
 from clawvm.store.drivers import SyncDriver
@@ -102,15 +103,18 @@ class Session:
             yield transaction
         self._run(staging.stage(self._ops, scope, writes, key))
 
-    def compact(self) -> None:
-        """Commit staged writes, and make the next turn repack."""
+    def compact(self) -> tuple[Rejection, ...]:
+        """Commit staged writes, and make the next turn repack.
+
+        Like `reset` and `close`, it returns the writes refused since the last turn.
+        """
         return self._run(self._ops.compact())
 
-    def reset(self) -> None:
+    def reset(self) -> tuple[Rejection, ...]:
         """Commit staged writes and hide the messages so far. System messages and memory stay."""
         return self._run(self._ops.reset())
 
-    def close(self) -> None:
+    def close(self) -> tuple[Rejection, ...]:
         """Commit staged writes, and mark the session as ended. Using it again reopens it."""
         return self._run(self._ops.close())
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 import sqlite3
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -14,6 +15,8 @@ _PASSAGE_CHARS = 600
 _OVERLAP_CHARS = 80
 # Ranking every match of a common word would cost as much as the scope is large.
 _NEWEST_MATCHES = 200
+_FEWEST_PAGES = 20
+_ESCAPE = re.compile(r"\\[nrt]")
 _TOKENIZER = "porter unicode61 remove_diacritics 2 categories 'L* N* Co M*'"
 
 
@@ -30,7 +33,11 @@ class Passage(NamedTuple):
 
     @property
     def indexed(self) -> str:
-        return indexable(f"{self.title}\n{self.text}").replace("\0", " ")
+        text = self.text
+        # In JSON the word after a line break reads "\\nword"; in a Windows path that is the word.
+        unescaped = _ESCAPE.sub(" ", text) if "\\" in text else text
+        both = text if unescaped == text else f"{text}\n{unescaped}"
+        return indexable(f"{self.title}\n{both}").replace("\0", " ")
 
 
 class Index:
@@ -78,13 +85,15 @@ class Index:
         scores: dict[int, float] = defaultdict(float)
         everything = 0.0
         for phrase in quoted:
-            rows = self._matches(phrase)
+            rows = self._matches(phrase, weight)
             rarity = math.log(2 + _NEWEST_MATCHES / max(1, len(rows)))
             everything += rarity
             for row in rows:
                 scores[row] += rarity
         if len(quoted) > 1:
-            scores.update(dict.fromkeys(self._matches(" AND ".join(quoted)), 2 * everything))
+            scores.update(
+                dict.fromkeys(self._matches(" AND ".join(quoted), weight), 2 * everything)
+            )
         seen = set()
         for row in sorted(sorted(scores, reverse=True), key=scores.__getitem__, reverse=True):
             passage = self._passages[row]
@@ -92,9 +101,21 @@ class Index:
                 seen.add(passage.page)
                 yield scores[row] * factor, passage
 
-    def _matches(self, expression: str) -> list[int]:
-        query = "SELECT rowid FROM passages WHERE passages MATCH ? ORDER BY rowid DESC LIMIT ?"
-        return [row for (row,) in self._db.execute(query, (expression, _NEWEST_MATCHES))]
+    def _matches(self, expression: str, weight: Callable[[str], float]) -> list[int]:
+        """Reads on past hidden pages and those that match throughout, which crowd others out."""
+        query = """SELECT rowid FROM passages WHERE passages MATCH ? AND rowid < ?
+                   ORDER BY rowid DESC LIMIT ?"""
+        found: list[int] = []
+        pages: set[str] = set()
+        below = self._next_row
+        while len(pages) < _FEWEST_PAGES:
+            rows = [row for (row,) in self._db.execute(query, (expression, below, _NEWEST_MATCHES))]
+            found += rows
+            if len(rows) < _NEWEST_MATCHES:
+                break
+            pages.update(filter(weight, {self._passages[row].page for row in rows}))
+            below = self._rows_of[self._passages[rows[-1]].page].start
+        return found
 
 
 def _spans(text: str) -> Iterator[tuple[int, int]]:

@@ -1,42 +1,43 @@
-"""What a model's append adds to a page. Models often repeat a page before adding to it."""
+"""What a model's append adds to a page. Models often repeat a page before adding to it.
+
+When in doubt a repeat is kept: "Refund approved." after a new order's number is a new fact.
+"""
 
 from __future__ import annotations
 
 import re
 
-_SENTENCE_END = ".!?\u3002\uff01\uff1f"
 _BREAK = re.compile(r"(?<=\n)|(?<=[.!?] )|(?<=[\u3002\uff01\uff1f])")
 _BULLET = re.compile(r"^[-*+] ")
 
 
 def unseen_part(page: str, addition: str) -> str:
-    """The addition without the facts that the page already states; empty if it states them all."""
+    """Empty if the page says all of it; otherwise, without the page's lines that it opens with."""
     known = [fact for piece in _BREAK.split(page) if (fact := _fact(piece))]
     pieces = _BREAK.split(addition)
-    facts = [_fact(piece) for piece in pieces]
-    stated = "\n".join(["", *filter(None, facts), ""])
-    if stated in "\n".join(["", *known, ""]) or not any(facts):
+    facts = [(index, fact) for index, piece in enumerate(pieces) if (fact := _fact(piece))]
+    if _joined([fact for _, fact in facts]) in _joined(known) or not facts:
         return ""
-    repeats_page = bool(known) and stated.startswith("\n".join(["", *known, ""]))
-    copied, seen = len(known) if repeats_page else 0, set(known)
-    kept: list[str] = []
-    for piece, fact in zip(pieces, facts, strict=True):
-        if fact and copied:
-            copied -= 1
-        elif fact not in seen or not _stands_alone(piece, leading=not "".join(kept).strip()):
-            kept.append(piece)
-        elif piece.endswith("\n") and kept and not kept[-1].endswith("\n"):
-            kept.append("\n")
-    return addition if len(kept) == len(pieces) else "".join(kept).strip()
+    repeated = 0
+    if [fact for _, fact in facts[: len(known)]] == known:
+        repeated = len(known)
+    lines = {_fact(line) for line in page.split("\n")}
+    while repeated < len(facts) and _stands_alone(facts[repeated][1], lines):
+        repeated += 1
+    if repeated == len(facts):
+        return ""
+    return "".join(pieces[facts[repeated][0] :]) if repeated else addition
 
 
 def _fact(piece: str) -> str:
-    return " ".join(_BULLET.sub("", piece.strip()).casefold().split()).rstrip(_SENTENCE_END)
+    return " ".join(_BULLET.sub("", piece.strip()).split()).rstrip(".\u3002")
 
 
-def _stands_alone(piece: str, *, leading: bool) -> bool:
-    """A heading, or a line such as "status: done" after a new one, depends on where it stands."""
-    piece = piece.strip()
-    if piece.endswith(":") or piece.startswith("#") or (piece.isascii() and " " not in piece):
-        return False
-    return leading or piece[-1] in _SENTENCE_END
+def _joined(facts: list[str]) -> str:
+    return "\n".join(["", *facts, ""])
+
+
+def _stands_alone(fact: str, lines: set[str]) -> bool:
+    """A whole line of the page, and not a heading or a name that what follows depends on."""
+    heading = fact.endswith(":") or fact.startswith("#") or (fact.isascii() and " " not in fact)
+    return fact in lines and not heading

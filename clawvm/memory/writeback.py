@@ -90,7 +90,9 @@ class Writeback:
         blind = write.op == "append" and page.live and page.pin != "hard" and write.by != "model"
         self._draft.reads.add((shape_guard if blind else page_guard)(write.page))
         type_ = write.type or (page.type if page.live else "preference")
-        pin = page.pin if page.live and type_ == page.type else _pin(type_, write)
+        # An application that replaces the model's plan makes it its own.
+        keeps_pin = page.live and type_ == page.type and write.op != "replace"
+        pin = page.pin if keeps_pin else _pin(type_, write)
         if write.by == "model" and "hard" in (pin, page.live and page.pin):
             raise rejection(index, write, "POLICY_DENIED", "a model cannot write a pinned page")
         content = write.content

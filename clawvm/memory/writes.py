@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any, get_args
 
 from clawvm.core.errors import InvalidInputError, WriteRejectedError
+from clawvm.core.events import unreadable
 from clawvm.core.pages import Author, Operation, PageType, ScopeKind
 from clawvm.formats.plain import plain, valid_text
 
@@ -44,6 +45,18 @@ class Write:
 Validator = Callable[[Write], str | bool | None]
 
 
+def to_record(write: Write) -> dict[str, Any]:
+    """Only what was given, so that a field added later changes no stored stage and no digest."""
+    given = ((each.name, getattr(write, each.name), each.default) for each in fields(Write))
+    return {name: value for name, value, default in given if value != default}
+
+
+def from_record(record: dict[str, Any]) -> Write:
+    if unknown := record.keys() - {each.name for each in fields(Write)}:
+        raise unreadable(f"a staged write has the unknown field {min(unknown)!r}")
+    return Write(**record)
+
+
 def rejection(index: int, write: Write, code: str, why: str) -> WriteRejectedError:
     return WriteRejectedError(describe(index, write, why), code=code, index=index, page=write.page)
 
@@ -66,8 +79,10 @@ def run_validators(writes: Sequence[Write], validators: Sequence[Validator]) -> 
             except WriteRejectedError as error:
                 code = error.code if error.code != WriteRejectedError.code else "POLICY_DENIED"
                 raise rejection(index, write, code, str(error).rstrip(".")) from error
-            if verdict is False or isinstance(verdict, str):
-                why = verdict.rstrip(".") if verdict else "a validator refused it"
+            # Anything else rejects, so that a validator that returns a match does not fail open.
+            if verdict is not None and verdict is not True:
+                given = verdict.rstrip(".") if isinstance(verdict, str) else ""
+                why = given or "a validator refused it"
                 raise rejection(index, write, "POLICY_DENIED", why)
 
 
