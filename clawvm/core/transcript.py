@@ -100,9 +100,12 @@ class Transcript:
         """The pages that a repack chooses among. It is bounded, however long the session is."""
         pages = set(islice(reversed(self.branch), RECENT_PAGES))
         pages.update(self.branch.after(self.laid_out_through), self.asks, self.pinned)
-        parts = (part for block in self.blocks for part in block.parts)
-        shown = (message_number(part.page) for part in parts if part.resolution != "pointer")
-        pages.update(page for page in shown if page and page in self.branch)
+        # Those that a note still shows something of stay, however old.
+        oldest = self.branch.last - RECENT_PAGES
+        for block in self.blocks:
+            if 0 < block.first <= oldest or self.branched or len(self.branch.runs) > 1:
+                shown = (message_number(p.page) for p in block.parts if p.resolution != "pointer")
+                pages.update(page for page in shown if page and page in self.branch)
         return pages
 
     def for_snapshot(self) -> Transcript:

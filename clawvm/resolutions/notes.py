@@ -115,8 +115,8 @@ def with_summary(notes: Notes, summary: str, count: Count) -> Notes:
 
 def line_marks(text: str) -> list[int]:
     """A checksum of each line that is long enough to tell one piece of a file from another."""
-    lines = map(str.strip, text.split("\n"))
-    return [zlib.crc32(line.encode()) for line in lines if len(line) >= _TELLING_LINE_CHARS]
+    lines = (line for line in map(str.strip, text.split("\n")) if len(line) >= _TELLING_LINE_CHARS)
+    return [zlib.crc32(line.encode("utf-8", "replace")) for line in lines]
 
 
 def message_notes(
@@ -157,7 +157,7 @@ def result_notes(
 ) -> Notes:
     shrinker = Shrinker(text, classify(text, call))
     title, kind = call.title if call else "tool result", shrinker.kind
-    sample = shrinker.lines.text[:_MOST_CHARS]
+    sample = _first_lines(shrinker.lines.text)
     passages, numbering = [], ""
     if resolver is None and kind == "source":
         numbering, runs = _numbered(sample)
@@ -193,6 +193,13 @@ def result_notes(
     )
 
 
+def _first_lines(text: str) -> str:
+    """Cut between lines, since part of a line would pass for all of it."""
+    if len(text) <= _MOST_CHARS:
+        return text
+    return text[: text.rfind("\n", 0, _MOST_CHARS) + 1 or _MOST_CHARS]
+
+
 def _brief(title: str) -> str:
     """The tool and the start of its subject, with paths cut to their last part."""
     words = [re.sub(r"^[a-z_]+=|.*/(?=.)", "", word) for word in title.split()]
@@ -201,11 +208,16 @@ def _brief(title: str) -> str:
     return " ".join(words)
 
 
+def uncounted(text: str) -> int:
+    """As `count`, it skims a page that stays whole: only what it repeats or outdates matters."""
+    return 1
+
+
 def _gists(
     shrink: Callable[[int], str], text: str, sizes: Sequence[int], count: Count
 ) -> list[Gist]:
     gists: list[Gist] = []
-    for index, chars in enumerate(sizes):
+    for index, chars in enumerate(() if count is uncounted else sizes):
         whole = len(text) <= chars
         form = text if whole else shrink(chars) or _opening(text, chars)
         if form.strip() and (not gists or len(form) > len(gists[-1].text)):
@@ -223,6 +235,9 @@ def _opening(text: str, chars: int) -> str:
 
 
 def _names(text: str, count: Count) -> tuple[dict[str, int], list[float], dict[str, str]]:
+    if count is uncounted:
+        found = mentions(text)
+        return dict.fromkeys(found, 1), [1.0] * len(found), {}
     names, emphasis, keys = {}, [], {}
     for name, times in mentions(text).most_common(_MOST_NAMES):
         if shown := with_key(name, text):
@@ -245,7 +260,7 @@ def _values(arguments: str) -> str:
 
 def _numbered(text: str) -> tuple[str, list[tuple[int, list[str]]]]:
     """Runs of consecutive lines, each with its first line's number."""
-    rows = text.split("\n")
+    rows = text.removesuffix("\n").split("\n")
     gutters = list(map(GUTTER.match, rows))
     if sum(map(bool, gutters)) * 2 < len(rows):
         # The page's numbering counts a long line as several, so such a line ends its run.
@@ -270,7 +285,7 @@ def _changed_passages(changes: Sequence[Change], count: Count) -> list[Passage]:
     passages: list[Passage] = []
     first = 1
     for change in changes:
-        for hunk in change.new[:_MOST_CHARS].split(f"\n{HUNK_BREAK}\n"):
+        for hunk in _first_lines(change.new).split(f"\n{HUNK_BREAK}\n"):
             lines = hunk.split("\n")
             passages += _passages(change.path, first, lines, count)
             first += len(lines) + 1
@@ -286,6 +301,6 @@ def _passages(path: str, first: int, lines: list[str], count: Count) -> Iterator
             text = "\n".join(lines[start:end]) + "\n"
             if text.strip():
                 lines_of = first + start, first + end - 1
-                found = list(mentions(text)), line_marks(text)
+                found = [] if count is uncounted else list(mentions(text)), line_marks(text)
                 yield Passage(path, *lines_of, text, count(text), *found)
             start = end

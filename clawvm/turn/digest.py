@@ -119,7 +119,7 @@ class Digest:
         newest = newest[:_MOST_PAGES] + [p for p in newest[_MOST_PAGES:] if p in transcript.asks]
         rows = [transcript.row(page) for page in newest if page > transcript.hidden_through]
         rows = [row for row in rows if not row.quotes and placed.get(row.page, True)]
-        notes = notes_of(self.pages, rows)
+        notes = notes_of(self.pages, rows, placed)
         return [Kept(row.page, notes[age], age, row.page in placed) for age, row in enumerate(rows)]
 
     def _surroundings(self) -> Surroundings:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from clawvm.core.layout import Block, Load, load_of, total
@@ -10,6 +10,7 @@ from clawvm.core.pages import Runs, message_id
 from clawvm.core.planner import require_fit
 from clawvm.turn.digest import Digest
 from clawvm.turn.forms import Forms
+from clawvm.turn.page_notes import prefetch_notes
 from clawvm.turn.residents import Residents
 from clawvm.turn.slots import Slots
 from clawvm.turn.units import Unit, fitted_unit, smallest_unit, whole_unit
@@ -57,6 +58,7 @@ class Packer:
         outcome = self._must_repack() or self._extended()
         if isinstance(outcome, Layout):
             return outcome
+        prefetch_notes(self.pages)
         rules, memory = self._place_memory()
         blocks = self._repacked(outcome)
         # After the notes, so that a change in memory leaves those in the provider's cache.
@@ -227,25 +229,26 @@ class Packer:
         others = {
             p: blocks for p, blocks in groups.items() if not unit[0].page <= p <= unit[-1].page
         }
-        smallest = smallest_unit(self.forms, unit)
-        spare = self.space.minus(self._load(digest, others | {unit[0].page: smallest}))
-        if min(spare) < 0:
-            return False
-        space, results = spare.plus(load_of(smallest)), self._for_results()
+        # Only where the unit lies matters to the pointers around it.
+        place = [Block("message", unit[0].page, unit[-1].page, Load(), ())]
+        space = self.space.minus(self._load(digest, others | {unit[0].page: place}))
+        for blocks, most in self._ever_smaller(unit, space):
+            if load_of(blocks).within(most):
+                _place(groups, unit, blocks)
+                return True
+        return False
+
+    def _ever_smaller(self, unit: Unit, space: Load) -> Iterator[tuple[list[Block], Load]]:
+        """Forms of a unit, the best first, each with the most that it may take."""
+        forms, results = self.forms, self._for_results()
         half = Load(*(amount // 2 for amount in self.room))
-        tries = [
-            (results, half),
-            (results, Load(half.tokens // 4, half.size // 4)),
-            (results, Load()),
-        ]
-        tries.append((Load(spare.tokens, spare.size, spare.images), Load()))
-        fitted = (fitted_unit(self.forms, unit, *allowances) for allowances in tries)
         # The first choice leaves room for a few more turns.
-        roomy = Load(space.tokens * 3 // 4, space.size, space.images)
-        limits = (roomy, space, space, space)
-        pairs = zip(fitted, limits, strict=True)
-        _place(groups, unit, next((b for b, most in pairs if load_of(b).within(most)), smallest))
-        return True
+        yield fitted_unit(forms, unit, results, half), space._replace(tokens=space.tokens * 3 // 4)
+        yield fitted_unit(forms, unit, results, Load(half.tokens // 4, half.size // 4)), space
+        yield fitted_unit(forms, unit, results, Load()), space
+        smallest = smallest_unit(forms, unit)
+        yield fitted_unit(forms, unit, space.minus(load_of(smallest)), Load()), space
+        yield smallest, space
 
     def _add_tail(self, groups: Groups, units: Iterable[Unit], allowance: Load) -> None:
         for unit in units:

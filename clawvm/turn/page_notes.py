@@ -3,13 +3,21 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Container, Iterable, Sequence
 
 from clawvm.core.events import MessageAdded
 from clawvm.formats.plain import valid_text
 from clawvm.resolutions.calls import CallFacts, call_facts
 from clawvm.resolutions.kinds import classify
-from clawvm.resolutions.notes import Notes, load_notes, message_notes, result_notes, with_summary
+from clawvm.resolutions.notes import (
+    Count,
+    Notes,
+    load_notes,
+    message_notes,
+    result_notes,
+    uncounted,
+    with_summary,
+)
 from clawvm.resolutions.shrink import Resolver, Shrinker
 from clawvm.turn import refs
 from clawvm.turn.pages import Pages
@@ -18,37 +26,54 @@ from clawvm.turn.tools import OWN_TOOL_NAMES
 _log = logging.getLogger("clawvm")
 
 
-def notes_of(pages: Pages, rows: Sequence[MessageAdded]) -> list[Notes]:
-    cache, stored, draft = pages.cache, pages.stored, pages.draft
+def prefetch_notes(pages: Pages) -> None:
+    """Ask for what workers have stored before a repack begins, so that it is not run twice.
+
+    They may be ahead of the page table, which hears of them with its next commit.
+    """
+    cache, stored = pages.cache, pages.stored
+    working = [page for page in stored.working_set() if page > stored.hidden_through]
+    wanted = [refs.notes(page) for page in working if page not in cache.notes]
+    wanted += map(refs.summary, _unread_summaries(pages, working))
+    pages.draft.require(wanted)
+
+
+def notes_of(pages: Pages, rows: Sequence[MessageAdded], whole: Container[int]) -> list[Notes]:
+    """Of the pages that stay `whole`, those without notes are only skimmed."""
+    cache, draft, count = pages.cache, pages.draft, pages.count
+    for row in rows:
+        if row.page not in cache.notes and row.page < pages.stored.next_page:
+            stored = draft.fetched.get(refs.notes(row.page))
+            if notes := load_notes(stored, count.name):
+                cache.notes[row.page] = notes
     missing = [row for row in rows if row.page not in cache.notes]
-    precomputed = [row.page for row in missing if row.page <= stored.noted_through]
-    newly_summarised = [row.page for row in rows if row.page <= stored.summarised_through]
-    newly_summarised = [page for page in newly_summarised if page not in cache.summaries_read]
-    draft.require([*map(refs.notes, precomputed), *map(refs.summary, newly_summarised)])
-    for page in precomputed:
-        if notes := load_notes(draft.text(refs.notes(page)), pages.count.name):
-            cache.notes[page] = notes
-    missing = [row for row in missing if row.page not in cache.notes]
     pages.prefetch(page for row in missing for page in (row.page, row.unit))
-    # The number of a page that is not yet committed may go to another replica's page.
-    new = {row.page: make_notes(pages, row) for row in missing if row.page >= stored.next_page}
-    cache.notes.update((row.page, make_notes(pages, row)) for row in missing if row.page not in new)
-    for page in newly_summarised:
+    made = {}
+    for row in missing:
+        made[row.page] = make_notes(pages, row, uncounted if row.page in whole else count)
+        # The number of a page that is not yet committed may go to another replica's page.
+        if row.page not in whole and row.page < pages.stored.next_page:
+            cache.notes[row.page] = made[row.page]
+    for page in _unread_summaries(pages, (row.page for row in rows if row.page in cache.notes)):
         if summary := draft.text(refs.summary(page)):
-            cache.notes[page] = with_summary(cache.notes[page], summary, pages.count)
+            cache.notes[page] = with_summary(cache.notes[page], summary, count)
         cache.summaries_read.add(page)
-    draft.when_settled.append(lambda: cache.notes.update(new))
-    return [new.get(row.page) or cache.notes[row.page] for row in rows]
+    return [cache.notes.get(row.page) or made[row.page] for row in rows]
 
 
-def make_notes(pages: Pages, row: MessageAdded) -> Notes:
+def _unread_summaries(pages: Pages, among: Iterable[int]) -> list[int]:
+    through, read = pages.stored.summarised_through, pages.cache.summaries_read
+    return [page for page in among if page <= through and page not in read] if through else []
+
+
+def make_notes(pages: Pages, row: MessageAdded, count: Count) -> Notes:
     view = pages.message(row.page).view
     if row.role == "tool":
         text = view.text or view.unknown_blocks
-        return result_notes(text, answered_call(pages, row), resolver_for(pages, row), pages.count)
+        return result_notes(text, answered_call(pages, row), resolver_for(pages, row), count)
     calls = [call for call in view.calls if call.name not in OWN_TOOL_NAMES]
     facts = [(call_facts(call.name, call.arguments), call.arguments) for call in calls]
-    return message_notes(row.role, view.text, facts, pages.count)
+    return message_notes(row.role, view.text, facts, count)
 
 
 def answered_call(pages: Pages, row: MessageAdded) -> CallFacts | None:

@@ -34,7 +34,7 @@ def commit_notes(pages: Pages) -> bool:
     ]
     pages.prefetch(page for row in ours for page in (row.page, row.unit))
     for row in ours:
-        stored = notes.dump_notes(make_notes(pages, row), pages.count.name)
+        stored = notes.dump_notes(make_notes(pages, row, pages.count), pages.count.name)
         pages.draft.put(refs.notes(row.page), stored)
     pages.draft.exclusive("notes")
     pages.draft.reads.add(ERASURE_GUARD)
