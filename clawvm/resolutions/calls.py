@@ -8,6 +8,7 @@ from __future__ import annotations
 import posixpath
 import re
 import zlib
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from clawvm.core.texts import to_json
@@ -79,14 +80,20 @@ def _facts(name: str, arguments: str) -> CallFacts:
 def patch_changes(patch: str, folder: str = "") -> tuple[Change, ...]:
     """Each file's text after the patch, hunks apart, and the lines that it removed."""
     files: list[tuple[str, bool, list[str], list[str]]] = []
-    for line in patch.split("\n"):
+    in_hunk = False
+    for line, following in pairwise([*patch.removesuffix("\n").split("\n"), ""]):
         if header := _PATCH_FILE.fullmatch(line):
-            files.append((header[2].strip(), header[1] in ("Add", "Delete"), [], []))
-        elif files and not line.startswith(("*** ", "--- ", "diff ", "index ", "\\")):
+            path = header[2].partition("\t")[0].strip()
+            files.append((path, header[1] in ("Add", "Delete"), [], []))
+            in_hunk = True
+        elif files and not line.startswith(("*** ", "\\")):
             _, _, new, old = files[-1]
             if line.startswith("@@"):
                 new += [HUNK_BREAK] if new else []
-            else:
+                in_hunk = True
+            elif line[:1] not in " +-\r" or (line[:4], following[:4]) == ("--- ", "+++ "):
+                in_hunk = False  # The next file's header, a commit's message or other output.
+            elif in_hunk:
                 (old if line.startswith("-") else new).append(line[1:])
     return tuple(
         Change(_resolved(folder, path), "\n".join(new), "\n".join(old), whole)

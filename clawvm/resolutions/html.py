@@ -33,6 +33,7 @@ class _Reader(HTMLParser):
             self._skipping = max(0, self._skipping - 1)
         elif tag == "a" and self._link.startswith(("http", "/")):
             self.handle_data(f" ({self._link})")
+            self._link = ""
 
     def handle_data(self, data: str) -> None:
         if not self._skipping:

@@ -14,6 +14,7 @@ _MOST_DEPTH = 30
 _FEWEST_ROWS = 3
 _MOST_COLUMNS = 60
 _MOST_OUTLIERS = 8
+_LONGEST_PATH = 200
 _ID_KEY = re.compile(r"(?i)(^|[_.])(id|uuid|key|number|sku|sha|name|path|url)$|(?-i:Id$)")
 _TROUBLE = re.compile(r"(?i)error|fail|exception|denied|timeout")
 # Each step keeps fewer items of a list whole, fewer ids of the rest, and shorter strings.
@@ -138,7 +139,7 @@ def _as_table(value: dict[str, Any] | list[Any]) -> _Table | None:
 
 def _flat(value: Any, path: str, depth: int) -> Iterator[tuple[str, Any]]:
     is_record = isinstance(value, dict) or (isinstance(value, list) and not depth)
-    if not is_record or not value or depth > 3:
+    if not is_record or not value or depth > 3 or len(path) > _LONGEST_PATH:
         yield path, value
         return
     for key, item in value.items() if isinstance(value, dict) else enumerate(value):

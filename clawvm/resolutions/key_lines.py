@@ -22,20 +22,24 @@ _DIFF_HEADING = re.compile(r"^(?:\+\+\+ |@@ )", re.M)
 _DIFF_CHANGE = re.compile(r"^[+-]", re.M)
 _HIT_FILE = re.compile(r"^([^\s:]{1,300}):", re.M)
 _HEADING = re.compile(r"^#{1,4} ", re.M)
-_GAP_CHARS = 24
+_GAP_CHARS = len("\n[... lines -]\n")
 _MOST_MATCHES = 5_000
 
 
 def key_lines(lines: Lines, kind: Kind, chars: int) -> list[int]:
     """The numbers of the lines to keep, within `chars` with a short marker for each gap."""
     kept: set[int] = set()
-    left = chars
+    gap = _GAP_CHARS + 2 * len(str(len(lines)))
+    left = chars - gap  # With nothing kept, the whole text is one gap.
+    if left < 0:
+        return []
     for share, wanted in _priorities(lines, kind):
         allowance = int(left * share)
         for line in wanted:
             if 0 < line <= len(lines) and line not in kept:
-                joins = line - 1 in kept or line + 1 in kept or line in (1, len(lines))
-                cost = lines.end(line) - lines.start(line) + (0 if joins else _GAP_CHARS)
+                # A line splits its gap in two, shortens it, or closes it.
+                joins = (line == 1 or line - 1 in kept) + (line == len(lines) or line + 1 in kept)
+                cost = lines.end(line) - lines.start(line) + gap * (1 - joins)
                 if cost > allowance:
                     break
                 kept.add(line)

@@ -13,7 +13,7 @@ GUTTER = re.compile(r"^ *(\d+)(?:\u2192|\t|\| ?)", re.M)
 
 _SAMPLE_CHARS = 4_000
 _DIFF = re.compile(r"^@@ -\d+(,\d+)? \+\d+", re.M)
-_HIT = re.compile(r"^(?:[^\s:]+[:-]\d+[:-]|\d+[:-]|\S*/\S*$)", re.M)
+_HIT = re.compile(r"^(?:[^\s:]+[:-]\d+[:-]|\d+[:-]|[^\s/]*/\S*$)", re.M)
 _HTML = re.compile(r"\s*(<!doctype html|<html|<(head|body|div)\b)", re.I)
 _PROSE_LINE_CHARS = 120
 

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import json
+import math
 import re
 from array import array
 from bisect import bisect_right
+from itertools import chain
 from typing import Any
 
 from clawvm.core.texts import to_json
 
 # A longer line counts as several, so that every part of it can be reached.
 LINE_CHARS = 500
+_MOST_DEPTH = 200
 _LINE = re.compile(rf"[^\n]{{1,{LINE_CHARS}}}\n?|\n")
 _ESCAPE = re.compile(r"(?i)\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)|\\.")
 
@@ -45,9 +48,27 @@ def parse_json(text: str) -> Any:
     if "\\ud" in text or "\\uD" in text:
         text = _ESCAPE.sub(lambda found: r"\ufffd" if found[1] else found[0], text)
     try:
-        return json.loads(text, parse_constant=int)  # int refuses NaN and Infinity.
+        # int refuses NaN and Infinity.
+        value = json.loads(text, parse_constant=int, parse_float=_finite)
     except (ValueError, RecursionError):
         return None
+    # What only just parses would overflow the stack when it is written back from a deeper call.
+    may_be_deep = text.count("[") + text.count("{") >= _MOST_DEPTH
+    return None if may_be_deep and _nests_too_deeply(value) else value
+
+
+def _finite(number: str) -> float | str:
+    """1e999 would be written back as Infinity, which is not JSON."""
+    return value if math.isfinite(value := float(number)) else number
+
+
+def _nests_too_deeply(value: Any) -> bool:
+    level = [value]
+    for _ in range(_MOST_DEPTH):
+        nests = (v.values() if type(v) is dict else v for v in level if type(v) in (dict, list))
+        if not (level := list(chain.from_iterable(nests))):
+            return False
+    return True
 
 
 def parse_arguments(arguments: str) -> dict[str, Any] | None:

@@ -16,6 +16,7 @@ _MEASURE = re.compile(r"\d+\.\d+[a-z]{0,2}|\d{1,4}([.-]\d{1,4})?[a-z]{0,2}")
 _WORDS_BEFORE = re.compile(r"(?:[A-Za-z_\"][\w\"-]*[ :=#]{1,3}){1,2}[\"'`(*]{0,2}$")
 _WORDS_AFTER = re.compile(r"(?:[ :\]]{1,3}[^\s]{1,24}){1,4}")
 _KEY_CHARS = 32
+_MOST_TRIES = 50
 
 
 def mentions(text: str) -> Counter[str]:
@@ -32,7 +33,8 @@ def with_key(name: str, text: str) -> str | None:
     """A name as it should be shown. An opaque one comes with the words beside it, or not at all."""
     if not _OPAQUE.fullmatch(name):
         return name
-    at = text.find(name)
+    if (at := _first_alone(name, text)) < 0:
+        return None
     if before := _WORDS_BEFORE.search(text, max(0, at - _KEY_CHARS), at):
         return before[0].rstrip("\"'`(*") + name
     after = _WORDS_AFTER.match(text, at + len(name))
@@ -48,6 +50,17 @@ def json_names(value: Any) -> dict[str, str]:
                 if _is_identifier(name):
                     keys.setdefault(name, key)
     return keys
+
+
+def _first_alone(name: str, text: str) -> int:
+    """Inside a longer id, it would take that one's key."""
+    at = text.find(name)
+    for _ in range(_MOST_TRIES):
+        end = at + len(name)
+        if at < 0 or not (text[at - 1 : at].isalnum() or text[end : end + 1].isalnum()):
+            return at
+        at = text.find(name, end)
+    return -1
 
 
 def _is_identifier(word: str) -> bool:
