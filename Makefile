@@ -27,7 +27,7 @@ format: .venv/.dev
 	$(BIN)/ruff format .
 
 bench: .venv/.bench
-	$(BIN)/python -m benchmarks
+	$(BIN)/python -m benchmarks $(if $(FOLDER),"$(FOLDER)") $(if $(CHART),--chart "$(CHART)")
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("ClawVM needs Python 3.11 or later: make PYTHON=python3.11")'

@@ -1,0 +1,97 @@
+"""Which facts each recorded reply took from its history, and so which a request should hold.
+
+This shares no rule with the choice of what to keep, which would otherwise mark its own work.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from functools import cache
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+from clawvm.formats import get_format
+from clawvm.formats.base import View
+from clawvm.formats.transcripts import Transcript
+from clawvm.replay.runner import request_ends
+
+_SHORTEST_IDENTIFIER = 5
+_SHORTEST_LINE = 24
+_FEWEST_WORDS = 3
+_LONGEST_MESSAGE = 500
+
+_TOKEN = re.compile(r"\w+(?:[./-]+\w+)*", re.ASCII)
+_UNLIKE_A_WORD = re.compile(r"[\d_./]|[a-z][A-Z]")
+
+
+class Needs(NamedTuple):
+    """A request holds a fact if it has that very text anywhere."""
+
+    identifiers: frozenset[str]
+    """Paths, symbols and ids in the reply's calls that the history has too."""
+    lines: frozenset[str]
+    """The same for whole lines, such as the old text of an edit."""
+    messages: frozenset[str]
+    """The user's short messages before the latest. No call shows when one is being obeyed."""
+
+
+def needs_of(transcript: Transcript) -> dict[int, Needs]:
+    """For each request, by the length of its history."""
+    views = list(map(get_format(transcript.format).view, transcript.messages))
+    texts = [f"{readable_text(view)}\n" for view in views]
+    everything, starts = "".join(texts), list(accumulate(map(len, texts), initial=0))
+    first_seen = cache(everything.find)
+    asks = [(index, view.text.strip()) for index, view in enumerate(views) if view.role == "user"]
+
+    def taken(facts: Iterator[str], end: int) -> frozenset[str]:
+        return frozenset(fact for fact in facts if 0 <= first_seen(fact) < starts[end])
+
+    needs = {}
+    for end in request_ends(transcript):
+        called = _argument_text(views[end])
+        earlier = [text for index, text in asks if index < end][:-1]
+        needs[end] = Needs(
+            taken(_identifiers(called), end),
+            taken(_lines(called), end),
+            frozenset(text for text in earlier if 0 < len(text) <= _LONGEST_MESSAGE),
+        )
+    return needs
+
+
+def readable_text(view: View) -> str:
+    """A message's text and its calls' values, unescaped so that a quoted line matches its file."""
+    return f"{view.text}\n{_argument_text(view)}" if view.calls else view.text
+
+
+def _argument_text(view: View) -> str:
+    return "\n".join(value for call in view.calls for value in _values(call.arguments))
+
+
+def _values(arguments: str) -> Iterator[str]:
+    try:
+        waiting: list[Any] = [json.loads(arguments)]
+    except (ValueError, RecursionError):
+        waiting = [arguments]
+    while waiting:
+        match waiting.pop():
+            case dict(fields):
+                waiting += fields.values()
+            case list(items):
+                waiting += items
+            case value:
+                yield str(value)
+
+
+def _identifiers(text: str) -> Iterator[str]:
+    words = _TOKEN.findall(text)
+    return (w for w in words if len(w) >= _SHORTEST_IDENTIFIER and _UNLIKE_A_WORD.search(w))
+
+
+def _lines(text: str) -> Iterator[str]:
+    for line in text.split("\n"):
+        # A patch's sign is no part of the line that it quotes.
+        line = (line[1:] if line.startswith(("+", "-")) else line).strip()
+        if len(line) >= _SHORTEST_LINE and len(line.split()) >= _FEWEST_WORDS:
+            yield line
