@@ -9,13 +9,14 @@ from typing import Annotated
 
 import typer
 
-from clawvm.cli import erase, health, inspection, memory, replay, transfer
+from clawvm.cli import erase, faults, health, inspection, memory, replay, transfer
 from clawvm.cli.terminal import print_line
 from clawvm.core.errors import ClawVMError, InvalidInputError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.add_typer(replay.commands)
 app.add_typer(inspection.commands)
+app.add_typer(faults.commands)
 app.add_typer(transfer.commands)
 app.add_typer(health.commands)
 app.add_typer(memory.commands, name="memory")

@@ -13,8 +13,9 @@ from clawvm.store.effects import Op
 from clawvm.turn.memory_forms import spelled
 from clawvm.turn.pages import Pages
 from clawvm.turn.reading import ToolError
+from clawvm.turn.reuse import answer_repeat
 from clawvm.turn.tool_calls import answer_read, parse_write
-from clawvm.turn.tools import MEMORY_READ
+from clawvm.turn.tools import MEMORY_READ, OWN_TOOL_NAMES
 
 if TYPE_CHECKING:
     from clawvm.client.session_ops import SessionOps
@@ -26,6 +27,14 @@ def run_calls(session: SessionOps, calls: Sequence[Call]) -> Op[list[Json]]:
     results = []
     down, spent = False, 0
     for index, call in enumerate(calls):
+        if call.name not in OWN_TOOL_NAMES:
+            reused = None if down else (yield from _reuse(session, call, len(calls) - index, spent))
+            if reused:
+                results.append(
+                    session.settings.format.bare(View("tool", reused[0], answers=call.id))
+                )
+                spent += reused[1]
+            continue
         try:
             if down:
                 raise ToolError("error", _STORE_FAILED)
@@ -42,6 +51,15 @@ def run_calls(session: SessionOps, calls: Sequence[Call]) -> Op[list[Json]]:
             text = str(ToolError("error", _STORE_FAILED))
         results.append(session.settings.format.bare(View("tool", text, answers=call.id)))
     return results
+
+
+def _reuse(
+    session: SessionOps, call: Call, calls_left: int, spent: int
+) -> Op[tuple[str, int] | None]:
+    try:
+        return (yield from session.decide(lambda p: answer_repeat(p, call, calls_left, spent)))
+    except StoreUnavailableError:
+        return None  # Running the tool is always right.
 
 
 def _read(session: SessionOps, call: Call, calls_left: int, spent: int) -> Op[tuple[str, int]]:

@@ -166,9 +166,9 @@ class SessionOps:
 
     def handle_tool_calls(self, reply: Any) -> Op[list[Json]]:
         (message,) = accept_all(self.settings.format, [reply])
-        calls = [call for call in message.view.calls if call.name in OWN_TOOL_NAMES]
-        if not calls or not self.settings.memory_tools:
-            return []
+        names = {name for name, policy in self.settings.tool_policies.items() if policy.reusable}
+        names = names | OWN_TOOL_NAMES if self.settings.memory_tools else names - OWN_TOOL_NAMES
+        calls = [call for call in message.view.calls if call.name in names]
         return (yield from model_tools.run_calls(self, calls))
 
     def compact(self) -> Op[tuple[events.Rejection, ...]]:

@@ -87,7 +87,10 @@ class Session:
         return self._run(self._ops.prompt_at(turn))
 
     def handle_tool_calls(self, reply: Any) -> list[Any]:
-        """Result messages for the calls in an assistant message that are to ClawVM's own tools."""
+        """Results for the calls in an assistant message that ClawVM can answer. Run the rest.
+
+        Those are calls to its own tools, and repeated calls to tools that are `reusable`.
+        """
         return self._run(self._ops.handle_tool_calls(reply))
 
     def recall(self, query: str, *, limit: int = 10) -> Recall:

@@ -31,3 +31,6 @@ def describe_turn(span: trace.Span, session: str, prompt: Prompt) -> None:
         "clawvm.cache_break": prompt.cache_break,
     }
     span.set_attributes({key: value for key, value in attributes.items() if value is not None})
+    for fault in prompt.faults:
+        about = {"clawvm.fault": fault.kind, "clawvm.page": fault.page, "clawvm.cause": fault.cause}
+        span.add_event("clawvm.fault", about)

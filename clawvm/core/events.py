@@ -64,7 +64,11 @@ class MessageAdded(Event):
     resolver: bool = False
     """Its tool has the application's own resolver, which a worker may lack."""
     quotes: bool = False
-    """It is a `memory_read` result, stored as references to what was read."""
+    """It is a result that ClawVM gave, stored as references to what was read."""
+    repeats: int = 0
+    """The earlier page that has the same call and the same result."""
+    refetches: int = 0
+    """The earlier page that has the same result, from another call."""
     attaches: int = 0
     """The page whose media follows it."""
 
@@ -101,6 +105,14 @@ class PagedIn(Event):
     name = "paged_in"
 
     pages: tuple[str, ...]
+
+
+class ResultReused(Event):
+    """A repeated call was answered from this page, and did not run."""
+
+    name = "result_reused"
+
+    page: int
 
 
 class PageWritten(Event):
@@ -210,6 +222,8 @@ class TurnTaken(Event):
     cache_break: str | None = None
     marks: tuple[CacheMark, ...] = ()
     faults: tuple[Fault, ...] = ()
+    alerts: int = 0
+    hits: int = 0
     rejected: tuple[Rejection, ...] = ()
     seen: dict[ScopeKind, int] = Field(default_factory=dict)
     """The latest change to memory in each scope that has had one."""

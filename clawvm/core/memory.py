@@ -73,6 +73,8 @@ class MemoryTable:
     stages: dict[str, WriteStaged] = field(default_factory=dict)
     unreported: tuple[Rejection, ...] = ()
     """Rejections since the session's last turn."""
+    unflushed: tuple[tuple[str, str], ...] = ()
+    """Each boundary since then that came while a stage was still pending, with that stage."""
 
     def live(self, page: str) -> MemoryRow | None:
         row = self.rows.get(page)
@@ -107,7 +109,10 @@ class MemoryTable:
             case events.WriteRejected(report=True):
                 self.unreported = (*self.unreported[-_MOST_UNREPORTED:], event.rejection)
             case events.TurnTaken():
-                self.unreported = ()
+                self.unreported = self.unflushed = ()
+            case events.Compacted() | events.Reset() | events.Closed():
+                kind = {"compacted": "compact", "closed": "close"}.get(event.name, event.name)
+                self.unflushed += tuple((kind, stage) for stage in self.stages)
 
     def _write(self, event: PageWritten, commit: Commit) -> None:
         row = self.rows.pop(event.page) if event.page in self.rows else MemoryRow()

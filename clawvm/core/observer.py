@@ -35,7 +35,9 @@ class Observer:
             if type_ == "bootstrap" and after:
                 self.faults.append(Fault("bootstrap_loss", page, f"absent after a {after}"))
             else:
-                self.faults.append(Fault("pinned_invariant_miss", page, "absent or below its floor"))
+                self.faults.append(
+                    Fault("pinned_invariant_miss", page, "absent or below its floor")
+                )
 
     def demand(self, page: str, *, resident: bool, paged_in: bool = False) -> None:
         """The agent needed a page. If it was out, it came by its pointer or from its source."""

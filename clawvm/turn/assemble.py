@@ -45,6 +45,12 @@ def take_turn(pages: Pages, history: History | None, tools: Tools) -> Prompt | B
     body, renderings = render(pages, layout.blocks, forms.drafted)
     cached, cache_break = _cache_use(pages, slots, layout, before, body)
     keep = 0 if layout.repack else common_prefix(transcript.blocks, layout.blocks)
+    observed = observe(
+        pages,
+        before,
+        body,
+        grew=keep == len(pages.stored.blocks) > 0 and not pages.transcript.branched,
+    )
     turn = TurnTaken(
         turn=last.turn + 1 if last else 1,
         budget=limit.tokens,
@@ -58,7 +64,9 @@ def take_turn(pages: Pages, history: History | None, tools: Tools) -> Prompt | B
         repack=layout.repack,
         cache_break=cache_break,
         marks=tuple(marks),
-        faults=tuple(observe(pages, body, layout.repack)),
+        faults=tuple(observed.faults),
+        alerts=observed.alerts,
+        hits=observed.hits,
         rejected=pages.draft.table.memory.unreported,
         seen=pages.seen,
         counter=pages.count.name,

@@ -13,9 +13,13 @@ from clawvm.formats.base import View
 from clawvm.formats.messages import History, Message, require_message_count
 from clawvm.turn import refs
 from clawvm.turn.align import align, stands_for
+from clawvm.turn.markers import REUSED
 from clawvm.turn.pages import Pages
+from clawvm.turn.runs import RunHistory
 from clawvm.turn.slots import Slots
 from clawvm.turn.tools import OWN_TOOL_NAMES
+
+_REUSED_OPENING = REUSED.partition("{")[0]
 
 
 def ingest_history(pages: Pages, slots: Slots, history: History) -> list[CacheMark]:
@@ -97,12 +101,14 @@ def add_messages(pages: Pages, messages: Sequence[Message]) -> None:
     if not messages:
         return
     require_message_count(len(pages.transcript.branch) + len(messages))
-    rows = _Pairing(pages).rows(messages)
+    # Before any page is added, so that it indexes only what is committed.
+    runs = RunHistory(pages)
+    rows = _Pairing(pages, runs).rows(messages)
     # Our own results are stored as references to what they quote.
     answers = {
         row.page: refs.answered(fingerprint(message.view.text))
         for row, message in zip(rows, messages, strict=True)
-        if row.tool in OWN_TOOL_NAMES and _is_only_text(pages, message)
+        if _may_be_ours(row.tool, message.view) and _is_only_text(pages, message)
     }
     pages.draft.require(answers.values())
     found = {page: answer for page, ref in answers.items() if (answer := pages.draft.text(ref))}
@@ -111,6 +117,12 @@ def add_messages(pages: Pages, messages: Sequence[Message]) -> None:
         if answer := found.get(row.page):
             row = row.model_copy(update={"quotes": True, "attaches": answer.get("attaches", 0)})
         pages.add(row, message, answer["template"] if answer else None)
+    runs.keep_when_settled(rows[-1].page)
+
+
+def _may_be_ours(tool: str, result: View) -> bool:
+    """Whether to look it up. Only its fingerprint can say that it is."""
+    return tool in OWN_TOOL_NAMES or (bool(tool) and result.text.startswith(_REUSED_OPENING))
 
 
 def _is_only_text(pages: Pages, message: Message) -> bool:
@@ -152,8 +164,9 @@ def _ends_with_ask(messages: Sequence[Message]) -> bool:
 class _Pairing:
     """Call ids are reused, even within one reply, so a result answers only its own unit's calls."""
 
-    def __init__(self, pages: Pages) -> None:
-        self._pages = pages
+    def __init__(self, pages: Pages, runs: RunHistory) -> None:
+        self._pages, self._runs = pages, runs
+        self._made: dict[int, Message] = {}
         self._pinned: set[tuple[str, str]] | None = None
         self._unit = 0
         self._calls: Sequence[tuple[str, str]] = ()
@@ -169,12 +182,16 @@ class _Pairing:
     def _row(self, page: int, message: Message) -> events.MessageAdded:
         view, settings = message.view, self._pages.settings
         calls = tuple((call.id, call.name) for call in view.calls)
-        answers, tool = None, ""
+        answers, tool, earlier = None, "", {}
+        self._made[page] = message
         if view.answers in self._waiting:
             answers = self._waiting[view.answers].popleft()
             if not self._waiting[view.answers]:
                 del self._waiting[view.answers]
             tool = self._calls[answers][1]
+            if not _may_be_ours(tool, view):
+                head = self._made.get(self._unit) or self._pages.message(self._unit)
+                earlier = self._runs.record(page, head.view.calls[answers], view)
         elif not self._waiting or view.role in ("user", "assistant"):
             self._open(page, calls, set())
         policy = settings.tool_policies.get(tool)
@@ -187,6 +204,8 @@ class _Pairing:
             calls=calls,
             answers=answers,
             tool=tool,
+            repeats=earlier.get("repeats", 0),
+            refetches=earlier.get("refetches", 0),
             resolver=bool(policy and policy.resolver),
             pinned=(view.role == "system" or bool(policy and policy.pinned))
             and self._first_of(view),

@@ -31,6 +31,11 @@ def notes(page: int) -> str:
     return f"{made_from(page)}notes"
 
 
+def run(page: int) -> str:
+    """Fingerprints of a result and of its call, and when it was stored."""
+    return f"{made_from(page)}run"
+
+
 def summary(page: int) -> str:
     return f"{made_from(page)}summary"
 

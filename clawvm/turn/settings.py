@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from clawvm.core.errors import AccessDeniedError
+from clawvm.core.errors import AccessDeniedError, InvalidInputError
 from clawvm.core.layout import Load
 from clawvm.core.pages import ScopeKind
 from clawvm.core.transcript import Transcript
@@ -25,6 +25,18 @@ class ToolPolicy:
     """Its results are instructions, such as a loaded skill: they stay whole in every request."""
     resolver: Resolver | None = None
     """Shrinks a result, given its text and about how many characters it may take."""
+    reusable: bool = False
+    """`handle_tool_calls` answers a repeated call from the stored result, without running it."""
+    lifetime: float | None = None
+    """For how many seconds a result may be reused. None is for as long as it is there."""
+
+    def __post_init__(self) -> None:
+        if self.resolver is not None and not callable(self.resolver):
+            raise InvalidInputError("resolver must be a function of the text and a size.")
+        if self.lifetime is not None and not (
+            self.reusable and isinstance(self.lifetime, int | float) and self.lifetime >= 0
+        ):
+            raise InvalidInputError("lifetime must be a number of seconds, with reusable=True.")
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

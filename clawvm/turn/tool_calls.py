@@ -21,13 +21,18 @@ _MOST_TOKENS = 16_000
 _REFUSAL_TOKENS = 25
 
 
+def room_for_results(pages: Pages) -> int:
+    turn = pages.transcript.turn
+    return int(
+        (turn.room if turn else pages.settings.limits(pages.transcript).tokens) * _SHARE_OF_ROOM
+    )
+
+
 def answer_read(
     pages: Pages, call: Call, calls_left: int, spent: int, *, record: bool = True
 ) -> tuple[str, int]:
     """The result and its tokens. Earlier calls of the same reply have `spent` some of the room."""
-    turn = pages.transcript.turn
-    room = turn.room if turn else pages.settings.limits(pages.transcript).tokens
-    left = int(room * _SHARE_OF_ROOM) - spent
+    left = room_for_results(pages) - spent
     allowance = min(left // calls_left, _MOST_TOKENS)
     arguments = _arguments(call)
     if arguments.get("page"):
