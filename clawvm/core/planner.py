@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from heapq import heapify, heappop, heappush
+from heapq import heappop, heappush
 from typing import NamedTuple
 
 from clawvm.core.errors import BudgetError
@@ -43,33 +44,46 @@ def require_fit(floors: Mapping[str, int], limit: int, unit: str = "tokens") -> 
 
 def plan(candidates: Sequence[Candidate], budget: int) -> list[int]:
     """Which option each candidate gets. Ties go to the earlier candidate."""
-    room = require_fit({page: options[0].tokens for page, options in candidates}, budget)
-    chosen = [0] * len(candidates)
-    offers = (_best_upgrade(c.options, 0, room, index) for index, c in enumerate(candidates))
-    queue = [offer for offer in offers if offer]
-    heapify(queue)
-    while queue:
-        _, index, level, price = heappop(queue)
-        if price <= room:
-            room -= price
-            chosen[index] = level
-        # Also after a refusal: a cheaper resolution of this page may still fit.
-        if offer := _best_upgrade(candidates[index].options, chosen[index], room, index):
-            heappush(queue, offer)
-    return chosen
-
-
-def _best_upgrade(
-    options: Sequence[Option], current: int, room: int, index: int
-) -> tuple[float, int, int, int] | None:
-    _, tokens, utility = options[current]
-    best = None
-    best_density = 0.0
-    for level in range(current + 1, len(options)):
-        _, upgraded_tokens, upgraded_utility = options[level]
-        price = upgraded_tokens - tokens
-        if price <= room:
-            density = (upgraded_utility - utility) / (price if price > 0 else 0.5)
-            if density > best_density:
-                best_density, best = density, (-density, index, level, price)
-    return best
+    ladders = [candidate.options for candidate in candidates]
+    room = budget - sum([options[0].tokens for options in ladders])
+    if room < 0:
+        floors: Counter[str] = Counter()
+        for page, options in candidates:
+            floors[page] += options[0].tokens
+        require_fit(floors, budget)
+    count = len(ladders)
+    chosen = [0] * count
+    queue: list[tuple[float, int, int, int]] = []
+    asked = 0
+    # One loop asks each page for its first offer and then buys, since a call or a range for each
+    # offer would cost more than the arithmetic.
+    while True:
+        if asked < count:
+            index, level = asked, 0
+            asked += 1
+        elif queue:
+            _, index, level, price = heappop(queue)
+            if price <= room:
+                room -= price
+                chosen[index] = level
+            else:
+                level = chosen[index]  # A cheaper resolution of this page may still fit.
+        else:
+            return chosen
+        options = ladders[index]
+        top = len(options) - 1
+        if level == top:
+            continue
+        held = options[level]
+        tokens, utility = held.tokens, held.utility
+        best_density, best_level, best_price = 0.0, 0, 0
+        while level < top:
+            level += 1
+            option = options[level]
+            price = option.tokens - tokens
+            if price <= room:
+                density = (option.utility - utility) / (price if price > 0 else 0.5)
+                if density > best_density:
+                    best_density, best_level, best_price = density, level, price
+        if best_level:
+            heappush(queue, (-best_density, index, best_level, best_price))
