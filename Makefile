@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: test test-corpus test-install demo lint format bench
+.PHONY: test test-corpus test-install demo lint format bench paper
 
 test: .venv/.dev
 	$(BIN)/pytest -n 2
@@ -28,6 +28,9 @@ format: .venv/.dev
 
 bench: .venv/.bench
 	$(BIN)/python -m benchmarks $(if $(FOLDER),"$(FOLDER)") $(if $(CHART),--chart "$(CHART)")
+
+paper: .venv/.bench
+	$(BIN)/python -m benchmarks.paper --plots docs
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("ClawVM needs Python 3.11 or later: make PYTHON=python3.11")'

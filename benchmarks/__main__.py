@@ -17,6 +17,7 @@ from tests.support.redis_server import RedisServer
 
 BENCHMARKS = (
     "retention",
+    "planner_latency",
     "turn_latency",
     "repack_latency",
     "commit_throughput",

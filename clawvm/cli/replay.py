@@ -14,9 +14,11 @@ from rich.progress import track
 
 from clawvm.cli.connection import connect
 from clawvm.cli.options import DEFAULT_NAMESPACE, AsJson, Namespace, Url
+from clawvm.cli.replay_policies import compare_policies
 from clawvm.cli.replay_view import print_report
 from clawvm.cli.terminal import console, counted, print_json, print_line
 from clawvm.client.inspection import Inspector
+from clawvm.core.errors import InvalidInputError
 from clawvm.formats.transcripts import read_transcript
 from clawvm.replay import runner
 from clawvm.replay.report import Report, build_report
@@ -32,12 +34,29 @@ def replay(
         typer.Argument(
             metavar="FILE",
             help="OpenAI chat messages: a JSON list, an object with messages and tools, "
-            "or JSON Lines.",
+            "or JSON Lines. With --policy, also a workload file.",
         ),
     ],
     budget: Annotated[
-        int, typer.Option(metavar="N", min=1, help="Input tokens for each request.")
-    ] = DEFAULT_BUDGET,
+        int | None,
+        typer.Option(
+            metavar="N",
+            min=1,
+            help=f"Input tokens for each request. Default: a workload's own, or {DEFAULT_BUDGET}.",
+        ),
+    ] = None,
+    policy: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME",
+            help="Compare policies, storing nothing. Repeat it for each: retrieval, "
+            "retrieval-cache, hybrid, lru, clawvm, oracle; or all, or ablations.",
+        ),
+    ] = None,
+    weights: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The policies' utility: tuned (default) or paper."),
+    ] = None,
     session: Annotated[
         str | None, typer.Option(metavar="ID", help="A new session's id. Default: a fresh one.")
     ] = None,
@@ -46,6 +65,14 @@ def replay(
     as_json: AsJson = False,
 ) -> None:
     """Fit a recorded transcript to a budget, turn by turn. No model is called."""
+    if policy:
+        if session is not None:
+            raise InvalidInputError("--policy stores no session, so it takes no --session.")
+        compare_policies(file, policy, budget, weights or "tuned", as_json)
+        return
+    if weights:
+        raise InvalidInputError("--weights needs --policy.")
+    budget = budget or DEFAULT_BUDGET
     transcript = read_transcript(file)
     if session is None:
         session = f"replay-{uuid.uuid4().hex[:8]}"

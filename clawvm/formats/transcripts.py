@@ -5,10 +5,10 @@ from __future__ import annotations
 import json
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from clawvm.core.errors import InvalidInputError
 from clawvm.formats import get_format
@@ -18,6 +18,8 @@ MAX_FILE_BYTES = 512 * 2**20
 SHAPES = 'a JSON list of messages, an object with "messages", or JSON Lines of messages'
 
 _NOT_BLANK = re.compile(r"[^ \t\n]")
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,8 +31,13 @@ class Transcript:
 
 def read_transcript(path: Path) -> Transcript:
     """Read a transcript. Its content tells its shape; the file's name plays no part."""
+    return read_json_values(path, transcript_of)
+
+
+def read_json_values(path: Path, parse: Callable[[dict[int, Any]], T]) -> T:
+    """`parse` gets the file's values by first line. Errors are given the file's name and line."""
     try:
-        return _transcript(dict(_numbered_values(_read_text(path))))
+        return parse(dict(_numbered_values(_read_text(path))))
     except InvalidInputError as error:
         place = f"{path}, line {error.line}" if error.line else path
         raise InvalidInputError(
@@ -88,7 +95,7 @@ def _syntax_error(error: json.JSONDecodeError, start: int, line: int) -> Invalid
     return InvalidInputError(f"invalid JSON at column {error.colno}: {problem}", line=error.lineno)
 
 
-def _transcript(values_by_line: dict[int, Any]) -> Transcript:
+def transcript_of(values_by_line: dict[int, Any]) -> Transcript:
     values, lines = list(values_by_line.values()), list(values_by_line)
     if not values:
         raise InvalidInputError(f"is empty; expected {SHAPES}")
@@ -99,6 +106,8 @@ def _transcript(values_by_line: dict[int, Any]) -> Transcript:
         except InvalidInputError as error:
             error.line = None if error.index is None else lines[error.index]
             raise
+    if isinstance(first, dict) and "workload" in first and "messages" not in first:
+        raise InvalidInputError("is a workload, not a transcript; replay it with --policy all")
     document = {"messages": first} if isinstance(first, list) else first
     if not isinstance(document, dict) or "messages" not in document:
         raise InvalidInputError(f"expected {SHAPES}", line=lines[0])

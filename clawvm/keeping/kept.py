@@ -28,5 +28,9 @@ class Kept:
         return bool(self.gist or self.passages)
 
     def recency(self, scale: float) -> float:
-        """A power law: an agent mostly goes back a few pages, but sometimes hundreds."""
-        return float((1 + self.age / scale) ** -1.3)
+        return recency_at(self.age, scale)
+
+
+def recency_at(age: int, scale: float) -> float:
+    """A power law: an agent mostly goes back a few pages, but sometimes hundreds."""
+    return float((1 + age / scale) ** -1.3)

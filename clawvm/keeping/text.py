@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from clawvm.core.planner import Candidate, Option, plan
 from clawvm.keeping.files import FileHistory
-from clawvm.keeping.kept import LABEL_TOKENS, Kept
+from clawvm.keeping.kept import LABEL_TOKENS, Kept, recency_at
 from clawvm.resolutions.notes import Passage
 
 # Utilities, all relative to each other. What the user said outweighs anything else.
@@ -45,7 +45,7 @@ def buy_text(pages: Sequence[Kept], tokens: int) -> int:
             continue
         name, recency = str(page.page), page.recency(_AGE_SCALE)
         if notes.gists:
-            candidates.append(Candidate(name, _gist_options(page, recency)))
+            candidates.append(Candidate(name, _gist_options(page)))
             offers.append((page, None))
         if passages:
             heading = LABEL_TOKENS + notes.title_tokens + _HEADING_TOKENS
@@ -67,13 +67,18 @@ def buy_text(pages: Sequence[Kept], tokens: int) -> int:
     return spent
 
 
-def _gist_options(page: Kept, recency: float) -> list[Option]:
+def gist_worth(kind: str, age: int, *, failed: bool = False) -> float:
+    """The utility of the smallest gist of a page that has `age` newer ones."""
+    worth = _GIST.get(kind, _OTHER_GIST) * (_FAILURE_FACTOR if failed else 1)
+    recency = recency_at(age, _AGE_SCALE)
+    # An instruction does not fade as a result does.
+    return worth * (float(recency**0.3) if kind == "user" else recency)
+
+
+def _gist_options(page: Kept) -> list[Option]:
     notes = page.notes
-    worth = _GIST.get(notes.kind, _OTHER_GIST) * (_FAILURE_FACTOR if notes.failed else 1)
-    # An instruction does not fade as a result does, and most of it is in its first lines.
-    worth, per_level = (
-        (worth * recency**0.3, 0.05) if notes.kind == "user" else (worth * recency, 0.5)
-    )
+    worth = gist_worth(notes.kind, page.age, failed=notes.failed)
+    per_level = 0.05 if notes.kind == "user" else 0.5  # An instruction is mostly its first lines.
     worth *= _SUMMARY_FACTOR if notes.summarised else 1
     if notes.kind == "reply" and page.age < 3:
         worth *= _LAST_REPLY_FACTOR  # It is what "yes, do that" refers to.
