@@ -10,7 +10,7 @@ from clawvm.client import checks, model_tools, staging, tracing
 from clawvm.client.context import Context
 from clawvm.client.memory_ops import MemoryOps, scopes_of
 from clawvm.core import events
-from clawvm.core.draft import Once
+from clawvm.core.draft import Draft, Once
 from clawvm.core.errors import (
     AccessDeniedError,
     BudgetError,
@@ -63,15 +63,18 @@ class SessionOps:
     def at_boundary(self, decision: Callable[[Pages], T]) -> Op[T]:
         """Decide only once every staged write has been committed."""
 
-        def unless_staged(pages: Pages) -> T | _Staged:
+        def unless_staged(drafts: Sequence[Draft]) -> T | _Staged:
+            pages = Pages(drafts, self.settings)
             if stages := pages.draft.table.memory.stages:
                 return _Staged(stages.values())
             pages.draft.reads.add(MEMORY_GUARD)
             return decision(pages)
 
-        while isinstance(result := (yield from self.decide(unless_staged)), _Staged):
+        while True:
+            result = (yield from transact(self.log, self.scopes, unless_staged)).value
+            if not isinstance(result, _Staged):
+                return result
             yield from staging.settle(self, result)
-        return result
 
     def memory(self, kind: ScopeKind) -> MemoryOps:
         scope = next(scope for scope in self.scopes if scope.kind == kind)

@@ -53,7 +53,7 @@ def accept_history(format: Format, given: Any, previous: History) -> History:
     known = len(previous.originals)
     if isinstance(given, list) and given[:known] == previous.originals:
         messages = accept_all(format, given, previous.messages, skip=known)
-        originals = [*previous.originals, *(message.original for message in messages[known:])]
+        originals = [*previous.originals, *[message.original for message in messages[known:]]]
         return History(messages, originals, previous.messages)
     messages = accept_all(format, given, previous.messages)
     repeats = previous.messages if messages[:known] == previous.messages else ()
@@ -67,7 +67,7 @@ def accept_all(
     if not isinstance(messages, list | tuple):
         raise InvalidInputError(f"messages must be a list, not {type(messages).__name__}.")
     require_message_count(len(messages))
-    accepted = list(known[:skip])
+    accepted = list(known) if skip else []
     new_bytes = 0
     for index in range(len(accepted), len(messages)):
         earlier = known[index] if index < len(known) else None

@@ -75,4 +75,5 @@ def copier(value: Any) -> Callable[[], Any]:
     """A quick source of copies: every prompt gets its own, which its caller may change."""
     if type(value) is dict and _CONTAINERS.isdisjoint(map(type, value.values())):
         return value.copy
-    return partial(marshal.loads, marshal.dumps(value))
+    # Version 2 neither interns keys nor tracks shared objects, which only slow a copy down.
+    return partial(marshal.loads, marshal.dumps(value, 2))

@@ -6,6 +6,7 @@ import collections
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import lru_cache
 from numbers import Integral
 
 import tiktoken
@@ -23,6 +24,9 @@ _NATURAL_BOUNDARY = re.compile(r"(?<=\S) |(?<=[^\W_])[\t\r\n!-&(-/:-@\[-`{-~\u30
 # A cut inside a run may save a token or two; this keeps the total from falling below the truth.
 _FORCED_CUT_MARGIN = 8
 _DIGITS_PER_GROUP = 3
+# The same tool names come up on every turn.
+_NAME_CHARS = 16
+_CACHED_NAMES = 256
 
 # Stored counter names hold the count of this text: changing it renames every custom counter.
 _PROBE_TEXT = 64 * (
@@ -65,8 +69,11 @@ class _EncodingCounter(Counter):
             )
         self.name = name
         self._encode: Callable[[str], list[int]] = self._load_and_encode
+        self._count_name = lru_cache(_CACHED_NAMES)(lambda text: len(self._encode(text)))
 
     def __call__(self, text: str) -> int:
+        if len(text) <= _NAME_CHARS:
+            return self._count_name(text)
         if len(text) <= _CHUNK_CHARS:
             return len(self._encode(text))
         chunks, forced_cuts = _split(text)

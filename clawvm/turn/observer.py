@@ -43,6 +43,8 @@ def _observe_floors(observer: Observer, pages: Pages, body: Sequence[Message], g
         rows.append(transcript.row(transcript.ask))
     if settled:
         rows = [row for row in rows if row.page > transcript.laid_out_through]
+        if not rows and last and last.seen == pages.seen:
+            return
     pages.prefetch(row.page for row in rows)
     pinned: dict[str, PageType] = {message_id(row.page): TYPE_OF_ROLE[row.role] for row in rows}
     forms = {message_id(row.page): [pages.message(row.page).view.text] for row in rows}
