@@ -95,7 +95,7 @@ def test_a_line_that_a_later_edit_changed_is_marked(session, arguments):
 
     assert OLD not in note
     assert "file changed in m4]" in under(note, "m3")
-    assert "def rate_2(parcel, zone):\n[line since changed]\n    surcharge" in under(note, "m3")
+    assert "def rate_2(parcel, zone):\n[maybe changed since]\n    surcharge" in under(note, "m3")
     assert f"rates.py]\n{NEW}\n" in under(note, "m4")
 
 

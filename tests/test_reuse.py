@@ -97,3 +97,10 @@ def test_a_large_result_is_reused_only_if_the_model_can_read_on(vm, memory_tools
 def test_a_lifetime_needs_reuse():
     with pytest.raises(InvalidInputError):
         ToolPolicy(lifetime=5)
+
+
+def test_editing_the_history_does_not_renew_a_lifetime(vm):
+    session = vm.session("s")
+    history = ran(session, "quote")
+    session.assemble([user("go on"), *history[1:]])
+    assert again(session, "quote") == []

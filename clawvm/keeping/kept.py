@@ -20,6 +20,8 @@ class Kept:
     gist: Gist | None = None
     passages: list[Passage] = field(default_factory=list)
     names: list[str] = field(default_factory=list)
+    run_again_in: int = 0
+    """A later page with another result of the same call."""
     changed_in: dict[str, int] = field(default_factory=dict)
     """For each of its files that a later page changed, the latest such page."""
 

@@ -17,6 +17,7 @@ _LAST_REPLY_FACTOR = 10.0
 _ANSWER_FACTOR = 4.0
 _NARRATION_FACTOR = 0.3
 _SUMMARY_FACTOR = 8.0
+_RUN_AGAIN_FACTOR = 0.3
 _LINE = {"reply": 21.0, "source": 14.0, "diff": 7.0}
 """An agent quotes what it wrote more often than what it only read."""
 _EDITED_FILE_BONUS = 2.0
@@ -33,13 +34,15 @@ def buy_text(pages: Sequence[Kept], tokens: int) -> int:
     history = FileHistory()
     candidates: list[Candidate] = []
     offers: list[tuple[Kept, Passage | None]] = []
-    calls: set[int] = set()
+    calls: dict[int, Kept] = {}
     for page in pages:
         notes = page.notes
         if notes.kind not in ("user", "reply") and notes.call:
-            if notes.call in calls:
-                continue  # The same call has a newer result.
-            calls.add(notes.call)
+            newer = calls.setdefault(notes.call, page)
+            if newer is not page:
+                if newer.notes.passages or (notes.gists and newer.notes.gists == notes.gists):
+                    continue  # Read again, or run again to the same result.
+                page.run_again_in = newer.page
         passages = history.visit(page)
         if page.resident:
             continue
@@ -79,6 +82,7 @@ def _gist_options(page: Kept) -> list[Option]:
     notes = page.notes
     worth = gist_worth(notes.kind, page.age, failed=notes.failed)
     per_level = 0.05 if notes.kind == "user" else 0.5  # An instruction is mostly its first lines.
+    worth *= _RUN_AGAIN_FACTOR if page.run_again_in else 1
     worth *= _SUMMARY_FACTOR if notes.summarised else 1
     if notes.kind == "reply" and page.age < 3:
         worth *= _LAST_REPLY_FACTOR  # It is what "yes, do that" refers to.

@@ -22,7 +22,8 @@ class Piece(NamedTuple):
 def pieces(kept: Kept) -> Iterator[Piece]:
     """Names are a piece of their own: they change with each repack, and the rest seldom does."""
     if gist := kept.gist:
-        label = f"[{message_id(kept.page)} {kept.notes.title}]"
+        again = f"; run again in {message_id(kept.run_again_in)}" if kept.run_again_in else ""
+        label = f"[{message_id(kept.page)} {kept.notes.title}{again}]"
         text = f"{label} {gist.text}" + ("" if gist.text.endswith("\n") else "\n")
         yield Piece(gist.resolution, text, text)
     if kept.passages:

@@ -58,7 +58,8 @@ def call_facts(name: str, arguments: str) -> CallFacts:
 
 
 def _facts(name: str, arguments: str) -> CallFacts:
-    values = parse_arguments(arguments) or {"input": arguments}
+    if (values := parse_arguments(arguments)) is None:
+        values = {"input": arguments}
     texts = {key: value for key, value in values.items() if isinstance(value, str)}
     folder = next((texts[key] for key in _FOLDER_KEYS if key in texts), "")
     if patch := next((text for text in texts.values() if _PATCH.search(text)), None):

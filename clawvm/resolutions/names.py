@@ -26,7 +26,7 @@ def mentions(text: str) -> Counter[str]:
 
 def identifiers(text: str) -> set[str]:
     """Everything that could be made up: `mentions`, and short numbers and ids too."""
-    return {*mentions(text), *re.findall(r"\b\w*\d\w*\b", text, re.ASCII)}
+    return {*mentions(text), *re.findall(r"(?:(?<!\w)-)?\b\w*\d(?:[.,]\d|\w)*", text, re.ASCII)}
 
 
 def with_key(name: str, text: str) -> str | None:

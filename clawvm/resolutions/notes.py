@@ -26,7 +26,8 @@ VERSION = 1
 """Raise it when notes are made differently: stored ones of another version are then passed over."""
 
 _REFUSED = re.compile(
-    r"(?i)(?<![\w/.-])(tool_use_)?(error|failed|rejected|not found|could not)\b(?![/.]\w)"
+    r"(?i)^\W*(\w+ ){0,2}(\w*error|failed|rejected|could not|cannot|can't)\b(?![/.]\w)"
+    r"|permission denied|read-only file|no such file|not found in|doesn't want to"
 )
 _MOST_CHARS = 120_000
 _BRIEF_TITLE_CHARS = 44
@@ -82,6 +83,8 @@ class Notes(NamedTuple):
     """What a passage's `first` counts lines of: "file", "page", or nothing."""
     call: int = 0
     """For a result, a checksum of its call. For a message, how many calls it makes."""
+    fragments: Sequence[tuple[str, str]] = ()
+    """Each file and text of an edit too short for a mark, such as part of a line."""
     unchanged: Sequence[str] = ()
     """Files that its call was to change, and failed to."""
     failed: bool = False
@@ -148,6 +151,11 @@ def message_notes(
         passages=_changed_passages(changes, count),
         replaces=[change.path for change in changes if change.whole],
         removed=removed,
+        fragments=[
+            (change.path, old)
+            for change in changes
+            if "\n" not in (old := change.old.strip()) and len(old) > 2 and old not in change.new
+        ],
         call=len(calls),
     )
 

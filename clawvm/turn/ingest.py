@@ -168,7 +168,7 @@ class _Pairing:
         self._pages, self._runs = pages, runs
         self._made: dict[int, Message] = {}
         self._pinned: set[tuple[str, str]] | None = None
-        self._unit = 0
+        self._unit = self._stale_through = 0
         self._calls: Sequence[tuple[str, str]] = ()
         self._waiting: dict[str, deque[int]] = {}
 
@@ -177,6 +177,12 @@ class _Pairing:
         if messages[0].view.role in ("tool", "system") and (last := transcript.visible.last):
             head, *members = transcript.unit_of(last)
             self._open(head.page, head.calls, {member.answers for member in members})
+        # Results that the model has answered already, or that come again after an edit, are old.
+        replies = (
+            n for n, m in enumerate(messages, transcript.next_page) if m.view.role == "assistant"
+        )
+        everything = transcript.next_page + len(messages)
+        self._stale_through = everything if transcript.branched else max(replies, default=0)
         return [self._row(page, each) for page, each in enumerate(messages, transcript.next_page)]
 
     def _row(self, page: int, message: Message) -> events.MessageAdded:
@@ -191,7 +197,9 @@ class _Pairing:
             tool = self._calls[answers][1]
             if not _may_be_ours(tool, view):
                 head = self._made.get(self._unit) or self._pages.message(self._unit)
-                earlier = self._runs.record(page, head.view.calls[answers], view)
+                earlier = self._runs.record(
+                    page, head.view.calls[answers], view, fresh=page > self._stale_through
+                )
         elif not self._waiting or view.role in ("user", "assistant"):
             self._open(page, calls, set())
         policy = settings.tool_policies.get(tool)

@@ -69,10 +69,13 @@ class RunHistory:
         run = self._new.latest.get(key) or self._index.latest.get(key)
         return run if run and run.page > self._pages.transcript.next_page - RECENT_PAGES else None
 
-    def record(self, page: int, call: Call, result: View) -> dict[str, int]:
-        """Store a result's run. Returns what its row should say of an earlier page, if anything."""
+    def record(self, page: int, call: Call, result: View, *, fresh: bool) -> dict[str, int]:
+        """Store a result's run. Returns what its row should say of an earlier page, if anything.
+
+        One that is not `fresh` is of unknown age, so it is past any lifetime.
+        """
         content = fingerprint([result.text, result.unknown_blocks, page if result.media else 0])
-        run = Run(page, signature(call), content, int(time.time() * 1000) / 1000)
+        run = Run(page, signature(call), content, int(time.time() * 1000) / 1000 if fresh else 0)
         same_call, same_result = self.latest(run.call), self.latest(run.result)
         self._pages.draft.put(refs.run(page), run[1:])
         self._new.add(run)
