@@ -36,6 +36,7 @@ def test_a_saved_workload_reads_back_even_from_windows(file, generate):
 @pytest.mark.parametrize(
     ("lines", "error"),
     [
+        ([f"[{HEADER}, {PAGE}]"], "line 1: a workload is JSON Lines"),
         ([PAGE], "line 1: workload: missing"),
         (['{"workload": "w", "budget": 0}'], "line 1: budget: "),
         ([HEADER, PAGE], "line 2: the workload has no turns"),

@@ -25,6 +25,9 @@ def read_workload(path: Path) -> Workload:
 
     def parse(values: dict[int, Any]) -> Workload:
         first = next(iter(values.values()), None)
+        if first and isinstance(first, list) and _is_header(first[0]):
+            problem = "a workload is JSON Lines, not a list; put each object on a line of its own"
+            raise InvalidInputError(problem, line=min(values))
         if isinstance(first, dict) and not first.keys() & {"role", "messages"}:
             return _workload(values)
         return workload_of(transcript_of(values), path.name)
@@ -40,7 +43,7 @@ def workload_text(workload: Workload) -> str:
 
 def _workload(values: dict[int, Any]) -> Workload:
     (first_line, first), *rest = values.items()
-    if "workload" not in first:
+    if not _is_header(first):
         problem = 'missing. A workload starts with {"workload": NAME}; a transcript has "messages"'
         raise _invalid(first_line, "workload", problem)
     header = _record(_Header, first, first_line)
@@ -59,6 +62,10 @@ def _workload(values: dict[int, Any]) -> Workload:
         raise InvalidInputError("the workload has no turns", line=max(values))
     _check_references(pages, turns)
     return Workload(header.workload, list(pages.values()), list(turns.values()), header.budget)
+
+
+def _is_header(value: Any) -> bool:
+    return isinstance(value, dict) and "workload" in value
 
 
 def _record(model: type[R], value: dict[str, Any], line: int) -> R:
