@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.support.histories import assistant, call, result, user, words
@@ -44,3 +46,11 @@ def test_an_older_result_of_a_repeated_call_is_marked(vm):
     note = note_after(vm, ("pop", {}, "Alice"), ("pop", {}, "Bob"))
     assert "[m3 pop; run again in m5] Alice" in note
     assert "[m5 pop] Bob" in note
+
+
+def test_part_of_a_json_value_never_stands_for_all_of_it(vm):
+    record = {"email": "a.b12@x.example", "at": "2024-05-01T08:38:39", "bio": words(900) + " id_77"}
+    note = note_after(vm, ("get_user", {}, json.dumps(record)))
+    assert "a.b12@x.example" in note
+    assert "2024-05-01T08:38:39" in note
+    assert "bio mentions: id_77" in note

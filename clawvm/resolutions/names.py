@@ -8,7 +8,7 @@ from typing import Any
 
 from clawvm.resolutions.json_forms import leaves
 
-_CANDIDATE = re.compile(r"(?:https?://|(?<![\w)\]<])[#/~.]{1,3})?\w[\w#./-]{2,200}\w", re.ASCII)
+_CANDIDATE = re.compile(r"(?:https?://|(?<![\w)\]<])[#/~.]{1,3})?\w[\w#@./-]{2,200}\w", re.ASCII)
 _NOT_A_PLAIN_WORD = re.compile(r"[\d_./]|[a-z][A-Z]")
 # These say nothing by themselves: hashes, numbers, dates, versions.
 _OPAQUE = re.compile(r"[#v]?[\dA-Fa-f./TZ-]+|\d[\d.]*[a-z]{1,2}")
@@ -16,6 +16,8 @@ _MEASURE = re.compile(r"\d+\.\d+[a-z]{0,2}|\d{1,4}([.-]\d{1,4})?[a-z]{0,2}")
 _WORDS_BEFORE = re.compile(r"(?:[A-Za-z_\"][\w\"-]*[ :=#]{1,3}){1,2}[\"'`(*]{0,2}$")
 _WORDS_AFTER = re.compile(r"(?:[ :\]]{1,3}[^\s]{1,24}){1,4}")
 _KEY_CHARS = 32
+_JSON_KEY_CHARS = 80
+_WHOLE_VALUE_CHARS = 120
 _MOST_TRIES = 50
 
 
@@ -42,13 +44,17 @@ def with_key(name: str, text: str) -> str | None:
 
 
 def json_names(value: Any) -> dict[str, str]:
-    """Each identifier among the values, with its key."""
+    """Each identifier among the values, with its key. Part of a value never passes for all."""
     keys: dict[str, str] = {}
     for key, leaf in leaves(value):
         if isinstance(leaf, str | int):
-            for name in _CANDIDATE.findall(str(leaf)):
-                if _is_identifier(name):
-                    keys.setdefault(name, key)
+            text, key = str(leaf), key[:_JSON_KEY_CHARS]
+            found = list(filter(_is_identifier, _CANDIDATE.findall(text)))
+            if found and len(text) <= _WHOLE_VALUE_CHARS and len(text.split()) == 1:
+                keys.setdefault(text.strip(), key)
+            else:
+                for name in found:
+                    keys.setdefault(name, f"{key} mentions")
     return keys
 
 
