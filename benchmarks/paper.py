@@ -48,7 +48,9 @@ def main() -> None:
     parser.add_argument("files", nargs="*", type=Path, help="transcripts, or folders of them")
     parser.add_argument("--json", action="store_true", help="one row a line, in place of tables")
     parser.add_argument("--weights", choices=WEIGHTS, help="default: paper; for files, tuned")
-    parser.add_argument("--budget", type=int, help=f"for files; default: {DEFAULT_BUDGET}")
+    parser.add_argument(
+        "--budget", type=int, help=f"for files; default: a workload's own, or {DEFAULT_BUDGET}"
+    )
     parser.add_argument("--seed", type=int, default=0, help="of the generated workloads")
     parser.add_argument("--plots", type=Path, metavar="FOLDER", help="draw the plots there")
     parser.add_argument("--save", type=Path, metavar="FOLDER", help="write the workloads there")
@@ -95,14 +97,17 @@ def _recorded(arguments: argparse.Namespace) -> None:
     ]
     if not paths:
         raise FileNotFoundError("found no .json or .jsonl file")
-    weights, budgets = WEIGHTS[arguments.weights or "tuned"], [arguments.budget or DEFAULT_BUDGET]
+    weights, budgets = (
+        WEIGHTS[arguments.weights or "tuned"],
+        [arguments.budget] if arguments.budget else [],
+    )
     workloads = list(map(read_workload, paths))
     rows = measure(workloads, POLICIES, weights, budgets)
     if arguments.json:
-        _print_lines(rows)
+        _print_lines(rows, (*JSON_KEYS, "page_ins", "shortfall"))
         return
     turns = sum(len(workload.turns) for workload in workloads)
-    _print_totals(f"Totals over {len(paths)} files, {turns:,} turns, at {budgets[0]:,}", rows)
+    _print_totals(f"Totals over {len(paths)} files, {turns:,} turns", rows)
     _heading("Medians per file")
     print_table(
         ("policy", "faults", "page-ins"),
@@ -113,9 +118,9 @@ def _recorded(arguments: argparse.Namespace) -> None:
     )
 
 
-def _print_lines(rows: Sequence[Row]) -> None:
+def _print_lines(rows: Sequence[Row], keys: Sequence[str] = JSON_KEYS) -> None:
     for row in rows:
-        print(json.dumps({key: row[key] for key in JSON_KEYS}))
+        print(json.dumps({key: row[key] for key in keys}))
 
 
 def _print_means(rows: Sequence[Row]) -> None:

@@ -66,6 +66,7 @@ def test_the_documented_example_gives_the_documented_table(file):
     example, table = re.findall(r"^```(?:jsonl|text)\n(.*?)^```", page, re.M | re.S)
     file.write_text(example)
     assert table in replay(file, "--policy", "retrieval", "--policy", "clawvm")
+    assert table in replay(file, "--policy", "retrieval", "clawvm")
 
 
 def test_the_command_reports_a_shortfall(file):

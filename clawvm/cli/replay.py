@@ -37,6 +37,7 @@ def replay(
             "or JSON Lines. With --policy, also a workload file.",
         ),
     ],
+    more_policies: Annotated[list[str] | None, typer.Argument(hidden=True)] = None,
     budget: Annotated[
         int | None,
         typer.Option(
@@ -49,7 +50,7 @@ def replay(
         list[str] | None,
         typer.Option(
             metavar="NAME",
-            help="Compare policies, storing nothing. Repeat it for each: retrieval, "
+            help="Compare policies, storing nothing. Any of: retrieval, "
             "retrieval-cache, hybrid, lru, clawvm, oracle; or all, or ablations.",
         ),
     ] = None,
@@ -65,7 +66,13 @@ def replay(
     as_json: AsJson = False,
 ) -> None:
     """Fit a recorded transcript to a budget, turn by turn. No model is called."""
+    if more_policies and not policy:
+        raise InvalidInputError(f"replay takes one file; {more_policies[0]!r} is one too many.")
     if policy:
+        # An option takes one value, so in `--policy a b` the rest arrive as arguments.
+        words = [str(file), *(more_policies or ())]
+        file = Path(words.pop(0 if file.is_file() else -1))
+        policy += words
         if session is not None:
             raise InvalidInputError("--policy stores no session, so it takes no --session.")
         compare_policies(file, policy, budget, weights or "tuned", as_json)

@@ -34,7 +34,9 @@ def shrink_json(value: Any, chars: int, note: str = "") -> str | None:
     """The fullest form within `chars`, with `note` inside it; None if even the least is larger."""
     tables: dict[int, _Table | None] = {}
     for items, ids, string_chars in _STEPS:
-        smaller = _Shrinker(items, ids, string_chars, tables).shrink(value, 0)
+        smaller = _Shrinker(min(items, chars), min(ids, chars), string_chars, tables).shrink(
+            value, 0
+        )
         if note:
             smaller = smaller | {"_note": note} if isinstance(smaller, dict) else [*smaller, note]
         if len(text := to_json(smaller)) <= chars:

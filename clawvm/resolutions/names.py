@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from itertools import islice
 from typing import Any
 
 from clawvm.resolutions.json_forms import leaves
@@ -17,6 +18,7 @@ _WORDS_BEFORE = re.compile(r"(?:[A-Za-z_\"][\w\"-]*[ :=#]{1,3}){1,2}[\"'`(*]{0,2
 _WORDS_AFTER = re.compile(r"(?:[ :\]]{1,3}[^\s]{1,24}){1,4}")
 _KEY_CHARS = 32
 _JSON_KEY_CHARS = 80
+_MOST_LEAVES = 20_000
 _WHOLE_VALUE_CHARS = 120
 _MOST_TRIES = 50
 
@@ -46,7 +48,7 @@ def with_key(name: str, text: str) -> str | None:
 def json_names(value: Any) -> dict[str, str]:
     """Each identifier among the values, with its key. Part of a value never passes for all."""
     keys: dict[str, str] = {}
-    for key, leaf in leaves(value):
+    for key, leaf in islice(leaves(value), _MOST_LEAVES):
         if isinstance(leaf, str | int):
             text, key = str(leaf), key[:_JSON_KEY_CHARS]
             found = list(filter(_is_identifier, _CANDIDATE.findall(text)))

@@ -108,6 +108,7 @@ class _Run:
             levels = self._planner(candidates, self._budget)
         chosen = {page: options[n] for (page, options), n in zip(candidates, levels, strict=True)}
         self._peak_tokens = max(self._peak_tokens, sum(each.tokens for each in chosen.values()))
+        self._shortfall = max(self._shortfall, self._peak_tokens - self._budget)
         return {page: option.resolution for page, option in chosen.items() if option is not ABSENT}
 
     def outcome(self) -> Outcome:
