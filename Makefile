@@ -43,3 +43,9 @@ $(BIN)/pip:
 .venv/.dev .venv/.bench: .venv/.%: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[$*]'
 	@touch .venv/.base $@
+
+# Helm, a Kubernetes control plane and Jaeger, for the deployment tests.
+.tools:
+	@command -v micromamba >/dev/null || { echo "The deployment tests need micromamba on PATH, to install Helm, Kubernetes and Jaeger from conda-forge." >&2; exit 1; }
+	micromamba create --quiet --yes --prefix "$(CURDIR)/.tools" --override-channels --channel conda-forge \
+		kubernetes-helm kubernetes-server kubernetes-client etcd jaeger || { rm -rf .tools; exit 1; }
