@@ -2,6 +2,7 @@
 
 from clawvm.client.aio import AsyncClawVM, AsyncMemory, AsyncSession
 from clawvm.client.sync import ClawVM, Memory, Session
+from clawvm.client.telemetry import setup_tracing
 from clawvm.client.transaction import Transaction
 from clawvm.core.errors import (
     AccessDeniedError,
@@ -44,4 +45,5 @@ __all__ = [
     "Transaction",
     "Write",
     "WriteRejectedError",
+    "setup_tracing",
 ]

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from clawvm import ClawVM, InvalidInputError
+from clawvm import ClawVM, InvalidInputError, setup_tracing
 from clawvm.cli import run_app
 from clawvm.cli.options import Url, parse_duration
 from clawvm.client.plugins import plugin_settings
@@ -53,6 +53,7 @@ def run(
         if not (summary_model and summary_url and summary_url.startswith(("http://", "https://"))):
             raise InvalidInputError("Summaries need --summary-model and an http(s) --summary-url.")
         summariser = Summariser(summary_url, summary_model, os.environ.get("CLAWVM_SUMMARY_KEY"))
+    setup_tracing("clawvm-worker")
     with ClawVM(url, **plugin_settings()) as vm:
         workshop = Workshop(vm=vm, lease=seconds, summariser=summariser)
         workshop.run(vm._log.partitions())  # A wrong URL is an error now, not a warning forever.
