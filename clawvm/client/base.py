@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import copy
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from typing import Generic, Literal, TypeVar
+from dataclasses import replace
+from typing import Generic, Literal, Self, TypeVar
 
 from clawvm.client import checks
 from clawvm.client.context import Context
@@ -72,6 +74,13 @@ class Client(Generic[D, S, M]):
         self._context = Context(self._log, self._namespace, self._counter, tuple(validators), quota)
         # Half each for a first try and a second.
         self._driver = self._driver_type(self._log.link.url, timeout / 2, self._log.forget)
+
+    def _view(self, namespace: str, *, may_pin: bool) -> Self:
+        """This client for another caller. They share its connections and its bounded cache."""
+        view = copy.copy(self)
+        view._namespace = checks.name("namespace", namespace)
+        view._context = replace(self._context, namespace=namespace, may_pin=may_pin)
+        return view
 
     @property
     def shared(self) -> M:

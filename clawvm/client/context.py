@@ -19,6 +19,8 @@ class Context:
     counter: Counter
     validators: Sequence[Validator]
     pin_quota: int
+    may_pin: bool = True
+    """Whether its writes may create, change or archive a hard-pinned page."""
 
     def scope(self, kind: ScopeKind, id: str | None = None) -> Scope:
         return Scope(self.namespace, kind, id or "")

@@ -6,6 +6,7 @@ import time
 
 from clawvm.client import checks
 from clawvm.client.context import Context
+from clawvm.core.errors import AccessDeniedError
 from clawvm.core.table import PageTable
 from clawvm.store.effects import Op
 from clawvm.store.erase import erase_scope, sessions_of
@@ -15,6 +16,16 @@ def erase_session(context: Context, session: str) -> Op[bool]:
     return erase_scope(
         context.log, context.scope("session", checks.name("The session id", session))
     )
+
+
+def erase_own_session(context: Context, session: str, user: str) -> Op[bool]:
+    def is_theirs(table: PageTable) -> bool:
+        if not table.transcript.opened or table.transcript.opened.user != user:
+            raise AccessDeniedError(f"Session {session!r} is not this user's.")
+        return True
+
+    scope = context.scope("session", checks.name("The session id", session))
+    return erase_scope(context.log, scope, is_theirs)
 
 
 def erase_user(context: Context, user: str) -> Op[bool]:

@@ -94,7 +94,8 @@ class MemoryOps:
                     raise invalid
                 if cites:
                     check_sources(writes, visible)
-                Writeback(draft, self.context.counter, self.context.pin_quota).apply(writes)
+                count, quota = self.context.counter, self.context.pin_quota
+                Writeback(draft, count, quota, may_pin=self.context.may_pin).apply(writes)
             except WriteRejectedError as error:
                 if not journals:
                     raise

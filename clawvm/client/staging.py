@@ -12,7 +12,7 @@ from clawvm.core.errors import WriteRejectedError
 from clawvm.core.events import Rejection, StageSettled, WriteRejected, WriteStaged
 from clawvm.core.pages import ScopeKind
 from clawvm.formats.messages import MAX_MESSAGE_BYTES
-from clawvm.memory.writeback import MEMORY_GUARD, Writeback, check_sources
+from clawvm.memory.writeback import MEMORY_GUARD, Writeback, check_sources, check_unpinned
 from clawvm.memory.writes import Write, from_record, rejection, to_record
 from clawvm.store.effects import Op
 from clawvm.turn import refs
@@ -28,7 +28,7 @@ def stage(
     if not writes:
         return
     invalid = session.denial(writes) or (yield from session.memory("session").validate(writes))
-    stage_id = os.urandom(8).hex()
+    stage_id, may_pin = os.urandom(8).hex(), session.context.may_pin
 
     def decision(pages: Pages) -> WriteRejectedError | None:
         pages.open()
@@ -36,6 +36,8 @@ def stage(
             if invalid:
                 raise invalid
             check_sources(writes, pages.drafts)
+            if not may_pin:
+                check_unpinned(writes, pages.drafts[scope])
             pages.draft.put(refs.stage(stage_id), list(map(to_record, writes)))
             if len(pages.draft.texts[refs.stage(stage_id)]) > MAX_MESSAGE_BYTES:
                 pages.draft.texts.clear()
@@ -44,7 +46,8 @@ def stage(
         except WriteRejectedError as error:
             journal(pages.draft, rejection_of(error, writes), report=True)
             return error
-        pages.emit(WriteStaged(stage=stage_id, scope=scope, after=pages.drafts[scope].table.seq))
+        after = pages.drafts[scope].table.seq
+        pages.emit(WriteStaged(stage=stage_id, scope=scope, after=after, may_pin=may_pin))
         pages.draft.writes.add(MEMORY_GUARD)
         pages.draft.once = None if key is None else once_for(f"stage {key}", writes)
         return None
@@ -84,7 +87,7 @@ def _commit(session: SessionOps, staged: WriteStaged) -> Op[Rejection | None]:
         writes = list(map(from_record, stored))
         draft.once = Once(f"staged {staged.stage}", staged.stage, expires=False)
         try:
-            Writeback(draft, context.counter, context.pin_quota).apply(
+            Writeback(draft, context.counter, context.pin_quota, may_pin=staged.may_pin).apply(
                 writes, staged_at=staged.after
             )
         except WriteRejectedError as error:

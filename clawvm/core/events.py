@@ -151,6 +151,8 @@ class WriteStaged(Event):
     scope: ScopeKind
     after: int
     """How far that scope's log had got."""
+    may_pin: bool = True
+    """The right of whoever staged it, which holds whoever commits it."""
 
 
 class StageSettled(Event):

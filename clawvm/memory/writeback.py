@@ -24,6 +24,7 @@ MEMORY_GUARD = "memory"
 PINNED_GUARD = "pinned"
 
 _LABEL_TOKENS = 8
+_ADMIN_ONLY = "only an admin can write a hard-pinned page"
 
 
 def page_guard(page: str) -> str:
@@ -52,8 +53,10 @@ class _Page:
 class Writeback:
     """Adds a transaction's events to a draft, or raises `WriteRejectedError` and adds none."""
 
-    def __init__(self, draft: Draft, count: Callable[[str], int], quota: int) -> None:
-        self._draft, self._count, self._quota = draft, count, quota
+    def __init__(
+        self, draft: Draft, count: Callable[[str], int], quota: int, *, may_pin: bool = True
+    ) -> None:
+        self._draft, self._count, self._quota, self._may_pin = draft, count, quota, may_pin
         self._table = draft.table.memory
         self._pages: dict[str, _Page] = {}
         self._pinned: dict[str, int] = {}
@@ -95,6 +98,8 @@ class Writeback:
         pin = page.pin if keeps_pin else _pin(type_, write)
         if write.by == "model" and "hard" in (pin, page.live and page.pin):
             raise rejection(index, write, "POLICY_DENIED", "a model cannot write a pinned page")
+        if not self._may_pin and "hard" in (pin, page.live and page.pin):
+            raise rejection(index, write, "POLICY_DENIED", _ADMIN_ONLY)
         content = write.content
         if write.by == "model" and page.live and write.op != "archive":
             content = self._news(write, page)
@@ -232,6 +237,15 @@ def check_sources(writes: Sequence[Write], visible: Mapping[ScopeKind, Draft]) -
                 why = f"its source {source[:80]!r} is not a page that the writer can see"
                 raise rejection(index, write, "PROVENANCE_MISSING", why)
         written.update((write.page, f"{write.scope}:{write.page}"))
+
+
+def check_unpinned(writes: Sequence[Write], draft: Draft) -> None:
+    """An early answer for a stage. The check that counts is made when it is committed."""
+    for index, write in enumerate(writes):
+        row = draft.table.memory.live(write.page)
+        pin = row.head.pin if row else _pin(write.type or "preference", write)
+        if pin == "hard":
+            raise rejection(index, write, "POLICY_DENIED", _ADMIN_ONLY)
 
 
 def find_page(name: str, visible: Mapping[ScopeKind, Draft]) -> tuple[ScopeKind, str] | None:

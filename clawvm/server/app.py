@@ -1,0 +1,53 @@
+"""The ASGI application."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+from fastapi import FastAPI
+from fastapi_offline import FastAPIOffline
+
+from clawvm.client.aio import AsyncClawVM
+from clawvm.client.plugins import plugin_settings
+from clawvm.server import memory_routes, probes, problems, schemas, session_routes
+from clawvm.server.access import Gate
+from clawvm.server.config import Config
+from clawvm.server.front import DOCS_ASSETS, Front
+from clawvm.server.metrics import Metrics
+
+
+def create_app(config: Config) -> FastAPI:
+    vm = AsyncClawVM(config.url, config.namespace, **plugin_settings())
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        async with vm:
+            yield
+
+    app = FastAPIOffline(
+        title="ClawVM",
+        summary="Virtual memory for LLM agents.",
+        version=version("clawvm"),
+        lifespan=lifespan,
+        redoc_url=None,
+        static_url=DOCS_ASSETS,
+        # Swagger UI would otherwise show a badge from its makers' site.
+        swagger_ui_parameters={"validatorUrl": None},
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+        exception_handlers=dict.fromkeys(problems.EXPECTED, problems.explain),
+    )
+    app.state.config, app.state.vm, app.state.metrics = config, vm, Metrics()
+    app.add_middleware(Front, gate=Gate(config, vm), max_body_bytes=config.max_body_bytes)
+    content = {problems.MEDIA_TYPE: {"schema": schemas.Problem.model_json_schema()}}
+    for router in (session_routes.router, memory_routes.router, probes.router):
+        app.include_router(
+            router,
+            responses={
+                "4XX": {"description": "Refused; `code` says why.", "content": content},
+                503: {"description": "Redis is unreachable or full.", "content": content},
+            },
+        )
+    return app

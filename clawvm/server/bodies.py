@@ -1,0 +1,120 @@
+"""Request bodies. Messages and page content pass through as they are, for the client to check."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, SkipValidation
+
+from clawvm.client.transaction import Transaction
+from clawvm.core.pages import PageType, ScopeKind
+from clawvm.server.config import Name
+
+Text = SkipValidation[str]
+Object = SkipValidation[dict[str, Any]]
+Content = SkipValidation[str | dict[str, Any]]
+
+_ASK = {"role": "user", "content": "Where is order 17?"}
+_REPLY = {"role": "assistant", "content": "Let me look."}
+
+
+class _Body(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+class ForSession(_Body):
+    user: Name | None = Field(None, description="As the query parameter.")
+
+
+class TurnBody(ForSession):
+    messages: list[Object] | None = Field(
+        None,
+        description="The whole history. Leave it out to use the stored one.",
+        examples=[[_ASK]],
+    )
+    tools: list[Object] | None = Field(None, examples=[[]])
+    system: Any = Field(None, description="For a format that sends it apart.", examples=[None])
+    budget: int | None = Field(None, ge=1, examples=[32_000])
+    format: str = "openai"
+    memory_tools: bool = True
+    oversize: Literal["error", "page"] = "error"
+    max_bytes: int = Field(20_000_000, ge=1)
+    max_images: int = Field(100, ge=0)
+
+
+class MessagesBody(ForSession):
+    messages: list[Object] = Field(examples=[[_ASK]])
+    format: str = "openai"
+
+
+class ToolCallsBody(ForSession):
+    reply: Object = Field(description="The model's message.", examples=[_REPLY])
+    format: str = "openai"
+    memory_tools: bool = True
+    shared_writes: bool = False
+
+
+class RecallBody(ForSession):
+    query: Text
+    limit: int = Field(10, ge=1, le=1_000)
+
+
+class _Written(_Body):
+    type: PageType | None = None
+    sources: list[str] = []
+
+
+class PageBody(_Written):
+    content: Content
+    structured: Text | None = None
+
+
+class AppendBody(_Written):
+    content: Text
+
+
+class MergeBody(_Written):
+    content: Object
+
+
+class Create(PageBody):
+    op: Literal["create"]
+    page: Name
+
+
+class Append(AppendBody):
+    op: Literal["append"]
+    page: Name
+
+
+class Merge(MergeBody):
+    op: Literal["merge"]
+    page: Name
+    version: int | None = None
+
+
+class Replace(PageBody):
+    op: Literal["replace"]
+    page: Name
+    version: int | None = None
+
+
+class Archive(_Body):
+    op: Literal["archive"]
+    page: Name
+    version: int | None = None
+
+
+class TransactionBody(_Body):
+    operations: list[
+        Annotated[Create | Append | Merge | Replace | Archive, Field(discriminator="op")]
+    ]
+
+    def add_to(self, transaction: Transaction) -> None:
+        for operation in self.operations:
+            arguments = dict(operation)
+            getattr(transaction, arguments.pop("op"))(**arguments)
+
+
+class StageBody(TransactionBody, ForSession):
+    scope: ScopeKind = "session"

@@ -1,0 +1,97 @@
+"""What every request passes through: its span, the gate, the body's limits, and its log line."""
+
+from __future__ import annotations
+
+import logging
+import time
+from http import HTTPMethod
+from urllib.parse import quote, unquote_to_bytes
+
+from fastapi import Request
+from opentelemetry import propagate, trace
+from starlette.datastructures import MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from clawvm.server import problems
+from clawvm.server.access import Gate
+from clawvm.server.body_limits import limited
+
+PROBES = ("/healthz", "/readyz", "/metrics")
+DOCS_ASSETS = "/docs/assets"
+# Any other path needs a token, so a new route is closed until it is listed here.
+OPEN_PATHS = (*PROBES, "/docs", "/openapi.json")
+
+_log = logging.getLogger("clawvm.server")
+_tracer = trace.get_tracer("clawvm")
+
+
+class Front:
+    def __init__(self, app: ASGIApp, gate: Gate, max_body_bytes: int) -> None:
+        self._app, self._gate, self._max_body_bytes = app, gate, max_body_bytes
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            await self._app(scope, receive, send)
+        elif scope["path"] in PROBES:
+            await self._answer(Request(scope, receive), send)
+        else:
+            await self._observe(Request(scope, receive), send)
+
+    async def _observe(self, request: Request, send: Send) -> None:
+        began, parent = time.perf_counter(), propagate.extract(request.headers)
+        method = request.method if request.method in HTTPMethod.__members__ else "OTHER"
+        with _tracer.start_as_current_span(method, parent, trace.SpanKind.SERVER) as span:
+            status = await self._answer(request, send)
+            # The route's template stands for the path, which holds users' ids.
+            route = getattr(request.scope.get("route"), "path_format", "")
+            span.update_name(f"{method} {route}".strip())
+            span.set_attribute("http.request.method", method)
+            span.set_attribute("http.route", route)
+            span.set_attribute("http.response.status_code", status)
+            if status >= 500:
+                span.set_status(trace.StatusCode.ERROR)
+            request.app.state.metrics.requests.labels(method, route, status).inc()
+            fields = {"method": method, "route": route, "status": status}
+            fields["ms"] = round((time.perf_counter() - began) * 1000, 1)
+            if caller := getattr(request.state, "caller", None):
+                fields |= {"namespace": caller.vm._namespace, "role": caller.role}
+            if code := getattr(request.state, "code", None):
+                fields["code"] = code
+            _log.info("request", extra={"fields": fields})
+
+    async def _answer(self, request: Request, send: Send) -> int:
+        status = 0
+
+        async def send_noting_status(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                headers = MutableHeaders(scope=message)
+                headers.setdefault("Cache-Control", "no-store")
+                headers["X-Content-Type-Options"] = "nosniff"
+            await send(message)
+
+        try:
+            await self._app(request.scope, self._admit(request), send_noting_status)
+        except Exception as error:
+            if status:
+                raise
+            if not isinstance(error, problems.EXPECTED):
+                _log.exception("request failed")
+            response = await problems.explain(request, error)
+            await response(request.scope, request.receive, send_noting_status)
+        return status
+
+    def _admit(self, request: Request) -> Receive:
+        scope = request.scope
+        self._gate.check_origin(request.headers)
+        # Routes are matched on escaped segments, so that an id can hold a slash.
+        segments = scope["raw_path"].split(b"/")
+        path = scope["path"] = "/".join(quote(unquote_to_bytes(s), safe="") for s in segments)
+        if path not in OPEN_PATHS and not path.startswith(f"{DOCS_ASSETS}/"):
+            request.state.caller = self._gate.identify(request.headers)
+        try:
+            unquote_to_bytes(scope["raw_path"] + b"?" + scope["query_string"]).decode()
+        except UnicodeDecodeError:
+            raise problems.Refusal(400, "INVALID_INPUT", "The URL is not valid UTF-8.") from None
+        return limited(request.receive, request.headers, self._max_body_bytes)

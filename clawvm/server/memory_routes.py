@@ -1,0 +1,165 @@
+"""The routes of memory: the same set for the shared scope, each user's and each session's."""
+
+# Annotations are evaluated here: FastAPI cannot look up a function's local names later.
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Request
+
+from clawvm.client.aio import AsyncMemory
+from clawvm.core.errors import InvalidInputError
+from clawvm.memory.page import Page, Receipt
+from clawvm.server import bodies, schemas
+from clawvm.server.access import Admin, Agent, Caller, Reader
+from clawvm.server.paging import Window
+from clawvm.server.parameters import UNCONDITIONAL, Id, Key, Owner, Version
+from clawvm.server.replies import Reply, fields_of
+from clawvm.server.session_routes import open_session
+
+router = APIRouter()
+
+
+async def _shared(caller: Reader, request: Request) -> AsyncMemory:
+    if request.method != "GET":
+        caller.require_shared_writes()
+    return caller.vm.shared
+
+
+async def _of_user(caller: Reader, user: Id) -> AsyncMemory:
+    caller.acting_for(user)
+    return caller.vm.user(user)
+
+
+async def _of_session(caller: Reader, id: Id, user: Owner = None) -> AsyncMemory:
+    return open_session(caller, id, user).memory
+
+
+def _shown(caller: Caller, scope: str, page: Page) -> dict[str, Any]:
+    fields = fields_of(page) | {"content": page.content}
+    if scope == "shared" and caller.user is not None:
+        fields |= {"session": None, "sources": []}  # They can name what is another user's.
+    return fields
+
+
+async def _write(
+    memory: AsyncMemory, key: str | None, op: str, page: str, status: int = 200, **arguments: Any
+) -> Reply:
+    async with memory.transaction(key) as transaction:
+        getattr(transaction, op)(page, **arguments)
+    assert transaction.receipt
+    return Reply(transaction.receipt, status, {"ETag": f'"{transaction.receipt.versions[page]}"'})
+
+
+def _add_routes(scope: str, prefix: str, find: Callable[..., Awaitable[AsyncMemory]]) -> None:
+    found = Depends(find)
+
+    def route(method: str, path: str, name: str, model: Any, **options: Any) -> Any:
+        return router.api_route(
+            prefix + path,
+            methods=[method],
+            name=f"{name}_{scope}_memory",
+            summary=name.capitalize(),
+            tags=[f"{scope} memory"],
+            response_model=model,
+            **options,
+        )
+
+    @route("GET", "", "list", schemas.Listing[schemas.Page])
+    async def list_pages(
+        caller: Reader, memory: Annotated[AsyncMemory, found], window: Window
+    ) -> Reply:
+        """The current pages, by id."""
+        pages = {page.id: page for page in await memory.list()}
+        return window.by_id(pages, partial(_shown, caller, scope))
+
+    @route("POST", "", "transact", Receipt, dependencies=UNCONDITIONAL)
+    async def transact(
+        _: Agent, memory: Annotated[AsyncMemory, found], body: bodies.TransactionBody, key: Key
+    ) -> Reply:
+        """Commit several operations, or none of them."""
+        async with memory.transaction(key) as transaction:
+            body.add_to(transaction)
+        return Reply(transaction.receipt)
+
+    @route("GET", "/{page}", "get", schemas.Page)
+    async def get(caller: Reader, memory: Annotated[AsyncMemory, found], page: Id) -> Reply:
+        """The current version, which is also its ETag."""
+        if not (current := await memory.get(page)):
+            raise InvalidInputError(f"There is no page {page!r}.", code="NOT_FOUND")
+        return Reply(_shown(caller, scope, current), headers={"ETag": f'"{current.version}"'})
+
+    @route("GET", "/{page}/history", "history", schemas.Listing[schemas.Page])
+    async def history(
+        caller: Reader, memory: Annotated[AsyncMemory, found], page: Id, window: Window
+    ) -> Reply:
+        """Every version, oldest first."""
+        return window.in_order(await memory.history(page), partial(_shown, caller, scope))
+
+    @route("POST", "/{page}", "create", Receipt, status_code=201, dependencies=UNCONDITIONAL)
+    async def create(
+        _: Agent, memory: Annotated[AsyncMemory, found], page: Id, body: bodies.PageBody, key: Key
+    ) -> Reply:
+        """Make a page that does not exist yet."""
+        return await _write(memory, key, "create", page, 201, **dict(body))
+
+    @route("POST", "/{page}/append", "append", Receipt, dependencies=UNCONDITIONAL)
+    async def append(
+        _: Agent, memory: Annotated[AsyncMemory, found], page: Id, body: bodies.AppendBody, key: Key
+    ) -> Reply:
+        """Add a line to a text page, or create it. Appends never conflict."""
+        return await _write(memory, key, "append", page, **dict(body))
+
+    @route("POST", "/{page}/merge", "merge", Receipt)
+    async def merge(
+        _: Agent,
+        memory: Annotated[AsyncMemory, found],
+        page: Id,
+        body: bodies.MergeBody,
+        key: Key,
+        version: Version,
+    ) -> Reply:
+        """Add fields to an object page, or create it. Changing a field needs If-Match."""
+        return await _write(memory, key, "merge", page, version=version, **dict(body))
+
+    @route("PUT", "/{page}", "replace", Receipt)
+    async def replace(
+        _: Agent,
+        memory: Annotated[AsyncMemory, found],
+        page: Id,
+        body: bodies.PageBody,
+        key: Key,
+        version: Version,
+    ) -> Reply:
+        """Overwrite a page. It needs If-Match."""
+        return await _write(memory, key, "replace", page, version=version, **dict(body))
+
+    @route("POST", "/{page}/archive", "archive", Receipt)
+    async def archive(
+        _: Agent, memory: Annotated[AsyncMemory, found], page: Id, key: Key, version: Version
+    ) -> Reply:
+        """Retire a page, keeping its history. It needs If-Match."""
+        return await _write(memory, key, "archive", page, version=version)
+
+    @route("DELETE", "/{page}", "erase", schemas.Erasure, dependencies=UNCONDITIONAL)
+    async def erase(_: Admin, memory: Annotated[AsyncMemory, found], page: Id) -> Reply:
+        """Delete the text of every version."""
+        return Reply({"erased": await memory.erase(page)})
+
+
+_add_routes("shared", "/v1/shared/memory", _shared)
+_add_routes("user", "/v1/users/{user}/memory", _of_user)
+_add_routes("session", "/v1/sessions/{id}/memory", _of_session)
+
+
+@router.delete(
+    "/v1/users/{user}",
+    tags=["user memory"],
+    response_model=schemas.Erasure,
+    dependencies=UNCONDITIONAL,
+)
+async def erase_user(caller: Admin, user: Id) -> Reply:
+    """Erase the user's memory and sessions."""
+    caller.acting_for(user)
+    return Reply({"erased": await caller.vm.erase_user(user)})

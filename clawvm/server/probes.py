@@ -1,0 +1,49 @@
+"""The routes that an orchestrator and Prometheus call."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+
+from fastapi import APIRouter, Request
+from fastapi.responses import PlainTextResponse
+from prometheus_client import generate_latest
+
+from clawvm.core.errors import StoreUnavailableError
+from clawvm.server.metrics import as_gauges, measure_store
+from clawvm.server.replies import Reply
+from clawvm.server.schemas import Health
+
+_STORE_SECONDS = 2
+
+router = APIRouter(tags=["operations"])
+
+
+@router.get("/healthz", response_model=Health)
+async def alive() -> Reply:
+    """The process is serving, whether or not Redis is."""
+    return Reply({"status": "ok"})
+
+
+@router.get("/readyz", response_model=Health)
+async def ready(request: Request) -> Reply:
+    """Redis answers."""
+    vm = request.app.state.vm
+    try:
+        async with asyncio.timeout(_STORE_SECONDS):
+            await vm._driver.run(vm._log.link.send(("PING",)))
+    except (TimeoutError, StoreUnavailableError):
+        # Anyone may ask, so Redis's address is left out.
+        raise StoreUnavailableError("Redis does not answer. Run clawvm doctor.") from None
+    return Reply({"status": "ok"})
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+async def metrics(request: Request) -> PlainTextResponse:
+    """Prometheus metrics."""
+    state, store = request.app.state, {"clawvm_redis_up": 0.0}
+    with contextlib.suppress(TimeoutError, StoreUnavailableError):
+        async with asyncio.timeout(_STORE_SECONDS):
+            await state.vm._driver.run(measure_store(state.vm._log, store))
+    text = generate_latest(state.metrics.registry) + generate_latest(as_gauges(store))
+    return PlainTextResponse(text, media_type="text/plain; version=0.0.4")

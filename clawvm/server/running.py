@@ -1,0 +1,46 @@
+"""Running the service until it is told to stop."""
+
+from __future__ import annotations
+
+import signal
+import sys
+
+import uvicorn
+
+from clawvm.client.telemetry import setup_tracing
+from clawvm.core.errors import InvalidInputError
+from clawvm.server.access import is_loopback
+from clawvm.server.app import create_app
+from clawvm.server.config import Config
+from clawvm.server.logs import log_as_json
+
+# Under the 30 seconds that Kubernetes allows by default.
+_DRAIN_SECONDS = 20
+# Over the 60 that most load balancers keep a connection idle, so that they close it first.
+_KEEP_ALIVE_SECONDS = 75
+
+
+def run(host: str, port: int, url: str | None, namespace: str) -> None:
+    config = Config.from_environment(url, namespace)
+    if not config.grants and not is_loopback(host):
+        raise InvalidInputError(
+            f"With no tokens, the service only listens on loopback. Set CLAWVM_TOKENS to listen "
+            f"on {host!r}."
+        )
+    app = create_app(config)
+    log_as_json(config.redact)
+    setup_tracing("clawvm")
+    # Once it has drained, uvicorn raises the signal again. Dying of it would drop the last spans.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    uvicorn.run(
+        app,
+        host=host,
+        port=port,
+        workers=1,
+        ws="none",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=_DRAIN_SECONDS,
+    )

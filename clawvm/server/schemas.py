@@ -1,0 +1,81 @@
+"""The shapes of responses. They describe them in OpenAPI; no data passes through them."""
+
+from __future__ import annotations
+
+from typing import Any, Generic, Literal, TypeVar
+
+from pydantic import BaseModel, Field
+
+from clawvm.core.events import Rejection
+from clawvm.core.faults import Fault
+from clawvm.core.pages import Author, Operation, PageType, Pin
+
+T = TypeVar("T")
+Message = dict[str, Any]
+
+
+class Listing(BaseModel, Generic[T]):
+    items: list[T]
+    next_cursor: str | None = Field(description="Null on the last page.")
+
+
+class Prompt(BaseModel):
+    messages: list[Message]
+    tools: list[Message]
+    system: Any
+    turn: int
+    tokens: int
+    cached_tokens: int
+    repack: str | None
+    cache_break: str | None
+    faults: list[Fault]
+    rejected: list[Rejection]
+
+
+class Page(BaseModel):
+    id: str
+    version: int
+    content: str | dict[str, Any] | None
+    type: PageType
+    pin: Pin
+    structured: str | None
+    op: Operation
+    by: Author
+    session: str | None
+    sources: list[str]
+    at: float
+
+
+class Session(BaseModel):
+    id: str
+    written: float = Field(description="When it was last used, in seconds since the epoch.")
+
+
+class ToolResults(BaseModel):
+    messages: list[Message]
+
+
+class Boundary(BaseModel):
+    rejected: list[Rejection]
+
+
+class Erasure(BaseModel):
+    erased: bool = Field(description="Whether there was anything to erase.")
+
+
+class Health(BaseModel):
+    status: Literal["ok"]
+
+
+class Problem(BaseModel):
+    type: str
+    title: str
+    status: int
+    code: str = Field(description="Stable, unlike `detail`.")
+    detail: str
+    index: int | None = Field(None, description="The message or operation at fault, from 0.")
+    page: str | None = None
+    version: int | None = Field(None, description="In a conflict, the page's current version.")
+    content: Any = Field(None, description="In a conflict, the page's current content.")
+    pages: dict[str, int] | None = Field(None, description="The floors that did not fit.")
+    shortfall: int | None = None
