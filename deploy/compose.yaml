@@ -1,0 +1,65 @@
+# ClawVM on one machine: see docs/operations.md. Every port is published on loopback only.
+name: clawvm
+
+x-environment: &environment
+  CLAWVM_URL: redis://:${REDIS_PASSWORD:?set it to letters and digits}@redis:6379
+  OTEL_EXPORTER_OTLP_ENDPOINT: http://jaeger:4318
+
+x-clawvm: &clawvm
+  build:
+    context: ..
+    dockerfile: deploy/Dockerfile
+  read_only: true
+  tmpfs: [/tmp]
+  cap_drop: [ALL]
+  restart: unless-stopped
+  stop_grace_period: 45s
+  depends_on:
+    redis: {condition: service_healthy}
+
+services:
+  server:
+    <<: *clawvm
+    environment:
+      <<: *environment
+      OTEL_SERVICE_NAME: clawvm-server
+      CLAWVM_TOKENS: >-
+        [{"token": "${ADMIN_TOKEN:?set it to letters and digits}", "namespace": "default", "role": "admin"},
+        {"token": "${AGENT_TOKEN:?set it to letters and digits}", "namespace": "default", "role": "agent"}]
+    ports: ["127.0.0.1:8080:8080"]
+    healthcheck:
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8080/readyz')"]
+      interval: 10s
+
+  worker:
+    <<: *clawvm
+    command: [clawvm-worker]
+    environment:
+      <<: *environment
+      OTEL_SERVICE_NAME: clawvm-worker
+
+  redis:
+    image: redis:7.2-alpine
+    command: >-
+      redis-server --appendonly yes --appendfsync everysec --save ""
+      --maxmemory 1200mb --maxmemory-policy noeviction --requirepass ${REDIS_PASSWORD}
+    environment:
+      REDISCLI_AUTH: ${REDIS_PASSWORD}
+    mem_limit: 2g
+    restart: unless-stopped
+    volumes: ["data:/data"]
+    ports: ["127.0.0.1:6379:6379"]
+    healthcheck:
+      test: [CMD, redis-cli, -e, ping]
+      interval: 5s
+      start_period: 2m
+
+  jaeger:
+    image: jaegertracing/jaeger:2.10.0
+    environment:
+      JAEGER_LISTEN_HOST: 0.0.0.0
+    restart: unless-stopped
+    ports: ["127.0.0.1:16686:16686", "127.0.0.1:4318:4318"]
+
+volumes:
+  data:

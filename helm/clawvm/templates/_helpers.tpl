@@ -1,0 +1,102 @@
+{{/* Short enough for every suffix. A hash keeps long release names apart. */}}
+{{- define "clawvm.fullname" -}}
+{{- $name := ternary .Release.Name (printf "%s-clawvm" .Release.Name) (contains "clawvm" .Release.Name) -}}
+{{- if or (gt (len $name) 45) (not (regexMatch "^[a-z][-a-z0-9]*$" $name)) -}}
+{{- printf "clawvm-%s-%s" (.Release.Name | replace "." "-" | trunc 29 | trimAll "-") (sha256sum .Release.Name | trunc 8) -}}
+{{- else -}}
+{{- $name -}}
+{{- end -}}
+{{- end -}}
+
+{{/* Those that take a list take the root context and a component's name. */}}
+{{- define "clawvm.selector" -}}
+app.kubernetes.io/name: clawvm
+app.kubernetes.io/instance: {{ (first .).Release.Name | quote }}
+app.kubernetes.io/component: {{ last . }}
+{{- end -}}
+
+{{- define "clawvm.metadata" -}}
+{{- $root := first . -}}
+name: {{ include "clawvm.fullname" $root }}-{{ last . }}
+namespace: {{ $root.Release.Namespace | quote }}
+labels:
+  {{- include "clawvm.selector" . | nindent 2 }}
+  app.kubernetes.io/version: {{ $root.Chart.AppVersion | quote }}
+  app.kubernetes.io/managed-by: {{ $root.Release.Service }}
+  helm.sh/chart: {{ printf "%s-%s" $root.Chart.Name $root.Chart.Version | replace "+" "_" }}
+{{- end -}}
+
+{{- define "clawvm.host" -}}
+{{ include "clawvm.fullname" (first .) }}-{{ last . }}.{{ (first .).Release.Namespace }}.svc
+{{- end -}}
+
+{{- define "clawvm.image" -}}
+image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+{{- end -}}
+
+{{/* Takes the root context and a user id. With the next, it meets the restricted level. */}}
+{{- define "clawvm.podSecurity" -}}
+automountServiceAccountToken: false
+enableServiceLinks: false
+securityContext:
+  runAsNonRoot: true
+  runAsUser: {{ last . }}
+  runAsGroup: {{ last . }}
+  fsGroup: {{ last . }}
+  seccompProfile: {type: RuntimeDefault}
+{{- with (first .).Values.imagePullSecrets }}
+imagePullSecrets: {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end -}}
+
+{{- define "clawvm.containerSecurity" -}}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+{{- end -}}
+
+{{/* Takes a component's values. */}}
+{{- define "clawvm.placement" -}}
+nodeSelector: {{ toJson .nodeSelector }}
+tolerations: {{ toJson .tolerations }}
+affinity: {{ toJson .affinity }}
+{{- end -}}
+
+{{/* What the service and the workers have in common. */}}
+{{- define "clawvm.environment" -}}
+{{- $root := first . -}}
+{{- $external := $root.Values.externalRedis -}}
+- name: CLAWVM_URL
+  valueFrom:
+    secretKeyRef:
+      {{- if $external.existingSecret }}
+      name: {{ $external.existingSecret | quote }}
+      key: {{ $external.key | quote }}
+      {{- else }}
+      name: {{ include "clawvm.fullname" $root }}-redis
+      key: CLAWVM_URL
+      {{- end }}
+- name: OTEL_SERVICE_NAME
+  value: {{ include "clawvm.fullname" $root }}-{{ last . }}
+{{- with $root.Values.plugins }}
+- name: CLAWVM_PLUGINS
+  value: {{ quote . }}
+{{- end }}
+{{- with (get $root.Values (last .)).extraEnv }}
+{{ toYaml . }}
+{{- end }}
+{{- end -}}
+
+{{- define "clawvm.otel" -}}
+{{- $endpoint := .Values.tracing.endpoint -}}
+{{- if and .Values.jaeger.enabled (not $endpoint) -}}
+{{- $endpoint = printf "http://%s:4318" (include "clawvm.host" (list . "jaeger")) -}}
+{{- end -}}
+{{- $defaults := dict "OTEL_TRACES_EXPORTER" "none" -}}
+{{- if $endpoint -}}
+{{- $defaults = dict "OTEL_TRACES_EXPORTER" "otlp" "OTEL_EXPORTER_OTLP_PROTOCOL" "http/protobuf" "OTEL_EXPORTER_OTLP_ENDPOINT" $endpoint -}}
+{{- end -}}
+{{- mergeOverwrite $defaults .Values.tracing.env | toYaml -}}
+{{- end -}}

@@ -1,0 +1,13 @@
+{{- /* None for the one Redis Pod: it would either do nothing or block every drain. */}}
+{{- if .Values.podDisruptionBudget.enabled }}
+{{- range list "server" "worker" }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {{- include "clawvm.metadata" (list $ .) | nindent 2 }}
+spec:
+  maxUnavailable: {{ $.Values.podDisruptionBudget.maxUnavailable }}
+  selector:
+    matchLabels: {{- include "clawvm.selector" (list $ .) | nindent 6 }}
+{{- end }}
+{{- end }}

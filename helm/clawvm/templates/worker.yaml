@@ -1,0 +1,43 @@
+{{- $worker := list . "worker" }}
+apiVersion: apps/v1
+kind: Deployment
+metadata: {{- include "clawvm.metadata" $worker | nindent 2 }}
+spec:
+  replicas: {{ .Values.worker.replicas }}
+  selector:
+    matchLabels: {{- include "clawvm.selector" $worker | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "clawvm.selector" $worker | nindent 8 }}
+      annotations:
+        checksum/secrets: {{ print (include "clawvm.redisUrl" .) (include "clawvm.otel" .) | sha256sum | quote }}
+        {{- with .Values.worker.podAnnotations }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+    spec:
+      {{- include "clawvm.podSecurity" (list . 10001) | nindent 6 }}
+      {{- include "clawvm.placement" .Values.worker | nindent 6 }}
+      terminationGracePeriodSeconds: 45
+      containers:
+        - name: worker
+          {{- include "clawvm.image" . | nindent 10 }}
+          {{- include "clawvm.containerSecurity" . | nindent 10 }}
+          command: [clawvm-worker]
+          envFrom:
+            - secretRef: {name: {{ include "clawvm.fullname" . }}-tracing}
+          env:
+            {{- with .Values.retention }}
+            - name: CLAWVM_RETENTION
+              value: {{ quote . }}
+            {{- end }}
+            {{- include "clawvm.environment" $worker | nindent 12 }}
+          # It stops a rollout whose workers cannot use Redis. A restart would not help them.
+          readinessProbe:
+            exec: {command: [clawvm, doctor]}
+            periodSeconds: 30
+            timeoutSeconds: 25
+          resources: {{- toYaml .Values.worker.resources | nindent 12 }}
+          volumeMounts:
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        - {name: tmp, emptyDir: {}}

@@ -1,0 +1,136 @@
+# No image is published: docs/operations.md says how to build and push one.
+image:
+  repository: clawvm
+  # Empty means the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+# As [{name: my-registry}].
+imagePullSecrets: []
+
+auth:
+  # One token is generated for each name, and kept from one upgrade to the next.
+  # The role is read, agent or admin; `user` binds a token to one user. Null removes a token.
+  tokens:
+    admin: {namespace: default, role: admin}
+    agent: {namespace: default, role: agent}
+  # The token that the agents' Secret holds.
+  agentToken: agent
+  # A Secret of your own with the key CLAWVM_TOKENS. No token is generated then.
+  existingSecret: ""
+
+# CLAWVM_PLUGINS for the service and the workers, as module:function. The image must hold the module.
+plugins: ""
+# Erase sessions idle this long, such as 30d. Empty keeps them for ever.
+retention: ""
+
+# `clawvm serve`
+server:
+  replicas: 2
+  resources:
+    requests: {cpu: 250m, memory: 384Mi}
+    limits: {memory: 1Gi}
+  extraEnv: []
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+
+# `clawvm-worker`
+worker:
+  replicas: 1
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+    limits: {memory: 1Gi}
+  # Such as CLAWVM_SUMMARY_URL: see docs/workers.md.
+  extraEnv: []
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+
+service:
+  type: ClusterIP
+  port: 8080
+  annotations: {}
+
+# Naming a Secret here replaces the bundled Redis with yours.
+externalRedis:
+  existingSecret: ""
+  # The key that holds the URL.
+  key: CLAWVM_URL
+
+redis:
+  image:
+    repository: redis
+    tag: "7.2-alpine"
+    pullPolicy: IfNotPresent
+  # Empty generates one, which is kept through upgrades and an uninstall.
+  password: ""
+  # always or everysec
+  appendfsync: everysec
+  # Of the memory limit. The rest is for rewriting the append-only file, which forks.
+  maxmemoryPercent: 60
+  resources:
+    requests: {cpu: 250m, memory: 2Gi}
+    # In Mi or Gi.
+    limits: {memory: 2Gi}
+  # Kubernetes does not let an upgrade change these two.
+  persistence:
+    size: 8Gi
+    storageClass: ""
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+
+tracing:
+  # An OTLP/HTTP collector, such as http://collector.monitoring:4318.
+  # Empty means the bundled Jaeger if it is enabled, and otherwise no export.
+  endpoint: ""
+  # More OTEL_* variables, for the service, the workers and the agents.
+  env: {}
+
+# For trying things out: it keeps traces in memory, and has no login.
+jaeger:
+  enabled: false
+  image:
+    repository: jaegertracing/jaeger
+    tag: "2.10.0"
+    pullPolicy: IfNotPresent
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+    limits: {memory: 1Gi}
+
+ingress:
+  enabled: false
+  className: ""
+  host: ""
+  # Not "/", which would publish /metrics: that needs no token.
+  paths: [/v1]
+  tlsSecret: ""
+  annotations: {}
+
+# Of the service, by processor use.
+autoscaling:
+  enabled: false
+  minReplicas: 2
+  maxReplicas: 8
+  targetCPUUtilizationPercentage: 70
+
+# Needs the Prometheus Operator.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+
+podDisruptionBudget:
+  enabled: true
+  maxUnavailable: 1
+
+# Admits Pods labelled FULLNAME-agent: "http" to the service, and "redis" to Redis as well.
+networkPolicy:
+  enabled: true
+  # Selectors of the other namespaces whose labelled Pods count too.
+  agentNamespaces: []
+  # More peers for the service alone, such as an ingress controller or Prometheus.
+  serviceFrom: []
