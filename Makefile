@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: test test-corpus test-install demo lint format bench paper
+.PHONY: test test-corpus test-install test-chart test-processes test-traces demo lint format bench paper
 
 test: .venv/.dev
 	$(BIN)/pytest -n 2
@@ -11,6 +11,15 @@ test-corpus: .venv/.dev
 
 test-install: .venv/.dev
 	$(BIN)/pytest -n 2 -m install
+
+test-traces: .venv/.dev | .tools
+	$(BIN)/pytest -m traces tests/deploy/test_traces.py
+
+test-chart: .venv/.dev | .tools
+	$(BIN)/pytest -m chart tests/deploy
+
+test-processes: .venv/.dev | .tools
+	$(BIN)/pytest -m processes tests/deploy
 
 demo: .venv/.base
 	$(BIN)/python examples/demo.py

@@ -22,7 +22,7 @@ settings.load_profile("repeatable")
 def isolated_environment(monkeypatch, tmp_path_factory):
     """Keep tests away from the developer's own settings and data."""
     for name in list(os.environ):
-        if name.startswith("CLAWVM_"):
+        if name.startswith(("CLAWVM_", "OTEL_")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("CLAWVM_HOME", str(tmp_path_factory.mktemp("home")))
 
@@ -54,3 +54,20 @@ def corpus():
     if not folder.is_dir():
         pytest.skip("no transcript corpus at ../shared/corpus")
     return folder
+
+
+@pytest.fixture
+def exporter():
+    """The spans that this process finishes during the test."""
+    from opentelemetry import trace
+    from opentelemetry.sdk.trace import TracerProvider
+    from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+    from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+
+    # A process can set its provider only once.
+    if not isinstance(trace.get_tracer_provider(), TracerProvider):
+        trace.set_tracer_provider(TracerProvider())
+    exporter = InMemorySpanExporter()
+    trace.get_tracer_provider().add_span_processor(SimpleSpanProcessor(exporter))
+    yield exporter
+    exporter.shutdown()

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 from clawvm.client import checks, model_tools, staging, tracing
 from clawvm.client.context import Context
 from clawvm.client.memory_ops import MemoryOps, scopes_of
+from clawvm.client.turn_trace import TakeTurn, traced_turn
 from clawvm.core import events
 from clawvm.core.draft import Draft, Once
 from clawvm.core.errors import (
@@ -104,25 +106,10 @@ class SessionOps:
         return Recall(status="ok" if found else "no_match", hits=tuple(map(Found.hit, found)))
 
     def assemble(self, messages: Any, tools: Any, system: Any) -> Op[Prompt]:
-        with tracing.span("clawvm.turn") as span:
-            if system is not None:
-                raise InvalidInputError("This format has no system=. Send a system message.")
-            if isinstance(messages, list | tuple) and not messages:
-                raise InvalidInputError("messages is empty.")
-            cache, format = self.log.caches(self.scope).of(SessionCache), self.settings.format
-            history = (
-                None if messages is None else accept_history(format, messages, cache.last_input)
-            )
-            if history:
-                yield from self._count_large(history.messages[len(history.repeats) :])
-            accepted_tools = accept_tools(self.settings, tools, cache.last_tools)
-            prompt = yield from self.at_boundary(
-                lambda pages: take_turn(pages, history, accepted_tools)
-            )
-            if isinstance(prompt, BudgetError):
-                raise prompt
-            tracing.describe_turn(span, self.settings.session, prompt)
-            return prompt
+        if tracing.enabled():
+            assemble = partial(self._assemble, messages, tools, system)
+            return traced_turn(self.scope, self.settings.budget, assemble)
+        return self._assemble(messages, tools, system, take_turn)
 
     def append(self, messages: Any, key: str | None) -> Op[None]:
         accepted = accept_all(self.settings.format, messages)
@@ -182,6 +169,21 @@ class SessionOps:
 
     def close(self) -> Op[tuple[events.Rejection, ...]]:
         return self._boundary(lambda _: events.Closed())
+
+    def _assemble(self, messages: Any, tools: Any, system: Any, take: TakeTurn) -> Op[Prompt]:
+        if system is not None:
+            raise InvalidInputError("This format has no system=. Send a system message.")
+        if isinstance(messages, list | tuple) and not messages:
+            raise InvalidInputError("messages is empty.")
+        cache, format = self.log.caches(self.scope).of(SessionCache), self.settings.format
+        history = None if messages is None else accept_history(format, messages, cache.last_input)
+        if history:
+            yield from self._count_large(history.messages[len(history.repeats) :])
+        accepted_tools = accept_tools(self.settings, tools, cache.last_tools)
+        prompt = yield from self.at_boundary(lambda pages: take(pages, history, accepted_tools))
+        if isinstance(prompt, BudgetError):
+            raise prompt
+        return prompt
 
     def _count_large(self, messages: Sequence[Message]) -> Op[None]:
         """Counting megabytes takes seconds, which must not hold up the client's other sessions."""

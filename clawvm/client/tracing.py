@@ -1,36 +1,49 @@
-"""Spans, through the application's OpenTelemetry provider. They never hold page text."""
+"""Spans, through the application's OpenTelemetry provider. Text is in them only on request."""
 
 from __future__ import annotations
 
-from contextlib import AbstractContextManager, nullcontext
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
 
 from opentelemetry import trace
 
-from clawvm.turn.render import Prompt
+from clawvm.core.errors import ClawVMError
+from clawvm.store.keys import Scope
 
-_tracer = trace.get_tracer("clawvm")
-_NO_SPAN = nullcontext(trace.INVALID_SPAN)
-
-
-def span(name: str) -> AbstractContextManager[trace.Span]:
-    # With no provider set, even a span that does nothing costs a twentieth of a turn.
-    if isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
-        return _NO_SPAN
-    return _tracer.start_as_current_span(name)
+tracer = trace.get_tracer("clawvm")
 
 
-def describe_turn(span: trace.Span, session: str, prompt: Prompt) -> None:
-    if not span.is_recording():
-        return
-    attributes: dict[str, str | int | None] = {
-        "gen_ai.conversation.id": session,
-        "clawvm.turn": prompt.turn,
-        "clawvm.tokens": prompt.tokens,
-        "clawvm.cached_tokens": prompt.cached_tokens,
-        "clawvm.repack": prompt.repack,
-        "clawvm.cache_break": prompt.cache_break,
-    }
-    span.set_attributes({key: value for key, value in attributes.items() if value is not None})
-    for fault in prompt.faults:
-        about = {"clawvm.fault": fault.kind, "clawvm.page": fault.page, "clawvm.cause": fault.cause}
-        span.add_event("clawvm.fault", about)
+def enabled() -> bool:
+    """With no provider set, even a span that does nothing costs a twentieth of a turn."""
+    return not isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider)
+
+
+def text_allowed() -> bool:
+    return os.environ.get("CLAWVM_TRACE_TEXT", "").lower() in ("1", "true")
+
+
+@contextmanager
+def span(name: str, **options: Any) -> Iterator[trace.Span]:
+    """The current span. The SDK would record an error's message, which can quote a page."""
+    with tracer.start_as_current_span(
+        name, record_exception=False, set_status_on_exception=False, **options
+    ) as current:
+        try:
+            yield current
+        except Exception as error:
+            kind = error.code if isinstance(error, ClawVMError) else type(error).__name__
+            current.set_attribute("error.type", kind)
+            current.set_status(trace.StatusCode.ERROR, kind)
+            if text_allowed():
+                current.record_exception(error)
+            raise
+
+
+def about_session(scope: Scope) -> dict[str, str]:
+    return {"gen_ai.conversation.id": scope.id, "clawvm.namespace": scope.namespace}
+
+
+def present(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in attributes.items() if value is not None}

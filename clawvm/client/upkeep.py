@@ -7,16 +7,22 @@ from collections.abc import Callable
 
 from clawvm.client import staging
 from clawvm.client.session_ops import SessionOps
+from clawvm.client.worker_trace import traced_pass, traced_summary
 from clawvm.core.draft import Draft
 from clawvm.core.events import SnapshotTaken
+from clawvm.core.pages import message_id
 from clawvm.store import snapshots
 from clawvm.store.effects import Blocking, Op
 from clawvm.store.transact import transact
-from clawvm.turn.precompute import commit_notes, commit_summary, next_to_summarise
+from clawvm.turn.precompute import Summarisable, commit_notes, commit_summary, next_to_summarise
 
 
 def keep_up(session: SessionOps, abandoned_after: float) -> Op[float | None]:
     """Returns in how many seconds to come back, if a stage may by then have been abandoned."""
+    return traced_pass(session, _keep_up(session, abandoned_after))
+
+
+def _keep_up(session: SessionOps, abandoned_after: float) -> Op[float | None]:
     while (yield from session.decide(commit_notes)):
         pass
     table = (yield from transact(session.log, [session.scope], lambda ds: _snapshot(ds[0]))).table
@@ -32,9 +38,16 @@ def summarise_next(session: SessionOps, summarise: Callable[[str], str | None]) 
     """Returns whether there was a page to summarise."""
     source = yield from session.decide(next_to_summarise)
     if source:
-        summary = yield Blocking(lambda: summarise(source.text))
-        yield from session.decide(lambda pages: commit_summary(pages, source, summary))
+        work = _summarise(session, source, summarise)
+        yield from traced_summary(session, message_id(source.page), work)
     return source is not None
+
+
+def _summarise(
+    session: SessionOps, source: Summarisable, summarise: Callable[[str], str | None]
+) -> Op[None]:
+    summary = yield Blocking(lambda: summarise(source.text))
+    yield from session.decide(lambda pages: commit_summary(pages, source, summary))
 
 
 def _snapshot(draft: Draft) -> None:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Literal
 
 from clawvm.core.errors import BudgetError, InvalidInputError
 from clawvm.core.events import TurnTaken
@@ -19,11 +20,18 @@ from clawvm.turn.pages import Pages
 from clawvm.turn.render import Prompt, common_prefix, make_prompt, render
 from clawvm.turn.slots import Slots, Tools
 
+Phase = Literal["plan", "render"]
+
 _FRAMING = Load(REQUEST_TOKENS, 32)
 _MARKED_PAGES = 600
 
 
-def take_turn(pages: Pages, history: History | None, tools: Tools) -> Prompt | BudgetError:
+def take_turn(
+    pages: Pages,
+    history: History | None,
+    tools: Tools,
+    on_phase: Callable[[Phase], None] | None = None,
+) -> Prompt | BudgetError:
     """The error is returned, not raised, so that the input is stored all the same."""
     slots, transcript = Slots(pages), pages.transcript
     marks = _held_marks(pages, slots) if history is None else ingest_history(pages, slots, history)
@@ -31,6 +39,8 @@ def take_turn(pages: Pages, history: History | None, tools: Tools) -> Prompt | B
         raise InvalidInputError("There are no messages. Pass some, or append() them first.")
     slots.set_tools(tools)
 
+    if on_phase:
+        on_phase("plan")
     last = transcript.turn
     before = remembered_body(pages)
     forms = Forms(pages, last.turn + 1 if last else 1)
@@ -39,6 +49,9 @@ def take_turn(pages: Pages, history: History | None, tools: Tools) -> Prompt | B
         layout = Packer(forms, slots, limit, fixed).layout()
     except BudgetError as error:
         return error
+
+    if on_phase:
+        on_phase("render")
     if last and _repeats(pages, slots, last, layout, limit.tokens, marks):
         return make_prompt(pages, slots, last, layout.blocks, before)
 
