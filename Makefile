@@ -1,10 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: test test-corpus test-install test-chart test-processes test-traces demo lint format bench paper
+.PHONY: test test-api test-corpus test-install test-chart test-processes test-traces demo lint format bench paper
 
 test: .venv/.dev
 	$(BIN)/pytest -n 2
+
+test-api: .venv/.dev
+	$(BIN)/pytest -m api
 
 test-corpus: .venv/.dev
 	$(BIN)/pytest -n 2 -m corpus

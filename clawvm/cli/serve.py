@@ -31,6 +31,7 @@ def serve(
         from clawvm.server.running import run
     except ModuleNotFoundError as error:
         raise InvalidInputError(
-            f"clawvm serve needs {error.name}. Install it with: pip install 'clawvm[server]'"
+            f"clawvm serve needs {error.name}. Install the extra: pip install 'clawvm[server]', "
+            "or in a clone, pip install '.[server]'"
         ) from None
     run(host, port, url, namespace)

@@ -243,8 +243,9 @@ def check_unpinned(writes: Sequence[Write], draft: Draft) -> None:
     """An early answer for a stage. The check that counts is made when it is committed."""
     for index, write in enumerate(writes):
         row = draft.table.memory.live(write.page)
-        pin = row.head.pin if row else _pin(write.type or "preference", write)
-        if pin == "hard":
+        type_ = write.type or (row.head.type if row else "preference")
+        pins = (not row or write.op == "replace") and _pin(type_, write) == "hard"
+        if pins or (row and row.head.pin == "hard"):
             raise rejection(index, write, "POLICY_DENIED", _ADMIN_ONLY)
 
 

@@ -35,6 +35,8 @@ def create_app(config: Config) -> FastAPI:
         static_url=DOCS_ASSETS,
         # Swagger UI would otherwise show a badge from its makers' site.
         swagger_ui_parameters={"validatorUrl": None},
+        # `Front` makes the request's span. FastAPI's own would repeat it, and quote the URL.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
         exception_handlers=dict.fromkeys(problems.EXPECTED, problems.explain),

@@ -18,6 +18,8 @@ from clawvm.server.parameters import UNCONDITIONAL, Id, Key, Owner, Version
 from clawvm.server.replies import Reply, fields_of
 from clawvm.server.session_routes import open_session
 
+_Endpoint = Callable[..., Awaitable[Reply]]
+
 router = APIRouter()
 
 
@@ -55,7 +57,9 @@ async def _write(
 def _add_routes(scope: str, prefix: str, find: Callable[..., Awaitable[AsyncMemory]]) -> None:
     found = Depends(find)
 
-    def route(method: str, path: str, name: str, model: Any, **options: Any) -> Any:
+    def route(
+        method: str, path: str, name: str, model: Any, **options: Any
+    ) -> Callable[[_Endpoint], _Endpoint]:
         return router.api_route(
             prefix + path,
             methods=[method],

@@ -28,7 +28,8 @@ def open_session(
     **settings: Any,
 ) -> AsyncSession:
     """The client checks the session's owner within each operation."""
-    named = {caller.acting_for(each) for each in (user, body and body.user) if each is not None}
+    given = (user, body.user if body else None)
+    named = {caller.acting_for(each) for each in given if each is not None}
     if len(named) > 1:
         raise InvalidInputError("The query and the body name different users.")
     return caller.vm.session(id, user=next(iter(named), caller.user), **settings)
