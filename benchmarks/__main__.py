@@ -24,6 +24,7 @@ BENCHMARKS = (
     "large_scope",
     "search_latency",
     "cold_index",
+    "redis_size",
 )
 SCRIPTED_AGENT = Path(__file__).resolve().parent.parent / "examples" / "scripted_agent.py"
 

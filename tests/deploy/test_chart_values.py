@@ -1,0 +1,125 @@
+import json
+
+import pytest
+import yaml
+
+from tests.deploy.chart import (
+    CHART,
+    EVERYTHING,
+    EXAMPLE_AGENT,
+    container_of,
+    decoded,
+    environment_of,
+    pod_of,
+    render,
+    run_tool,
+    template,
+)
+
+pytestmark = pytest.mark.chart
+
+
+def nested(path, value):
+    for key in reversed(path.split(".")):
+        value = {key: value}
+    return value
+
+
+def test_it_lints_and_renders_with_no_values():
+    run_tool("helm", "lint", "--strict", CHART)
+    assert "kind: StatefulSet" in run_tool("helm", "template", CHART).stdout
+
+
+@pytest.mark.parametrize(
+    ("path", "value"),
+    [
+        ("retension", "30d"),
+        ("server.replicaCount", 3),
+        ("server.resources.limits.memroy", "1Gi"),
+        ("redis.persistence.sise", "1Gi"),
+        ("auth.tokens.agent.users", "u1"),
+        ("tracing.env.CLAWVM_URL", "x"),
+        ("server.replicas", 0),
+        ("worker.replicas", "two"),
+        ("retention", "a month"),
+        ("plugins", "no_function"),
+        ("service.port", 70_000),
+        ("auth.tokens.agent.role", "root"),
+        ("auth.agentToken", "nobody"),
+        ("redis.appendfsync", "sometimes"),
+        ("redis.maxmemoryPercent", 100),
+        ("redis.password", "would@break/the:url"),
+        ("redis.resources.limits.memory", "2GB"),
+        ("redis.resources.limits.memory", None),
+        ("tracing.endpoint", "collector:4318"),
+        ("ingress.enabled", True),
+        ("autoscaling.minReplicas", 9),
+    ],
+)
+def test_an_unknown_key_or_a_bad_value_fails_by_name(path, value):
+    refused = template(nested(path, value), check=False)
+    assert refused.returncode != 0
+    assert path.rpartition(".")[2] in refused.stderr
+
+
+@pytest.mark.parametrize(("limit", "mebibytes"), [("500Mi", 300), ("10Gi", 6144)])
+def test_redis_is_capped_below_its_pods_limit(limit, mebibytes):
+    objects = render(nested("redis.resources.limits.memory", limit))
+    config = objects["ConfigMap", "clawvm-redis"]["data"]["redis.conf"].splitlines()
+    assert f"maxmemory {mebibytes * 2**20}" in config
+
+
+def test_an_http_agent_gets_the_agent_token_and_no_way_into_redis():
+    objects = render()
+    given = decoded(objects["Secret", "clawvm-http-agent"])
+    tokens = json.loads(decoded(objects["Secret", "clawvm-tokens"])["CLAWVM_TOKENS"])
+    assert {token["token"]: token["role"] for token in tokens}[given["CLAWVM_TOKEN"]] == "agent"
+    assert decoded(objects["Secret", "clawvm-redis"])["password"] not in str(given)
+
+
+def test_values_reach_the_workers_environment():
+    objects = render(EVERYTHING)
+    worker = container_of(objects["Deployment", "clawvm-worker"])
+    environment = environment_of(worker, lambda name: decoded(objects["Secret", name]))
+    assert environment["CLAWVM_RETENTION"] == "30d"
+    assert environment["CLAWVM_PLUGINS"] == "app.memory:settings"
+    assert environment["CLAWVM_LEASE"] == "10s"
+    assert environment["OTEL_TRACES_SAMPLER"] == "always_on"
+    assert environment["OTEL_EXPORTER_OTLP_ENDPOINT"] == "http://clawvm-jaeger.default.svc:4318"
+
+
+def test_with_secrets_of_your_own_every_rendering_is_the_same():
+    values = {"auth": {"existingSecret": "mine"}, "redis": {"password": "p" * 20}}
+    assert render(values) == render(values)
+
+
+@pytest.mark.parametrize("release", ["a" * 53, "1.2"])
+def test_any_release_name_gives_valid_names(release):
+    for _, name in render(EVERYTHING, release):
+        assert len(name) <= 63 and name[0].isalpha() and "." not in name
+
+
+def test_the_network_policies_admit_agents_by_their_label():
+    objects = render({"jaeger": {"enabled": True}})
+
+    def selects(selector, labels):
+        expressions = selector.get("matchExpressions", ())
+        return selector.get("matchLabels", {}).items() <= labels.items() and all(
+            labels.get(expression["key"]) in expression["values"] for expression in expressions
+        )
+
+    def reached_by(workload):
+        labels = pod_of(workload)["metadata"].get("labels", {})
+        return {
+            name.removeprefix("clawvm-")
+            for (kind, name), policy in objects.items()
+            if kind == "NetworkPolicy"
+            for rule in policy["spec"].get("ingress", ())
+            if any(selects(peer["podSelector"], labels) for peer in rule["from"])
+        }
+
+    assert reached_by(yaml.safe_load(EXAMPLE_AGENT.read_text())) == {"server", "redis", "jaeger"}
+    assert reached_by(objects["Pod", "clawvm-test"]) == {"server", "jaeger"}
+    assert reached_by(objects["Deployment", "clawvm-server"]) == {"redis", "jaeger"}
+    assert reached_by(objects["Deployment", "clawvm-worker"]) == {"redis", "jaeger"}
+    assert reached_by({"metadata": {}, "spec": {}}) == set()
