@@ -43,6 +43,7 @@ def everything_in(url, pattern="*"):
             b"set": lambda key: sorted(client.smembers(key)),
             b"zset": lambda key: client.zrange(key, 0, -1),
             b"list": lambda key: client.lrange(key, 0, -1),
+            b"none": lambda key: None,  # A running worker deleted it after it was listed.
         }
         return {key: readers[client.type(key)](key) for key in client.keys(pattern)}
 
