@@ -71,8 +71,8 @@ redis:
   # Of the memory limit. The rest is for rewriting the append-only file, which forks.
   maxmemoryPercent: 60
   resources:
-    requests: {cpu: 250m, memory: 2Gi}
-    # In Mi or Gi.
+    requests: {cpu: 250m}
+    # In Mi or Gi. Kubernetes requests as much, unless you set less.
     limits: {memory: 2Gi}
   # Kubernetes does not let an upgrade change these two.
   persistence:

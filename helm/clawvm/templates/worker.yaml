@@ -32,8 +32,9 @@ spec:
             {{- end }}
             {{- include "clawvm.environment" $worker | nindent 12 }}
           # It stops a rollout whose workers cannot use Redis. A restart would not help them.
+          # A read, so that a full Redis does not hold up the upgrade that sets a retention.
           readinessProbe:
-            exec: {command: [clawvm, doctor]}
+            exec: {command: [clawvm, memory, list, --namespace, readiness]}
             periodSeconds: 30
             timeoutSeconds: 25
           resources: {{- toYaml .Values.worker.resources | nindent 12 }}
