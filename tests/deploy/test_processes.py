@@ -60,7 +60,8 @@ def test_redis_needs_its_password_and_keeps_everything(release):
 
 def test_the_workers_probe_and_the_helm_test_pass(release):
     release.start_helm_test()
-    assert "eviction" in release.run_probe("Deployment", "worker")
+    assert "no pages" in release.run_probe("Deployment", "worker")
+    assert "eviction" in release.execute("Deployment", "worker", "clawvm", "doctor")
     assert "checks tokens" in release.output("helm-test")
 
 
