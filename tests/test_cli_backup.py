@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 import redis
@@ -115,7 +116,7 @@ def test_verify_catches_planted_damage(clawvm, file, redis_url, namespace):
     session = Keys(Scope(namespace, "session", "s"), PARTITIONS)
     with redis.Redis.from_url(redis_url) as client:
         table = snapshots.load(client.get(user.snapshot))
-        rendering = next(ref for ref in client.hkeys(session.text) if b"/~" in ref)
+        rendering = next(ref for ref in client.hkeys(session.text) if re.search(rb"/~\d", ref))
         erased = table.memory.rows["secret"].head.ref
         note = table.memory.rows["notes"].head.ref
         del table.memory.rows["profile"]
