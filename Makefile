@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: test test-api test-corpus test-install test-chart test-processes test-traces demo lint format bench paper
+.PHONY: test test-api test-corpus test-frameworks test-install test-chart test-processes test-traces demo lint format bench paper
 
 test: .venv/.dev
 	$(BIN)/pytest -n 2
@@ -11,6 +11,9 @@ test-api: .venv/.dev
 
 test-corpus: .venv/.dev
 	$(BIN)/pytest -n 2 -m corpus
+
+test-frameworks: .venv/.dev
+	$(BIN)/pytest -n 2 -m frameworks
 
 test-install: .venv/.dev
 	$(BIN)/pytest -n 2 -m install

@@ -1,0 +1,148 @@
+"""What every adapter shares: from a framework's run to its session, in sync and async code."""
+
+from __future__ import annotations
+
+import asyncio
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, Generic, Literal, TypeAlias, TypedDict, TypeVar
+from uuid import UUID
+
+from clawvm.client.aio import AsyncClawVM, AsyncSession
+from clawvm.client.sync import ClawVM, Session
+from clawvm.core.errors import InvalidInputError
+from clawvm.core.texts import to_json
+from clawvm.formats.base import Call, ToolSpec, View
+from clawvm.formats.openai import OpenAIChat
+from clawvm.turn.tools import MEMORY_READ, OWN_TOOLS
+
+C = TypeVar("C")
+T = TypeVar("T")
+
+Name: TypeAlias = str | int | UUID | None
+NameOf: TypeAlias = Name | Callable[[C], Name]
+"""An id, or a function from the framework's run context to one."""
+
+RETRIES = 2
+"""How often a model call is fitted again after the provider refused its size."""
+
+
+class SessionOptions(TypedDict, total=False):
+    """The arguments of `ClawVM.session` that an adapter passes on."""
+
+    memory_tools: bool
+    shared_writes: bool
+    oversize: Literal["error", "page"]
+    max_bytes: int
+    max_images: int
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Goes around a framework's imports, which also fail if its version is too old."""
+    try:
+        yield
+    except ImportError as error:
+        raise ImportError(
+            f"This adapter needs the {extra} extra ({error}). Install it: "
+            f"pip install 'clawvm[{extra}]', or in a clone, pip install '.[{extra}]'",
+            name=error.name,
+        ) from error
+
+
+class Binding(Generic[C]):
+    """An adapter's arguments. It holds nothing of any one run, so runs can share it."""
+
+    def __init__(
+        self,
+        vm: ClawVM | AsyncClawVM | None,
+        session: NameOf[C],
+        user: NameOf[C],
+        budget: int | None,
+        options: SessionOptions,
+        format: str = "openai",
+    ) -> None:
+        if not isinstance(vm, ClawVM | AsyncClawVM | None):
+            raise InvalidInputError(f"vm must be a ClawVM or an AsyncClawVM, not {vm!r:.60}.")
+        if unknown := sorted(options.keys() - SessionOptions.__annotations__.keys()):
+            raise TypeError(f"unexpected keyword argument {unknown[0]!r}")
+        if inspect.iscoroutinefunction(session) or inspect.iscoroutinefunction(user):
+            raise InvalidInputError("session and user cannot be async functions.")
+        self._vm = vm or ClawVM()
+        self._session, self._user = session, user
+        self._options: dict[str, Any] = {"budget": budget, "format": format, **options}
+        # A handle does no I/O. Making one reports a bad argument now, not in the middle of a run.
+        self._open(
+            "-" if session is None or callable(session) else session,
+            None if callable(user) else user,
+        )
+        self.tools: tuple[ToolSpec, ...] = OWN_TOOLS if options.get("memory_tools", True) else ()
+        """The memory tools to register with the framework."""
+        self.reusable = frozenset(
+            name for name, policy in self._vm._tool_policies.items() if policy.reusable
+        )
+        """The application's tools whose repeated calls `Conversation.answer` may answer."""
+
+    def open(self, context: C, default: Callable[[], Name]) -> Conversation:
+        """The run's session. `default` gives the framework's own id for the conversation."""
+        session = self._session(context) if callable(self._session) else self._session
+        user = self._user(context) if callable(self._user) else self._user
+        return self._open(default() if self._session is None else session, user)
+
+    def _open(self, session: Name, user: Name) -> Conversation:
+        return Conversation(self._vm.session(_text(session), user=_text(user), **self._options))
+
+
+class Conversation:
+    """One session, whichever client it belongs to."""
+
+    def __init__(self, session: Session | AsyncSession) -> None:
+        self._session = session
+
+    def run(self, call: Callable[[Session], T]) -> T:
+        """Make one call on the session, as in `run(lambda session: session.assemble(...))`."""
+        if isinstance(self._session, AsyncSession):
+            raise InvalidInputError(
+                "An AsyncClawVM serves only async runs. Pass a ClawVM, which serves both kinds."
+            )
+        return call(self._session)
+
+    async def arun(self, call: Callable[[Session], T]) -> T:
+        """`run` for async code. `call` must return the method's result as it is."""
+        if isinstance(self._session, Session):
+            # The thread gets a copy of this task's context, and with it the current span.
+            return await asyncio.to_thread(call, self._session)
+        twin: Any = call
+        result: T = await twin(self._session)
+        return result
+
+    def answer(self, name: str, arguments: str | Mapping[str, Any], among: int = 1) -> str | None:
+        """The result of a memory tool, or of a reusable one. None if the tool has to run.
+
+        `among` is how many calls of the same reply ClawVM answers. They share the room.
+        """
+        reply = _reply(name, arguments, among)
+        return _answer(self.run(lambda session: session.handle_tool_calls(reply)))
+
+    async def aanswer(
+        self, name: str, arguments: str | Mapping[str, Any], among: int = 1
+    ) -> str | None:
+        reply = _reply(name, arguments, among)
+        return _answer(await self.arun(lambda session: session.handle_tool_calls(reply)))
+
+
+def _text(name: Name) -> Any:
+    """Frameworks take numbers and UUIDs as ids. The client refuses anything else but text."""
+    return str(name) if type(name) is int or isinstance(name, UUID) else name
+
+
+def _reply(name: str, arguments: str | Mapping[str, Any], among: int) -> dict[str, Any]:
+    call = Call("call", name, arguments if isinstance(arguments, str) else to_json(arguments))
+    # Frameworks run calls one by one. Reads of nothing hold the room of this call's siblings.
+    siblings = [Call("sibling", MEMORY_READ.name, "{}")] * (among - 1)
+    return OpenAIChat().bare(View("assistant", "", (call, *siblings)))
+
+
+def _answer(results: list[Any]) -> str | None:
+    return next((each["content"] for each in results if each["tool_call_id"] == "call"), None)
