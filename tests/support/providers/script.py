@@ -1,0 +1,73 @@
+"""What a scripted model is given, and what it may answer."""
+
+import json
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+
+@dataclass(kw_only=True)
+class Request:
+    method: str
+    path: str
+    headers: dict[str, str]
+    """With names in lower case."""
+    raw: bytes
+    format: str | None = None
+    """Which of `PROVIDERS` it was addressed to."""
+    body: dict | None = None
+    tokens: int | None = None
+    """The endpoint's count, after its multiplier."""
+    number: int | None = None
+    """How many requests reached the model before it. None if it did not."""
+    status: int | None = None
+    refusal: str | None = None
+    abandoned: bool = False
+    """Whether the client hung up before the stream ended."""
+
+
+@dataclass
+class Call:
+    name: str
+    arguments: dict | str = field(default_factory=dict)
+    """A string makes it the call of a custom tool, at OpenAI."""
+    id: str | None = None
+
+    @property
+    def text(self):
+        return self.arguments if isinstance(self.arguments, str) else json.dumps(self.arguments)
+
+
+@dataclass
+class Reply:
+    text: str | None = None
+    calls: Sequence[Call] = ()
+    thinking: str | None = None
+    """A signed thinking block, or a reasoning item with this summary. Chat has neither."""
+    redacted: bool = False
+    """Adds a redacted thinking block."""
+    extra: Sequence[dict] = ()
+    """Blocks or items in the provider's own shape, placed after the thinking."""
+    headers: Mapping[str, str] = field(default_factory=dict)
+    delay: float = 0
+    """Seconds before the response begins."""
+    pause: float = 0
+    """Seconds between a stream's events."""
+    hold: Callable[[], Awaitable] | None = None
+    """Awaited after a stream's first event, for tests that must not depend on timing."""
+    cut_after: int | None = None
+    """Drop the connection after this many events, or halfway through a plain body."""
+
+
+@dataclass
+class Failure:
+    """An error, in the shape of the provider that was asked."""
+
+    status: int
+    message: str = "Something went wrong."
+    headers: Mapping[str, str] = field(default_factory=dict)
+    delay: float = 0
+
+
+def in_order(*answers):
+    """A model that gives these answers, and then repeats the last."""
+    return lambda request: answers[min(request.number, len(answers) - 1)]
