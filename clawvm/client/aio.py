@@ -75,6 +75,12 @@ class AsyncSession:
     async def handle_tool_calls(self, reply: Any) -> list[Any]:
         return await self._run(self._ops.handle_tool_calls(reply))
 
+    async def report_usage(self, usage: Any) -> None:
+        return await self._run(self._ops.report_usage(usage))
+
+    async def report_error(self, error: Any) -> bool:
+        return await self._run(self._ops.report_error(error))
+
     async def recall(self, query: str, *, limit: int = 10) -> Recall:
         return await self._run(self._ops.recall(query, limit))
 

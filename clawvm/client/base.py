@@ -114,7 +114,7 @@ class Client(Generic[D, S, M]):
             id: Any text. The same id in another process is the same session.
             user: Whose session it is. It can only ever be opened with the same user.
             budget: Input tokens for each request. None keeps the session's last, or is 32,000.
-            format: The provider's message shape.
+            format: The provider's message shape: "openai" (chat), "anthropic" or "responses".
             memory_tools: False for a harness that cannot run ClawVM's tools.
             shared_writes: Whether the model may write to the shared memory.
             oversize: "page" sends an excerpt of a user message that is too large, where "error"

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from clawvm.client.memory_ops import journal, rejection_of
 from clawvm.core.errors import ConflictError, StoreUnavailableError, WriteRejectedError
-from clawvm.formats.base import MESSAGE_TOKENS, Call, Json, View
+from clawvm.formats.base import MESSAGE_TOKENS, Call, Json
 from clawvm.store.effects import Op
 from clawvm.turn.memory_forms import spelled
 from clawvm.turn.pages import Pages
@@ -24,15 +24,13 @@ _STORE_FAILED = "memory is unavailable, so this call failed. It does not mean th
 
 
 def run_calls(session: SessionOps, calls: Sequence[Call]) -> Op[list[Json]]:
-    results = []
+    format, results = session.settings.format, []
     down, spent = False, 0
     for index, call in enumerate(calls):
         if call.name not in OWN_TOOL_NAMES:
             reused = None if down else (yield from _reuse(session, call, len(calls) - index, spent))
             if reused:
-                results.append(
-                    session.settings.format.bare(View("tool", reused[0], answers=call.id))
-                )
+                results.append(format.result(call, reused[0]))
                 spent += reused[1]
             continue
         try:
@@ -49,8 +47,8 @@ def run_calls(session: SessionOps, calls: Sequence[Call]) -> Op[list[Json]]:
         except StoreUnavailableError as error:
             down = error.code == StoreUnavailableError.code  # One wait for the timeout is enough.
             text = str(ToolError("error", _STORE_FAILED))
-        results.append(session.settings.format.bare(View("tool", text, answers=call.id)))
-    return results
+        results.append(format.result(call, text))
+    return format.request(results)[1]
 
 
 def _reuse(

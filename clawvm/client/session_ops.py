@@ -23,14 +23,17 @@ from clawvm.core.errors import (
 from clawvm.core.layout import Block
 from clawvm.core.pages import ScopeKind
 from clawvm.core.texts import fingerprint
+from clawvm.formats import reports
 from clawvm.formats.base import Json
-from clawvm.formats.messages import Message, accept_all, accept_history
+from clawvm.formats.messages import History, Message, accept_all, accept_history, accept_system
+from clawvm.formats.plain import plain
 from clawvm.memory.writeback import MEMORY_GUARD
 from clawvm.memory.writes import Write, rejection
 from clawvm.store.effects import Blocking, Op
 from clawvm.store.transact import transact
 from clawvm.turn import past
 from clawvm.turn.assemble import take_turn
+from clawvm.turn.calibration import Calibration
 from clawvm.turn.ingest import ingest_appended
 from clawvm.turn.pages import Pages, SessionCache
 from clawvm.turn.recall import MAX_QUERY_CHARS, Found, Recall, search
@@ -155,11 +158,21 @@ class SessionOps:
         return replay.turn, replay.blocks
 
     def handle_tool_calls(self, reply: Any) -> Op[list[Json]]:
-        (message,) = accept_all(self.settings.format, [reply])
+        format = self.settings.format
+        views = [each.view for each in accept_all(format, format.messages_of(_plain_reply(reply)))]
         names = {name for name, policy in self.settings.tool_policies.items() if policy.reusable}
         names = names | OWN_TOOL_NAMES if self.settings.memory_tools else names - OWN_TOOL_NAMES
-        calls = [call for call in message.view.calls if call.name in names]
+        calls = [call for view in views for call in view.calls if call.name in names]
         return (yield from model_tools.run_calls(self, calls))
+
+    def report_usage(self, usage: Any) -> Op[None]:
+        reported = reports.input_tokens(usage)
+        return self.decide(lambda pages: Calibration(pages).report_usage(reported))
+
+    def report_error(self, error: Any) -> Op[bool]:
+        if overflow := reports.overflow_in(error):
+            return (yield from self.decide(lambda p: Calibration(p).report_overflow(overflow)))
+        return reports.refuses_thinking(error) and (yield from self.decide(_drop_thinking))
 
     def compact(self) -> Op[tuple[events.Rejection, ...]]:
         return self._boundary(lambda _: events.Compacted())
@@ -171,13 +184,13 @@ class SessionOps:
         return self._boundary(lambda _: events.Closed())
 
     def _assemble(self, messages: Any, tools: Any, system: Any, take: TakeTurn) -> Op[Prompt]:
-        if system is not None:
-            raise InvalidInputError("This format has no system=. Send a system message.")
         if isinstance(messages, list | tuple) and not messages:
             raise InvalidInputError("messages is empty.")
         cache, format = self.log.caches(self.scope).of(SessionCache), self.settings.format
-        history = None if messages is None else accept_history(format, messages, cache.last_input)
-        if history:
+        if messages is None:
+            history = None if system is None else History(system=accept_system(format, system))
+        else:
+            history = accept_history(format, messages, system, cache.last_input)
             yield from self._count_large(history.messages[len(history.repeats) :])
         accepted_tools = accept_tools(self.settings, tools, cache.last_tools)
         prompt = yield from self.at_boundary(lambda pages: take(pages, history, accepted_tools))
@@ -197,3 +210,17 @@ class SessionOps:
             return pages.draft.table.memory.unreported
 
         return self.at_boundary(decision)
+
+
+def _plain_reply(reply: Any) -> Any:
+    try:
+        return plain(reply)
+    except InvalidInputError as error:
+        raise InvalidInputError(f"The reply is invalid: {error}.", code=error.code) from None
+
+
+def _drop_thinking(pages: Pages) -> bool:
+    """A repack leaves out all thinking so far. False if the last request held none."""
+    if held := pages.transcript.signed > pages.transcript.unsigned_through:
+        pages.change(events.Compacted())
+    return held

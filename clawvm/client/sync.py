@@ -93,6 +93,17 @@ class Session:
         """
         return self._run(self._ops.handle_tool_calls(reply))
 
+    def report_usage(self, usage: Any) -> None:
+        """Correct later counts by the provider's own: a reply's usage, or its input tokens."""
+        return self._run(self._ops.report_usage(usage))
+
+    def report_error(self, error: Any) -> bool:
+        """Learn from the provider's refusal of the last request. True if `assemble` can mend it.
+
+        It can mend a context overflow, and thinking whose signature no longer holds.
+        """
+        return self._run(self._ops.report_error(error))
+
     def recall(self, query: str, *, limit: int = 10) -> Recall:
         """Search the memory that this session sees, and its own history."""
         return self._run(self._ops.recall(query, limit))

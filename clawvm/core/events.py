@@ -71,6 +71,14 @@ class MessageAdded(Event):
     """The earlier page that has the same result, from another call."""
     attaches: int = 0
     """The page whose media follows it."""
+    unsigned: Load | None = None
+    """Its load without its signed thinking, if it has any."""
+    aside: bool = False
+    """It has the user's role, but is the harness speaking."""
+
+    @property
+    def is_ask(self) -> bool:
+        return self.role == "user" and not self.aside
 
     @property
     def displaced(self) -> bool:
@@ -95,6 +103,20 @@ class Reset(Event):
 
 class Compacted(Event):
     name = "compacted"
+
+
+class Calibrated(Event):
+    """What the provider made of a turn: it counts `scale` thousandths of ours, plus `overhead`."""
+
+    name = "calibrated"
+
+    turn: int
+    scale: int = 1_000
+    overhead: int = 0
+    ceiling: int = 0
+    """After an overflow, the most that a request may count while the budget is `budget`."""
+    budget: int = 0
+    counter: str = _USUAL_COUNTER
 
 
 class Closed(Event):
@@ -231,6 +253,12 @@ class TurnTaken(Event):
     """The latest change to memory in each scope that has had one."""
     counter: str = _USUAL_COUNTER
     memory_tools: bool = True
+    correction: int = 0
+    """How much of `tokens` is calibration."""
+
+    @property
+    def counted(self) -> int:
+        return self.tokens - self.correction
 
 
 class Commit(NamedTuple):

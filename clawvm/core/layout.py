@@ -55,6 +55,7 @@ BlockKind = Literal[
     "note",  # one page that cannot be such a message: a result without a call
     "digest",  # a range pointer, then whatever is kept of the pages in that range
     "repair",
+    "closing",  # ends a tool turn whose thinking had to be left out
     "attachment",  # the media of a page that was read back
     "rules",
     "memory",
@@ -72,6 +73,15 @@ class Part(NamedTuple):
     """For a memory page, the text reference of the version that is shown."""
 
 
+class Edit(NamedTuple):
+    """What a provider's rules change in a message on its way out."""
+
+    unsigned: bool = False
+    """Its signed thinking is left out."""
+    ids: tuple[str, ...] = ()
+    """New ids for its calls, or for the call that it answers."""
+
+
 class Block(NamedTuple):
     """One outgoing message. `first` and `last` are the transcript pages that it belongs to."""
 
@@ -80,6 +90,7 @@ class Block(NamedTuple):
     last: int
     load: Load
     parts: tuple[Part, ...]
+    edit: Edit | None = None
 
     @property
     def is_original(self) -> bool:
@@ -94,11 +105,14 @@ def load_of(blocks: Iterable[Block]) -> Load:
     return total([block.load for block in blocks])
 
 
+TOOLS_PAGE = 0
+
+
 class CacheMark(NamedTuple):
     """A caller's `cache_control`, which belongs to one request and not to the message."""
 
     page: int
-    """A transcript page, or -1, -2, ... for the leading system messages."""
+    """A transcript page, -1, -2, ... for the leading system messages, or `TOOLS_PAGE`."""
     block: int
-    """The content block that carries it, or -1 for the message itself."""
+    """The content block or the tool that carries it, or -1 for the message itself."""
     value: dict[str, Any]

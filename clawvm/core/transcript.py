@@ -44,6 +44,11 @@ class Transcript:
     noted_through: int = 0
     summarised_through: int = 0
     closed: bool = False
+    calibrated: events.Calibrated | None = None
+    signed: int = 0
+    """The latest page with signed thinking."""
+    unsigned_through: int = 0
+    """The latest page at the latest repack, which ends the validity of all thinking so far."""
 
     turn: TurnTaken | None = None
     blocks: tuple[Block, ...] = ()
@@ -148,6 +153,8 @@ class Transcript:
                 self.noted_through = event.through
             case events.Summarised():
                 self.summarised_through = event.page
+            case events.Calibrated():
+                self.calibrated = event
             case events.Closed():
                 self.closed = True
 
@@ -158,7 +165,9 @@ class Transcript:
         self.closed = False
         if row.pinned:
             self.pinned += (row.page,)
-        if row.role == "user":
+        if row.unsigned:
+            self.signed = row.page
+        if row.is_ask:
             self.asks = (*self.asks[1 - RECENT_ASKS :], row.page)
 
     def _branch(self, event: events.Branched) -> None:
@@ -175,6 +184,8 @@ class Transcript:
         self.blocks = self.blocks[: turn.keep] + turn.blocks
         if not turn.keep:
             self.checkpoints += ((turn.turn, seq),)
+        if turn.repack:
+            self.unsigned_through = self.next_page - 1
         if turn.repack or not self.turn:
             self.packed_for = turn.budget
         if self.blocks and not self.blocks[-1].stands_for_pages:

@@ -1,10 +1,12 @@
 """Provider message shapes, and readers of transcript files."""
 
 from clawvm.core.errors import InvalidInputError
+from clawvm.formats.anthropic import AnthropicMessages
 from clawvm.formats.base import Format
 from clawvm.formats.openai import OpenAIChat
+from clawvm.formats.responses import OpenAIResponses
 
-_FORMATS: dict[str, Format] = {"openai": OpenAIChat()}
+_FORMATS = {each.name: each for each in (OpenAIChat(), AnthropicMessages(), OpenAIResponses())}
 
 
 def get_format(name: str) -> Format:

@@ -2,15 +2,26 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from clawvm.core.errors import InvalidInputError
+from clawvm.core.layout import Edit, Load
 from clawvm.core.pages import Role
 from clawvm.core.texts import to_json
 
 Json = dict[str, Any]
 Count = Callable[[str], int]
+Marks = list[tuple[int, Json]]
+"""Cache marks, each with the content block that carried it, or -1 for the message."""
+
+MARK = "cache_control"
+OURS = "_clawvm"
+"""The field in which a stored piece says how it fits into the caller's messages."""
+APART = "apart"
+"""Its value on a piece of `system=`."""
 
 MESSAGE_TOKENS = 4
 CALL_TOKENS = 3
@@ -21,6 +32,14 @@ class Call(NamedTuple):
     id: str
     name: str
     arguments: str
+    kind: str = ""
+    """The provider's type of call, where each type has its own type of result."""
+
+
+class Thought(NamedTuple):
+    text: str
+    hidden_tokens: int
+    """An estimate of what the provider decrypts from it, which includes the text."""
 
 
 class Media(NamedTuple):
@@ -39,6 +58,14 @@ class View(NamedTuple):
     unknown_blocks: str = ""
     unknown_fields: str = ""
     """Both as JSON. They are passed on, and counted as text."""
+    thinking: tuple[Thought, ...] = ()
+    """Signed, and so valid only after the very request that it answered."""
+    reasoning: tuple[Thought, ...] = ()
+    """Valid wherever its message is."""
+    call_kind: str = ""
+    """The `kind` of the call that it answers."""
+    aside: bool = False
+    """It has the user's role, but is the harness speaking."""
 
     @property
     def images(self) -> int:
@@ -50,6 +77,8 @@ class View(NamedTuple):
             tokens += CALL_TOKENS + count(call.name) + count(call.arguments)
         for item in self.media:
             tokens += item.tokens
+        for thought in self.thinking + self.reasoning:
+            tokens += max(count(thought.text), thought.hidden_tokens)
         for unknown in (self.unknown_blocks, self.unknown_fields):
             tokens += count(unknown) if unknown else 0
         return tokens
@@ -62,13 +91,49 @@ class ToolSpec(NamedTuple):
 
 
 class Format(ABC):
-    """No method changes its arguments, except `mark`."""
+    """A provider's messages are split into pieces, one for each page, and joined for a request.
+
+    From `view` on, a message is such a piece. Only `mark`, `join` and `request` change their
+    arguments.
+    """
 
     name: str
+    messages_key = "messages"
+    system_key = ""
+    """The request's field for system text that is sent apart from the messages."""
+    call_id: re.Pattern[str] | None = None
+    """What a call's id must match, if it must also be unique in a request."""
+    most_marks = 0
+    """The limit on cache marks, for a provider that caches only where it is told to."""
+    framing = Load(REQUEST_TOKENS, 32)
 
     @abstractmethod
     def check(self, message: Any) -> None:
         """Raise `InvalidInputError` if the message is malformed."""
+
+    def split(self, messages: Sequence[Json]) -> Iterator[tuple[int, Json]]:
+        """Each piece, with the index of the first message that it comes from."""
+        return enumerate(messages)
+
+    def merged(self, piece: Json, following: Json) -> Json | None:
+        """One piece, if the two would have been one had they arrived together."""
+        return None
+
+    def join(self, pieces: Sequence[Json]) -> list[Json]:
+        """The messages that were split."""
+        return list(pieces)
+
+    def system_pieces(self, system: Any) -> list[Json]:
+        if system is not None:
+            raise InvalidInputError("this format takes it as a system message")
+        return []
+
+    def request(self, pieces: list[Json]) -> tuple[Any, list[Json]]:
+        """The system text and the messages of a request."""
+        return None, pieces
+
+    def messages_of(self, reply: Any) -> Any:
+        return [reply]
 
     @abstractmethod
     def view(self, message: Json) -> View: ...
@@ -78,12 +143,15 @@ class Format(ABC):
         """The same value for every spelling of an outgoing message."""
 
     @abstractmethod
-    def outgoing(self, message: Json) -> tuple[Json, list[tuple[int, Json]]]:
+    def outgoing(self, message: Json) -> tuple[Json, Marks]:
         """The message as a provider accepts it, and the cache marks that were taken off it."""
 
-    @abstractmethod
     def mark(self, message: Json, block: int, value: Json) -> None:
         """Put a cache mark back."""
+        message[MARK] = value
+
+    @abstractmethod
+    def edited(self, message: Json, edit: Edit) -> Json: ...
 
     @abstractmethod
     def rewritten(self, message: Json, text: str, arguments: Sequence[str] = ()) -> Json:
@@ -102,6 +170,9 @@ class Format(ABC):
 
     @abstractmethod
     def declare(self, spec: ToolSpec) -> Json: ...
+
+    def result(self, call: Call, text: str) -> Json:
+        return self.bare(View("tool", text, answers=call.id, call_kind=call.kind))
 
     def count(self, message: Json, count: Count) -> int:
         return self.view(message).tokens(count)

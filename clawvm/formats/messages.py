@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from clawvm.core.errors import InvalidInputError
-from clawvm.core.layout import Load
+from clawvm.core.layout import Edit, Load
 from clawvm.core.texts import encode_if_ordinary, encode_text, fingerprint
 from clawvm.formats.base import Count, Format, Json
 from clawvm.formats.plain import copier, plain, valid_unicode
@@ -14,6 +14,7 @@ from clawvm.formats.plain import copier, plain, valid_unicode
 MAX_MESSAGE_BYTES = 64 * 2**20
 MAX_CALL_BYTES = 512 * 2**20
 MAX_MESSAGES = 200_000
+_RENAMING_BYTES = 24
 
 
 class Message:
@@ -22,11 +23,17 @@ class Message:
     def __init__(self, format: Format, original: Json) -> None:
         self.original = original
         encoded = encode_if_ordinary(original)
-        self.size = len(encoded or encode_text(original)) + 1  # with the comma that follows it
         self.outgoing, self.marks = format.outgoing(
             original if encoded else valid_unicode(original)
         )
-        self.view = format.view(self.outgoing)
+        self.view = view = format.view(self.outgoing)
+        # With the comma that follows it.
+        self.size = (
+            len(encoded if self.outgoing is original and encoded else encode_text(self.outgoing))
+            + 1
+        )
+        if format.call_id:
+            self.size += _RENAMING_BYTES * (len(view.calls) + (view.answers is not None))
         self.fingerprint = fingerprint(format.identity(self.outgoing))
         self.copy = copier(self.outgoing)
         """Call it for a copy of the outgoing message."""
@@ -38,50 +45,51 @@ class Message:
             self._load = Load(self.view.tokens(count), self.size, self.view.images)
         return self._load
 
+    def edited(self, format: Format, edit: Edit) -> Message:
+        return Message(format, format.edited(self.outgoing, edit))
+
 
 class History(NamedTuple):
-    """The caller's messages, checked and copied."""
+    """The caller's input, checked and copied."""
 
     messages: Sequence[Message] = ()
+    """One for each piece, beginning with those of `system`."""
     originals: Sequence[Json] = ()
     """Kept as a list, so that the next history is compared with this one in a single step."""
     repeats: Sequence[Message] = ()
     """The `messages` of the previous history, if this one begins with all of them."""
+    system: Sequence[Message] = ()
+    format: Format | None = None
 
 
-def accept_history(format: Format, given: Any, previous: History) -> History:
+def accept_history(format: Format, given: Any, system: Any, previous: History) -> History:
+    previous = previous if previous.format is format else History()
+    apart = accept_system(format, system, previous.system)
     known = len(previous.originals)
-    if isinstance(given, list) and given[:known] == previous.originals:
-        messages = accept_all(format, given, previous.messages, skip=known)
-        originals = [*previous.originals, *[message.original for message in messages[known:]]]
-        return History(messages, originals, previous.messages)
-    messages = accept_all(format, given, previous.messages)
-    repeats = previous.messages if messages[:known] == previous.messages else ()
-    return History(messages, [message.original for message in messages], repeats)
+    if apart == previous.system and isinstance(given, list) and given[:known] == previous.originals:
+        new = _originals(format, given, (), known)
+        pieces = _pieces(format, new, (), known)
+        last = previous.messages[-1:]
+        if not (last and pieces and format.merged(last[0].original, pieces[0].original)):
+            messages = [*previous.messages, *pieces]
+            return History(messages, [*previous.originals, *new], previous.messages, apart, format)
+    originals = _originals(format, given, previous.originals)
+    messages = [*apart, *_pieces(format, originals, previous.messages[len(previous.system) :])]
+    repeats = previous.messages if messages[: len(previous.messages)] == previous.messages else ()
+    return History(messages, originals, repeats, apart, format)
 
 
-def accept_all(
-    format: Format, messages: Any, known: Sequence[Message] = (), skip: int = 0
-) -> list[Message]:
-    """Check and copy the caller's messages. Those equal to `known`, by position, are reused."""
-    if not isinstance(messages, list | tuple):
-        raise InvalidInputError(f"messages must be a list, not {type(messages).__name__}.")
-    require_message_count(len(messages))
-    accepted = list(known) if skip else []
-    new_bytes = 0
-    for index in range(len(accepted), len(messages)):
-        earlier = known[index] if index < len(known) else None
-        try:
-            message = _accept(format, messages[index], earlier)
-        except InvalidInputError as error:
-            problem = f"Message {index} is invalid: {error}."
-            raise InvalidInputError(problem, code=error.code, index=index) from None
-        new_bytes += 0 if message is earlier else message.size
-        if new_bytes > MAX_CALL_BYTES:
-            problem = f"Message {index} takes one call past {MAX_CALL_BYTES >> 20} MB of new text."
-            raise InvalidInputError(problem, code="TOO_LARGE", index=index)
-        accepted.append(message)
-    return accepted
+def accept_system(format: Format, system: Any, known: Sequence[Message] = ()) -> Sequence[Message]:
+    try:
+        pieces = format.system_pieces(plain(system))
+        return tuple(_message(format, piece, known, at) for at, piece in enumerate(pieces))
+    except InvalidInputError as error:
+        raise InvalidInputError(f"system= is invalid: {error}.", code=error.code) from None
+
+
+def accept_all(format: Format, messages: Any) -> list[Message]:
+    """Check and copy the caller's messages."""
+    return _pieces(format, _originals(format, messages, ()), ())
 
 
 def require_message_count(count: int) -> None:
@@ -93,14 +101,53 @@ def require_message_count(count: int) -> None:
         )
 
 
-def _accept(format: Format, given: Any, earlier: Message | None) -> Message:
-    if earlier and given == earlier.original:
-        return earlier
-    original = plain(given)
-    if earlier and original == earlier.original:
-        return earlier
-    format.check(original)
-    message = Message(format, original)
+def _originals(format: Format, given: Any, known: Sequence[Json], start: int = 0) -> list[Json]:
+    """Checked copies, from `start` on. Those equal to `known`, by position, are reused."""
+    if not isinstance(given, list | tuple):
+        raise InvalidInputError(f"messages must be a list, not {type(given).__name__}.")
+    require_message_count(len(given))
+    originals = []
+    for index in range(start, len(given)):
+        earlier = known[index] if index < len(known) else None
+        try:
+            original = earlier if earlier and given[index] == earlier else plain(given[index])
+            if earlier and original == earlier:
+                original = earlier
+            else:
+                format.check(original)
+        except InvalidInputError as error:
+            raise _invalid(index, error) from None
+        originals.append(original)
+    return originals
+
+
+def _pieces(
+    format: Format, originals: Sequence[Json], known: Sequence[Message], start: int = 0
+) -> list[Message]:
+    accepted: list[Message] = []
+    new_bytes = 0
+    for at, (index, piece) in enumerate(format.split(originals)):
+        try:
+            message = _message(format, piece, known, at)
+        except InvalidInputError as error:
+            raise _invalid(start + index, error) from None
+        new_bytes += 0 if at < len(known) and message is known[at] else message.size
+        if new_bytes > MAX_CALL_BYTES:
+            limit = f"{MAX_CALL_BYTES >> 20} MB of new text"
+            problem = f"Message {start + index} takes one call past {limit}."
+            raise InvalidInputError(problem, code="TOO_LARGE", index=start + index)
+        accepted.append(message)
+    return accepted
+
+
+def _message(format: Format, piece: Json, known: Sequence[Message], at: int) -> Message:
+    if at < len(known) and (piece is known[at].original or piece == known[at].original):
+        return known[at]
+    message = Message(format, piece)
     if message.size > MAX_MESSAGE_BYTES:
         raise InvalidInputError(f"it is over {MAX_MESSAGE_BYTES >> 20} MB", code="TOO_LARGE")
     return message
+
+
+def _invalid(index: int, error: InvalidInputError) -> InvalidInputError:
+    return InvalidInputError(f"Message {index} is invalid: {error}.", code=error.code, index=index)

@@ -48,10 +48,24 @@ class MessagesBody(ForSession):
 
 
 class ToolCallsBody(ForSession):
-    reply: Object = Field(description="The model's message.", examples=[_REPLY])
+    reply: SkipValidation[dict[str, Any] | list[Any]] = Field(
+        description="The model's message, or its output items.", examples=[_REPLY]
+    )
     format: str = "openai"
     memory_tools: bool = True
     shared_writes: bool = False
+
+
+class UsageBody(ForSession):
+    usage: SkipValidation[int | dict[str, Any]] = Field(
+        description="The last reply's usage, or its input tokens.", examples=[1_200]
+    )
+
+
+class ErrorBody(ForSession):
+    error: SkipValidation[str | dict[str, Any]] = Field(
+        description="The provider's refusal of the last turn.", examples=["prompt is too long"]
+    )
 
 
 class RecallBody(ForSession):

@@ -23,6 +23,7 @@ class Prompt(BaseModel):
     messages: list[Message]
     tools: list[Message]
     system: Any
+    format: str
     turn: int
     tokens: int
     cached_tokens: int
@@ -53,6 +54,10 @@ class Session(BaseModel):
 
 class ToolResults(BaseModel):
     messages: list[Message]
+
+
+class Retry(BaseModel):
+    retry: bool = Field(description="Whether a new turn will mend what the provider refused.")
 
 
 class Boundary(BaseModel):

@@ -95,6 +95,23 @@ async def handle_tool_calls(
     return Reply({"messages": await session.handle_tool_calls(body.reply)})
 
 
+@router.post("/{id}/usage", status_code=204)
+async def report_usage(
+    caller: Agent, id: Id, body: bodies.UsageBody, user: Owner = None
+) -> Response:
+    """Correct later counts by the provider's own."""
+    await open_session(caller, id, user, body).report_usage(body.usage)
+    return Response(status_code=204)
+
+
+@router.post("/{id}/errors", response_model=schemas.Retry)
+async def report_error(caller: Agent, id: Id, body: bodies.ErrorBody, user: Owner = None) -> Reply:
+    """Learn from a context overflow, or from thinking that the provider refused."""
+    session = open_session(caller, id, user, body)
+    await session._run(session._ops.decide(lambda _: None))
+    return Reply({"retry": await session.report_error(body.error)})
+
+
 @router.post("/{id}/recall", response_model=Recall)
 async def recall(caller: Reader, id: Id, body: bodies.RecallBody, user: Owner = None) -> Reply:
     """Search the session's history and the memory that it sees."""

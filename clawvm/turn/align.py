@@ -8,6 +8,7 @@ from typing import NamedTuple
 from clawvm.core.pages import Runs
 from clawvm.formats.messages import Message
 from clawvm.turn import refs
+from clawvm.turn.edits import edited_page
 from clawvm.turn.pages import Pages
 
 
@@ -16,6 +17,8 @@ class Alignment(NamedTuple):
     """The stored pages that the input begins with."""
     messages: Sequence[Message | int]
     """The whole input, with each message of ours replaced by the pages that it stood for."""
+    echoes: Sequence[tuple[int, Message]] = ()
+    """Of those, each that was a page in an edited form."""
 
 
 def stands_for(pages: Pages, messages: Sequence[Message], index: int) -> Runs | None:
@@ -44,6 +47,7 @@ def align(pages: Pages, body: Sequence[Message]) -> Alignment:
 class _Aligner:
     def __init__(self, pages: Pages, branch: list[int], stored: list[str | None]) -> None:
         self.pages, self.branch, self.stored = pages, branch, stored
+        self.echoes: list[tuple[int, Message]] = []
 
     def run(self, body: Sequence[Message], may_echo: bool) -> Alignment:
         messages = self._expand(body, may_echo)
@@ -55,7 +59,7 @@ class _Aligner:
                 common += length
             else:
                 break
-        return Alignment(self.branch[:common], messages)
+        return Alignment(self.branch[:common], messages, self.echoes)
 
     def _expand(self, body: Sequence[Message], may_echo: bool) -> list[Message | int]:
         expanded: list[Message | int] = []
@@ -65,6 +69,9 @@ class _Aligner:
             past_end = at >= len(self.branch)
             if in_step if past_end else self.stored[at] == message.fingerprint:
                 expanded.append(message)
+            elif not past_end and (page := edited_page(self.pages, message, self.branch[at])):
+                expanded.append(page)
+                self.echoes.append((page, message))
             elif (behind := stands_for(self.pages, body, index)) is None:
                 expanded.append(message)
                 in_step = False

@@ -9,9 +9,10 @@ from clawvm.core.errors import BudgetError, InvalidInputError
 from clawvm.core.events import TurnTaken
 from clawvm.core.layout import Block, CacheMark, Load, load_of, total
 from clawvm.core.pages import Runs
-from clawvm.formats.base import REQUEST_TOKENS
 from clawvm.formats.messages import History, Message
 from clawvm.turn import refs
+from clawvm.turn.cache_marks import without_echoes
+from clawvm.turn.calibration import Calibration
 from clawvm.turn.forms import Forms
 from clawvm.turn.ingest import cache_marks, ingest_history
 from clawvm.turn.observer import observe
@@ -22,7 +23,6 @@ from clawvm.turn.slots import Slots, Tools
 
 Phase = Literal["plan", "render"]
 
-_FRAMING = Load(REQUEST_TOKENS, 32)
 _MARKED_PAGES = 600
 
 
@@ -32,9 +32,16 @@ def take_turn(
     tools: Tools,
     on_phase: Callable[[Phase], None] | None = None,
 ) -> Prompt | BudgetError:
-    """The error is returned, not raised, so that the input is stored all the same."""
+    """The error is returned, not raised, so that the input is stored all the same.
+
+    With no messages in `history`, the stored ones are used.
+    """
+    pages.require_format()
     slots, transcript = Slots(pages), pages.transcript
-    marks = _held_marks(pages, slots) if history is None else ingest_history(pages, slots, history)
+    if history and history.originals:
+        marks = without_echoes(pages, slots, [*tools.marks, *ingest_history(pages, slots, history)])
+    else:
+        marks = [*tools.marks, *_held_marks(pages, slots, history)]
     if not transcript.branch.runs and not slots.system():
         raise InvalidInputError("There are no messages. Pass some, or append() them first.")
     slots.set_tools(tools)
@@ -44,15 +51,21 @@ def take_turn(
     last = transcript.turn
     before = remembered_body(pages)
     forms = Forms(pages, last.turn + 1 if last else 1)
-    limit, fixed = pages.settings.limits(transcript), slots.loads() | {"framing": _FRAMING}
+    limit, calibration = pages.settings.limits(transcript), Calibration(pages)
+    allowed = limit._replace(tokens=calibration.allowance(limit.tokens))
+    fixed = slots.loads() | {"framing": pages.format.framing}
     try:
-        layout = Packer(forms, slots, limit, fixed).layout()
+        layout = Packer(forms, slots, allowed, fixed).layout()
     except BudgetError as error:
+        if allowed != limit:
+            error.add_note(f"The provider's own counts cut the budget down from {limit.tokens:,}.")
         return error
 
     if on_phase:
         on_phase("render")
-    if last and _repeats(pages, slots, last, layout, limit.tokens, marks):
+    counted = total(fixed.values()).tokens + layout.load.tokens
+    tokens = calibration.corrected(counted)
+    if last and last.tokens == tokens and _repeats(pages, slots, last, layout, limit.tokens, marks):
         return make_prompt(pages, slots, last, layout.blocks, before)
 
     body, renderings = render(pages, layout.blocks, forms.drafted)
@@ -67,8 +80,9 @@ def take_turn(
     turn = TurnTaken(
         turn=last.turn + 1 if last else 1,
         budget=limit.tokens,
-        tokens=total(fixed.values()).tokens + layout.load.tokens,
-        cached=cached,
+        tokens=tokens,
+        correction=tokens - counted,
+        cached=calibration.scaled(cached),
         room=layout.room,
         keep=keep,
         blocks=layout.blocks[keep:],
@@ -103,16 +117,17 @@ def remembered_body(pages: Pages) -> Sequence[Message]:
     return cache.rendered
 
 
-def _held_marks(pages: Pages, slots: Slots) -> list[CacheMark]:
+def _held_marks(pages: Pages, slots: Slots, given: History | None) -> list[CacheMark]:
     """With the history held here, a request carries the marks of what was appended for it."""
     transcript = pages.transcript
-    slots.set_system(slots.system())
+    leading = [*given.system, *slots.system_messages()] if given else slots.system()
+    slots.set_system(leading)
+    system = cache_marks([(-1 - index, message) for index, message in enumerate(leading)])
     pending = list(transcript.visible.after(transcript.laid_out_through))[-_MARKED_PAGES:]
     if transcript.turn and not pending:
-        return list(transcript.turn.marks)
+        return [*system, *(mark for mark in transcript.turn.marks if mark.page > 0)]
     pages.prefetch(pending)
-    system = [(-1 - index, message) for index, message in enumerate(slots.system())]
-    return cache_marks([*system, *((page, pages.message(page)) for page in pending)])
+    return [*system, *cache_marks([(page, pages.message(page)) for page in pending])]
 
 
 def _repeats(
@@ -185,4 +200,4 @@ def _remember_turn(
         cache.messages = {page: m for page, m in cache.messages.items() if page in working}
         cache.notes = {page: notes for page, notes in cache.notes.items() if page in working}
         cache.summaries_read &= working
-        cache.sent = sent
+        cache.sent, cache.edited = sent, set()

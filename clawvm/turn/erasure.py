@@ -5,7 +5,6 @@ from __future__ import annotations
 from clawvm.core.events import PageErased
 from clawvm.core.pages import ERASED, message_id
 from clawvm.core.texts import to_json
-from clawvm.formats.base import Call, View
 from clawvm.turn import refs
 from clawvm.turn.pages import Pages
 
@@ -16,8 +15,8 @@ ERASURE_GUARD = "erasure"
 def erase_message(pages: Pages, page: int) -> None:
     """Its role and call ids stay, so that the history and earlier requests are still valid."""
     view, draft = pages.message(page).view, pages.draft
-    calls = tuple(Call(call.id, call.name, to_json({"arguments": ERASED})) for call in view.calls)
-    draft.put(refs.original(page), pages.format.bare(View(view.role, ERASED, calls, view.answers)))
+    calls = tuple(call._replace(arguments=to_json({"arguments": ERASED})) for call in view.calls)
+    draft.put(refs.original(page), pages.format.bare(view._replace(text=ERASED, calls=calls)))
     draft.deletes.append(refs.fingerprint(page))
     # What is kept of a result is labelled with the arguments of its call.
     derived = [page]

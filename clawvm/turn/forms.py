@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from typing import Any
 
 from clawvm.core.events import MessageAdded
-from clawvm.core.layout import Block, BlockKind, Load, Part, Reason
+from clawvm.core.layout import Block, BlockKind, Edit, Load, Part, Reason
 from clawvm.core.pages import Resolution, message_id
 from clawvm.core.texts import encode_text, to_json
 from clawvm.formats.base import MESSAGE_TOKENS, Json, View
@@ -19,7 +19,7 @@ from clawvm.resolutions.kinds import classify
 from clawvm.resolutions.lines import Lines
 from clawvm.resolutions.shrink import Shrinker
 from clawvm.turn import refs
-from clawvm.turn.markers import UNKNOWN_OUTCOME, Markers
+from clawvm.turn.markers import CLOSING, UNKNOWN_OUTCOME, Markers
 from clawvm.turn.page_notes import answered_call, resolver_for
 from clawvm.turn.pages import Pages
 from clawvm.turn.quotes import Template
@@ -35,6 +35,7 @@ class Forms:
     def __init__(self, pages: Pages, turn: int) -> None:
         self.pages, self._turn = pages, turn
         self.markers = Markers(pages.settings.memory_tools)
+        self.unsigned_through = pages.transcript.unsigned_through
         self._sizes: dict[str, int] = {}
         self._refs: dict[tuple[str, str], str] = {}
         self.drafted: dict[str, Any] = {}
@@ -43,16 +44,17 @@ class Forms:
     def whole(self, row: MessageAdded, reason: Reason) -> Block:
         if row.role == "tool" and row.answers is None:
             return self._orphan(row, self.pages.message(row.page), "full", reason)
-        load = self.pages.load(row)
+        edit = Edit(unsigned=True) if row.unsigned and row.page <= self.unsigned_through else None
+        load = self.pages.load(row, edit)
         part = Part(message_id(row.page), "full", reason, load.tokens)
-        return Block("message", row.page, row.page, load, (part,))
+        return Block("message", row.page, row.page, load, (part,), edit)
 
     def shrunk(self, row: MessageAdded, limit: Load, reason: Reason) -> Block:
         """The most of a page that fits the limit; if nothing does, its smallest form."""
         whole = self.whole(row, reason)
         if whole.load.within(limit) or row.pinned:
             return whole
-        message = self.pages.message(row.page)
+        message = self.pages.edited(row.page, whole.edit)
         shorten = self._shortener(row, message.view.text)
         spoken = len(message.view.text) + sum(len(call.arguments) for call in message.view.calls)
         chars = min(spoken, max(0, limit.tokens) * _MOST_CHARS_PER_TOKEN, max(0, limit.size))
@@ -71,8 +73,14 @@ class Forms:
             chars = max(0, int(chars * share * 0.97))
 
     def repair(self, head: MessageAdded, call: int) -> Block:
-        result = self.pages.format.bare(View("tool", UNKNOWN_OUTCOME, answers=head.calls[call][0]))
+        result = self.pages.format.result(
+            self.pages.message(head.page).view.calls[call], UNKNOWN_OUTCOME
+        )
         return self._message("repair", head.page, self._parsed(result), "pointer", "repair")
+
+    def closing(self, page: int) -> Block:
+        message = self._parsed(self.pages.format.bare(View("user", CLOSING)))
+        return self._message("closing", page, message, "pointer", "repair")
 
     def attachment(self, row: MessageAdded) -> Block:
         load = attachment_message(self.pages, row.attaches).load(self.pages.count)
@@ -162,7 +170,7 @@ class Forms:
             calls = tuple(
                 c._replace(arguments=a) for c, a in zip(view.calls, arguments, strict=True)
             )
-            return self._parsed(self.pages.format.bare(View(view.role, text, calls, view.answers)))
+            return self._parsed(self.pages.format.bare(view._replace(text=text, calls=calls)))
         return self._parsed(self.pages.format.rewritten(message.outgoing, text, arguments))
 
     def _orphan(

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from itertools import pairwise, takewhile
 
 from clawvm.core import events
-from clawvm.core.layout import CacheMark
+from clawvm.core.layout import CacheMark, Edit, Load
 from clawvm.core.texts import fingerprint
 from clawvm.formats.base import View
 from clawvm.formats.messages import History, Message, require_message_count
@@ -60,7 +60,7 @@ def _ingest_any(pages: Pages, slots: Slots, messages: Sequence[Message]) -> list
     slots.set_system(system)
 
     transcript = pages.transcript
-    kept, history = align(pages, body)
+    kept, history, echoes = align(pages, body)
     cut_short = bool(transcript.hidden_through) and transcript.hidden_through in transcript.branch
     cut_short = cut_short and (kept[-1] if kept else 0) < transcript.hidden_through
     if cut_short and kept and len(kept) == len(history) and transcript.row(kept[-1]).role == "user":
@@ -70,7 +70,7 @@ def _ingest_any(pages: Pages, slots: Slots, messages: Sequence[Message]) -> list
     still_hidden = _resent_hidden(pages, new) if cut_short else _unstored_reply(pages, kept, new)
 
     if len(kept) < len(transcript.branch):
-        ask = next((page for page in reversed(kept) if transcript.row(page).role == "user"), 0)
+        ask = next((page for page in reversed(kept) if transcript.row(page).is_ask), 0)
         pages.change(events.Branched(after=kept[-1] if kept else 0, ask=ask))
     first_new = transcript.next_page
     add_messages(pages, new)
@@ -83,14 +83,34 @@ def _ingest_any(pages: Pages, slots: Slots, messages: Sequence[Message]) -> list
             marked.append(
                 (kept[index] if index < len(kept) else first_new + index - len(kept), each)
             )
-    return cache_marks(marked)
+    return cache_marks(
+        marked + [(page, each) for page, each in echoes if page in transcript.branch]
+    )
 
 
 def ingest_appended(pages: Pages, slots: Slots, messages: Sequence[Message]) -> None:
+    pages.require_format()
+    messages = _with_open_reply(pages, messages)
     system = [] if pages.transcript.branch.runs else _leading_system(messages)
     if system:
         slots.set_system([*slots.system(), *system])
     add_messages(pages, messages[len(system) :])
+
+
+def _with_open_reply(pages: Pages, messages: Sequence[Message]) -> Sequence[Message]:
+    """A reply that is appended item by item replaces its page each time, to remain one page."""
+    transcript, format = pages.transcript, pages.format
+    last = transcript.visible.last
+    if not (
+        last and messages and transcript.row(last).role == messages[0].view.role == "assistant"
+    ):
+        return messages
+    if not (merged := format.merged(pages.original(last), messages[0].original)):
+        return messages
+    pages.change(
+        events.Branched(after=transcript.branch.between(1, last - 1).last, ask=transcript.ask)
+    )
+    return [Message(format, merged), *messages[1:]]
 
 
 def cache_marks(marked: Sequence[tuple[int, Message]]) -> list[CacheMark]:
@@ -217,7 +237,14 @@ class _Pairing:
             resolver=bool(policy and policy.resolver),
             pinned=(view.role == "system" or bool(policy and policy.pinned))
             and self._first_of(view),
+            unsigned=self._unsigned(message),
+            aside=view.aside,
         )
+
+    def _unsigned(self, message: Message) -> Load | None:
+        if not message.view.thinking:
+            return None
+        return message.edited(self._pages.format, Edit(unsigned=True)).load(self._pages.count)
 
     def _first_of(self, view: View) -> bool:
         """A reminder or a skill that comes again and again needs only one pinned copy."""

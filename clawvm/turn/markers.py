@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 UNKNOWN_OUTCOME = "[ClawVM: outcome unknown. This call has no recorded result.]"
+CLOSING = "[ClawVM: the context was repacked. Continue.]"
 REUSED = "[ClawVM: not run again. This is the stored result of the same call, {page}.]\n"
 
 

@@ -9,8 +9,10 @@ from clawvm.core.layout import Block, Load, load_of, total
 from clawvm.core.pages import Runs, message_id
 from clawvm.core.planner import require_fit
 from clawvm.turn.digest import Digest
+from clawvm.turn.edits import breaks_thinking, with_unique_ids
 from clawvm.turn.forms import Forms
 from clawvm.turn.page_notes import prefetch_notes
+from clawvm.turn.render import common_prefix
 from clawvm.turn.residents import Residents
 from clawvm.turn.slots import Slots
 from clawvm.turn.units import Unit, fitted_unit, smallest_unit, whole_unit
@@ -57,14 +59,47 @@ class Packer:
     def layout(self) -> Layout:
         outcome = self._must_repack() or self._extended()
         if isinstance(outcome, Layout):
-            return outcome
+            if self._keeps_thinking_valid(outcome.blocks):
+                return outcome
+            outcome = "thinking"
         prefetch_notes(self.pages)
+        closing = self._unsign()
         rules, memory = self._place_memory()
         blocks = self._repacked(outcome)
         # After the notes, so that a change in memory leaves those in the provider's cache.
         tail = max((i + 1 for i, block in enumerate(blocks) if block.kind == "digest"), default=0)
-        blocks = tuple(filter(None, (rules, *blocks[:tail], memory, *blocks[tail:])))
+        blocks = tuple(filter(None, (rules, *blocks[:tail], memory, *blocks[tail:], closing)))
+        blocks = with_unique_ids(self.pages, blocks, 0)
         return Layout(blocks, load_of(blocks), self.room.tokens, outcome)
+
+    def _keeps_thinking_valid(self, blocks: tuple[Block, ...]) -> bool:
+        transcript, last = self.transcript, self.transcript.turn
+        if not transcript.signed:
+            return True
+        versions = self.slots.version("system"), self.slots.version("tools")
+        same_slots = not last or (last.system, last.tools) == versions
+        same = common_prefix(transcript.blocks, blocks) if same_slots else 0
+        changed = not same_slots or same < len(transcript.blocks)
+        if changed and min(transcript.signed, transcript.unsigned_through) > transcript.ask:
+            return False  # The note that closed the tool turn may be among what changed.
+        return not breaks_thinking(self.pages, blocks, same, changed=changed)
+
+    def _unsign(self) -> Block | None:
+        """A repack leaves all thinking out. An open tool turn needs its own, so it is closed."""
+        transcript = self.transcript
+        self.forms.unsigned_through = last = transcript.branch.last
+        if transcript.signed <= max(transcript.ask, transcript.hidden_through) or not last:
+            return None
+        if last == transcript.ask or (
+            not transcript.row(last).calls and transcript.row(last).role == "assistant"
+        ):
+            return None
+        closing = self.forms.closing(last)
+        self.fixed["closing note"] = closing.load
+        self.for_blocks, self.space = (
+            each.minus(closing.load) for each in (self.for_blocks, self.space)
+        )
+        return closing
 
     def _place_memory(self) -> tuple[Block | None, Block | None]:
         """Memory's blocks for a repack. What they take above their floors leaves `space`."""
@@ -85,7 +120,7 @@ class Packer:
             return "tools"
         if self.residents.erased():
             return "erasure"
-        grown = self.limit.tokens > transcript.packed_for * _BUDGET_GROWTH
+        grown = settings.limits(transcript).tokens > transcript.packed_for * _BUDGET_GROWTH
         parts = (part for block in transcript.blocks for part in block.parts)
         if grown and any(part.reason in ("evicted", "oversize") for part in parts):
             return "budget"
@@ -123,7 +158,8 @@ class Packer:
         load = load.plus(load_of(added))
         if not load.within(self.for_blocks):
             return "overflow"
-        return Layout((*kept, *added), load, self.room.tokens, None)
+        blocks = with_unique_ids(self.pages, (*kept, *added), len(kept))
+        return Layout(blocks, load, self.room.tokens, None)
 
     def _all_whole(self, pages: Runs, space: Load) -> Groups | None:
         """These pages word for word, but for oversize new results; None if they do not fit."""

@@ -8,8 +8,10 @@ from typing import Any
 
 from clawvm.core import events
 from clawvm.core.draft import Draft
-from clawvm.core.layout import Block, Load
+from clawvm.core.errors import InvalidInputError
+from clawvm.core.layout import Block, Edit, Load
 from clawvm.core.pages import ERASED, ScopeKind, message_number
+from clawvm.formats import get_format
 from clawvm.formats.base import Json, View
 from clawvm.formats.messages import History, Message
 from clawvm.formats.plain import valid_text, valid_unicode
@@ -42,6 +44,8 @@ class SessionCache:
     rendered: Sequence[Message] = ()
     renderings: dict[str, Any] = field(default_factory=dict)
     sent: dict[str, Any] = field(default_factory=dict)
+    edited: set[tuple[int, str]] = field(default_factory=set)
+    """Pages, each with the fingerprint of an edited form that the harness sent back."""
 
 
 def readable(view: View) -> str:
@@ -53,8 +57,11 @@ def readable(view: View) -> str:
 class Pages:
     def __init__(self, drafts: Sequence[Draft], settings: Settings) -> None:
         self.draft, self.settings = drafts[0], settings
-        self.format, self.count = settings.format, settings.counter
         self.stored = self.draft.table.transcript
+        self.format = (
+            get_format(self.stored.opened.format) if self.stored.opened else settings.format
+        )
+        self.count = settings.counter
         settings.require_owner(self.stored)
         self.transcript = self.stored.draft()
         self.drafts: dict[ScopeKind, Draft] = dict(zip(settings.scopes, drafts, strict=True))
@@ -68,6 +75,14 @@ class Pages:
         self._added: dict[int, Message] = {}
         self._added_fingerprints: dict[int, str] = {}
         self._recounting = False
+
+    def require_format(self) -> None:
+        """For whatever takes or makes messages. The rest reads a session in any format."""
+        if self.format is not self.settings.format:
+            raise InvalidInputError(
+                f"Session {self.settings.session!r} holds {self.format.name} messages. Open it "
+                f"with format={self.format.name!r}, or use another session id."
+            )
 
     def open(self) -> None:
         """Anything written to a session makes it its user's."""
@@ -146,13 +161,16 @@ class Pages:
             known.update((page, self.draft.text(refs.fingerprint(page))) for page in missing)
         return [known[page] for page in pages]
 
-    def load(self, row: events.MessageAdded) -> Load:
+    def load(self, row: events.MessageAdded, edit: Edit | None = None) -> Load:
         if row.counter == self.count.name and not (row.quotes or row.page in self.stored.erased):
-            return row.load
+            return (edit and row.unsigned) or row.load
         if row.counter != self.count.name and not self._recounting:
             self.prefetch(self.transcript.working_set())
             self._recounting = True
-        return self.message(row.page).load(self.count)
+        return self.edited(row.page, edit).load(self.count)
+
+    def edited(self, page: int, edit: Edit | None) -> Message:
+        return self.message(page).edited(self.format, edit) if edit else self.message(page)
 
     def fill(self, template: Template) -> str:
         return fill(template, self._quoted)

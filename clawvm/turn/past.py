@@ -14,9 +14,10 @@ from clawvm.turn.slots import Slots
 
 
 def history(pages: Pages) -> list[Json]:
-    system = [message.original for message in Slots(pages).system()]
+    system = [message.original for message in Slots(pages).system_messages()]
     pages.prefetch(pages.transcript.branch)
-    return [plain(each) for each in (*system, *map(pages.original, pages.transcript.branch))]
+    pieces = (*system, *map(pages.original, pages.transcript.branch))
+    return pages.format.join([plain(piece) for piece in pieces])
 
 
 class LayoutReplay:

@@ -10,9 +10,10 @@ from clawvm.core.events import Rejection, TurnTaken
 from clawvm.core.faults import Fault
 from clawvm.core.layout import Block
 from clawvm.core.pages import ERASED, message_number
+from clawvm.formats import get_format
 from clawvm.formats.base import Json, View
 from clawvm.formats.messages import Message
-from clawvm.formats.plain import plain
+from clawvm.turn.cache_marks import apply_marks
 from clawvm.turn.forms import attachment_message
 from clawvm.turn.pages import Pages
 from clawvm.turn.slots import Slots
@@ -26,6 +27,7 @@ class Prompt:
     tools: list[Any]
     system: Any = None
     """The system text, for a format that sends it apart from the messages."""
+    format: str = "openai"
     turn: int
     """Counts from 1."""
     tokens: int
@@ -44,7 +46,9 @@ class Prompt:
     def request(self) -> dict[str, Any]:
         """Keyword arguments for the provider's SDK."""
         # Providers refuse an empty list of tools.
-        return {"messages": self.messages} | ({"tools": self.tools} if self.tools else {})
+        format = get_format(self.format)
+        optional = {format.system_key: self.system, "tools": self.tools}
+        return {format.messages_key: self.messages} | {k: v for k, v in optional.items() if v}
 
 
 def render(
@@ -53,7 +57,7 @@ def render(
     """One message for each block, and the renderings that had to be read for them."""
     cache = pages.cache
     same = common_prefix(cache.blocks, blocks)
-    if all(block.is_original for block in blocks[same:]):
+    if all(block.is_original and not block.edit for block in blocks[same:]):
         pages.prefetch(block.first for block in blocks[same:])
         return [*cache.rendered[:same], *(pages.message(b.first) for b in blocks[same:])], {}
     renderings: dict[str, Any] = {}
@@ -79,17 +83,15 @@ def common_prefix(before: Sequence[Any], after: Sequence[Any]) -> int:
 def make_prompt(
     pages: Pages, slots: Slots, turn: TurnTaken, blocks: Sequence[Block], body: Sequence[Message]
 ) -> Prompt:
-    system = slots.system(turn.system)
-    messages: list[Json] = [message.copy() for message in (*system, *body)]
-    if turn.marks:
-        places = {b.first: i for i, b in enumerate(blocks, len(system)) if b.kind == "message"}
-        places |= {-1 - index: index for index in range(len(system))}
-        for page, block, value in turn.marks:
-            if page in places:
-                pages.format.mark(messages[places[page]], block, plain(value))
+    pieces: list[Json] = [message.copy() for message in (*slots.system(turn.system), *body)]
+    tools = slots.tools(turn.tools).copy()
+    apply_marks(pages.format, turn, blocks, tools, pieces)
+    system, messages = pages.format.request(pieces)
     return Prompt(
         messages=messages,
-        tools=slots.tools(turn.tools).copy(),
+        tools=tools,
+        system=system,
+        format=pages.format.name,
         turn=turn.turn,
         tokens=turn.tokens,
         cached_tokens=turn.cached,
@@ -103,9 +105,10 @@ def make_prompt(
 def _message(pages: Pages, block: Block, renderings: Mapping[str, Any]) -> Message:
     if block.kind == "attachment":
         return attachment_message(pages, message_number(block.parts[0].page) or 0)
-    if block.kind in ("message", "repair"):
+    if block.kind in ("message", "repair", "closing"):
         stored = renderings.get(block.parts[0].ref)
-        return Message(pages.format, stored) if stored else pages.message(block.first)
+        message = Message(pages.format, stored) if stored else pages.message(block.first)
+        return message.edited(pages.format, block.edit) if block.edit else message
     pieces = []
     for part in block.parts:
         stored = renderings[part.ref] or f"[{part.page}] {ERASED}\n"

@@ -7,9 +7,10 @@ from typing import Any, Literal
 
 from clawvm.core.errors import InvalidInputError
 from clawvm.core.events import SlotSet
-from clawvm.core.layout import Load, total
+from clawvm.core.layout import TOOLS_PAGE, CacheMark, Load, total
 from clawvm.core.texts import encode_text
-from clawvm.formats.base import Json
+from clawvm.formats.base import APART, MARK, OURS, Json
+from clawvm.formats.content import check_mark, without
 from clawvm.formats.messages import MAX_MESSAGE_BYTES, Message
 from clawvm.formats.plain import copier, plain, valid_unicode
 from clawvm.turn import refs
@@ -21,27 +22,33 @@ from clawvm.turn.tools import OWN_TOOLS
 class Tools:
     """The tools of a request: the caller's, then ours."""
 
-    def __init__(self, outgoing: list[Json], given: Any = None, memory_tools: bool = False) -> None:
-        self.outgoing, self.given, self.memory_tools = outgoing, given, memory_tools
+    def __init__(
+        self, outgoing: list[Json], source: Any = None, marks: Sequence[CacheMark] = ()
+    ) -> None:
+        self.outgoing, self.source, self.marks = outgoing, source, marks
         self.copy = copier(outgoing)
 
 
 def accept_tools(settings: Settings, tools: Any, known: Tools | None) -> Tools:
-    if known and known.given == tools and known.memory_tools == settings.memory_tools:
+    if known and known.source == (tools, settings.memory_tools, settings.format):
         return known
     if not isinstance(tools, list | tuple | None):
         raise InvalidInputError(f"tools must be a list, not {type(tools).__name__}.")
     format = settings.format
     ours = {spec.name: format.declare(spec) for spec in OWN_TOOLS if settings.memory_tools}
-    given, theirs = [], []
+    given, marks = [], []
+    theirs: list[Json] = []
     for index, tool in enumerate(tools or ()):
         try:
             given.append(tool := plain(tool))
             if not isinstance(tool, dict):
                 raise InvalidInputError("it is not an object")
-            name = format.tool_name(tool)
+            check_mark(tool)
+            name, mark, tool = format.tool_name(tool), tool.get(MARK), without(tool, MARK)
             # A harness that keeps `prompt.tools` sends ours back.
             if name not in ours:
+                if isinstance(mark, dict):
+                    marks.append(CacheMark(TOOLS_PAGE, len(theirs), mark))
                 theirs.append(valid_unicode(tool))
             elif tool != ours[name]:
                 raise InvalidInputError(f"{name} is ClawVM's. Rename it or set memory_tools=False")
@@ -50,7 +57,8 @@ def accept_tools(settings: Settings, tools: Any, known: Tools | None) -> Tools:
             raise InvalidInputError(problem, code=error.code, index=index) from None
     if len(encode_text(theirs)) > MAX_MESSAGE_BYTES:
         raise InvalidInputError(f"tools is over {MAX_MESSAGE_BYTES >> 20} MB.", code="TOO_LARGE")
-    return Tools([*theirs, *ours.values()], None if tools is None else given, settings.memory_tools)
+    source = None if tools is None else given, settings.memory_tools, format
+    return Tools([*theirs, *ours.values()], source, marks)
 
 
 class Slots:
@@ -62,6 +70,10 @@ class Slots:
     def system(self, version: int | None = None) -> Sequence[Message]:
         messages: Sequence[Message] = self._value("system", version) or ()
         return messages
+
+    def system_messages(self) -> list[Message]:
+        """Those that came among the messages, and not as `system=`."""
+        return [message for message in self.system() if message.original.get(OURS) != APART]
 
     def tools(self, version: int | None = None) -> Tools:
         tools: Tools = self._value("tools", version) or Tools([])

@@ -1,0 +1,141 @@
+"""What the providers' content blocks have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from clawvm.core.errors import InvalidInputError
+from clawvm.core.texts import to_json
+from clawvm.formats import media
+from clawvm.formats.base import MARK, OURS, Json, Marks, Media, View
+
+EMPTY = "[empty]"
+"""Stands in for a message of which nothing can be sent."""
+
+_MAX_NAME_CHARS = 4_096
+
+
+def need(condition: bool, problem: str) -> None:
+    if not condition:
+        raise InvalidInputError(problem)
+
+
+def is_name(value: Any) -> bool:
+    return isinstance(value, str) and len(value) <= _MAX_NAME_CHARS
+
+
+def check_object(message: Any) -> None:
+    need(isinstance(message, dict), f"it is {type(message).__name__}, not an object")
+    need(OURS not in message, f"the field {OURS} is ClawVM's")
+    check_mark(message)
+
+
+def check_role(message: Json, roles: Iterable[str]) -> None:
+    role = message.get("role")
+    if not isinstance(role, str) or role not in roles:
+        raise InvalidInputError(f"its role is {role!r:.40}, not one of {', '.join(roles)}")
+
+
+def check_content(content: Any, text_types: Sequence[str] = ("text",)) -> None:
+    if not isinstance(content, list):
+        need(content is None or type(content) is str, "its content is not a string, a list or null")
+        return
+    for index, block in enumerate(content):
+        typed = isinstance(block, dict) and isinstance(block.get("type"), str)
+        need(typed, f"content block {index} is not an object with a type")
+        has_text = block["type"] not in text_types or isinstance(block.get("text"), str)
+        need(has_text, f"content block {index} has no text")
+        check_mark(block)
+
+
+def check_mark(holder: Json) -> None:
+    """A cache mark is written into the turn's event, which holds no large or nested values."""
+    if isinstance(mark := holder.get(MARK), dict):
+        for value in mark.values():
+            small = (
+                value is None or is_name(value) or (isinstance(value, int) and abs(value) < 2**53)
+            )
+            need(small, f"its {MARK} has an invalid value")
+
+
+def blocks_of(content: Any) -> list[Json]:
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content or []
+
+
+def read_content(
+    view: View,
+    content: Any,
+    media_of: Callable[[Json], Media | None],
+    text_types: Sequence[str] = ("text",),
+) -> View:
+    """The view with the content's text, media and thinking. Any other block is unknown."""
+    if not isinstance(content, list):
+        return view._replace(text=content) if content else view
+    texts, found, unknown, thinking = [], [], [], list(view.thinking)
+    for block in content:
+        if block["type"] in text_types:
+            texts.append(block["text"])
+        elif item := media_of(block):
+            found.append(item)
+        elif view.role == "assistant" and is_signed(block):
+            thinking.append(media.thought(block))
+        else:
+            unknown.append(block)
+    return view._replace(
+        text="\n".join(texts),
+        media=tuple(found),
+        unknown_blocks=to_json(unknown) if unknown else "",
+        thinking=tuple(thinking),
+    )
+
+
+def other_fields(message: Json, known: frozenset[str]) -> str:
+    fields = [value for key, value in message.items() if key not in known and value]
+    return to_json(fields) if fields else ""
+
+
+def with_text(content: Any, text: str, text_types: Sequence[str] = ("text",)) -> Any:
+    """Content that holds only this text. One text block stays one, with its other fields."""
+    if isinstance(content, list) and len(content) == 1 and content[0]["type"] in text_types:
+        return [content[0] | {"text": text}]
+    return text
+
+
+def is_signed(block: Any) -> bool:
+    """Claude's thinking, which is valid only after the very request that it answered."""
+    kind = block.get("type") if isinstance(block, dict) else None
+    return kind == "redacted_thinking" or (kind == "thinking" and bool(block.get("signature")))
+
+
+def marks_on(blocks: Sequence[Json]) -> Marks:
+    """Thinking is not counted, so that a mark keeps its block when thinking is left out."""
+    markable = (block for block in blocks if not is_signed(block))
+    return [(i, b[MARK]) for i, b in enumerate(markable) if isinstance(b.get(MARK), dict)]
+
+
+def put_mark(blocks: Sequence[Json], index: int, value: Json) -> None:
+    if markable := [block for block in blocks if not is_signed(block)]:
+        markable[min(index, len(markable) - 1)][MARK] = value
+
+
+def without(holder: Json, field: str) -> Json:
+    return {k: v for k, v in holder.items() if k != field} if field in holder else holder
+
+
+def one_spelling(message: Json, field: str = "content", text_type: str = "text") -> list[Any]:
+    """Null fields, and a string against one text block, make no difference."""
+    same = without_nulls(message)
+    content = same.pop(field, "")
+    if isinstance(content, list) and len(content) == 1 and isinstance(content[0], dict):
+        text = content[0].get("text")
+        content = text if content[0] == {"type": text_type, "text": text} else content
+    return [same, content or ""]
+
+
+def without_nulls(value: Any) -> Any:
+    if type(value) is dict:
+        return {
+            k: v if type(v) is str else without_nulls(v) for k, v in value.items() if v is not None
+        }
+    return [without_nulls(item) for item in value] if type(value) is list else value

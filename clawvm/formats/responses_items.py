@@ -1,0 +1,141 @@
+"""The kinds of item in OpenAI's Responses API, and how calls and their outputs are spelled."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from clawvm.core.texts import to_json
+from clawvm.formats import media
+from clawvm.formats.base import Call, Json, Media
+from clawvm.formats.content import with_text
+
+TEXT_TYPES = ("input_text", "output_text")
+FUNCTION = "function_call"
+_APPROVAL = "mcp_approval_request"
+
+TEXT_ARGUMENTS = {FUNCTION: "arguments", "custom_tool_call": "input", _APPROVAL: "arguments"}
+"""The kinds of call that name their tool, each with the field that holds its arguments as text."""
+
+# What a call of a built-in tool holds once its text has been erased.
+_BLANK_CALLS: dict[str, Json] = {
+    "shell_call": {"action": {"commands": []}},
+    "local_shell_call": {"action": {"type": "exec", "command": [], "env": {}}},
+    "apply_patch_call": {"operation": {"type": "update_file", "path": "", "diff": ""}},
+    "computer_call": {"action": {"type": "screenshot"}, "pending_safety_checks": []},
+    "tool_search_call": {"arguments": {}, "execution": "client"},
+}
+_BLANK_SCREEN = (
+    "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgAB"
+    "SK+kcQAAAABJRU5ErkJggg=="
+)
+_BOOKKEEPING = ("type", "id", "call_id", "status")
+
+
+def kind_of(item: Json) -> str:
+    kind: str = item.get("type") or ("message" if "role" in item else "item_reference")
+    return kind
+
+
+def id_field(item: Json) -> str | None:
+    """The field by which the item pairs, if it is a call that the harness answers or the answer."""
+    kind = kind_of(item)
+    if item.get("execution") == "server" or kind == "program_output":
+        return None
+    if kind.endswith(("_call", "_output")) and item.get("call_id") is not None:
+        return "call_id"
+    fields = {"mcp_approval_response": "approval_request_id", "local_shell_call_output": "id"}
+    return "id" if kind == _APPROVAL else fields.get(kind)
+
+
+def is_output(item: Json) -> bool:
+    return bool(id_field(item)) and kind_of(item).endswith(("_output", "_response"))
+
+
+def from_the_model(item: Json) -> bool:
+    return item["role"] == "assistant" if "role" in item else not is_output(item)
+
+
+def call_of(item: Json) -> Call | None:
+    if not (field := id_field(item)):
+        return None
+    if (kind := kind_of(item)) in TEXT_ARGUMENTS:
+        return Call(item[field], item["name"], item[TEXT_ARGUMENTS[kind]], kind)
+    arguments = {key: value for key, value in item.items() if key not in _BOOKKEEPING}
+    return Call(item[field], kind.removesuffix("_call"), to_json(arguments), kind)
+
+
+def answered_kind(output: Json) -> str:
+    kinds = {"mcp_approval_response": _APPROVAL, "tool_search_output": "tool_search_call"}
+    return kinds.get(kind_of(output)) or kind_of(output).removesuffix("_output")
+
+
+def content_of(output: Json) -> Any:
+    """What an output says, as a string or as content blocks."""
+    value = output.get("output")
+    if isinstance(value, str) or is_blocks(value):
+        return value
+    if kind_of(output) == "computer_call_output" and is_blocks([value]):
+        return [value]
+    if kind_of(output) == "shell_call_output" and isinstance(value, list):
+        runs = [run for run in value if isinstance(run, dict)]
+        return "\n".join(str(run[k]) for run in runs for k in ("stdout", "stderr") if run.get(k))
+    rest = {key: value for key, value in output.items() if key not in _BOOKKEEPING}
+    return to_json(rest) if rest else ""
+
+
+def is_blocks(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(b, dict) and "type" in b for b in value)
+
+
+def with_output(output: Json, text: str) -> Json:
+    """The output with other text; or as it is, if its kind has no place for text."""
+    value = output.get("output")
+    if isinstance(value, str) or is_blocks(value):
+        return output | {"output": with_text(value, text, TEXT_TYPES)}
+    if kind_of(output) == "shell_call_output" and isinstance(value, list):
+        last = value[-1] if isinstance(value[-1], dict) else {}
+        return output | {"output": [last | {"stdout": text, "stderr": ""}]}
+    return output
+
+
+def bare_call(call: Call) -> Json:
+    kind = call.kind or FUNCTION
+    if kind not in TEXT_ARGUMENTS:
+        return {
+            "type": kind,
+            "call_id": call.id,
+            "status": "completed",
+            **_BLANK_CALLS.get(kind, {}),
+        }
+    named = {"id": call.id, "server_label": ""} if kind == _APPROVAL else {"call_id": call.id}
+    return {"type": kind, **named, "name": call.name, TEXT_ARGUMENTS[kind]: call.arguments}
+
+
+def bare_output(kind: str, call_id: str, text: str) -> Json:
+    output = {"type": f"{kind or FUNCTION}_output", "call_id": call_id}
+    match kind:
+        case "mcp_approval_request":
+            refusal = {"approval_request_id": call_id, "approve": False, "reason": text}
+            return {"type": "mcp_approval_response", **refusal}
+        case "tool_search_call":
+            return output | {"type": "tool_search_output", "execution": "client", "tools": []}
+        case "computer_call":
+            return output | {"output": {"type": "computer_screenshot", "image_url": _BLANK_SCREEN}}
+        case "shell_call":
+            return output | {
+                "output": [{"stdout": text, "stderr": "", "outcome": {"type": "timeout"}}]
+            }
+        case "apply_patch_call":
+            return output | {"status": "failed", "output": text}
+    return output | {"output": text}
+
+
+def media_of(block: Json) -> Media | None:
+    match block["type"]:
+        case "input_image" | "computer_screenshot" | "image_generation_call":
+            return media.image(low_detail=block.get("detail") == "low")
+        case "input_file":
+            return media.file(len(str(block.get("file_data") or "")))
+        case "input_audio":
+            return media.audio(len(str(block.get("input_audio") or "")))
+    return None

@@ -1,0 +1,100 @@
+"""Where a request's `cache_control` marks go: the caller's first, then ours if there is room."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from clawvm.core.events import TurnTaken
+from clawvm.core.layout import TOOLS_PAGE, Block, CacheMark
+from clawvm.formats.base import MARK, Format, Json
+from clawvm.formats.plain import plain
+from clawvm.turn.pages import Pages
+from clawvm.turn.slots import Slots
+
+_SHORT: Json = {"type": "ephemeral"}
+_LAST_BLOCK = 2**31
+
+Places = dict[tuple[int, int], Json]
+"""By position among the request's tools, system messages and blocks; then by content block."""
+
+
+class _Request(NamedTuple):
+    format: Format
+    turn: TurnTaken
+    tools: int
+    system: int
+    blocks: Sequence[Block]
+
+    def theirs(self) -> Places:
+        start, most = self.tools + self.system, self.format.most_marks
+        places: Places = {}
+        for page, block, value in self.turn.marks:
+            if page == TOOLS_PAGE:
+                places[block, _LAST_BLOCK] = value
+            elif page < 0:
+                places[self.tools - 1 - page, block] = value
+            elif (index := self._block_of(page)) is not None:
+                if self.blocks[index].kind == "message":
+                    places[start + index, block] = value
+                elif most:  # What stands for a page takes over its mark.
+                    places.setdefault((start + index, _LAST_BLOCK), value)
+        if most and len(places) > most:
+            # Marks that a harness never takes off pile up. The oldest in the history go.
+            kept = sorted(places, key=lambda place: (place[0] >= start, -place[0]))[:most]
+            return {place: places[place] for place in kept}
+        return places
+
+    def ours(self, theirs: Places) -> Places:
+        """This request's end, the end of what outlasts a repack, and the last request's end."""
+        start, room = self.tools + self.system, self.format.most_marks - len(theirs)
+        rules = bool(self.blocks) and self.blocks[0].kind == "rules"
+        wanted = (start + len(self.blocks) - 1, start + rules - 1, start + self.turn.keep - 1)
+        taken = {position for position, _ in theirs}
+        free = [at for at in dict.fromkeys(wanted) if at >= 0 and at not in taken][: max(0, room)]
+        # A longer lifetime may not follow a shorter one.
+        long = {
+            at: value for (at, _), value in theirs.items() if value.get("ttl") not in (None, "5m")
+        }
+        return {
+            (at, _LAST_BLOCK): next((long[later] for later in long if later > at), _SHORT)
+            for at in free
+        }
+
+    def page_at(self, position: int) -> int | None:
+        if position < self.tools + self.system:
+            return TOOLS_PAGE if position < self.tools else self.tools - 1 - position
+        block = self.blocks[position - self.tools - self.system]
+        return block.first if block.kind == "message" else None
+
+    def _block_of(self, page: int) -> int | None:
+        for index in reversed(range(len(self.blocks))):
+            block = self.blocks[index]
+            if block.stands_for_pages and block.first <= page <= block.last:
+                return index
+        return None
+
+
+def apply_marks(
+    format: Format, turn: TurnTaken, blocks: Sequence[Block], tools: list[Json], pieces: list[Json]
+) -> None:
+    if not turn.marks and not format.most_marks:
+        return
+    request = _Request(format, turn, len(tools), len(pieces) - len(blocks), blocks)
+    theirs = request.theirs()
+    for (position, block), value in (theirs | request.ours(theirs)).items():
+        if position < len(tools):
+            tools[position][MARK] = plain(value)
+        else:
+            format.mark(pieces[position - len(tools)], block, plain(value))
+
+
+def without_echoes(pages: Pages, slots: Slots, marks: list[CacheMark]) -> list[CacheMark]:
+    """A harness that keeps the last request sends our marks back. They are still not its own."""
+    last = pages.stored.turn
+    if not marks or not last or not pages.format.most_marks:
+        return marks
+    sizes = len(slots.tools(last.tools).outgoing), len(slots.system(last.system))
+    request = _Request(pages.format, last, *sizes, pages.stored.blocks)
+    ours = [(request.page_at(at), v) for (at, _), v in request.ours(request.theirs()).items()]
+    return [m for m in marks if m in last.marks or (m.page, m.value) not in ours]
