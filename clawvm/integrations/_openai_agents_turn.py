@@ -1,0 +1,123 @@
+"""One model call of the OpenAI Agents SDK in its session, and the answers to its memory calls."""
+
+from __future__ import annotations
+
+import asyncio
+import copy
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import agents
+from agents.models.openai_responses import Converter
+from agents.tool_context import ToolContext
+
+from clawvm.core.errors import ClawVMError
+from clawvm.integrations._binding import Binding, Conversation
+
+_PLAIN_OUTPUT = ("message", "reasoning", "function_call", "custom_tool_call")
+_TOOLS_WITH_SCHEMAS = ("function", "custom", "namespace", "tool_search")
+
+
+class Turn:
+    def __init__(
+        self, model: agents.Model, conversation: Conversation, name: str, request: dict[str, Any]
+    ) -> None:
+        """`request` holds the arguments of `Model.get_response`."""
+        self.model, self.conversation = model, conversation
+        self._name, self._request = name, request
+        self._schemas = _schemas(request["tools"], request["handoffs"], request["output_schema"])
+        self._answerable: set[str] = set()
+        self._calls: list[Any] = []
+        self._answers: dict[str, str] | None = None
+        self._answering = asyncio.Lock()
+
+    async def fit(self) -> dict[str, Any]:
+        items, system = self._request["input"], self._request["system_instructions"]
+        with agents.custom_span("clawvm.turn", {"session": self._name}) as span:
+            try:
+                prompt = await self.conversation.arun(
+                    lambda session: session.assemble(items, tools=self._schemas, system=system)
+                )
+            except ClawVMError as error:
+                span.set_error({"message": error.code, "data": None})
+                raise
+            for name in ("turn", "tokens", "cached_tokens", "repack", "cache_break"):
+                span.span_data.data[name] = getattr(prompt, name)
+            span.span_data.data["faults"] = [fault.kind for fault in prompt.faults]
+        return self._request | {"system_instructions": prompt.system, "input": prompt.messages}
+
+    async def replied(self, output: Sequence[Any], usage: Any) -> None:
+        self._calls = [
+            item
+            for item in output
+            if item.type == "function_call" and item.name in self._answerable
+        ]
+        # What a hosted tool found, or a stored prompt holds, is billed as input that we never sent.
+        if usage and not self._request["prompt"] and all(i.type in _PLAIN_OUTPUT for i in output):
+            await self.conversation.aused(usage.input_tokens or 0)
+
+    def answering(self, tools: list[agents.Tool], binding: Binding[Any]) -> list[agents.Tool]:
+        """The agent's tools, with the reusable ones asking memory first, and then ours."""
+        offered = list(tools)
+        for index, tool in enumerate(tools):
+            if isinstance(tool, agents.FunctionTool) and _may_reuse(tool, binding):
+                offered[index] = twin = copy.copy(tool)
+                twin.on_invoke_tool = self._reusing(tool)
+                self._answerable.add(tool.name)
+        for name, description, parameters in binding.tools:
+            schema = copy.deepcopy(parameters)
+            offered.append(
+                agents.FunctionTool(
+                    name, description, schema, self._answer, strict_json_schema=False
+                )
+            )
+            self._answerable.add(name)
+        return offered
+
+    async def _answer(self, context: ToolContext[Any], arguments: str) -> str | None:
+        # All of a reply's calls at once: they share the room, and writes keep their order.
+        async with self._answering:
+            if self._answers is None:
+                results = await self.conversation.arun(lambda s: s.handle_tool_calls(self._calls))
+                self._answers = {each["call_id"]: each["output"] for each in results}
+        return self._answers.get(context.tool_call_id)
+
+    def _reusing(self, tool: agents.FunctionTool) -> Callable[..., Any]:
+        async def invoke(context: ToolContext[Any], arguments: str) -> Any:
+            answer = await self._answer(context, arguments)
+            # The SDK records a failure as a result like any other, with this text.
+            failed = agents.default_tool_error_function(context, Exception())
+            if answer is None or answer.endswith(failed):
+                return await tool.on_invoke_tool(context, arguments)
+            return answer
+
+        return invoke
+
+
+def _may_reuse(tool: agents.FunctionTool, binding: Binding[Any]) -> bool:
+    """With any of these, a stored result may be a refusal, or an answer may not be plain text."""
+    return tool.name in binding.reusable and not (
+        tool.needs_approval
+        or tool.tool_input_guardrails
+        or tool.tool_output_guardrails
+        or tool.timeout_seconds
+        or tool.output_json_schema
+    )
+
+
+def _schemas(
+    tools: list[agents.Tool],
+    handoffs: list[agents.Handoff],
+    output: agents.AgentOutputSchemaBase | None,
+) -> list[Any]:
+    """All that the model reads beside its input, as tools for the session to count."""
+    # Naming any model keeps a computer tool from needing its display yet.
+    declared = Converter.convert_tools(
+        tools, handoffs, allow_opaque_tool_search_surface=True, model="any"
+    ).tools
+    # Schemas are stored, and a hosted tool's settings can hold credentials.
+    schemas = [t if t["type"] in _TOOLS_WITH_SCHEMAS else {"type": t["type"]} for t in declared]
+    if output and not output.is_plain_text():
+        answer = {"type": "function", "name": "final_output", "parameters": output.json_schema()}
+        return [*schemas, answer]
+    return schemas
