@@ -176,6 +176,7 @@ def test_a_request_that_fits_is_the_one_that_the_sdk_would_send(agent, config, v
     assert bodies[2:] == bodies[:2]
 
 
+@slow
 def test_the_model_saves_a_fact_for_the_user_in_the_context(vm, reader, endpoint):
     runner = ClawVMRunner(vm, session=lambda c: c["ticket"], user=lambda c: c["user"])
     saving = Reply(calls=[Call("memory_write", {"page": "notes", "content": "Prefers tea."})])

@@ -81,6 +81,7 @@ def test_a_turn_is_in_both_traces(run, runner, exporter, sdk_spans):
     assert span.span_data.name == "Reader" and "Hello." not in json.dumps(turns(sdk_spans))
 
 
+@slow
 def test_concurrent_runs_never_share_a_session(runner, vm, sdk_spans):
     async def echo(call):
         await asyncio.sleep(0)
@@ -182,6 +183,7 @@ def test_a_stream_that_is_refused_for_its_size_starts_again(as_event, runner):
     assert second < first
 
 
+@slow
 def test_a_stream_that_has_shown_text_does_not_start_again(runner):
     position = {"content_index": 0, "output_index": 0, "sequence_number": 0, "item_id": "m"}
     text = ResponseTextDeltaEvent(
@@ -193,6 +195,7 @@ def test_a_stream_that_has_shown_text_does_not_start_again(runner):
     assert len(model.calls) == 1
 
 
+@slow
 @pytest.mark.parametrize("run", [awaited, streamed])
 @pytest.mark.parametrize(("message", "calls"), [(TOO_LONG, 3), ("Bad key.", 1)])
 def test_an_error_that_fitting_does_not_cure_reaches_the_caller(run, message, calls, runner):
@@ -223,6 +226,7 @@ def test_a_session_function_that_returns_nothing_is_refused(vm, reader):
         ClawVMRunner(vm, session=lambda context: None).run_sync(reader, "Go.")
 
 
+@slow
 def test_a_hosted_tools_credentials_are_sent_but_not_stored(runner, vm):
     settings = {"type": "mcp", "server_label": "mail", "authorization": "made-up-token"}
     model, tool = ScriptedModel([DONE]), agents.HostedMCPTool(settings)
@@ -232,6 +236,7 @@ def test_a_hosted_tools_credentials_are_sent_but_not_stored(runner, vm):
     assert vm.session("chat", format="responses").prompt_at(1).tools[0] == {"type": "mcp"}
 
 
+@slow
 def test_a_missing_extra_names_the_install_command():
     program = "import sys; sys.modules['agents'] = None; import clawvm.integrations.openai_agents"
     run = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
