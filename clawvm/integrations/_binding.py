@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import asyncio
 import inspect
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import Any, Generic, Literal, TypeAlias, TypedDict, TypeVar
 from uuid import UUID
 
 from clawvm.client.aio import AsyncClawVM, AsyncSession
 from clawvm.client.sync import ClawVM, Session
-from clawvm.core.errors import InvalidInputError
+from clawvm.core.errors import InvalidInputError, StoreUnavailableError
 from clawvm.core.texts import to_json
 from clawvm.formats.base import Call, ToolSpec, View
 from clawvm.formats.openai import OpenAIChat
@@ -90,6 +90,10 @@ class Binding(Generic[C]):
         user = self._user(context) if callable(self._user) else self._user
         return self._open(default() if self._session is None else session, user)
 
+    def among(self, names: Iterable[str]) -> int:
+        """How many of a reply's calls, given by name, share the room for what ClawVM answers."""
+        return max(1, sum(name == MEMORY_READ.name or name in self.reusable for name in names))
+
     def _open(self, session: Name, user: Name) -> Conversation:
         return Conversation(self._vm.session(_text(session), user=_text(user), **self._options))
 
@@ -130,6 +134,35 @@ class Conversation:
     ) -> str | None:
         reply = _reply(name, arguments, among)
         return _answer(await self.arun(lambda session: session.handle_tool_calls(reply)))
+
+    def used(self, input_tokens: int) -> None:
+        """Report a reply's usage, if it has any. The reply is paid for, so this never fails it."""
+        if input_tokens > 0:
+            with suppress(StoreUnavailableError):
+                self.run(lambda session: session.report_usage(input_tokens))
+
+    async def aused(self, input_tokens: int) -> None:
+        if input_tokens > 0:
+            with suppress(StoreUnavailableError):
+                await self.arun(lambda session: session.report_usage(input_tokens))
+
+    def refused(self, error: Exception, *, overflow: bool = False) -> bool:
+        """Report the model's error. True if the request should be assembled and sent again.
+
+        `overflow` says that the framework knows it for one, whatever its wording.
+        """
+        with suppress(StoreUnavailableError):
+            return self.run(lambda session: session.report_error(_worded(error, overflow)))
+        return False
+
+    async def arefused(self, error: Exception, *, overflow: bool = False) -> bool:
+        with suppress(StoreUnavailableError):
+            return await self.arun(lambda session: session.report_error(_worded(error, overflow)))
+        return False
+
+
+def _worded(error: Exception, overflow: bool) -> Exception:
+    return Exception(f"context length exceeded: {error}") if overflow else error
 
 
 def _text(name: Name) -> Any:

@@ -1,0 +1,202 @@
+"""A framework's messages in the OpenAI format, and the way back from a fitted request.
+
+The way back starts from the framework's own objects and takes from the request only what ClawVM
+changed, so fields that the OpenAI format has no place for are never lost.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple
+
+from pydantic_core import to_jsonable_python
+
+from clawvm.core.pages import Role
+from clawvm.formats.base import Json, ToolSpec, View
+from clawvm.formats.openai import OpenAIChat
+from clawvm.resolutions.lines import parse_arguments
+
+_FORMAT = OpenAIChat()
+
+
+class Piece(NamedTuple):
+    """One part of a message."""
+
+    kind: Literal["text", "call", "reasoning", "block"]
+    value: Any
+    """A string, a `Call`, JSON data or a content block, by kind."""
+    native: Any = None
+    """The framework's object. None for what ClawVM added."""
+    edited: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """One message of the OpenAI format."""
+
+    role: Role
+    pieces: Sequence[Piece]
+    native: Any = None
+    """The framework's object. None for what ClawVM added."""
+    answers: str | None = None
+    failed: bool = False
+    edited: bool = False
+    lost_reasoning: bool = False
+    """OpenAI refuses an item that keeps its id but not the reasoning that came before it."""
+
+    def values(self, kind: str) -> list[Any]:
+        return [piece.value for piece in self.pieces if piece.kind == kind]
+
+    @property
+    def text(self) -> str:
+        return "\n".join(self.values("text"))
+
+    def message(self) -> Json:
+        message = _FORMAT.bare(View(self.role, self.text, tuple(self.values("call")), self.answers))
+        if self.values("block"):
+            message["content"] = [
+                piece.value if piece.kind == "block" else {"type": "text", "text": piece.value}
+                for piece in self.pieces
+                if piece.kind in ("text", "block")
+            ]
+        if reasoning := self.values("reasoning"):
+            # A field outlasts the shrinking of its message, where a block would not.
+            message["reasoning"] = reasoning
+        return message | {"is_error": True} if self.failed else message
+
+
+def jsonable(value: Any) -> Any:
+    return to_jsonable_python(
+        value, bytes_mode="base64", inf_nan_mode="strings", fallback=lambda x: type(x).__name__
+    )
+
+
+def tool_schema(name: str, description: str | None, parameters: Json) -> Json:
+    return _FORMAT.declare(ToolSpec(name, description or "", parameters))
+
+
+def media_block(kind: str, source: str, *, inline: bool, detail: Any = None) -> Json:
+    """A block that counts as the media does. `source` is its data, or else its URL or id."""
+    if kind == "image":
+        low = {"detail": "low"} if detail == "low" else {}
+        return {"type": "image_url", "image_url": {"url": source, **low}}
+    if kind == "audio" and inline:
+        return {"type": "input_audio", "input_audio": {"data": source}}
+    return {"type": "file", "file": {"file_data" if inline else "file_id": source}}
+
+
+def thinking_block(text: str, signature: str, *, redacted: bool = False) -> Json:
+    if redacted:
+        return {"type": "redacted_thinking", "data": signature}
+    return {"type": "thinking", "thinking": text, "signature": signature}
+
+
+def failed_last_time(entries: Sequence[Entry], name: str, arguments: Json) -> bool:
+    """Whether this call's latest result is an error, which must not be reused."""
+    failed, same = False, set[str]()
+    for entry in entries:
+        if entry.role == "assistant":
+            calls = (call for call in entry.values("call") if call.name == name)
+            same = {call.id for call in calls if parse_arguments(call.arguments) == arguments}
+        elif entry.answers in same:
+            failed = entry.failed
+    return failed
+
+
+def restore(entries: Sequence[Entry], request: Sequence[Json]) -> list[Entry]:
+    """The request as entries: those given where nothing changed, else edited or new ones."""
+    sent = [_read(message) for message in request]
+    return [
+        _new(each, entries) if origin is None else _edited(origin, each)
+        for each, origin in zip(sent, _origins(entries, sent), strict=True)
+    ]
+
+
+def _read(message: Json) -> Entry:
+    view, content = _FORMAT.view(message), message.get("content")
+    blocks = content if isinstance(content, list) else ()
+    pieces = [Piece("text", view.text)] if view.text else []
+    pieces += [Piece("block", block) for block in blocks if block["type"] != "text"]
+    pieces += [Piece("reasoning", each) for each in message.get("reasoning", ())]
+    pieces += [Piece("call", call) for call in view.calls]
+    return Entry(view.role, pieces, answers=view.answers)
+
+
+def _origins(entries: Sequence[Entry], sent: Sequence[Entry]) -> Iterator[Entry | None]:
+    # Texts and call ids repeat, and a request holds the end of the history: match from there.
+    places: list[int | None] = []
+    end = len(entries)
+    for each in reversed(sent):
+        place = None if each.role == "tool" else _find(entries, each, end)
+        places.append(place)
+        end = end if place is None else place
+    results: list[Entry] = []
+    for each, place in zip(sent, reversed(places), strict=True):
+        if each.role == "tool":
+            at = next((i for i, one in enumerate(results) if one.answers == each.answers), None)
+            yield None if at is None else results.pop(at)
+        else:
+            results = [] if place is None else list(_results_after(entries, place))
+            yield None if place is None else entries[place]
+
+
+def _find(entries: Sequence[Entry], sent: Entry, end: int) -> int | None:
+    text, calls, blocks = sent.text, sent.values("call"), sent.values("block")
+    shrunk = None
+    for place in reversed(range(end)):
+        entry = entries[place]
+        if entry.role != sent.role:
+            continue
+        own = entry.values("call")
+        if own == calls and entry.text == text and all(b in entry.values("block") for b in blocks):
+            return place
+        if calls and shrunk is None and [c[:2] for c in own] == [c[:2] for c in calls]:
+            shrunk = place
+    return shrunk
+
+
+def _results_after(entries: Sequence[Entry], place: int) -> Iterator[Entry]:
+    for index in range(place + 1, len(entries)):
+        if entries[index].role == "tool":
+            yield entries[index]
+        elif entries[index].role != "system":
+            return
+
+
+def _new(sent: Entry, entries: Sequence[Entry]) -> Entry:
+    """ClawVM's own message. Any media in it were paged in from the history."""
+    pieces = [piece for piece in sent.pieces if piece.kind in ("text", "call")]
+    for block in sent.values("block"):
+        pieces += [p for entry in entries for p in entry.pieces if p.value == block][:1]
+    return replace(sent, pieces=pieces, edited=True)
+
+
+def _edited(origin: Entry, sent: Entry) -> Entry:
+    calls, same_text = iter(sent.values("call")), sent.text == origin.text
+    unplaced = "" if same_text else sent.text
+    kept: list[Piece | None] = []
+    for piece in origin.pieces:
+        if piece.kind == "call":
+            call = next(calls, piece.value)
+            kept.append(piece._replace(value=call, edited=call != piece.value))
+        elif piece.kind != "text":
+            kept.append(piece if piece.value in sent.values(piece.kind) else None)
+        elif same_text:
+            kept.append(piece)
+        else:
+            kept.append(piece._replace(value=unplaced, edited=True) if unplaced else None)
+            unplaced = ""
+    if not unplaced and kept == list(origin.pieces):
+        return origin
+    # Reasoning is refused without the item that follows it.
+    for index in reversed(range(len(kept) - 1)):
+        if origin.pieces[index].kind == "reasoning" and kept[index + 1] is None:
+            kept[index] = None
+    pieces = [piece for piece in kept if piece]
+    if unplaced:
+        # After Claude's thinking, which must come first, and never between reasoning and its item.
+        at = next((i for i, piece in enumerate(pieces) if piece.kind != "block"), len(pieces))
+        pieces.insert(at, Piece("text", unplaced))
+    edited = replace(origin, pieces=pieces, edited=True)
+    return replace(edited, lost_reasoning=edited.values("reasoning") != origin.values("reasoning"))

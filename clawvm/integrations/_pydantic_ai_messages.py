@@ -1,0 +1,167 @@
+"""Pydantic AI's messages as entries, and back.
+
+A response is one entry. A request is one for each part, whose `native` is the request and the part.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import count, groupby
+from typing import Any
+
+from pydantic_ai import messages as ai
+
+from clawvm.core.pages import Role
+from clawvm.core.texts import to_json
+from clawvm.formats.base import Call, Json
+from clawvm.integrations._entries import Entry, Piece, jsonable, media_block, thinking_block
+
+_REDACTED = ("redacted_thinking", "redacted_content")
+_ERROR_WRAPPER = re.compile(r'\A\{"error": ?"?')
+_ESCAPE = re.compile(r'\\(?:["\\bfnrt]|u00[01][0-9a-f])')
+_CLAUDE_PROVIDERS = ("anthropic", "bedrock")
+
+
+def to_entries(messages: Sequence[ai.ModelMessage]) -> list[Entry]:
+    entries, numbers = [], count(1)
+    for message in messages:
+        if isinstance(message, ai.ModelResponse):
+            pieces = [_reply_piece(part, message) for part in message.parts]
+            entries.append(Entry("assistant", pieces, message))
+        else:
+            entries += [_request_entry(message, part, numbers) for part in message.parts]
+    return entries
+
+
+def to_messages(entries: Sequence[Entry]) -> list[ai.ModelMessage]:
+    """Pydantic AI joins neighbouring requests itself."""
+    messages: list[ai.ModelMessage] = []
+    names: dict[str | None, str] = {}
+    for owner, group in groupby(entries, _owner):
+        members = list(group)
+        if owner is None:
+            messages += map(_response, members)
+            names = {call.id: call.name for call in members[-1].values("call")}
+            continue
+        parts = [_request_part(entry, names) for entry in members]
+        request = members[0].native[0] if members[0].native else ai.ModelRequest([])
+        whole = list(map(id, parts)) == list(map(id, request.parts))
+        messages.append(request if whole else replace(request, parts=parts))
+    return messages
+
+
+def _owner(entry: Entry) -> int | None:
+    return None if entry.role == "assistant" else id(entry.native and entry.native[0])
+
+
+def _request_entry(request: ai.ModelRequest, part: Any, numbers: Iterator[int]) -> Entry:
+    native = request, part
+    if isinstance(part, ai.ToolReturnPart):
+        pieces = _content([part.model_response_str(), *part.files])
+        return Entry("tool", pieces, native, part.tool_call_id, part.outcome != "success")
+    if part.part_kind == "retry-prompt" and part.tool_name:
+        return Entry("tool", _content(part.model_response()), native, part.tool_call_id, True)
+    role: Role = "user"
+    content: Any
+    if isinstance(
+        part, ai.UserPromptPart | ai.SystemPromptPart | ai.SpeechPart | ai.CompactionPart
+    ):
+        content = part.content or ""
+    elif isinstance(part, ai.CapabilityPart):
+        content = part.model_content()
+    elif hasattr(part, "model_response"):
+        content = part.model_response()
+    else:
+        # A change of tools, settings or instructions, which holds for the rest of the history.
+        # The number makes each one distinct, and so pinned.
+        said = part.render() if isinstance(part, ai.InstructionDeltaPart) else ""
+        role, content = "system", f"[{part.part_kind} {next(numbers)}]{said}"
+    # An instruction for one request would fill the budget if it were pinned.
+    instructs = isinstance(part, ai.SystemPromptPart | ai.InstructionCapabilityPart)
+    if instructs and part.scope == "conversation":
+        role = "system"
+    return Entry(role, _content(content), native)
+
+
+def _content(content: Any) -> list[Piece]:
+    pieces = []
+    for item in content if isinstance(content, list | tuple) else [content]:
+        if isinstance(item, str | ai.TextContent):
+            pieces.append(Piece("text", item if isinstance(item, str) else item.content, item))
+        elif not isinstance(item, ai.CachePoint):
+            pieces.append(Piece("block", _media(item), item))
+    return pieces
+
+
+def _media(item: ai.MultiModalContent) -> Json:
+    detail = (item.vendor_metadata or {}).get("detail")
+    if isinstance(item, ai.BinaryContent):
+        if item.media_type.startswith("text/"):  # Providers read it as text, so it counts as text.
+            return {"type": "document", "text": item.data.decode(errors="replace")}
+        return media_block(item.media_type.split("/")[0], item.data_uri, inline=True, detail=detail)
+    source = item.file_id if isinstance(item, ai.UploadedFile) else item.url
+    return media_block(item.kind.removesuffix("-url"), source, inline=False, detail=detail)
+
+
+def _reply_piece(part: ai.ModelResponsePart, response: ai.ModelResponse) -> Piece:
+    if isinstance(part, ai.TextPart):
+        return Piece("text", part.content, part)
+    if isinstance(part, ai.ToolCallPart):
+        return Piece("call", Call(part.tool_call_id, part.tool_name, part.args_as_json_str()), part)
+    if isinstance(part, ai.FilePart):
+        return Piece("block", _media(part.content), part)
+    if isinstance(part, ai.ThinkingPart):
+        claude = part.provider_name in _CLAUDE_PROVIDERS or "claude" in (response.model_name or "")
+        if claude and part.signature:
+            block = thinking_block(part.content, part.signature, redacted=part.id in _REDACTED)
+            return Piece("block", block, part)
+        raw = (part.provider_details or {}).get("raw_content")
+        return Piece(
+            "reasoning", [each for each in (part.content, part.signature, raw) if each], part
+        )
+    said = [getattr(part, name, None) for name in ("args", "content", "encrypted_content")]
+    return Piece("block", {"type": part.part_kind, "value": to_json(jsonable(said))}, part)
+
+
+def _request_part(entry: Entry, names: dict[str | None, str]) -> Any:
+    part = entry.native[1] if entry.native else None
+    if not entry.edited:
+        return part
+    media = [p.native for p in entry.pieces if p.kind == "block"]
+    media = [item.content if isinstance(item, ai.FilePart) else item for item in media]
+    wrapped = getattr(part, "outcome", None) in ai.ERROR_OUTCOMES
+    text = _unwrapped(entry.text) if wrapped else entry.text
+    content: Any = [text, *media] if media else text
+    if entry.answers is not None:
+        # A new part, since a typed result's content must keep its shape.
+        outcome: Any = getattr(part, "outcome", "retried" if part else "success")
+        return ai.ToolReturnPart(names[entry.answers], content, entry.answers, outcome=outcome)
+    return ai.SystemPromptPart(entry.text) if entry.role == "system" else ai.UserPromptPart(content)
+
+
+def _unwrapped(text: str) -> str:
+    """An error was counted and shortened in its JSON wrapper, which it is about to get again."""
+    text = _ERROR_WRAPPER.sub("", text)
+    return _ESCAPE.sub(lambda escape: json.loads(f'"{escape[0]}"'), text)
+
+
+def _response(entry: Entry) -> ai.ModelResponse:
+    response: ai.ModelResponse = entry.native or ai.ModelResponse([])
+    if not entry.edited:
+        return response
+    return replace(response, parts=[_reply_part(piece, entry) for piece in entry.pieces])
+
+
+def _reply_part(piece: Piece, entry: Entry) -> Any:
+    part = piece.native
+    if piece.kind == "text" and (piece.edited or part is None):
+        part = replace(part or ai.TextPart(""), content=piece.value, citations=None)
+    elif piece.kind == "call" and (piece.edited or part is None):
+        id_, name, arguments, *_ = piece.value
+        part = replace(part or ai.ToolCallPart(name, tool_call_id=id_), args=arguments)
+    if entry.lost_reasoning and piece.kind in ("text", "call"):
+        part = replace(part, id=None)
+    return part

@@ -1,0 +1,256 @@
+"""ClawVM for LangChain agents and LangGraph nodes."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, Unpack
+
+from clawvm.client.aio import AsyncClawVM
+from clawvm.client.sync import ClawVM, Session
+from clawvm.formats.base import Json, ToolSpec
+from clawvm.integrations._binding import (
+    RETRIES,
+    Binding,
+    Conversation,
+    NameOf,
+    SessionOptions,
+    needs_extra,
+)
+from clawvm.integrations._entries import failed_last_time, jsonable, restore, tool_schema
+from clawvm.turn.render import Prompt
+
+with needs_extra("langchain"):
+    from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
+    from langchain.agents.structured_output import AutoStrategy, ProviderStrategy, ToolStrategy
+    from langchain_core.exceptions import ContextOverflowError
+    from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
+    from langchain_core.tools import BaseTool, StructuredTool
+    from langchain_core.utils.function_calling import convert_to_openai_tool
+    from langgraph.prebuilt.tool_node import ToolCallRequest, ToolRuntime
+    from langgraph.runtime import Runtime, get_runtime
+    from langgraph.types import Command
+
+    from clawvm.integrations._langchain_messages import to_entry, to_message
+
+__all__ = ["ClawVMMiddleware"]
+
+_Request = ModelRequest[Any]
+_Response = ModelResponse[Any]
+_Result = ToolMessage | Command[Any]
+_SESSION_KEY = "clawvm_session"
+
+
+class ClawVMMiddleware(AgentMiddleware[Any, Any, Any]):
+    """Fits every model call to the budget, and gives the model the memory tools.
+
+    Put it last in `middleware`, so that it counts what the others add.
+    """
+
+    def __init__(
+        self,
+        vm: ClawVM | AsyncClawVM | None = None,
+        *,
+        session: NameOf[Runtime[Any]] = None,
+        user: NameOf[Runtime[Any]] = None,
+        budget: int | None = None,
+        **options: Unpack[SessionOptions],
+    ) -> None:
+        """The arguments after `vm` are those of `ClawVM.session`.
+
+        Args:
+            vm: None makes a `ClawVM()`. An `AsyncClawVM` serves only async runs.
+            session: An id, or a function from the `Runtime` to one. None is the `thread_id`.
+            user: An id, or a function from the `Runtime` to one.
+        """
+        self._binding: Binding[Runtime[Any]] = Binding(vm, session, user, budget, options)
+        self.tools = [self._tool(spec) for spec in self._binding.tools]
+
+    def wrap_model_call(
+        self, request: _Request, handler: Callable[[_Request], _Response]
+    ) -> _Response:
+        call = _ModelCall(self, request)
+        while True:
+            fitted = call.fitted(call.conversation.run(call.assemble))
+            try:
+                response = handler(fitted)
+                break
+            except Exception as error:
+                overflow = isinstance(error, ContextOverflowError)
+                if not (call.conversation.refused(error, overflow=overflow) and call.may_retry):
+                    raise
+        call.conversation.used(_input_tokens(response))
+        return call.marked(response)
+
+    async def awrap_model_call(
+        self, request: _Request, handler: Callable[[_Request], Awaitable[_Response]]
+    ) -> _Response:
+        call = _ModelCall(self, request)
+        while True:
+            fitted = call.fitted(await call.conversation.arun(call.assemble))
+            try:
+                response = await handler(fitted)
+                break
+            except Exception as error:
+                overflow = isinstance(error, ContextOverflowError)
+                refused = await call.conversation.arefused(error, overflow=overflow)
+                if not (refused and call.may_retry):
+                    raise
+        await call.conversation.aused(_input_tokens(response))
+        return call.marked(response)
+
+    def wrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Result]
+    ) -> _Result:
+        call = request.tool_call
+        if self._may_reuse(request):
+            conversation, among = self._for_tool(request.state)
+            if text := conversation.answer(call["name"], call["args"], among):
+                return ToolMessage(text, tool_call_id=call["id"], name=call["name"])
+        return handler(request)
+
+    async def awrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[_Result]]
+    ) -> _Result:
+        call = request.tool_call
+        if self._may_reuse(request):
+            conversation, among = self._for_tool(request.state)
+            if text := await conversation.aanswer(call["name"], call["args"], among):
+                return ToolMessage(text, tool_call_id=call["id"], name=call["name"])
+        return await handler(request)
+
+    def _may_reuse(self, request: ToolCallRequest) -> bool:
+        name, arguments = request.tool_call["name"], request.tool_call["args"]
+        return name in self._binding.reusable and not failed_last_time(
+            [to_entry(message) for message in _messages(request.state)], name, arguments
+        )
+
+    def _tool(self, spec: ToolSpec) -> BaseTool:
+        def run(runtime: ToolRuntime[Any, Any], **arguments: Any) -> str | None:
+            conversation, among = self._for_tool(runtime.state)
+            return conversation.answer(spec.name, arguments, among)
+
+        async def arun(runtime: ToolRuntime[Any, Any], **arguments: Any) -> str | None:
+            conversation, among = self._for_tool(runtime.state)
+            return await conversation.aanswer(spec.name, arguments, among)
+
+        return StructuredTool(
+            name=spec.name,
+            description=spec.description,
+            args_schema=jsonable(spec.parameters),
+            func=run,
+            coroutine=arun,
+        )
+
+    def _for_tool(self, state: Any) -> tuple[Conversation, int]:
+        messages, runtime = _messages(state), _runtime()
+        reply = next((m for m in reversed(messages) if isinstance(m, AIMessage)), AIMessage(""))
+        conversation = self._binding.open(runtime, lambda: _thread(runtime) or _run(messages))
+        return conversation, self._binding.among(call["name"] for call in reply.tool_calls)
+
+
+class _ModelCall:
+    """One call of the model, over all its attempts."""
+
+    def __init__(self, middleware: ClawVMMiddleware, request: _Request) -> None:
+        self._request, self._attempts = request, 0
+        self._run: str | None = None
+        system = [request.system_message] if request.system_message else []
+        self._entries = [to_entry(message) for message in (*system, *request.messages)]
+        # `assemble` adds the memory tools to the count.
+        tools = [tool for tool in request.tools if all(tool is not t for t in middleware.tools)]
+        self._tools = [
+            *(jsonable(t if isinstance(t, dict) else convert_to_openai_tool(t)) for t in tools),
+            *_output_schemas(request.response_format),
+        ]
+        runtime = request.runtime or _runtime()
+        self.conversation = middleware._binding.open(
+            runtime, lambda: _thread(runtime) or self._of_run()
+        )
+
+    @property
+    def may_retry(self) -> bool:
+        return self._attempts <= RETRIES
+
+    def assemble(self, session: Session) -> Prompt:
+        self._attempts += 1
+        return session.assemble([entry.message() for entry in self._entries], tools=self._tools)
+
+    def fitted(self, prompt: Prompt) -> _Request:
+        messages: list[Any] = [to_message(each) for each in restore(self._entries, prompt.messages)]
+        system = messages.pop(0) if self._request.system_message else None
+        return self._request.override(system_message=system, messages=messages)
+
+    def marked(self, response: _Response) -> _Response:
+        """A run without a thread has nothing else that its later steps could know it by."""
+        if self._run is None:
+            return response
+        reply, *rest = response.result
+        metadata = reply.response_metadata | {_SESSION_KEY: self._run}
+        marked = reply.model_copy(update={"response_metadata": metadata})
+        return replace(response, result=[marked, *rest])
+
+    def _of_run(self) -> str:
+        self._run = _run(self._request.messages)
+        return self._run
+
+
+def _runtime() -> Runtime[Any]:
+    with suppress(RuntimeError, KeyError):  # Outside a graph there is none.
+        return get_runtime() or Runtime()
+    return Runtime()
+
+
+def _thread(runtime: Runtime[Any]) -> str | None:
+    info = runtime.execution_info
+    if info is None or info.thread_id in (None, ""):
+        return None
+    # A subagent inherits the thread, but has a conversation of its own.
+    graph = info.checkpoint_ns.rpartition("|")[0]
+    return f"{info.thread_id}|{graph}" if graph else str(info.thread_id)
+
+
+def _run(messages: Sequence[BaseMessage]) -> str:
+    """The session of a run without a thread. Message ids will not do: runs can share messages."""
+    for message in reversed(messages):
+        if isinstance(message, HumanMessage):
+            break
+        if session := message.response_metadata.get(_SESSION_KEY):
+            return str(session)
+    return f"run-{uuid.uuid4()}"
+
+
+def _messages(state: Any) -> Sequence[BaseMessage]:
+    if isinstance(state, list):
+        return state
+    return state.get("messages", ()) if isinstance(state, dict) else getattr(state, "messages", ())
+
+
+def _output_schemas(strategy: Any) -> list[Json]:
+    """Whether it goes out as a tool or as a response format, a schema takes room."""
+    if strategy is None:
+        return []
+    if isinstance(strategy, AutoStrategy | ProviderStrategy):
+        strategy = strategy.schema
+    specs = (
+        strategy if isinstance(strategy, ToolStrategy) else ToolStrategy(strategy)
+    ).schema_specs
+    # Not `spec.name`, which is random for a schema without a title.
+    return [
+        tool_schema(
+            s.json_schema.get("title", "response_format_0000"), s.description, s.json_schema
+        )
+        for s in specs
+    ]
+
+
+def _input_tokens(response: _Response) -> int:
+    reply = response.result[0] if response.result else None
+    if not isinstance(reply, AIMessage) or not reply.usage_metadata:
+        return 0
+    # With a server-side tool, usage adds up several passes over the request.
+    if any(block["type"].startswith("server_tool") for block in reply.content_blocks):
+        return 0
+    return reply.usage_metadata["input_tokens"]

@@ -1,0 +1,159 @@
+"""ClawVM for Pydantic AI agents."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, Unpack
+
+from clawvm.client.aio import AsyncClawVM
+from clawvm.client.sync import ClawVM
+from clawvm.formats.base import Json, ToolSpec
+from clawvm.integrations._binding import (
+    RETRIES,
+    Binding,
+    Conversation,
+    NameOf,
+    SessionOptions,
+    needs_extra,
+)
+from clawvm.integrations._entries import (
+    Entry,
+    Piece,
+    failed_last_time,
+    jsonable,
+    restore,
+    tool_schema,
+)
+
+with needs_extra("pydantic-ai"):
+    from pydantic_ai import FunctionToolset, RunContext, Tool, ToolDefinition
+    from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
+    from pydantic_ai.exceptions import (
+        ModelContextWindowExceededError,
+        RetryModelRequest,
+        SkipToolExecution,
+    )
+    from pydantic_ai.messages import InstructionPart, ModelResponse, ToolCallPart
+    from pydantic_ai.models import ModelRequestContext, ModelRequestParameters
+    from pydantic_ai.profiles import DEFAULT_PROMPTED_OUTPUT_TEMPLATE
+
+    from clawvm.integrations._pydantic_ai_messages import to_entries, to_messages
+
+__all__ = ["ClawVMCapability"]
+
+
+class ClawVMCapability(AbstractCapability[Any]):
+    """Fits every model request to the budget, and gives the model the memory tools."""
+
+    def __init__(
+        self,
+        vm: ClawVM | AsyncClawVM | None = None,
+        *,
+        session: NameOf[RunContext[Any]] = None,
+        user: NameOf[RunContext[Any]] = None,
+        budget: int | None = None,
+        **options: Unpack[SessionOptions],
+    ) -> None:
+        """The arguments after `vm` are those of `ClawVM.session`.
+
+        Args:
+            vm: None makes a `ClawVM()`.
+            session: An id, or a function from the `RunContext` to one. None is the
+                `conversation_id`.
+            user: An id, or a function from the `RunContext` to one.
+        """
+        self._binding: Binding[RunContext[Any]] = Binding(vm, session, user, budget, options)
+        tools = [self._tool(spec) for spec in self._binding.tools]
+        self._toolset = FunctionToolset(tools, id="clawvm") if tools else None
+
+    @classmethod
+    def get_serialization_name(cls) -> None:
+        return None
+
+    def get_ordering(self) -> CapabilityOrdering:
+        """Last, so that it counts what other capabilities add."""
+        return CapabilityOrdering(position="innermost")
+
+    def get_toolset(self) -> FunctionToolset[Any] | None:
+        return self._toolset
+
+    async def prepare_model_request(
+        self, ctx: RunContext[Any], request_context: ModelRequestContext
+    ) -> ModelRequestContext:
+        parameters = request_context.model_request_parameters
+        text = _instructions(parameters)
+        # Instructions travel beside the messages: they are counted here, and sent as they are.
+        instructions = [Entry("system", [Piece("text", text)])] if text else []
+        entries = [*instructions, *to_entries(request_context.messages)]
+        tools = self._schemas(parameters)
+        prompt = await self._open(ctx).arun(
+            lambda session: session.assemble([entry.message() for entry in entries], tools=tools)
+        )
+        fitted = to_messages(restore(entries, prompt.messages)[len(instructions) :])
+        # A run without a prompt ends in a request that has no parts, and so no entries.
+        fitted += [m for m in request_context.messages[-1:] if m.kind == "request" and not m.parts]
+        return replace(request_context, messages=fitted)
+
+    async def after_model_request(
+        self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
+    ) -> ModelResponse:
+        # With a server-side tool, usage adds up several passes over the request.
+        if not response.native_tool_calls:
+            await self._open(ctx).aused(response.usage.input_tokens)
+        return response
+
+    async def on_model_request_error(
+        self, ctx: RunContext[Any], *, request_context: ModelRequestContext, error: Exception
+    ) -> ModelResponse:
+        overflow = isinstance(error, ModelContextWindowExceededError)
+        refused = await self._open(ctx).arefused(error, overflow=overflow)
+        if refused and request_context.attempt <= RETRIES:
+            raise RetryModelRequest from error
+        raise error
+
+    async def before_tool_execute(
+        self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: Any
+    ) -> Any:
+        if call.tool_name in self._binding.reusable:
+            arguments = call.args_as_dict()
+            failed = failed_last_time(to_entries(ctx.messages), call.tool_name, arguments)
+            if not failed and (text := await self._answer(ctx, call.tool_name, arguments)):
+                raise SkipToolExecution(text)
+        return args
+
+    def _open(self, ctx: RunContext[Any]) -> Conversation:
+        return self._binding.open(ctx, lambda: ctx.conversation_id)
+
+    def _tool(self, spec: ToolSpec) -> Tool[Any]:
+        async def run(ctx: RunContext[Any], /, **arguments: Any) -> str | None:
+            return await self._answer(ctx, spec.name, arguments)
+
+        schema = jsonable(spec.parameters)
+        return Tool.from_schema(run, spec.name, spec.description, schema, takes_ctx=True)
+
+    async def _answer(self, ctx: RunContext[Any], name: str, arguments: Json) -> str | None:
+        replies = (m for m in reversed(ctx.messages) if isinstance(m, ModelResponse))
+        calls = next(replies, ModelResponse([])).tool_calls
+        among = self._binding.among(call.tool_name for call in calls)
+        return await self._open(ctx).aanswer(name, arguments, among)
+
+    def _schemas(self, parameters: ModelRequestParameters) -> list[Json]:
+        ours = {spec.name for spec in self._binding.tools}  # `assemble` adds them to the count.
+        shown = parameters.declared_tool_defs.keys() | parameters.revealed_tool_names
+        schemas = [
+            tool_schema(name, tool.description, tool.parameters_json_schema)
+            for name, tool in parameters.tool_defs.items()
+            if name in shown and name not in ours
+        ]
+        schemas += [{"type": tool.kind} for tool in parameters.native_tools]
+        return [jsonable(schema) for schema in schemas]
+
+
+def _instructions(parameters: ModelRequestParameters) -> str:
+    """With the output schema unless it is a tool, in its longest form: as a prompt."""
+    texts = [InstructionPart.join(parameters.instruction_parts or [])]
+    if not parameters.output_tools:
+        template = parameters.prompted_output_template or DEFAULT_PROMPTED_OUTPUT_TEMPLATE
+        prompted = replace(parameters, prompted_output_template=template)
+        texts.append(prompted.prompted_output_instructions)
+    return "\n\n".join(filter(None, texts))
