@@ -12,12 +12,30 @@ from clawvm.core.layout import Edit, Load
 from clawvm.core.pages import Role
 from clawvm.formats import content as common
 from clawvm.formats import media
-from clawvm.formats.base import APART, MARK, OURS, Call, Format, Json, Marks, Media, ToolSpec, View
+from clawvm.formats.base import (
+    APART,
+    MARK,
+    OURS,
+    Call,
+    Format,
+    Json,
+    Marks,
+    Media,
+    Thought,
+    ToolSpec,
+    View,
+)
 from clawvm.formats.content import blocks_of, is_name, is_signed, need, without
 
 # On a piece that continues the message of the piece before it, OURS holds where its blocks were.
 _KNOWN_FIELDS = frozenset({"role", "content", MARK, OURS})
 _OPENER = {"role": "user", "content": [{"type": "text", "text": "[ClawVM: start]"}]}
+# A later system message must come between a user's message and a reply. These fill either gap.
+_SPACERS = {
+    ("assistant", "system"): {"role": "user", "content": blocks_of("[ClawVM: continue]")},
+    ("system", "user"): {"role": "assistant", "content": blocks_of("[ClawVM: continue]")},
+}
+_ROOM_FOR_SPACERS = Thought("", 24)
 _REMINDER = re.compile(
     r"\s*<system-reminder>(?:(?!</system-reminder>).)*+</system-reminder>\s*", re.S
 )
@@ -54,8 +72,9 @@ class AnthropicMessages(Format):
             blocks = blocks_of(message.get("content"))
             results = [at for at, block in enumerate(blocks) if block["type"] == "tool_result"]
             if not results or len(blocks) == 1:
-                # A harness that keeps the last request sends our opener back.
-                if index or len(messages) == 1 or message != _OPENER:
+                # A harness that keeps the last request sends our opener and spacers back.
+                is_opener = not index and len(messages) > 1 and message == _OPENER
+                if not is_opener and message not in _SPACERS.values():
                     yield index, message
                 continue
             yield index, message | {"content": [blocks[results[0]]]}
@@ -95,7 +114,8 @@ class AnthropicMessages(Format):
         if messages and messages[0]["role"] != "user":
             messages.insert(0, json.loads(json.dumps(_OPENER)))
         _pair_server_tools(messages)
-        return [block for piece in leading for block in piece.get("content", ())] or None, messages
+        system = [block for piece in leading for block in piece.get("content", ())]
+        return system or None, list(_spaced(messages))
 
     def view(self, message: Json) -> View:
         fields = common.other_fields(message, _KNOWN_FIELDS) if not _is_response(message) else ""
@@ -112,6 +132,8 @@ class AnthropicMessages(Format):
         role: Role = "user" if fleeting else message["role"]
         aside = fleeting or (role == "user" and bool(blocks) and all(map(_is_reminder, blocks)))
         view = View(role, "", calls, unknown_fields=fields, aside=aside)
+        if message["role"] == "system" and message.get(OURS) != APART:
+            view = view._replace(reasoning=(_ROOM_FOR_SPACERS,))
         return common.read_content(view, [b for b in blocks if b["type"] != "tool_use"], _media)
 
     def identity(self, message: Json) -> Any:
@@ -124,9 +146,10 @@ class AnthropicMessages(Format):
         """Always blocks, so that a message is spelled the same with and without a cache mark."""
         if _is_response(message):
             message = {"role": message["role"], "content": message["content"]}
-        if message.get("content") is None and message.get("output_config"):
+        if not message.get("content") and message.get("output_config"):
             return message, []
         blocks = list(map(_hoist_marks, _without_blanks(blocks_of(message.get("content")))))
+        blocks = list(map(_with_error_text, blocks))
         marks = common.marks_on(blocks)
         if isinstance(message.get(MARK), dict):
             marks.append((-1, message[MARK]))
@@ -208,6 +231,24 @@ def _hoist_marks(block: Json) -> Json:
         return block
     marks = {MARK: found[-1][1]} if (found := common.marks_on(inner)) else {}
     return block | {"content": [without(each, MARK) for each in _without_blanks(inner)]} | marks
+
+
+def _with_error_text(block: Json) -> Json:
+    """The API refuses an error that says nothing, such as a command that failed silently."""
+    silent = block["type"] == "tool_result" and block.get("is_error") and not block.get("content")
+    return block | {"content": common.EMPTY} if silent else block
+
+
+def _spaced(messages: list[Json]) -> Iterator[Json]:
+    """A repack keeps system messages, but not the messages that were around them."""
+    before = ""
+    for message in messages:
+        # One that only holds settings may stand anywhere.
+        if blocks := message.get("content"):
+            if spacer := _SPACERS.get((before, message["role"])):
+                yield json.loads(json.dumps(spacer))
+            before = "" if blocks[-1]["type"].endswith("_tool_result") else message["role"]
+        yield message
 
 
 def _pair_server_tools(messages: list[Json]) -> None:
