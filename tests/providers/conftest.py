@@ -1,5 +1,6 @@
 import pytest
 
+from tests.providers.agents import Agent
 from tests.support.providers import Endpoint
 
 
@@ -29,3 +30,12 @@ def anthropic_client(endpoint):
 
     with Anthropic(max_retries=0) as client:
         yield client
+
+
+@pytest.fixture
+def new_agent(request, vm):
+    def new_agent(format, budget, **options):
+        sdk = "anthropic" if format == "anthropic" else "openai"
+        return Agent(vm, format, request.getfixturevalue(f"{sdk}_client"), budget, **options)
+
+    return new_agent

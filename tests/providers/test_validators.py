@@ -116,6 +116,8 @@ ANTHROPIC = [
     ("not valid JSON", body(user("half \ud83d"))),
     ("first message", body(assistant("Hi"), HI)),
     ("first message", body(system(), HI)),
+    ("must follow a 'user' message", body(HI, assistant("Hi"), system())),
+    ("must precede an 'assistant' message", body(HI, system(), HI)),
     ('Unexpected role "tool"', body(HI, {"role": "tool", "content": "Done."})),
     ("messages.1.id: Extra inputs", body(HI, assistant("Hi") | {"id": "msg_1"}, HI)),
     ("valid list", body(user(None))),

@@ -112,17 +112,21 @@ def assert_sendable(prompt, budget, counter=count):
 def assert_contract(prompt, history, budget, counter=count, pinned=()):
     """The request is valid, fits, and holds the rules, the ask and small fresh results."""
     assert_sendable(prompt, budget, counter)
+    assert_floors(prompt.messages, prompt.tools, history, budget, counter, pinned)
+
+
+def assert_floors(messages, tools, history, budget, counter=count, pinned=()):
     floors = [*floors_of(history), *pinned]
     for message in floors:
-        assert is_whole(message, prompt.messages), f"lost: {text_of(message)[:80]!r}"
-        assert set(images_of([message])) <= set(images_of(prompt.messages))
+        assert is_whole(message, messages), f"lost: {text_of(message)[:80]!r}"
+        assert set(images_of([message])) <= set(images_of(messages))
 
     results = latest_results(history)
-    room = budget - most_tokens_of(floors, prompt.tools, counter)
+    room = budget - most_tokens_of(floors, tools, counter)
     # A result can only go out with its call and a range pointer, which need some room too.
     if room >= 150 and most_tokens_of(results, None, counter) <= room / 4:
         for message in results:
-            assert is_whole(message, prompt.messages), f"shrunk: {text_of(message)[:80]!r}"
+            assert is_whole(message, messages), f"shrunk: {text_of(message)[:80]!r}"
 
 
 def extends(prompt, previous):

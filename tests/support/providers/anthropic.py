@@ -1,5 +1,7 @@
 """The rules of Anthropic's Messages. Signatures are checked in `signatures`."""
 
+from itertools import pairwise
+
 from .common import (
     NAME,
     PER_MEDIUM,
@@ -82,19 +84,21 @@ def validate(body):
     require(len(names) == len(set(names)), "tools: Tool names must be unique.")
     _check_pairs(messages)
     _check_server_pairs(messages)
+    _check_system_places(messages)
     _check_marks(body)
     if (body.get("thinking") or {}).get("type") == "enabled":
         _check_open_turn(messages)
 
 
 def _check_message(message, where, last):
-    for field in message:
-        require(field in ("role", "content"), f"{where}.{field}: Extra inputs are not permitted")
     role, content = message.get("role"), message.get("content")
+    fields = ("role", "content", *(("clear_at", "output_config") if role == "system" else ()))
+    for field in message:
+        require(field in fields, f"{where}.{field}: Extra inputs are not permitted")
     require(role in ("user", "assistant", "system"), f'messages: Unexpected role "{role}".')
     require(isinstance(content, str | list), f"{where}.content: Input should be a valid list")
     require(
-        content or (last and role == "assistant"),
+        content or (last and role == "assistant") or message.get("output_config"),
         f"{where}: all messages must have non-empty content except for the optional final "
         "assistant message",
     )
@@ -200,6 +204,24 @@ def _check_server_pairs(messages):
         )
 
 
+def _check_system_places(messages):
+    """The SDK does not state this rule. It is from the errors that users of the API report."""
+    said = [(index, message) for index, message in enumerate(messages) if message["content"]]
+    for (before, first), (after, second) in pairwise(said):
+        roles = first["role"], second["role"]
+        require(
+            roles != ("assistant", "system")
+            or blocks_of(first["content"])[-1]["type"].endswith("_tool_result"),
+            f"messages.{after}: role 'system' must follow a 'user' message or an 'assistant' "
+            "message ending in a server tool result",
+        )
+        require(
+            roles != ("system", "user"),
+            f"messages.{before}: role 'system' must precede an 'assistant' message or end the "
+            "array",
+        )
+
+
 def _check_marks(body):
     marks = lifetimes(body)
     require(
@@ -227,7 +249,7 @@ def open_turn(messages):
             if index == len(messages) - 1:
                 break
             start = index
-        elif blocks[-1]["type"] != "tool_result":
+        elif blocks and blocks[-1]["type"] != "tool_result":
             break
     return start
 

@@ -1,0 +1,208 @@
+"""What only Anthropic's format has, judged by its validator."""
+
+import copy
+import json
+
+import pytest
+
+from tests.providers.agents import ASK, RULE
+from tests.support.contract import answered_calls, text_of
+from tests.support.dialects import DIALECTS
+from tests.support.histories import assistant, system, user, words
+from tests.support.providers.anthropic import lifetimes, located_blocks, without_mark
+from tests.support.providers.blocks import SCHEMA, marked, said, tool_result, tool_use, web_search
+
+DIALECT = DIALECTS["anthropic"]
+READ = {"name": "read_file", "input_schema": SCHEMA}
+
+
+@pytest.fixture
+def assemble(vm):
+    def assemble(history, budget=4_000, **fields):
+        given = copy.deepcopy([history, fields])
+        session = vm.session("s", budget=budget, format="anthropic")
+        prompt = session.assemble(history, **fields)
+        DIALECT.assert_contract(prompt, DIALECT.read(history, fields.get("system")), budget)
+        assert [history, fields] == given
+        return prompt
+
+    return assemble
+
+
+def step(number, call_id=None, tokens=300):
+    call_id = call_id or f"toolu_{number}"
+    return [
+        said("assistant", tool_use(call_id, path=f"file_{number}")),
+        said("user", tool_result(call_id, f"file_{number}\n{words(tokens, number)}")),
+    ]
+
+
+def blocks(prompt, kind=None):
+    located = located_blocks({"messages": prompt.messages})
+    return [without_mark(block) for _, _, block in located if kind in (None, block["type"])]
+
+
+def test_the_request_stays_whole_through_a_hundred_tool_steps(assemble):
+    ask = f"{ASK}\n{words(600)}"
+    history, repacks = [user(ask)], 0
+    for number in range(100):
+        history += step(number)
+        prompt = assemble(history, 8_000, system=RULE)
+        assert {"type": "text", "text": ask} in blocks(prompt)
+        repacks += bool(prompt.repack)
+    assert repacks >= 5
+
+
+@pytest.mark.parametrize("call_id", ["toolu_1", "functions.read_file:0"])
+def test_one_call_id_goes_out_unique_and_the_same_on_later_turns(assemble, call_id):
+    history, ids = [user(ASK)], {}
+    for number in range(20):
+        history += step(number, call_id)
+        prompt = assemble(history)
+        for call, result in answered_calls(DIALECT.read(prompt.messages)):
+            path = json.loads(call["function"]["arguments"])["path"]
+            assert f"{path}\n" in text_of(result)
+            assert ids.setdefault(path, call["id"]) == call["id"]
+    assert len(ids) == 20
+    assert len(blocks(prompt, "tool_use")) < 20
+
+
+def test_the_callers_marks_keep_their_lifetimes_through_a_repack(assemble):
+    history, prompts = [said("user", marked(ASK, "1h"))], []
+    for number in range(20):
+        history += step(number)
+        last = said("user", marked(history[-1]["content"][0], "5m"))
+        prompt = assemble([*history[:-1], last], system=[marked(RULE, "1h")], tools=[READ])
+        sent = [block for _, _, block in located_blocks(prompt.request)]
+        assert marked(RULE, "1h") in sent and marked(ASK, "1h") in sent
+        assert sent[-1] == last["content"][0]
+        prompts.append(prompt)
+    assert "overflow" in [prompt.repack for prompt in prompts]
+    assert "branch" not in [prompt.repack for prompt in prompts]
+
+
+def test_a_long_mark_on_a_message_that_is_paged_out_leaves_a_valid_request(assemble):
+    history = [said("user", marked(words(1_500), "1h")), assistant("Read."), user(ASK)]
+    for number in range(20):
+        history += step(number)
+        last = said("user", marked(history[-1]["content"][0]))
+        prompt = assemble([*history[:-1], last], system=[marked(RULE, "1h")])
+    assert words(1_500) not in [block["text"] for block in blocks(prompt, "text")]
+    ttls = [ttl for _, ttl in lifetimes(prompt.request)]
+    assert (ttls[0], ttls[-1]) == ("1h", "5m")
+
+
+def test_four_marks_of_the_caller_leave_no_room_for_more(assemble):
+    inner = said("user", tool_result("a", [marked("Done.")]))
+    history = [said("user", marked(ASK)), said("assistant", tool_use("a")), inner, *step(1)]
+    prompt = assemble(history, system=[marked(RULE)], tools=[marked(READ)])
+    paths = [where for where, _ in lifetimes(prompt.request)]
+    assert paths[1:] == ["system.0", "messages.0.content.0", "messages.2.content.0"]
+
+
+def test_no_short_mark_is_added_before_a_long_one(assemble):
+    prompt = assemble([user("Hi"), assistant("Hi."), said("user", marked(ASK, "1h"))], system=RULE)
+    assert lifetimes(prompt.request)[-1] == ("messages.2.content.0", "1h")
+
+
+def test_results_in_several_messages_go_out_as_one_before_any_text(assemble, vm):
+    history = [
+        user(ASK),
+        said("assistant", tool_use("a"), tool_use("b"), tool_use("c")),
+        said("user", tool_result("b", "Second.", is_error=True)),
+        said("user", "Hurry up.", tool_result("c", "Third."), tool_result("a", "First.")),
+    ]
+    results = blocks(assemble(history), "tool_result")
+    assert {block["tool_use_id"]: block.get("is_error") for block in results} == {
+        "a": None,
+        "b": True,
+        "c": None,
+    }
+    assert "outcome unknown" not in json.dumps(results)
+    assert vm.session("s", format="anthropic").history() == history
+
+
+def test_server_tools_and_unknown_blocks_pass_through_or_leave_whole(assemble):
+    citation = {"type": "web_search_result_location", "encrypted_index": "aW5kZXg", "url": "u"}
+    tools = [READ, {"type": "web_search_20250305", "name": "web_search", "max_uses": 3}]
+    history = [said("user", ASK, {"type": "container_upload", "file_id": "file_1"})]
+    for number in range(15):
+        cited = {"type": "text", "text": words(200, number), "citations": [citation]}
+        reply = [
+            *web_search(f"srvtoolu_{number}"),
+            {"type": "new_kind", "n": [number, None]},
+            cited,
+        ]
+        history += [said("assistant", *reply), user(f"Question {number}?")]
+        prompt = assemble(history, 3_000, tools=tools)
+        replies = [m["content"] for m in prompt.messages if m["role"] == "assistant"]
+        for sent in replies:
+            assert said("assistant", *map(without_mark, sent)) in history
+        assert prompt.repack or blocks(prompt)[-5:-1] == reply
+        assert [without_mark(tool) for tool in prompt.tools[:2]] == tools
+    assert len(blocks(prompt, "server_tool_use")) < 15
+
+
+def test_a_server_call_answered_in_the_next_reply_is_not_parted_from_its_result(assemble):
+    history = [user(ASK)]
+    for number in range(8):
+        search, found = web_search(f"srvtoolu_{number}")
+        calling, answering = step(number)
+        history += [said("assistant", search, *calling["content"]), answering]
+        history += [said("assistant", found, words(100, number)), user(f"Question {number}?")]
+    for budget in range(5_000, 1_200, -200):
+        assemble(history, budget)
+
+
+@pytest.mark.parametrize("keeps", [False, True], ids=["whole history", "kept prompt"])
+def test_a_later_system_message_has_a_valid_place_after_a_repack(vm, keeps):
+    session = vm.session("s", budget=4_000, format="anthropic")
+    history, messages = [], []
+    for number in range(15):
+        added = [*step(number), system(f"Rule {number}.")] if number else [user(ASK)]
+        history += added
+        prompt = session.assemble(messages + added if keeps else history)
+        DIALECT.assert_contract(prompt, DIALECT.read(history), 4_000)
+        messages = prompt.messages
+    assert len(blocks(prompt, "tool_use")) < 14
+    assert session.history() == history
+
+
+def test_a_system_message_that_only_sets_the_effort_goes_out_as_it_is(vm):
+    effort = {"role": "system", "content": [], "output_config": {"effort": "low"}}
+    history = [user("Hi"), assistant("Hi."), effort, user(ASK)]
+    prompt = vm.session("s", budget=4_000, format="anthropic").assemble(history)
+    DIALECT.assert_sendable(prompt, 4_000)
+    assert prompt.messages[2:-1] == [effort]
+
+
+def test_a_paused_turn_goes_back_as_it_came(assemble):
+    search, _ = web_search("srvtoolu_1")
+    prompt = assemble([user(ASK), said("assistant", "Searching.", search)])
+    assert blocks(prompt)[-1] == search
+
+
+def test_a_compaction_block_goes_back_unchanged(assemble):
+    summary = {"type": "compaction", "content": words(100), "encrypted_content": "ZW5j"}
+    history = [user("Hi"), said("assistant", summary, "Carrying on."), user(ASK), *step(1)]
+    assert summary in blocks(assemble(history))
+
+
+@pytest.mark.parametrize(
+    "history",
+    [
+        [assistant("How can I help?"), user(ASK)],
+        [user(ASK), said("assistant"), user("Hello?")],
+        [user(""), said("assistant", "", " \n"), said("user", "", ASK)],
+        [
+            user(ASK),
+            said("assistant", tool_use("a")),
+            said("user", tool_result("a", "", is_error=True)),
+        ],
+        [user(ASK), said("assistant", tool_use("a")), said("user", tool_result("a", [marked("")]))],
+    ],
+    ids=["reply first", "empty reply", "blank text", "empty error", "blank result"],
+)
+def test_what_anthropic_would_refuse_is_repaired_in_the_request_only(assemble, vm, history):
+    assemble(history, system="")
+    assert vm.session("s", format="anthropic").history() == history
