@@ -10,27 +10,31 @@ from langchain.agents.middleware import ClearToolUsesEdit
 from langchain_core.messages import BaseMessage, convert_to_messages, trim_messages
 
 from clawvm.formats import get_format
+from clawvm.formats.base import View
 from clawvm.formats.transcripts import Transcript
 from clawvm.replay.runner import request_ends
 from clawvm.resolutions.tokens import get_counter
 
-Messages = list[dict[str, Any]]
+Messages = list[View]
 
 WINDOW_REFILL = 0.6
 CLEARED = "[cleared]"
 
 
 class Peers:
-    """Each strategy yields the messages of every request in turn."""
+    """Each strategy yields every request in turn, as views, which all formats have."""
 
     def __init__(self, transcript: Transcript) -> None:
         format, counter = get_format(transcript.format), get_counter(None)
-        self._messages, self._ends = transcript.messages, request_ends(transcript)
+        self._messages = [piece.view for piece in transcript.pieces]
+        self._ends = list(map(transcript.pieces_before, request_ends(transcript)))
         self._tool_tokens = format.count_tools(transcript.tools, counter)
-        self._roles = [format.view(message).role for message in self._messages]
-        self._sizes = [format.count(message, counter) for message in self._messages]
-        self._cleared = [message | {"content": CLEARED} for message in self._messages]
-        self._cleared_sizes = [format.count(message, counter) for message in self._cleared]
+        self._roles = [view.role for view in self._messages]
+        self._sizes = [view.tokens(counter) for view in self._messages]
+        self._cleared = [
+            view._replace(text=CLEARED, media=(), unknown_blocks="") for view in self._messages
+        ]
+        self._cleared_sizes = [view.tokens(counter) for view in self._cleared]
         # LangChain chooses by role and size alone, so it gets stand-ins that name their message.
         self._stand_ins: list[Any] = convert_to_messages(map(self._stand_in, range(len(self))))
 
@@ -72,11 +76,8 @@ class Peers:
 
     def _stand_in(self, index: int) -> dict[str, Any]:
         message = self._messages[index]
-        calls = [
-            {"id": call["id"], "name": "tool", "args": {}}
-            for call in message.get("tool_calls") or ()
-        ]
-        fields = {"tool_call_id": message.get("tool_call_id"), "tool_calls": calls}
+        calls = [{"id": call.id, "name": "tool", "args": {}} for call in message.calls]
+        fields = {"tool_call_id": message.answers, "tool_calls": calls}
         plain = {"role": self._roles[index], "content": "", "id": str(index)}
         return plain | {key: value for key, value in fields.items() if value}
 

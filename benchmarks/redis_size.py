@@ -25,7 +25,9 @@ def stored_bytes(transcript: Transcript, with_worker: bool) -> tuple[int, int]:
         server.client() as client,
         ClawVM(server.url) as vm,
     ):
-        for _ in replay(transcript, vm.session("measured", budget=BUDGET)):
+        for _ in replay(
+            transcript, vm.session("measured", budget=BUDGET, format=transcript.format)
+        ):
             if with_worker:
                 catch_up(client)  # type: ignore[no-untyped-call]
         memory = sum(client.memory_usage(key, samples=0) or 0 for key in client.keys("clawvm:*"))

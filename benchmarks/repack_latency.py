@@ -22,12 +22,12 @@ def milliseconds(
     session: Session, transcript: Transcript, repacks: Collection[int], wait: Callable[[], None]
 ) -> Iterator[float]:
     for end in request_ends(transcript):
-        history = transcript.messages[:end]
+        request = transcript.request(end)
         if end in repacks:
             time.sleep(_MODEL_SECONDS)
             wait()
         started = time.perf_counter()
-        prompt = session.assemble(history, tools=transcript.tools)
+        prompt = session.assemble(**request)
         if prompt.repack:
             yield 1000 * (time.perf_counter() - started)
 
@@ -49,10 +49,12 @@ def run(url: str, transcripts: Sequence[Transcript]) -> dict[str, float]:
         ]
         for number, transcript in enumerate(transcripts):
             # An untimed pass finds the repacks: waiting before every turn would take minutes.
-            trial = without_worker.session(f"trial {number}", budget=BUDGET)
+            trial = without_worker.session(
+                f"trial {number}", budget=BUDGET, format=transcript.format
+            )
             repacks = {turn.messages for turn in replay(transcript, trial) if turn.repack}
             for times, vm, wait in sides if repacks else ():
-                session = vm.session(str(number), budget=BUDGET)
+                session = vm.session(str(number), budget=BUDGET, format=transcript.format)
                 times.extend(milliseconds(session, transcript, repacks, wait))
                 wait()
             sides.reverse()

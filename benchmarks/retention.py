@@ -15,6 +15,7 @@ from typing import Any
 from benchmarks.peers import Messages, Peers
 from clawvm import BudgetError, ClawVM
 from clawvm.formats import get_format
+from clawvm.formats.base import View
 from clawvm.formats.transcripts import Transcript
 from clawvm.replay.cost import RequestSize, total_usage
 from clawvm.replay.needs import Needs, needs_of, readable_text
@@ -33,7 +34,7 @@ class Scorer:
         self._format, self._count = get_format(transcript.format), cache(get_counter(None))
         self._needs, self._text = needs_of(transcript), cache(readable_text)
         # The transcript outlives this, and most of the peers' messages are its own objects.
-        self._known = {id(message): self._read(message) for message in transcript.messages}
+        self._known = {id(piece.view): self._read(piece.view) for piece in transcript.pieces}
 
     def score(self, requests: Iterable[Request | None], budget: int) -> Counter[str]:
         """A refused request holds no fact and costs nothing."""
@@ -60,8 +61,7 @@ class Scorer:
         tally.update(cost=usage.cost, over_budget=usage.over_budget)
         return tally
 
-    def _read(self, message: dict[str, Any]) -> tuple[int, str]:
-        view = self._format.view(message)
+    def _read(self, view: View) -> tuple[int, str]:
         return view.tokens(self._count), self._text(view)
 
 
@@ -72,14 +72,17 @@ def _shared(before: Messages, now: Messages) -> int:
 
 def clawvm_requests(vm: ClawVM, transcript: Transcript, budget: int) -> Iterator[Request | None]:
     name = uuid.uuid4().hex
-    session = vm.session(name, budget=budget)
+    session = vm.session(name, budget=budget, format=transcript.format)
     for end in request_ends(transcript):
         try:
-            prompt = session.assemble(transcript.messages[:end], tools=transcript.tools)
+            prompt = session.assemble(**transcript.request(end))
         except BudgetError:
             yield None
         else:
-            yield prompt.messages, prompt.tools
+            sent = Transcript(
+                messages=prompt.messages, system=prompt.system, format=transcript.format
+            )
+            yield [piece.view for piece in sent.pieces], prompt.tools
     vm.erase_session(name)
 
 

@@ -12,6 +12,7 @@ from langchain_core.messages import BaseMessage, convert_to_messages, trim_messa
 
 from clawvm import ClawVM
 from clawvm.formats import get_format
+from clawvm.formats.base import View
 from clawvm.formats.transcripts import Transcript
 from clawvm.replay.runner import request_ends
 from clawvm.resolutions.tokens import get_counter
@@ -27,15 +28,16 @@ class Trimmer:
     def __init__(self, transcript: Transcript) -> None:
         self._format, self._counter = get_format(transcript.format), get_counter(None)
         self._room = BUDGET - self._format.count_tools(transcript.tools, self._counter)
+        self._transcript = transcript
         self._converted: list[BaseMessage] = []
         self._sizes: dict[str | None, int] = {}
 
     def __call__(self, history: Messages) -> list[BaseMessage]:
-        for message in history[len(self._converted) :]:
+        pieces, end = self._transcript.pieces, self._transcript.pieces_before(len(history))
+        for piece in pieces[len(self._converted) : end]:
             key = str(len(self._converted))
-            self._sizes[key] = self._format.count(message, self._counter)
-            fields = {"id": key, "content": message.get("content") or ""}
-            self._converted += convert_to_messages([message | fields])
+            self._sizes[key] = self._format.count(piece.message, self._counter)
+            self._converted += convert_to_messages([_as_chat(piece.view) | {"id": key}])
         return trim_messages(
             self._converted,
             max_tokens=self._room,
@@ -46,6 +48,15 @@ class Trimmer:
 
     def _count(self, messages: list[BaseMessage]) -> int:
         return sum(self._sizes[message.id] for message in messages)
+
+
+def _as_chat(view: View) -> dict[str, Any]:
+    """LangChain parses arguments as JSON, which those of a custom tool are not."""
+    calls = [
+        call._replace(arguments="{}") if call.kind == "custom_tool_call" else call
+        for call in view.calls
+    ]
+    return get_format("openai").bare(view._replace(calls=tuple(calls)))
 
 
 def milliseconds(fit: Callable[[Messages], object], transcript: Transcript) -> Iterator[float]:
@@ -62,8 +73,11 @@ def run(url: str, transcripts: Sequence[Transcript]) -> dict[str, float]:
     with ClawVM(url, namespace="turn-latency") as vm:
         # Alternating by transcript spreads any drift in the machine's speed over both.
         for number, transcript in enumerate(transcripts):
-            session = vm.session(str(number), budget=BUDGET)
-            ours += milliseconds(partial(session.assemble, tools=transcript.tools), transcript)
+            session = vm.session(str(number), budget=BUDGET, format=transcript.format)
+            ours += milliseconds(
+                partial(session.assemble, tools=transcript.tools, system=transcript.system),
+                transcript,
+            )
             theirs += milliseconds(Trimmer(transcript), transcript)
     return {
         "budget": BUDGET,

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from clawvm import InvalidInputError
-from clawvm.formats import transcripts
+from clawvm.formats import json_files
 from clawvm.formats.transcripts import read_transcript
 
 MESSAGES = [
@@ -108,6 +108,6 @@ def test_an_unreadable_path_is_refused(tmp_path, name):
 def test_a_file_past_the_size_limit_is_refused(tmp_path):
     path = tmp_path / "sparse.json"
     with path.open("wb") as file:
-        file.truncate(transcripts.MAX_FILE_BYTES + 1)
+        file.truncate(json_files.MAX_FILE_BYTES + 1)
     with pytest.raises(InvalidInputError, match="limit of 512 MB"):
         read_transcript(path)

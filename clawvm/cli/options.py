@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from clawvm.core.errors import InvalidInputError
+from clawvm.formats.transcripts import KINDS
 
 DEFAULT_NAMESPACE = "default"
 
@@ -26,6 +27,14 @@ Namespace = Annotated[
     ),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the report as JSON.")]
+FileFormat = Annotated[
+    str | None,
+    typer.Option(
+        "--format",
+        metavar="NAME",
+        help=f"What the file is: {', '.join(KINDS)}. Default: its content tells.",
+    ),
+]
 SessionId = Annotated[
     str, typer.Argument(metavar="SESSION", help="A session id, as `clawvm sessions` lists it.")
 ]

@@ -6,6 +6,7 @@ import shlex
 import uuid
 from collections.abc import Iterable
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -13,15 +14,16 @@ import typer
 from rich.progress import track
 
 from clawvm.cli.connection import connect
-from clawvm.cli.options import DEFAULT_NAMESPACE, AsJson, Namespace, Url
+from clawvm.cli.log_view import print_warnings
+from clawvm.cli.options import DEFAULT_NAMESPACE, AsJson, FileFormat, Namespace, Url
+from clawvm.cli.replay_folder import replay_folder
 from clawvm.cli.replay_policies import compare_policies
 from clawvm.cli.replay_view import print_report
 from clawvm.cli.terminal import console, counted, print_json, print_line
-from clawvm.client.inspection import Inspector
 from clawvm.core.errors import InvalidInputError
-from clawvm.formats.transcripts import read_transcript
+from clawvm.formats.transcripts import check_kind, read_transcript
 from clawvm.replay import runner
-from clawvm.replay.report import Report, build_report
+from clawvm.replay.report import Report, replay_and_report
 from clawvm.turn.settings import DEFAULT_BUDGET
 
 commands = typer.Typer()
@@ -32,9 +34,9 @@ def replay(
     file: Annotated[
         Path,
         typer.Argument(
-            metavar="FILE",
-            help="OpenAI chat messages: a JSON list, an object with messages and tools, "
-            "or JSON Lines. With --policy, also a workload file.",
+            metavar="PATH",
+            help="A Claude Code, Codex or pi log; a request body or list of messages for OpenAI "
+            "or Anthropic; or a folder of those. With --policy, also a workload file.",
         ),
     ],
     more_policies: Annotated[list[str] | None, typer.Argument(hidden=True)] = None,
@@ -61,13 +63,16 @@ def replay(
     session: Annotated[
         str | None, typer.Option(metavar="ID", help="A new session's id. Default: a fresh one.")
     ] = None,
+    kind: FileFormat = None,
     url: Url = None,
     namespace: Namespace = DEFAULT_NAMESPACE,
     as_json: AsJson = False,
 ) -> None:
     """Fit a recorded transcript to a budget, turn by turn. No model is called."""
     if more_policies and not policy:
-        raise InvalidInputError(f"replay takes one file; {more_policies[0]!r} is one too many.")
+        raise InvalidInputError(
+            f"replay takes one file or folder; {more_policies[0]!r} is one too many."
+        )
     if policy:
         # An option takes one value, so in `--policy a b` the rest arrive as arguments.
         words = [str(file), *(more_policies or ())]
@@ -75,24 +80,30 @@ def replay(
         policy += words
         if session is not None:
             raise InvalidInputError("--policy stores no session, so it takes no --session.")
-        compare_policies(file, policy, budget, weights or "tuned", as_json)
+        compare_policies(file, kind, policy, budget, weights or "tuned", as_json)
         return
     if weights:
         raise InvalidInputError("--weights needs --policy.")
     budget = budget or DEFAULT_BUDGET
-    transcript = read_transcript(file)
+    if file.is_dir():
+        check_kind(kind)
+        if session is not None:
+            raise InvalidInputError("A folder's sessions are not kept, so it takes no --session.")
+        with connect(url, namespace) as vm:
+            replay_folder(vm, file, budget, kind, as_json)
+        return
+    transcript = read_transcript(file, kind)
+    print_warnings(file, transcript.warnings)
     if session is None:
         session = f"replay-{uuid.uuid4().hex[:8]}"
     with connect(url, namespace) as vm:
-        target = vm.session(session, budget=budget, format=transcript.format)
-        total = len(runner.request_ends(transcript))
-        turns = _with_progress(runner.replay(transcript, target), total, file)
-        report = build_report(transcript, turns, Inspector(vm), session, budget)
+        progress = partial(_with_progress, total=len(runner.request_ends(transcript)), file=file)
+        report = replay_and_report(vm, transcript, session, budget, progress)
     if as_json:
         print_json(asdict(report))
     else:
         print_report(report)
-        _print_next_steps(report, namespace, url)
+        _print_next_steps(report, session, namespace, url)
 
 
 def _with_progress(turns: Iterable[runner.Turn], total: int, file: Path) -> list[runner.Turn]:
@@ -103,19 +114,19 @@ def _with_progress(turns: Iterable[runner.Turn], total: int, file: Path) -> list
     )
 
 
-def _print_next_steps(report: Report, namespace: str, url: str | None) -> None:
+def _print_next_steps(report: Report, session: str, namespace: str, url: str | None) -> None:
     # The URL is not repeated, as it may hold a password.
     how = ", with the same --url" if url else ""
     print_line()
-    print_line(f"Stored as session {report.session}. To look into it{how}:", style="bold")
+    print_line(f"Stored as session {session}. To look into it{how}:", style="bold")
     steps = [["pages"], ["log"]]
     if report.turns:
         repacks = [turn for turn in report.turns if turn.repack]
         steps.insert(0, ["explain", "--turn", str((repacks or report.turns)[-1].turn)])
     shared = [] if namespace == DEFAULT_NAMESPACE else [f"--namespace={namespace}"]
     for command, *options in steps:
-        if report.session.startswith("-"):
-            arguments = [*options, *shared, "--", report.session]
+        if session.startswith("-"):
+            arguments = [*options, *shared, "--", session]
         else:
-            arguments = [report.session, *options, *shared]
+            arguments = [session, *options, *shared]
         print_line(f"  {shlex.join(['clawvm', command, *arguments])}")

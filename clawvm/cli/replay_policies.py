@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
+from clawvm.cli.log_view import print_warnings
 from clawvm.cli.terminal import console, counted, print_json, print_line, print_table
 from clawvm.core.errors import InvalidInputError
 from clawvm.replay.policies.engine import Outcome, play
@@ -20,12 +22,12 @@ METHOD = (
 
 
 def compare_policies(
-    file: Path, names: list[str], budget: int | None, weights: str, as_json: bool
+    file: Path, kind: str | None, names: list[str], budget: int | None, weights: str, as_json: bool
 ) -> None:
     policies = policies_named(names)
     if weights not in WEIGHTS:
         raise InvalidInputError(f"--weights must be {' or '.join(WEIGHTS)}, not {weights!r}.")
-    workload = read_workload(file)
+    workload = read_workload(file, kind, partial(print_warnings, file))
     budget = budget or workload.budget or DEFAULT_BUDGET
     turns = len(workload.turns)
     print_line(f"Replaying {counted(turns, 'turn')} of {file}", style="dim", stderr=True)

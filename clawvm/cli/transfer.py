@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import re
 import tempfile
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -18,11 +19,15 @@ from clawvm.admin.importing import OVER_LIMIT, Plan, import_workspace
 from clawvm.admin.markdown_export import markdown_blocks
 from clawvm.admin.workspace import Workspace, read_workspace
 from clawvm.cli.connection import WHOLE_SCOPE_TIMEOUT, chosen_memory, connect
-from clawvm.cli.options import DEFAULT_NAMESPACE, AsJson, Namespace, Url, UserScope
+from clawvm.cli.import_session import import_session
+from clawvm.cli.options import DEFAULT_NAMESPACE, AsJson, FileFormat, Namespace, Url, UserScope
 from clawvm.cli.terminal import counted, print_json, print_line, print_table, without_controls
 from clawvm.core.errors import InvalidInputError
 
 commands = typer.Typer()
+
+_EXPORT_RECORD = re.compile(r'\{[^{]*"record"\s*:')
+_JSON = re.compile(r"(\[\s*)?\{")
 
 
 @commands.command("import")
@@ -31,16 +36,28 @@ def import_(
         Path,
         typer.Argument(
             metavar="PATH",
-            help="An OpenClaw workspace folder, an AGENTS.md or CLAUDE.md file, or an export.",
+            help="An OpenClaw workspace folder, an AGENTS.md or CLAUDE.md file, an export, "
+            "or a log or transcript such as replay reads.",
         ),
     ],
     user: UserScope = None,
+    session: Annotated[
+        str | None,
+        typer.Option(metavar="ID", help="For a log or transcript. Default: its own id or name."),
+    ] = None,
+    kind: FileFormat = None,
     url: Url = None,
     namespace: Namespace = DEFAULT_NAMESPACE,
     as_json: AsJson = False,
 ) -> None:
-    """Read an agent's Markdown files into memory pages, or restore an export."""
-    if _is_export(path):
+    """Read an agent's Markdown files into memory pages, store a log, or restore an export."""
+    content = "transcript" if kind else _content_of(path)
+    if content == "transcript":
+        import_session(path, kind, session, user, url, namespace, as_json)
+        return
+    if session is not None:
+        raise InvalidInputError("--session applies only to a log or a transcript.")
+    if content == "export":
         if user is not None:
             raise InvalidInputError("An export names its own users, so --user does not apply.")
         with connect(url, namespace, timeout=WHOLE_SCOPE_TIMEOUT) as vm:
@@ -89,12 +106,15 @@ def export(
         print_line(f"Wrote namespace {namespace} to {file} ({counted(size, 'byte')}).")
 
 
-def _is_export(path: Path) -> bool:
+def _content_of(path: Path) -> Literal["workspace", "export", "transcript"]:
     if path.suffix.casefold() == ".md" or path.is_dir():
-        return False
+        return "workspace"
     with open_text(path) as file:
         opening = file.read(1_000).lstrip()
-    return opening.startswith("{") or not opening or path.suffix.casefold() in (".json", ".jsonl")
+    if not opening or _EXPORT_RECORD.match(opening):
+        return "export"
+    is_json = _JSON.match(opening) or path.suffix.casefold() in (".json", ".jsonl")
+    return "transcript" if is_json else "workspace"
 
 
 def _write_whole(path: Path, lines: Iterable[str]) -> int:

@@ -2,128 +2,154 @@
 
 from __future__ import annotations
 
-import json
-import re
-import sys
-from collections.abc import Callable, Iterator
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple
 
 from clawvm.core.errors import InvalidInputError
 from clawvm.formats import get_format
-from clawvm.formats.messages import accept_all
+from clawvm.formats.base import Json, View
+from clawvm.formats.bodies import format_of
+from clawvm.formats.json_files import JsonValues, read_json_values
+from clawvm.formats.logs import HARNESSES
+from clawvm.formats.logs.base import Compaction, records_of
+from clawvm.formats.messages import accept_all, accept_system, require_message_count
 
-MAX_FILE_BYTES = 512 * 2**20
-SHAPES = 'a JSON list of messages, an object with "messages", or JSON Lines of messages'
+KINDS = (*HARNESSES, "openai", "anthropic", "responses")
+NOT_A_TRANSCRIPT = "NOT_A_TRANSCRIPT"
+"""The code of the error for a file that is sound, but holds no conversation."""
 
-_NOT_BLANK = re.compile(r"[^ \t\n]")
+SHAPES = (
+    'a JSON list of messages, an object with "messages" or "input", JSON Lines of messages, '
+    "or a log of Claude Code, Codex or pi"
+)
 
-T = TypeVar("T")
+
+class Piece(NamedTuple):
+    """What becomes one page."""
+
+    at: int
+    """The position of its first message; -1 for a piece of `system`."""
+    message: Json
+    view: View
 
 
 @dataclass(frozen=True, kw_only=True)
 class Transcript:
-    messages: list[dict[str, Any]]
-    tools: list[dict[str, Any]] = field(default_factory=list)
+    messages: list[Json]
+    tools: list[Json] = field(default_factory=list)
+    system: Any = None
+    """Anthropic's `system`, or the `instructions` of Responses."""
     format: str = "openai"
+    harness: str | None = None
+    """Whose log it is. The fields from here on are only a log's; `logs.base.Log` explains them."""
+    id: str | None = None
+    compactions: Sequence[Compaction] = ()
+    unknown: Mapping[str, int] = field(default_factory=dict)
+    left_out: Mapping[str, int] = field(default_factory=dict)
+    warnings: Sequence[str] = ()
+
+    @cached_property
+    def pieces(self) -> list[Piece]:
+        format = get_format(self.format)
+        system = format.system_pieces(self.system)
+        split = [*((-1, piece) for piece in system), *format.split(self.messages)]
+        return [Piece(at, piece, format.view(piece)) for at, piece in split]
+
+    def request(self, end: int) -> dict[str, Any]:
+        """The arguments of `assemble` for the first `end` messages."""
+        return {"messages": self.messages[:end], "tools": self.tools, "system": self.system}
+
+    def pieces_before(self, end: int) -> int:
+        """How many pieces the system text and the first `end` messages make."""
+        return bisect_left(self.pieces, end, key=lambda piece: piece.at)
 
 
-def read_transcript(path: Path) -> Transcript:
-    """Read a transcript. Its content tells its shape; the file's name plays no part."""
-    return read_json_values(path, transcript_of)
+def read_transcript(path: Path, kind: str | None = None) -> Transcript:
+    """Its content tells which of `KINDS` it is, unless `kind` does. Its name plays no part."""
+    check_kind(kind)
+    return read_json_values(path, partial(transcript_of, kind=kind))
 
 
-def read_json_values(path: Path, parse: Callable[[dict[int, Any]], T]) -> T:
-    """`parse` gets the file's values by first line. Errors are given the file's name and line."""
-    try:
-        return parse(dict(_numbered_values(_read_text(path))))
-    except InvalidInputError as error:
-        place = f"{path}, line {error.line}" if error.line else path
-        raise InvalidInputError(
-            f"{place}: {error}", code=error.code, index=error.index, line=error.line
-        ) from None
+def check_kind(kind: str | None) -> None:
+    if kind is not None and kind not in KINDS:
+        raise InvalidInputError(f"Unknown format {kind!r}. Use one of: {', '.join(KINDS)}.")
 
 
-def _read_text(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            # A pipe has no size until it is read.
-            too_large = path.stat().st_size > MAX_FILE_BYTES
-            data = b"" if too_large else file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise InvalidInputError(f"cannot be read: {error.strerror}") from None
-    if too_large or len(data) > MAX_FILE_BYTES:
-        raise InvalidInputError(f"is larger than the limit of {MAX_FILE_BYTES // 2**20} MB")
-    try:
-        text = data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InvalidInputError("not valid Unicode; save the file as UTF-8", line=line) from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+def harness_of(values: JsonValues) -> str | None:
+    records = (value for value in values.by_line.values() if isinstance(value, dict))
+    signs = (name for each in records for name in HARNESSES if HARNESSES[name].recognises(each))
+    return next(signs, None)
 
 
-def _numbered_values(text: str) -> Iterator[tuple[int, Any]]:
-    """Each top-level JSON value, with the line that it starts on."""
-    # Not orjson, which rounds large integers and refuses lone surrogates.
-    decoder = json.JSONDecoder()
-    line, start, end = 1, 0, 0
-    while found := _NOT_BLANK.search(text, end):
-        if end and "\n" not in text[end : found.start()]:
-            line += text.count("\n", start, end)
-            raise InvalidInputError("invalid JSON: more text follows a complete value", line=line)
-        line += text.count("\n", start, found.start())
-        start = found.start()
-        try:
-            value, end = decoder.raw_decode(text, start)
-        except json.JSONDecodeError as error:
-            raise _syntax_error(error, start, line) from None
-        except RecursionError:
-            raise InvalidInputError("JSON is nested too deeply", line=line) from None
-        except ValueError:
-            digits = sys.get_int_max_str_digits()
-            raise InvalidInputError(f"a number has over {digits:,} digits", line=line) from None
-        yield line, value
+def transcript_of(values: JsonValues, kind: str | None = None) -> Transcript:
+    if not values.by_line:
+        raise InvalidInputError(f"is empty; expected {SHAPES}", code=NOT_A_TRANSCRIPT)
+    kind = kind or harness_of(values)
+    return _from_log(values, kind) if kind in HARNESSES else _from_messages(values.whole(), kind)
 
 
-def _syntax_error(error: json.JSONDecodeError, start: int, line: int) -> InvalidInputError:
-    # The parser notices that a line of JSON Lines was cut short only on the line after it.
-    parsed = error.doc[start : error.pos].rstrip()
-    if error.lineno > line and len(parsed) > 1 and "\n" not in parsed:
-        return InvalidInputError("invalid JSON: the line ends in the middle of a value", line=line)
-    problem = error.msg.removesuffix(" at").removesuffix(" starting")
-    return InvalidInputError(f"invalid JSON at column {error.colno}: {problem}", line=error.lineno)
+def _from_log(values: JsonValues, harness: str) -> Transcript:
+    log = HARNESSES[harness].read(records_of(values.by_line))
+    if not log.messages:
+        raise InvalidInputError(f"holds no messages, read as {harness}", code=NOT_A_TRANSCRIPT)
+    require_message_count(len(log.messages))
+    if values.cut_off:
+        log.warnings.append(f"line {values.cut_off.line} is cut off; the log is read up to there")
+    return Transcript(
+        messages=log.messages,
+        system=log.system,
+        format=log.format,
+        harness=harness,
+        id=log.id,
+        compactions=log.compactions,
+        unknown=dict(log.unknown),
+        left_out=dict(+log.left_out),
+        warnings=log.warnings,
+    )
 
 
-def transcript_of(values_by_line: dict[int, Any]) -> Transcript:
+def _from_messages(values_by_line: dict[int, Any], format: str | None) -> Transcript:
     values, lines = list(values_by_line.values()), list(values_by_line)
-    if not values:
-        raise InvalidInputError(f"is empty; expected {SHAPES}")
     first = values[0]
     if isinstance(first, dict) and "role" in first:
         try:
-            return _checked(values, [])
+            return _from_body({"messages": values}, format)
         except InvalidInputError as error:
             error.line = None if error.index is None else lines[error.index]
             raise
     if isinstance(first, dict) and "workload" in first and "messages" not in first:
-        raise InvalidInputError("is a workload, not a transcript; replay it with --policy all")
-    document = {"messages": first} if isinstance(first, list) else first
-    if not isinstance(document, dict) or "messages" not in document:
-        raise InvalidInputError(f"expected {SHAPES}", line=lines[0])
+        problem = "is a workload, not a transcript; replay it with --policy all"
+        raise InvalidInputError(problem, code=NOT_A_TRANSCRIPT)
+    body = {"messages": first} if isinstance(first, list) and _may_be_messages(first) else first
+    if not isinstance(body, dict) or not body.keys() & {"messages", "input"}:
+        raise InvalidInputError(f"expected {SHAPES}", code=NOT_A_TRANSCRIPT, line=lines[0])
     if len(values) > 1:
         raise InvalidInputError("more follows the transcript; keep one per file", line=lines[1])
-    tools = document.get("tools")
-    return _checked(document["messages"], [] if tools is None else tools)
+    return _from_body(body, format)
 
 
-def _checked(messages: Any, tools: Any) -> Transcript:
+def _may_be_messages(items: list[Any]) -> bool:
+    return not items or any(isinstance(item, dict) and "role" in item for item in items)
+
+
+def _from_body(body: Json, format: str | None) -> Transcript:
+    format = format or format_of(body)
+    key = "messages" if "messages" in body else "input"
+    messages, tools = body[key], body.get("tools")
+    if key == "input" and isinstance(messages, str):
+        messages = [{"role": "user", "content": messages}]
     if not isinstance(messages, list):
-        raise InvalidInputError('"messages" must be a list')
+        raise InvalidInputError(f'"{key}" must be a list')
     if not messages:
-        raise InvalidInputError("holds no messages")
+        raise InvalidInputError("holds no messages", code=NOT_A_TRANSCRIPT)
+    tools = [] if tools is None else tools
     if not isinstance(tools, list) or not all(isinstance(tool, dict) for tool in tools):
         raise InvalidInputError('"tools" must be a list of objects')
-    transcript = Transcript(messages=messages, tools=tools)
-    accept_all(get_format(transcript.format), messages)
-    return transcript
+    accept_all(get_format(format), messages)
+    system = body.get("system" if key == "messages" else "instructions") or None
+    accept_system(get_format(format), system)
+    return Transcript(messages=messages, tools=tools, system=system, format=format)

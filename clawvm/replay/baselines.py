@@ -16,11 +16,11 @@ class Baselines:
 
     def __init__(self, transcript: Transcript, ends: Sequence[int]) -> None:
         format, counter = get_format(transcript.format), get_counter(None)
-        sizes = (format.count(message, counter) for message in transcript.messages)
+        sizes = (format.count(piece.message, counter) for piece in transcript.pieces)
         tools = format.count_tools(transcript.tools, counter)
         self._tokens_before = list(accumulate(sizes, initial=tools))
-        self._roles = [format.view(message).role for message in transcript.messages]
-        self._ends = ends
+        self._roles = [piece.view.role for piece in transcript.pieces]
+        self._ends = [transcript.pieces_before(end) for end in ends]
 
     def send_everything(self) -> list[RequestSize]:
         totals = [self._tokens_before[end] for end in self._ends]

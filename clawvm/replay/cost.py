@@ -40,3 +40,13 @@ def total_usage(requests: Sequence[RequestSize], budget: int) -> Usage:
         peak_tokens=max((request.tokens for request in requests), default=0),
         over_budget=sum(request.tokens > budget for request in requests),
     )
+
+
+def combined_usage(usages: Sequence[Usage]) -> Usage:
+    return Usage(
+        cost=sum(usage.cost for usage in usages),
+        tokens=sum(usage.tokens for usage in usages),
+        cached_tokens=sum(usage.cached_tokens for usage in usages),
+        peak_tokens=max(usage.peak_tokens for usage in usages),
+        over_budget=sum(usage.over_budget for usage in usages),
+    )

@@ -10,11 +10,11 @@ import re
 from collections.abc import Iterator
 from functools import cache
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from clawvm.formats import get_format
 from clawvm.formats.base import View
 from clawvm.formats.transcripts import Transcript
+from clawvm.formats.values import leaves
 from clawvm.replay.runner import request_ends
 
 _SHORTEST_IDENTIFIER = 5
@@ -39,7 +39,7 @@ class Needs(NamedTuple):
 
 def needs_of(transcript: Transcript) -> dict[int, Needs]:
     """For each request, by the length of its history."""
-    views = list(map(get_format(transcript.format).view, transcript.messages))
+    views = [piece.view for piece in transcript.pieces]
     texts = [f"{readable_text(view)}\n" for view in views]
     everything, starts = "".join(texts), list(accumulate(map(len, texts), initial=0))
     first_seen = cache(everything.find)
@@ -49,10 +49,11 @@ def needs_of(transcript: Transcript) -> dict[int, Needs]:
         return frozenset(fact for fact in facts if 0 <= first_seen(fact) < starts[end])
 
     needs = {}
-    for end in request_ends(transcript):
+    for messages in request_ends(transcript):
+        end = transcript.pieces_before(messages)
         called = _argument_text(views[end])
         earlier = [text for index, text in asks if index < end][:-1]
-        needs[end] = Needs(
+        needs[messages] = Needs(
             taken(_identifiers(called), end),
             taken(_lines(called), end),
             frozenset(text for text in earlier if 0 < len(text) <= _LONGEST_MESSAGE),
@@ -71,17 +72,9 @@ def _argument_text(view: View) -> str:
 
 def _values(arguments: str) -> Iterator[str]:
     try:
-        waiting: list[Any] = [json.loads(arguments)]
+        return leaves(json.loads(arguments))
     except (ValueError, RecursionError):
-        waiting = [arguments]
-    while waiting:
-        match waiting.pop():
-            case dict(fields):
-                waiting += fields.values()
-            case list(items):
-                waiting += items
-            case value:
-                yield str(value)
+        return leaves(arguments)
 
 
 def _identifiers(text: str) -> Iterator[str]:

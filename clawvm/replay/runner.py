@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from clawvm.client.sync import Session
 from clawvm.core.errors import BudgetError, InvalidInputError
 from clawvm.core.faults import Fault
 from clawvm.formats.transcripts import Transcript
+from clawvm.turn.render import Prompt
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,24 +27,30 @@ class Turn:
 
 
 def request_ends(transcript: Transcript) -> list[int]:
-    """The length of the history at each model call: one before each assistant message."""
-    roles = (message["role"] for message in transcript.messages)
-    return [index for index, role in enumerate(roles) if role == "assistant" and index > 0]
+    """The length of the history at each model call: one before each reply."""
+    return [at for at, _, view in transcript.pieces if view.role == "assistant" and at > 0]
 
 
-def replay(transcript: Transcript, session: Session) -> Iterator[Turn]:
-    """Yield each turn. Once exhausted, the session's history is the whole transcript."""
+def replay(
+    transcript: Transcript, session: Session, observe: Callable[[int, Prompt], None] | None = None
+) -> Iterator[Turn]:
+    """Yield each turn. Once exhausted, the session's history is the whole transcript.
+
+    `observe` is given each request, after the length of its history.
+    """
     if session.history():
         # Replaying would branch the history of whoever is using it.
         raise InvalidInputError("That session already has messages. Replay into a new one.")
     stored = 0
     for end in request_ends(transcript):
         try:
-            prompt = session.assemble(transcript.messages[:end], tools=transcript.tools)
+            prompt = session.assemble(**transcript.request(end))
         except BudgetError as error:
             error.add_note(f"The replay stopped after {end:,} of the transcript's messages.")
             raise
         stored = end
+        if observe:
+            observe(end, prompt)
         yield Turn(
             turn=prompt.turn,
             messages=end,

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from pydantic import Field, ValidationError
 
 from clawvm.core.errors import InvalidInputError
-from clawvm.formats.transcripts import read_json_values, transcript_of
+from clawvm.formats.json_files import JsonValues, read_json_values
+from clawvm.formats.transcripts import check_kind, harness_of, transcript_of
 from clawvm.replay.policies.recorded import workload_of
 from clawvm.replay.policies.workload import Name, Page, Record, Turn, Workload
 
@@ -20,17 +22,24 @@ class _Header(Record):
     budget: Annotated[int, Field(ge=1)] | None = None
 
 
-def read_workload(path: Path) -> Workload:
+def read_workload(
+    path: Path, kind: str | None = None, warn: Callable[[Sequence[str]], None] | None = None
+) -> Workload:
     """Read a workload file, or make a workload of a transcript. The content tells which."""
+    check_kind(kind)
 
-    def parse(values: dict[int, Any]) -> Workload:
-        first = next(iter(values.values()), None)
+    def parse(values: JsonValues) -> Workload:
+        first = next(iter(values.by_line.values()), None)
         if first and isinstance(first, list) and _is_header(first[0]):
             problem = "a workload is JSON Lines, not a list; put each object on a line of its own"
-            raise InvalidInputError(problem, line=min(values))
-        if isinstance(first, dict) and not first.keys() & {"role", "messages"}:
-            return _workload(values)
-        return workload_of(transcript_of(values), path.name)
+            raise InvalidInputError(problem, line=min(values.by_line))
+        other = isinstance(first, dict) and not first.keys() & {"role", "messages", "input"}
+        if other and not kind and not harness_of(values):
+            return _workload(values.whole())
+        transcript = transcript_of(values, kind)
+        if warn:
+            warn(transcript.warnings)
+        return workload_of(transcript, path.name)
 
     return read_json_values(path, parse)
 

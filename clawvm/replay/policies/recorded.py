@@ -25,7 +25,7 @@ Forms = dict[Resolution, str]
 
 def workload_of(transcript: Transcript, name: str) -> Workload:
     format, count = get_format(transcript.format), get_counter(None)
-    views = list(map(format.view, transcript.messages))
+    views = [piece.view for piece in transcript.pieces]
     pages, forms = [], []
     for index, view in enumerate(views):
         page, texts = _page(index, view, count)
@@ -33,7 +33,8 @@ def workload_of(transcript: Transcript, name: str) -> Workload:
         forms.append(texts)
     results, repeats = _Results(views, forms), _repeats(views)
     turns, start = [], 0
-    for end, needs in needs_of(transcript).items():
+    for messages, needs in needs_of(transcript).items():
+        end = transcript.pieces_before(messages)
         new = [page.page for page in pages[start:end]]
         demand = results.demand(needs.identifiers | needs.lines, end)
         turns.append(Turn(new=new, demand=demand, repeat=repeats.get(end, [])))

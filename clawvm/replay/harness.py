@@ -1,0 +1,88 @@
+"""What the recording harness's model had before it, rebuilt from the compactions in its log."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
+from typing import NamedTuple
+
+from clawvm.formats import get_format
+from clawvm.formats.base import View
+from clawvm.formats.logs.base import Compaction
+from clawvm.formats.transcripts import Transcript
+from clawvm.replay.cost import RequestSize
+from clawvm.replay.needs import readable_text
+from clawvm.resolutions.tokens import get_counter
+
+
+class Held(NamedTuple):
+    """A piece of the harness's context."""
+
+    at: int
+    tokens: int
+    text: str
+    answers: str | None
+
+
+class Cut(NamedTuple):
+    compaction: Compaction
+    removed: Sequence[Held]
+    after: Sequence[Held]
+    tokens_before: int
+    tokens_after: int
+
+
+class Request(NamedTuple):
+    end: int
+    size: RequestSize
+    context: Sequence[Held]
+    """Valid until the next step."""
+
+
+class HarnessContext:
+    """Between compactions it only grows. After one it is the summary and what was spared."""
+
+    def __init__(self, transcript: Transcript) -> None:
+        self._format, self._count = get_format(transcript.format), get_counter(None)
+        self._transcript = transcript
+        self._tools = self._format.count_tools(transcript.tools, self._count)
+        self._context: list[Held] = []
+        self._tokens, self._cached = self._tools, 0
+
+    def steps(self, ends: Sequence[int]) -> Iterator[Cut | Request]:
+        """Each compaction and each request, in order."""
+        pieces = deque(self._transcript.pieces)
+        cuts: list[tuple[int, Compaction | None]] = [
+            (c.at, c) for c in self._transcript.compactions
+        ]
+        for end, compaction in sorted([*cuts, *((end, None) for end in ends)], key=lambda s: s[0]):
+            while pieces and pieces[0].at < end:
+                piece = pieces.popleft()
+                self._context.append(self._held(piece.at, piece.view))
+                self._tokens += self._context[-1].tokens
+            if compaction:
+                yield self._cut(compaction)
+            else:
+                yield Request(end, RequestSize(self._tokens, self._cached), self._context)
+                self._cached = self._tokens
+
+    def _cut(self, compaction: Compaction) -> Cut:
+        def spared(held: Held) -> bool:
+            kept = held.at in compaction.kept and held.answers not in compaction.cleared
+            return kept or held.at < 0
+
+        before, tokens_before = self._context, self._tokens
+        # It goes by the position of the last message that it covers, as a later one may spare it.
+        at = max(0, (compaction.kept.start if compaction.kept else compaction.at) - 1)
+        views = (self._format.view(piece) for _, piece in self._format.split(compaction.added))
+        after = [*filter(spared, before), *(self._held(at, view) for view in views)]
+        after.sort(key=lambda held: held.at)
+        same = takewhile(lambda pair: pair[0] is pair[1], zip(before, after, strict=False))
+        self._cached = min(self._cached, self._tools + sum(held.tokens for held, _ in same))
+        self._context, self._tokens = list(after), self._tools + sum(h.tokens for h in after)
+        removed = [held for held in before if not spared(held)]
+        return Cut(compaction, removed, after, tokens_before, self._tokens)
+
+    def _held(self, at: int, view: View) -> Held:
+        return Held(at, view.tokens(self._count), readable_text(view), view.answers)
