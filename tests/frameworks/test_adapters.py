@@ -81,6 +81,7 @@ def test_every_way_to_run_is_fitted_and_keeps_the_history_whole(
         assert prompt.cache_break in (None, "overflow")
 
 
+@pytest.mark.frameworks
 def test_parallel_reads_share_the_room_and_go_out_as_they_were_returned(Harness, vm):
     together = [Call("memory_read", {"page": f"m{page}"}) for page in (3, 5, 7, 9)]
     script = Script([*reads(0, 9), together])
@@ -121,6 +122,7 @@ def test_rules_in_memory_reach_the_model_as_system_text(Harness, vm):
     assert [m["role"] for m in request.messages if "emoji" in m["content"]] == ["system"]
 
 
+@pytest.mark.frameworks
 def test_without_memory_tools_none_is_offered_or_named(Harness, vm):
     script = Script(reads(0, 9))
     Harness(script, Harness.adapter(vm, budget=BUDGET, memory_tools=False)).run(ASK)
@@ -140,6 +142,7 @@ def test_a_reusable_tool_is_not_run_twice(Harness, mode, redis_url, namespace):
     assert_holds_log(script.requests[-1].last_result, 0)
 
 
+@pytest.mark.frameworks
 def test_the_schema_of_structured_output_counts(Harness, vm):
     class Verdict(BaseModel):
         healthy: bool = Field(description="Whether every worker is healthy. " * 150)
@@ -152,6 +155,7 @@ def test_the_schema_of_structured_output_counts(Harness, vm):
     assert vm.session("chat").prompt_at(1).tokens >= script.requests[0].tokens > 1_000
 
 
+@pytest.mark.frameworks
 @pytest.mark.parametrize("mode", ["sync", "async"])
 def test_reported_usage_corrects_the_count(Harness, mode, vm):
     script = Script(reads(0, 10), usage=1.5)
@@ -167,6 +171,7 @@ def test_an_overflow_is_fitted_again_and_retried(Harness, mode, vm):
     assert retried.tokens < refused.tokens
 
 
+@pytest.mark.frameworks
 def test_retries_are_bounded_and_other_errors_are_not_retried(Harness, vm):
     script = Script([*reads(0, 6), *(Harness.overflow(OVERFLOW) for _ in range(5))])
     with pytest.raises(Exception, match=OVERFLOW):

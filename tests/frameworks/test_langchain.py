@@ -16,6 +16,8 @@ from clawvm.integrations.langchain import ClawVMMiddleware
 from tests.frameworks.script import ASK, BUDGET, SYSTEM, Call, Script, assert_holds_log, log, reads
 from tests.frameworks.with_langchain import Harness, Model
 
+pytestmark = pytest.mark.frameworks
+
 IMAGE = {"type": "image", "base64": "iVBORw0KGgo" * 5_000, "mime_type": "image/png"}
 
 

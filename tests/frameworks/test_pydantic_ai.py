@@ -12,6 +12,8 @@ from tests.frameworks.script import ASK, BUDGET, SYSTEM, Call, Script, log, read
 from tests.frameworks.with_pydantic_ai import Harness, scripted
 from tests.support import providers
 
+pytestmark = pytest.mark.frameworks
+
 IMAGE = BinaryImage(b"\x89PNG" * 10_000, media_type="image/png")
 
 
@@ -170,7 +172,6 @@ def real_model(format, url):
     return kind("gpt-5", provider=OpenAIProvider(base_url=f"{url}/v1", api_key="none"))
 
 
-@pytest.mark.frameworks
 @pytest.mark.filterwarnings("ignore:Model .* is deprecated")
 @pytest.mark.parametrize("format", providers.PROVIDERS)
 def test_the_real_models_send_what_each_provider_accepts(format, vm):
