@@ -153,7 +153,10 @@ class AnthropicMessages(Format):
         marks = common.marks_on(blocks)
         if isinstance(message.get(MARK), dict):
             marks.append((-1, message[MARK]))
-        blocks = [without(block, MARK) for block in blocks] or blocks_of(common.EMPTY)
+        blocks = [without(block, MARK) for block in blocks]
+        # A reply that was cut off can end in thinking, which the API refuses as it does no content.
+        if not blocks or is_signed(blocks[-1]):
+            blocks += blocks_of(common.EMPTY)
         return without(message, MARK) | {"content": blocks}, marks
 
     def mark(self, message: Json, block: int, value: Json) -> None:

@@ -10,7 +10,15 @@ from tests.support.contract import answered_calls, text_of
 from tests.support.dialects import DIALECTS
 from tests.support.histories import assistant, system, user, words
 from tests.support.providers.anthropic import lifetimes, located_blocks, without_mark
-from tests.support.providers.blocks import SCHEMA, marked, said, tool_result, tool_use, web_search
+from tests.support.providers.blocks import (
+    SCHEMA,
+    marked,
+    said,
+    thinking,
+    tool_result,
+    tool_use,
+    web_search,
+)
 
 DIALECT = DIALECTS["anthropic"]
 READ = {"name": "read_file", "input_schema": SCHEMA}
@@ -193,6 +201,7 @@ def test_a_compaction_block_goes_back_unchanged(assemble):
     [
         [assistant("How can I help?"), user(ASK)],
         [user(ASK), said("assistant"), user("Hello?")],
+        [user(ASK), said("assistant", thinking()), user("Hello?")],
         [user(""), said("assistant", "", " \n"), said("user", "", ASK)],
         [
             user(ASK),
@@ -201,7 +210,14 @@ def test_a_compaction_block_goes_back_unchanged(assemble):
         ],
         [user(ASK), said("assistant", tool_use("a")), said("user", tool_result("a", [marked("")]))],
     ],
-    ids=["reply first", "empty reply", "blank text", "empty error", "blank result"],
+    ids=[
+        "reply first",
+        "empty reply",
+        "only thinking",
+        "blank text",
+        "empty error",
+        "blank result",
+    ],
 )
 def test_what_anthropic_would_refuse_is_repaired_in_the_request_only(assemble, vm, history):
     assemble(history, system="")
