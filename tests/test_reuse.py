@@ -104,3 +104,15 @@ def test_editing_the_history_does_not_renew_a_lifetime(vm):
     history = ran(session, "quote")
     session.assemble([user("go on"), *history[1:]])
     assert again(session, "quote") == []
+
+
+@pytest.mark.parametrize("failed", [False, True])
+def test_a_result_marked_as_an_error_is_not_reused(vm, failed):
+    def asks(call_id):
+        use = {"type": "tool_use", "id": call_id, "name": "lookup", "input": {}}
+        return {"role": "assistant", "content": [use]}
+
+    answer = {"type": "tool_result", "tool_use_id": "a", "content": "busy", "is_error": failed}
+    session = vm.session("s", format="anthropic")
+    session.assemble([user("go"), asks("a"), user([answer])])
+    assert len(session.handle_tool_calls(asks("b"))) == (not failed)

@@ -23,12 +23,14 @@ if TYPE_CHECKING:
 _STORE_FAILED = "memory is unavailable, so this call failed. It does not mean that nothing is there"
 
 
-def run_calls(session: SessionOps, calls: Sequence[Call]) -> Op[list[Json]]:
+def run_calls(session: SessionOps, calls: Sequence[Call], others: int = 0) -> Op[list[Json]]:
+    """`others` is how many more calls of the same reply are answered apart, and share the room."""
     format, results = session.settings.format, []
     down, spent = False, 0
     for index, call in enumerate(calls):
+        left = len(calls) - index + others
         if call.name not in OWN_TOOL_NAMES:
-            reused = None if down else (yield from _reuse(session, call, len(calls) - index, spent))
+            reused = None if down else (yield from _reuse(session, call, left, spent))
             if reused:
                 results.append(format.result(call, reused[0]))
                 spent += reused[1]
@@ -37,7 +39,7 @@ def run_calls(session: SessionOps, calls: Sequence[Call]) -> Op[list[Json]]:
             if down:
                 raise ToolError("error", _STORE_FAILED)
             if call.name == MEMORY_READ.name:
-                text, tokens = yield from _read(session, call, len(calls) - index, spent)
+                text, tokens = yield from _read(session, call, left, spent)
                 spent += tokens
             else:
                 text = yield from _write(session, call)

@@ -157,13 +157,13 @@ class SessionOps:
             seq += _COMMITS_PER_READ
         return replay.turn, replay.blocks
 
-    def handle_tool_calls(self, reply: Any) -> Op[list[Json]]:
+    def handle_tool_calls(self, reply: Any, others: int = 0) -> Op[list[Json]]:
         format = self.settings.format
         views = [each.view for each in accept_all(format, format.messages_of(_plain_reply(reply)))]
         names = {name for name, policy in self.settings.tool_policies.items() if policy.reusable}
         names = names | OWN_TOOL_NAMES if self.settings.memory_tools else names - OWN_TOOL_NAMES
         calls = [call for view in views for call in view.calls if call.name in names]
-        return (yield from model_tools.run_calls(self, calls))
+        return (yield from model_tools.run_calls(self, calls, others))
 
     def report_usage(self, usage: Any) -> Op[None]:
         reported = reports.input_tokens(usage)

@@ -120,7 +120,9 @@ class AnthropicMessages(Format):
     def view(self, message: Json) -> View:
         fields = common.other_fields(message, _KNOWN_FIELDS) if not _is_response(message) else ""
         if result := _result(message):
-            view = View("tool", "", answers=result["tool_use_id"], unknown_fields=fields)
+            call = result["tool_use_id"]
+            failed = bool(result.get("is_error")) or result.get("status") == "failed"
+            view = View("tool", "", answers=call, unknown_fields=fields, failed=failed)
             return common.read_content(view, result.get("content"), _media)
         blocks = blocks_of(message.get("content"))
         calls = tuple(

@@ -64,6 +64,8 @@ class View(NamedTuple):
     """Valid wherever its message is."""
     call_kind: str = ""
     """The `kind` of the call that it answers."""
+    failed: bool = False
+    """It is a result that says that its call failed."""
     aside: bool = False
     """It has the user's role, but is the harness speaking."""
 

@@ -126,14 +126,12 @@ class Conversation:
 
         `among` is how many calls of the same reply ClawVM answers. They share the room.
         """
-        reply = _reply(name, arguments, among)
-        return _answer(self.run(lambda session: session.handle_tool_calls(reply)))
+        return _answer(self.run(_answering(name, arguments, among)))
 
     async def aanswer(
         self, name: str, arguments: str | Mapping[str, Any], among: int = 1
     ) -> str | None:
-        reply = _reply(name, arguments, among)
-        return _answer(await self.arun(lambda session: session.handle_tool_calls(reply)))
+        return _answer(await self.arun(_answering(name, arguments, among)))
 
     def used(self, input_tokens: int) -> None:
         """Report a reply's usage, if it has any. The reply is paid for, so this never fails it."""
@@ -170,12 +168,13 @@ def _text(name: Name) -> Any:
     return str(name) if type(name) is int or isinstance(name, UUID) else name
 
 
-def _reply(name: str, arguments: str | Mapping[str, Any], among: int) -> dict[str, Any]:
+def _answering(
+    name: str, arguments: str | Mapping[str, Any], among: int
+) -> Callable[[Session], list[Any]]:
     call = Call("call", name, arguments if isinstance(arguments, str) else to_json(arguments))
-    # Frameworks run calls one by one. Reads of nothing hold the room of this call's siblings.
-    siblings = [Call("sibling", MEMORY_READ.name, "{}")] * (among - 1)
-    return OpenAIChat().bare(View("assistant", "", (call, *siblings)))
+    reply = OpenAIChat().bare(View("assistant", "", (call,)))
+    return lambda session: session._run(session._ops.handle_tool_calls(reply, among - 1))
 
 
 def _answer(results: list[Any]) -> str | None:
-    return next((each["content"] for each in results if each["tool_call_id"] == "call"), None)
+    return results[0]["content"] if results else None

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from clawvm.formats import get_format
 from clawvm.formats.transcripts import Transcript
 from clawvm.replay.cost import RequestSize
-from clawvm.replay.harness import Cut, HarnessContext, Held, Request
+from clawvm.replay.finder import Finder
+from clawvm.replay.harness import Cut, HarnessContext, Request
 from clawvm.replay.needs import Needs, needs_of, readable_text
 from clawvm.turn.render import Prompt
 
@@ -65,11 +65,11 @@ class Comparison:
         self.facts = {kind: Facts() for kind in Needs._fields}
         """By kind. Pooled, the user's messages would swamp the rest, as every turn needs them."""
         self._format, self._needs = get_format(transcript.format), needs_of(transcript)
-        self._cuts: list[Cut] = []
         self._after_cuts: dict[int, list[Compacted]] = {}
-        self._traced: dict[str, int] = {}
+        self._dropped_by: dict[str, Compacted] = {}
         self._turn = 0
-        for step in HarnessContext(transcript).steps(list(self._needs)):
+        finder = Finder(fact for needs in self._needs.values() for facts in needs for fact in facts)
+        for step in HarnessContext(transcript, finder).steps(list(self._needs)):
             if isinstance(step, Cut):
                 self._compact(step)
             else:
@@ -93,7 +93,7 @@ class Comparison:
             tokens_after=cut.tokens_after,
             summary_readable=cut.compaction.readable,
         )
-        self._cuts.append(cut)
+        self._dropped_by.update(dict.fromkeys(cut.dropped, compacted))
         self.compactions.append(compacted)
         self._after_cuts.setdefault(compacted.turn, []).append(compacted)
 
@@ -101,24 +101,11 @@ class Comparison:
         self.requests.append(request.size)
         for kind, facts in self._needs[request.end]._asdict().items():
             for fact in sorted(facts):
-                held = not self._cuts or _holds(request.context, fact)
+                held = fact in request.facts
                 self.facts[kind].needed += 1
                 self.facts[kind].harness += held
-                if compacted := self._dropped_by(fact):
+                if compacted := self._dropped_by.pop(fact, None):
                     turn = len(self.requests)
                     compacted.dropped.append(
                         Dropped(kind=kind, text=fact, turn=turn, came_back=held)
                     )
-
-    def _dropped_by(self, fact: str) -> Compacted | None:
-        """The latest compaction that dropped it, of those since it was last needed."""
-        since, self._traced[fact] = self._traced.get(fact, 0), len(self._cuts)
-        for index in reversed(range(since, len(self._cuts))):
-            cut = self._cuts[index]
-            if _holds(cut.removed, fact) and not _holds(cut.after, fact):
-                return self.compactions[index]
-        return None
-
-
-def _holds(context: Sequence[Held], fact: str) -> bool:
-    return any(fact in held.text for held in reversed(context))

@@ -12,6 +12,7 @@ from clawvm.formats.base import View
 from clawvm.formats.logs.base import Compaction
 from clawvm.formats.transcripts import Transcript
 from clawvm.replay.cost import RequestSize
+from clawvm.replay.finder import Finder
 from clawvm.replay.needs import readable_text
 from clawvm.resolutions.tokens import get_counter
 
@@ -21,14 +22,14 @@ class Held(NamedTuple):
 
     at: int
     tokens: int
-    text: str
+    facts: frozenset[str]
     answers: str | None
 
 
 class Cut(NamedTuple):
     compaction: Compaction
-    removed: Sequence[Held]
-    after: Sequence[Held]
+    dropped: set[str]
+    """The facts that were in the context before it, and not after."""
     tokens_before: int
     tokens_after: int
 
@@ -36,18 +37,19 @@ class Cut(NamedTuple):
 class Request(NamedTuple):
     end: int
     size: RequestSize
-    context: Sequence[Held]
-    """Valid until the next step."""
+    facts: set[str]
+    """Those in the context. The next step changes it."""
 
 
 class HarnessContext:
     """Between compactions it only grows. After one it is the summary and what was spared."""
 
-    def __init__(self, transcript: Transcript) -> None:
+    def __init__(self, transcript: Transcript, finder: Finder) -> None:
         self._format, self._count = get_format(transcript.format), get_counter(None)
-        self._transcript = transcript
+        self._transcript, self._finder = transcript, finder
         self._tools = self._format.count_tools(transcript.tools, self._count)
         self._context: list[Held] = []
+        self._facts: set[str] = set()
         self._tokens, self._cached = self._tools, 0
 
     def steps(self, ends: Sequence[int]) -> Iterator[Cut | Request]:
@@ -61,10 +63,11 @@ class HarnessContext:
                 piece = pieces.popleft()
                 self._context.append(self._held(piece.at, piece.view))
                 self._tokens += self._context[-1].tokens
+                self._facts |= self._context[-1].facts
             if compaction:
                 yield self._cut(compaction)
             else:
-                yield Request(end, RequestSize(self._tokens, self._cached), self._context)
+                yield Request(end, RequestSize(self._tokens, self._cached), self._facts)
                 self._cached = self._tokens
 
     def _cut(self, compaction: Compaction) -> Cut:
@@ -80,9 +83,10 @@ class HarnessContext:
         after.sort(key=lambda held: held.at)
         same = takewhile(lambda pair: pair[0] is pair[1], zip(before, after, strict=False))
         self._cached = min(self._cached, self._tools + sum(held.tokens for held, _ in same))
-        self._context, self._tokens = list(after), self._tools + sum(h.tokens for h in after)
-        removed = [held for held in before if not spared(held)]
-        return Cut(compaction, removed, after, tokens_before, self._tokens)
+        self._context, self._tokens = after, self._tools + sum(h.tokens for h in after)
+        facts_before, self._facts = self._facts, {fact for held in after for fact in held.facts}
+        return Cut(compaction, facts_before - self._facts, tokens_before, self._tokens)
 
     def _held(self, at: int, view: View) -> Held:
-        return Held(at, view.tokens(self._count), readable_text(view), view.answers)
+        facts = self._finder.found_in(readable_text(view))
+        return Held(at, view.tokens(self._count), facts, view.answers)

@@ -8,13 +8,12 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator
-from functools import cache
-from itertools import accumulate
 from typing import NamedTuple
 
 from clawvm.formats.base import View
 from clawvm.formats.transcripts import Transcript
 from clawvm.formats.values import leaves
+from clawvm.replay.finder import Finder
 from clawvm.replay.runner import request_ends
 
 _SHORTEST_IDENTIFIER = 5
@@ -40,24 +39,22 @@ class Needs(NamedTuple):
 def needs_of(transcript: Transcript) -> dict[int, Needs]:
     """For each request, by the length of its history."""
     views = [piece.view for piece in transcript.pieces]
-    texts = [f"{readable_text(view)}\n" for view in views]
-    everything, starts = "".join(texts), list(accumulate(map(len, texts), initial=0))
-    first_seen = cache(everything.find)
-    asks = [(index, view.text.strip()) for index, view in enumerate(views) if view.role == "user"]
-
-    def taken(facts: Iterator[str], end: int) -> frozenset[str]:
-        return frozenset(fact for fact in facts if 0 <= first_seen(fact) < starts[end])
-
+    ends = {transcript.pieces_before(end): end for end in request_ends(transcript)}
+    arguments = {at: _argument_text(views[at]) for at in ends}
+    used = {at: (set(_identifiers(text)), set(_lines(text))) for at, text in arguments.items()}
+    finder = Finder(fact for kinds in used.values() for facts in kinds for fact in facts)
     needs = {}
-    for messages in request_ends(transcript):
-        end = transcript.pieces_before(messages)
-        called = _argument_text(views[end])
-        earlier = [text for index, text in asks if index < end][:-1]
-        needs[messages] = Needs(
-            taken(_identifiers(called), end),
-            taken(_lines(called), end),
-            frozenset(text for text in earlier if 0 < len(text) <= _LONGEST_MESSAGE),
-        )
+    seen: set[str] = set()
+    latest_ask, earlier_asks = "", frozenset[str]()
+    for at, view in enumerate(views):
+        if at in ends:
+            identifiers, lines = (frozenset(facts & seen) for facts in used[at])
+            needs[ends[at]] = Needs(identifiers, lines, earlier_asks)
+        seen |= finder.found_in(readable_text(view))
+        if view.role == "user":
+            if 0 < len(latest_ask) <= _LONGEST_MESSAGE:
+                earlier_asks |= {latest_ask}
+            latest_ask = view.text.strip()
     return needs
 
 

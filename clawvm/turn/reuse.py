@@ -27,7 +27,7 @@ def answer_repeat(pages: Pages, call: Call, calls_left: int, spent: int) -> tupl
     if not run or (lifetime is not None and time.time() - run.at >= lifetime):
         return None
     row, view = pages.transcript.row(run.page), pages.message(run.page).view
-    if view.media or view.unknown_blocks:
+    if view.media or view.unknown_blocks or view.failed:
         return None
     page, allowance = message_id(run.page), (room_for_results(pages) - spent) // calls_left
     template: list[Any] = [REUSED.format(page=page), Quote(page, "", 0, len(view.text))]
