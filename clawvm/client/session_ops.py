@@ -220,7 +220,11 @@ def _plain_reply(reply: Any) -> Any:
 
 
 def _drop_thinking(pages: Pages) -> bool:
-    """A repack leaves out all thinking so far. False if the last request held none."""
-    if held := pages.transcript.signed > pages.transcript.unsigned_through:
+    """A repack leaves out all thinking so far. False if the last request did that already."""
+    transcript = pages.transcript
+    if (
+        held := bool(transcript.signed)
+        and transcript.laid_out_through > transcript.unsigned_through
+    ):
         pages.change(events.Compacted())
     return held

@@ -5,11 +5,12 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator, Sequence
-from itertools import takewhile
+from itertools import islice, takewhile
 from typing import Any
 
 from clawvm.core.layout import Edit, Load
 from clawvm.core.pages import Role
+from clawvm.formats import anthropic_repairs as repairs
 from clawvm.formats import content as common
 from clawvm.formats import media
 from clawvm.formats.base import (
@@ -25,16 +26,11 @@ from clawvm.formats.base import (
     ToolSpec,
     View,
 )
-from clawvm.formats.content import blocks_of, is_name, is_signed, need, without
+from clawvm.formats.content import blocks_of, is_blocks, is_name, is_signed, need, without
 
 # On a piece that continues the message of the piece before it, OURS holds where its blocks were.
+# On several replies made one, it holds each of them, with the number of its blocks for content.
 _KNOWN_FIELDS = frozenset({"role", "content", MARK, OURS})
-_OPENER = {"role": "user", "content": [{"type": "text", "text": "[ClawVM: start]"}]}
-# A later system message must come between a user's message and a reply. These fill either gap.
-_SPACERS = {
-    ("assistant", "system"): {"role": "user", "content": blocks_of("[ClawVM: continue]")},
-    ("system", "user"): {"role": "assistant", "content": blocks_of("[ClawVM: continue]")},
-}
 _ROOM_FOR_SPACERS = Thought("", 24)
 _REMINDER = re.compile(
     r"\s*<system-reminder>(?:(?!</system-reminder>).)*+</system-reminder>\s*", re.S
@@ -68,27 +64,42 @@ class AnthropicMessages(Format):
                 common.check_content(block.get("content"))
 
     def split(self, messages: Sequence[Json]) -> Iterator[tuple[int, Json]]:
+        pieces: list[tuple[int, Json]] = []
         for index, message in enumerate(messages):
-            blocks = blocks_of(message.get("content"))
-            results = [at for at, block in enumerate(blocks) if block["type"] == "tool_result"]
-            if not results or len(blocks) == 1:
-                # A harness that keeps the last request sends our opener and spacers back.
-                is_opener = not index and len(messages) > 1 and message == _OPENER
-                if not is_opener and message not in _SPACERS.values():
-                    yield index, message
-                continue
-            yield index, message | {"content": [blocks[results[0]]]}
-            rest = sorted(set(range(len(blocks))).difference(results))
-            for places in filter(None, (*([at] for at in results[1:]), rest)):
-                yield (
-                    index,
-                    {"role": "user", "content": [blocks[at] for at in places], OURS: places},
-                )
+            if pieces and (merged := self.merged(pieces[-1][1], message)):
+                pieces[-1] = pieces[-1][0], merged
+            # A harness that keeps the last request sends our opener and spacers back.
+            elif message not in repairs.SPACERS.values() and (
+                index or len(messages) == 1 or message != repairs.OPENER
+            ):
+                pieces += ((index, piece) for piece in _one_for_each_result(message))
+        return iter(pieces)
+
+    def merged(self, piece: Json, following: Json) -> Json | None:
+        """The API reads replies in a row as one, so results may follow the last of them."""
+        if not piece["role"] == following["role"] == "assistant":
+            return None
+        first, second = piece["content"], following["content"]
+        if not (isinstance(first, list) and isinstance(second, list)):
+            return None
+        if not any(block["type"] == "tool_use" for block in first):
+            return None
+        shells = [
+            shell
+            for each in (piece, following)
+            for shell in each.get(OURS) or [each | {"content": len(each["content"])}]
+        ]
+        return {"role": "assistant", "content": first + second, OURS: shells}
 
     def join(self, pieces: Sequence[Json]) -> list[Json]:
         messages: list[Json] = []
         for piece in pieces:
-            if OURS in piece and messages and _result(messages[-1]):
+            if OURS in piece and piece["role"] == "assistant":
+                blocks = iter(piece["content"])
+                messages += (
+                    m | {"content": list(islice(blocks, m["content"]))} for m in piece[OURS]
+                )
+            elif OURS in piece and messages and _result(messages[-1]):
                 for at, block in zip(piece[OURS], piece["content"], strict=False):
                     messages[-1]["content"].insert(at, block)
             else:
@@ -97,7 +108,7 @@ class AnthropicMessages(Format):
 
     def system_pieces(self, system: Any) -> list[Json]:
         common.check_content(system)
-        blocks = [block for block in blocks_of(system) if not _is_blank(block)]
+        blocks = repairs.valid_blocks(blocks_of(system))
         return [{"role": "system", "content": [block], OURS: APART} for block in blocks]
 
     def request(self, pieces: list[Json]) -> tuple[Any, list[Json]]:
@@ -106,16 +117,13 @@ class AnthropicMessages(Format):
         takes_more = False
         for piece in pieces[len(leading) :]:
             continues, is_result = piece.pop(OURS, None), bool(_result(piece))
-            if takes_more and (is_result or continues):
+            if takes_more and (is_result or (continues and piece["role"] == "user")):
                 messages[-1]["content"] += piece["content"]
             else:
                 messages.append(piece)
             takes_more = is_result
-        if messages and messages[0]["role"] != "user":
-            messages.insert(0, json.loads(json.dumps(_OPENER)))
-        _pair_server_tools(messages)
         system = [block for piece in leading for block in piece.get("content", ())]
-        return system or None, list(_spaced(messages))
+        return system or None, repairs.valid_messages(messages)
 
     def view(self, message: Json) -> View:
         fields = common.other_fields(message, _KNOWN_FIELDS) if not _is_response(message) else ""
@@ -150,8 +158,7 @@ class AnthropicMessages(Format):
             message = {"role": message["role"], "content": message["content"]}
         if not message.get("content") and message.get("output_config"):
             return message, []
-        blocks = list(map(_hoist_marks, _without_blanks(blocks_of(message.get("content")))))
-        blocks = list(map(_with_error_text, blocks))
+        blocks = repairs.valid_blocks(blocks_of(message.get("content")))
         marks = common.marks_on(blocks)
         if isinstance(message.get(MARK), dict):
             marks.append((-1, message[MARK]))
@@ -211,6 +218,18 @@ def _result(message: Json) -> Json | None:
     return first if first and first["type"] == "tool_result" else None
 
 
+def _one_for_each_result(message: Json) -> Iterator[Json]:
+    blocks = blocks_of(message.get("content"))
+    results = [at for at, block in enumerate(blocks) if block["type"] == "tool_result"]
+    if not results or len(blocks) == 1:
+        yield message
+        return
+    yield message | {"content": [blocks[results[0]]]}
+    rest = sorted(set(range(len(blocks))).difference(results))
+    for places in filter(None, (*([at] for at in results[1:]), rest)):
+        yield {"role": "user", "content": [blocks[at] for at in places], OURS: places}
+
+
 def _is_response(message: Json) -> bool:
     """The API's whole reply, of which a request takes only the role and the content."""
     return message.get("type") == "message" and message["role"] == "assistant"
@@ -221,71 +240,15 @@ def _is_reminder(block: Json) -> bool:
     return block["type"] == "text" and bool(_REMINDER.fullmatch(block["text"]))
 
 
-def _is_blank(block: Json) -> bool:
-    return block["type"] == "text" and (not block["text"] or block["text"].isspace())
-
-
-def _without_blanks(blocks: list[Json]) -> list[Json]:
-    """The API refuses them."""
-    return [block for block in blocks if not _is_blank(block)]
-
-
-def _hoist_marks(block: Json) -> Json:
-    """A mark inside a result moves to the result, where it outlasts shrinking."""
-    if block["type"] != "tool_result" or not isinstance(inner := block.get("content"), list):
-        return block
-    marks = {MARK: found[-1][1]} if (found := common.marks_on(inner)) else {}
-    return block | {"content": [without(each, MARK) for each in _without_blanks(inner)]} | marks
-
-
-def _with_error_text(block: Json) -> Json:
-    """The API refuses an error that says nothing, such as a command that failed silently."""
-    silent = block["type"] == "tool_result" and block.get("is_error") and not block.get("content")
-    return block | {"content": common.EMPTY} if silent else block
-
-
-def _spaced(messages: list[Json]) -> Iterator[Json]:
-    """A repack keeps system messages, but not the messages that were around them."""
-    before = ""
-    for message in messages:
-        # One that only holds settings may stand anywhere.
-        if blocks := message.get("content"):
-            if spacer := _SPACERS.get((before, message["role"])):
-                yield json.loads(json.dumps(spacer))
-            before = "" if blocks[-1]["type"].endswith("_tool_result") else message["role"]
-        yield message
-
-
-def _pair_server_tools(messages: list[Json]) -> None:
-    """A server tool's result can come a reply after its call, so one may be paged out alone."""
-    replies = [message for message in messages if message["role"] == "assistant"]
-    blocks = [b for reply in replies for b in reply["content"] if _server_call(b)]
-    if not blocks:
-        return
-    called = {_server_call(block) for block in blocks if "tool_use_id" not in block}
-    answered = {_server_call(block) for block in blocks if "tool_use_id" in block}
-    answered.update(map(_server_call, replies[-1]["content"]))  # Those may still be running.
-    if alone := {_server_call(block) for block in blocks} - (called & answered):
-        for reply in replies:
-            reply["content"] = [
-                {"type": "text", "text": "[ClawVM: server tool omitted]"}
-                if _server_call(block) in alone
-                else block
-                for block in reply["content"]
-            ]
-
-
-def _server_call(block: Json) -> str | None:
-    if block["type"].endswith("_tool_use"):
-        return str(block.get("id"))
-    return str(block.get("tool_use_id")) if block["type"].endswith("_tool_result") else None
-
-
 def _media(block: Json) -> Media | None:
     if block["type"] == "image":
         return media.image()
     source = block.get("source")
     if block["type"] == "document" and isinstance(source, dict):
+        inner = source["content"] if is_blocks(source.get("content")) else []
+        if images := sum(each["type"] == "image" for each in inner):
+            text = sum(len(str(each.get("text", "")).encode()) for each in inner)
+            return Media("file", images * media.IMAGE_TOKENS + text // 2)
         # A document of plain text is counted as the text that it is.
         as_text = source.get("type") in ("text", "content")
         return None if as_text else media.file(len(str(source.get("data") or "")))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, TypeGuard
 
 from clawvm.core.errors import InvalidInputError
 from clawvm.core.texts import to_json
@@ -14,6 +14,7 @@ EMPTY = "[empty]"
 """Stands in for a message of which nothing can be sent."""
 
 _MAX_NAME_CHARS = 4_096
+_TEXT_FIELDS = frozenset({"type", "text", MARK})
 
 
 def need(condition: bool, problem: str) -> None:
@@ -63,6 +64,10 @@ def blocks_of(content: Any) -> list[Json]:
     return [{"type": "text", "text": content}] if isinstance(content, str) else content or []
 
 
+def is_blocks(value: Any) -> TypeGuard[list[Json]]:
+    return isinstance(value, list) and all(isinstance(b, dict) and "type" in b for b in value)
+
+
 def read_content(
     view: View,
     content: Any,
@@ -73,9 +78,11 @@ def read_content(
     if not isinstance(content, list):
         return view._replace(text=content) if content else view
     texts, found, unknown, thinking = [], [], [], list(view.thinking)
+    fields = view.unknown_fields
     for block in content:
         if block["type"] in text_types:
             texts.append(block["text"])
+            fields += other_fields(block, _TEXT_FIELDS)
         elif item := media_of(block):
             found.append(item)
         elif view.role == "assistant" and is_signed(block):
@@ -86,6 +93,7 @@ def read_content(
         text="\n".join(texts),
         media=tuple(found),
         unknown_blocks=to_json(unknown) if unknown else "",
+        unknown_fields=fields,
         thinking=tuple(thinking),
     )
 

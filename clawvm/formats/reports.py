@@ -26,7 +26,12 @@ _SIZES = tuple(
         rf"count \((?P<input>{_N})\).*?allowed \((?P<limit>{_N})\)",
     )
 )
-_THINKING = re.compile(r"(?is)signature.*thinking|thinking.*(signature|cannot be modified|match)")
+_THINKING = re.compile(
+    r"(?is)signature.*thinking|thinking.*(signature|cannot be modified|match)|expected `thinking`"
+)
+_SERVER_TOOL = re.compile(
+    r"\w+_tool_use|(web_search|file_search|code_interpreter|image_generation|mcp)_call"
+)
 
 
 class Overflow(NamedTuple):
@@ -37,14 +42,11 @@ class Overflow(NamedTuple):
 
 
 def input_tokens(usage: Any) -> int:
-    """From a number, or from a usage object or dict. 0 if it says nothing of the request's size."""
+    """From a number, a usage or a whole reply. 0 if it says nothing of the request's size."""
+    reply, usage = usage, _field(usage, "usage") or usage
     tokens = usage
     if not isinstance(usage, int | None):
-        # With a tool that ran on the server, the figure adds up several passes over the request.
-        tools = _field(usage, "server_tool_use")
-        if any(_field(tools, f"web_{name}_requests") for name in ("search", "fetch")):
-            return 0
-        if len(_field(usage, "iterations") or ()) > 1:
+        if _took_several_passes(reply, usage):
             return 0
         names = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
         found = [_field(usage, "prompt_tokens")]
@@ -58,6 +60,18 @@ def input_tokens(usage: Any) -> int:
     return tokens or 0
 
 
+def _took_several_passes(reply: Any, usage: Any) -> bool:
+    """A tool that ran on the server makes the usage a sum of passes over a growing request."""
+    tools, passes = _field(usage, "server_tool_use"), _field(usage, "iterations")
+    parts = _field(reply, "content") or _field(reply, "output")
+    kinds = [str(_field(part, "type")) for part in parts] if isinstance(parts, list) else []
+    return (
+        any(_field(tools, f"web_{name}_requests") for name in ("search", "fetch"))
+        or (isinstance(passes, list) and len(passes) > 1)
+        or any(map(_SERVER_TOOL.fullmatch, kinds))
+    )
+
+
 def overflow_in(error: Any) -> Overflow | None:
     text = _text_of(error)
     if not _OVERFLOW.search(text):
@@ -65,7 +79,9 @@ def overflow_in(error: Any) -> Overflow | None:
     for pattern in _SIZES:
         if found := pattern.search(text):
             sizes = {name: int(size) for name, size in found.groupdict().items()}
-            if 0 < (allowed := sizes["limit"] - sizes.get("output", 0)) < sizes["input"]:
+            if (allowed := sizes["limit"] - sizes.get("output", 0)) <= 0:
+                return None  # The room asked for the reply is at fault.
+            if allowed < sizes["input"]:
                 return Overflow(sizes["input"], allowed)
     return Overflow()
 

@@ -30,7 +30,7 @@ class OpenAIResponses(Format):
     name = "responses"
     messages_key = "input"
     system_key = "instructions"
-    call_id = re.compile(r".+", re.S)
+    call_id = re.compile(r".{1,64}", re.S)
 
     def check(self, message: Any) -> None:
         common.check_object(message)
@@ -43,13 +43,19 @@ class OpenAIResponses(Format):
             common.check_content(message.get("content"), TEXT_TYPES)
         elif kind == "item_reference":
             need(is_name(message.get("id")), "it has no type and no role")
-        elif field := items.id_field(message) or (kind in TEXT_ARGUMENTS and "call_id"):
+        elif field := items.id_field(message) or (
+            kind.removesuffix("_output") in TEXT_ARGUMENTS and "call_id"
+        ):
             need(is_name(message.get(field)), f"it has no valid {field}")
         if kind in TEXT_ARGUMENTS:
             need(is_name(message.get("name")), "it has no name")
             field = TEXT_ARGUMENTS[kind]
             need(isinstance(message.get(field), str), f"it needs a string as {field}")
         if items.is_output(message):
+            has_output = message.get("output") is not None
+            need(
+                has_output or kind.removesuffix("_output") not in TEXT_ARGUMENTS, "it has no output"
+            )
             common.check_content(items.content_of(message), TEXT_TYPES)
 
     def split(self, messages: Sequence[Json]) -> Iterator[tuple[int, Json]]:

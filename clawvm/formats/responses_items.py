@@ -7,7 +7,7 @@ from typing import Any
 from clawvm.core.texts import to_json
 from clawvm.formats import media
 from clawvm.formats.base import Call, Json, Media
-from clawvm.formats.content import with_text
+from clawvm.formats.content import is_blocks, with_text
 
 TEXT_TYPES = ("input_text", "output_text")
 FUNCTION = "function_call"
@@ -81,10 +81,6 @@ def content_of(output: Json) -> Any:
         return "\n".join(str(run[k]) for run in runs for k in ("stdout", "stderr") if run.get(k))
     rest = {key: value for key, value in output.items() if key not in _BOOKKEEPING}
     return to_json(rest) if rest else ""
-
-
-def is_blocks(value: Any) -> bool:
-    return isinstance(value, list) and all(isinstance(b, dict) and "type" in b for b in value)
 
 
 def with_output(output: Json, text: str) -> Json:

@@ -58,7 +58,8 @@ def take_turn(
         layout = Packer(forms, slots, allowed, fixed).layout()
     except BudgetError as error:
         if allowed != limit:
-            error.add_note(f"The provider's own counts cut the budget down from {limit.tokens:,}.")
+            cause = f"What the provider reported has cut the budget down from {limit.tokens:,}."
+            error.args = (f"{error} {cause}",)
         return error
 
     if on_phase:

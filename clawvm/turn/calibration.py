@@ -15,6 +15,8 @@ _LIKELY_PREAMBLE = 700
 _MARGIN = 1.03
 _CLOSE_ENOUGH = (1.01, 1.06)
 _BLIND_CUT = 0.8
+_LEAST_ROOM = 300
+_TELLING_TOKENS = 1_000
 
 
 class Calibration:
@@ -47,7 +49,10 @@ class Calibration:
         if not (turn := self._turn):
             return False
         share = overflow.allowed / overflow.tokens / _MARGIN if overflow.tokens else _BLIND_CUT
-        changes = {"ceiling": max(1, int(turn.counted * share)), "budget": turn.budget}
+        floors = self.allowance(turn.budget) - turn.room
+        if (ceiling := int(turn.counted * share)) < floors + _LEAST_ROOM:
+            return False  # No request would fit, and the cause may lie elsewhere.
+        changes = {"ceiling": ceiling, "budget": turn.budget}
         if overflow.tokens:
             changes |= self._fitted(turn.counted, overflow.tokens)
         self._record(changes)
@@ -57,7 +62,8 @@ class Calibration:
         if reported <= counted:
             return {"scale": _UNIT, "overhead": 0}
         beyond_preamble = max(_LIKELY_SCALE, (reported - _LIKELY_PREAMBLE) / counted)
-        scale = min(reported / counted, beyond_preamble, _MOST_SCALE)
+        most = _MOST_SCALE if counted >= _TELLING_TOKENS else _LIKELY_SCALE
+        scale = min(reported / counted, beyond_preamble, most)
         overhead = min(round(reported - scale * counted), _LIKELY_PREAMBLE)
         return {"scale": round(scale * _MARGIN * _UNIT), "overhead": overhead}
 

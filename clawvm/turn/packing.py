@@ -80,19 +80,23 @@ class Packer:
         same_slots = not last or (last.system, last.tools) == versions
         same = common_prefix(transcript.blocks, blocks) if same_slots else 0
         changed = not same_slots or same < len(transcript.blocks)
-        if changed and min(transcript.signed, transcript.unsigned_through) > transcript.ask:
+        has_own = transcript.unsigned_through <= transcript.ask < transcript.signed
+        if changed and not has_own and self._in_tool_turn():
             return False  # The note that closed the tool turn may be among what changed.
         return not breaks_thinking(self.pages, blocks, same, changed=changed)
 
+    def _in_tool_turn(self) -> bool:
+        last = self.transcript.visible.last
+        if last in (0, self.transcript.ask):
+            return False
+        return self.transcript.row(last).role != "assistant" or bool(
+            self.transcript.row(last).calls
+        )
+
     def _unsign(self) -> Block | None:
         """A repack leaves all thinking out. An open tool turn needs its own, so it is closed."""
-        transcript = self.transcript
-        self.forms.unsigned_through = last = transcript.branch.last
-        if transcript.signed <= max(transcript.ask, transcript.hidden_through) or not last:
-            return None
-        if last == transcript.ask or (
-            not transcript.row(last).calls and transcript.row(last).role == "assistant"
-        ):
+        self.forms.unsigned_through = last = self.transcript.branch.last
+        if not self.transcript.signed or not self._in_tool_turn():
             return None
         closing = self.forms.closing(last)
         self.fixed["closing note"] = closing.load

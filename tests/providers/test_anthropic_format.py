@@ -222,3 +222,43 @@ def test_a_compaction_block_goes_back_unchanged(assemble):
 def test_what_anthropic_would_refuse_is_repaired_in_the_request_only(assemble, vm, history):
     assemble(history, system="")
     assert vm.session("s", format="anthropic").history() == history
+
+
+def test_marks_inside_other_blocks_count_toward_the_four(assemble):
+    inner = [marked({"type": "text", "text": "found"}, "1h")]
+    found = {"type": "search_result", "source": "s", "title": "t", "content": inner}
+    paper = {"type": "document", "source": {"type": "content", "content": inner}}
+    assemble([user(ASK)], system=RULE)
+    prompt = assemble([user(ASK), assistant("Yes?"), said("user", found, paper)], system=RULE)
+    assert json.dumps(prompt.request).count("cache_control") == 4
+    assert [ttl for _, ttl in lifetimes(prompt.request)] == ["1h"] * 4
+
+
+@pytest.mark.parametrize("appended", [False, True])
+def test_replies_in_a_row_share_the_results_that_follow_them(vm, appended):
+    calls, results = [tool_use("a"), tool_use("b")], [tool_result("a", "1"), tool_result("b", "2")]
+    history = [user(ASK), *(said("assistant", call) for call in calls), said("user", *results)]
+    session = vm.session("s", format="anthropic")
+    for message in history * appended:
+        session.append([message])
+    assert blocks(session.assemble(None if appended else history))[1:] == calls + results
+    assert session.history() == history
+
+
+def test_an_edit_to_a_kept_prompt_leaves_its_tool_turn_closed(vm):
+    session = vm.session("s", budget=2_000, format="anthropic")
+    reply = said("assistant", thinking("Hm."), tool_use("a"))
+    history = [user("first"), assistant(words(3_000)), user(ASK), reply]
+    kept = session.assemble([*history, said("user", tool_result("a", "1"))]).messages
+    assert "repacked" in blocks(session.assemble([user("edited"), *kept[1:]]))[-1]["text"]
+
+
+def test_citations_are_counted_and_a_documents_images_are_media(vm):
+    def tokens(*content):
+        history = [user(ASK), said("assistant", *content), user("And?")]
+        return vm.session("s", budget=50_000, format="anthropic").assemble(history).tokens
+
+    text = {"type": "text", "text": "So."}
+    assert tokens(text | {"citations": [{"cited_text": words(900)}]}) > tokens(text) + 800
+    image = {"type": "image", "source": {"type": "base64", "data": "iVBO" * 50_000}}
+    assert tokens({"type": "document", "source": {"type": "content", "content": [image]}}) < 2_500

@@ -95,3 +95,25 @@ def test_a_refused_signature_is_left_out_of_the_next_request(endpoint, new_agent
     agent.step()
     agent.step()
     assert len(endpoint.refusals) == 1
+
+
+def test_an_overflow_that_no_request_would_mend_changes_nothing(vm):
+    session = vm.session("agent", budget=32_000)
+    session.assemble(agent_history(20))
+    assert not session.report_error("exceed context limit: 6500 + 200000 > 200000")
+    assert not calibrations(vm)
+    while session.report_error("context_length_exceeded"):
+        smallest = session.assemble(agent_history(20))
+    assert smallest.tokens < 1_000
+    session.reset()
+    assert session.assemble([*agent_history(20), user("word " * 5_000)]).tokens > 5_000
+
+
+def test_usage_that_says_little_of_the_tokeniser_does_not_set_the_ratio(vm):
+    session = vm.session("agent", budget=32_000)
+    session.assemble([user(ASK)])
+    ran_code = [{"type": "server_tool_use", "name": "code_execution"}]
+    session.report_usage({"usage": {"input_tokens": 9_000, "iterations": 3}, "content": ran_code})
+    assert not calibrations(vm)
+    session.report_usage({"usage": {"input_tokens": 2_700}})
+    assert calibrations(vm)[-1]["scale"] < 1_600

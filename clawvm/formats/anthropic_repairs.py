@@ -1,0 +1,98 @@
+"""What Anthropic's API would refuse, mended in the outgoing copy."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from clawvm.formats import content as common
+from clawvm.formats.base import MARK, Json
+from clawvm.formats.content import blocks_of, is_blocks, without
+from clawvm.formats.plain import plain
+
+OPENER = {"role": "user", "content": [{"type": "text", "text": "[ClawVM: start]"}]}
+# A later system message must come between a user's message and a reply. These fill either gap.
+SPACERS = {
+    ("assistant", "system"): {"role": "user", "content": blocks_of("[ClawVM: continue]")},
+    ("system", "user"): {"role": "assistant", "content": blocks_of("[ClawVM: continue]")},
+}
+_HOLD_BLOCKS = ("tool_result", "search_result", "document")
+
+
+def valid_blocks(blocks: list[Json]) -> list[Json]:
+    return [_with_error_text(_hoist_marks(block)) for block in _without_blanks(blocks)]
+
+
+def valid_messages(messages: list[Json]) -> list[Json]:
+    if messages and messages[0]["role"] != "user":
+        messages.insert(0, plain(OPENER))
+    _pair_server_tools(messages)
+    return list(_spaced(messages))
+
+
+def _is_blank(block: Json) -> bool:
+    return block["type"] == "text" and not str(block.get("text")).strip()
+
+
+def _without_blanks(blocks: list[Json]) -> list[Json]:
+    """The API refuses them, and thinking that was cut off before its signature."""
+    return [
+        b
+        for b in blocks
+        if not _is_blank(b) and (b["type"] != "thinking" or b.get("signature") != "")
+    ]
+
+
+def _hoist_marks(block: Json) -> Json:
+    """A mark inside a block moves to the block, where it is counted and outlasts shrinking."""
+    holder = block.get("source") if block["type"] == "document" else block
+    if not isinstance(holder, dict) or block["type"] not in _HOLD_BLOCKS:
+        return block
+    if not is_blocks(inner := holder.get("content")):
+        return block
+    inner = list(map(_hoist_marks, _without_blanks(inner)))
+    marks = {MARK: found[-1][1]} if (found := common.marks_on(inner)) else {}
+    emptied = {"content": [without(each, MARK) for each in inner]}
+    return block | (emptied if holder is block else {"source": holder | emptied}) | marks
+
+
+def _with_error_text(block: Json) -> Json:
+    """The API refuses an error that says nothing, such as a command that failed silently."""
+    silent = block["type"] == "tool_result" and block.get("is_error") and not block.get("content")
+    return block | {"content": common.EMPTY} if silent else block
+
+
+def _spaced(messages: list[Json]) -> Iterator[Json]:
+    """A repack keeps system messages, but not the messages that were around them."""
+    before = ""
+    for message in messages:
+        # One that only holds settings may stand anywhere.
+        if blocks := message.get("content"):
+            if spacer := SPACERS.get((before, message["role"])):
+                yield plain(spacer)
+            before = "" if blocks[-1]["type"].endswith("_tool_result") else message["role"]
+        yield message
+
+
+def _pair_server_tools(messages: list[Json]) -> None:
+    """A server tool's result can come a reply after its call, so one may be paged out alone."""
+    replies = [message for message in messages if message["role"] == "assistant"]
+    blocks = [b for reply in replies for b in reply["content"] if _server_call(b)]
+    if not blocks:
+        return
+    called = {_server_call(block) for block in blocks if "tool_use_id" not in block}
+    answered = {_server_call(block) for block in blocks if "tool_use_id" in block}
+    answered.update(map(_server_call, replies[-1]["content"]))  # Those may still be running.
+    if alone := {_server_call(block) for block in blocks} - (called & answered):
+        for reply in replies:
+            reply["content"] = [
+                {"type": "text", "text": "[ClawVM: server tool omitted]"}
+                if _server_call(block) in alone
+                else block
+                for block in reply["content"]
+            ]
+
+
+def _server_call(block: Json) -> str | None:
+    if block["type"].endswith("_tool_use"):
+        return str(block.get("id"))
+    return str(block.get("tool_use_id")) if block["type"].endswith("_tool_result") else None
