@@ -25,6 +25,10 @@ def serve(
             metavar="NAME", envvar="CLAWVM_NAMESPACE", help="The tenant, when no tokens are set."
         ),
     ] = DEFAULT_NAMESPACE,
+    session: Annotated[
+        str | None,
+        typer.Option("--open", metavar="SESSION", help="Open a session in the inspector."),
+    ] = None,
 ) -> None:
     """Serve the REST API, for agents in any language."""
     try:
@@ -34,4 +38,4 @@ def serve(
             f"clawvm serve needs {error.name}. Install the extra: pip install 'clawvm[server]', "
             "or in a clone, pip install '.[server]'"
         ) from None
-    run(host, port, url, namespace)
+    run(host, port, url, namespace, session)

@@ -15,6 +15,7 @@ from clawvm.server import memory_routes, probes, problems, schemas, session_rout
 from clawvm.server.access import Gate
 from clawvm.server.config import Config
 from clawvm.server.front import DOCS_ASSETS, Front
+from clawvm.server.inspector import routes as inspector
 from clawvm.server.metrics import Metrics
 
 
@@ -52,4 +53,5 @@ def create_app(config: Config) -> FastAPI:
                 503: {"description": "Redis is unreachable or full.", "content": content},
             },
         )
+    inspector.install(app)
     return app

@@ -36,6 +36,8 @@ class Config:
     namespace: str = "default"
     """Where requests go when there are no grants."""
     max_body_bytes: int = DEFAULT_MAX_BODY_BYTES
+    trace_url: str | None = None
+    """Where the inspector links a turn's trace, with `{trace_id}` and maybe `{span_id}` in it."""
 
     @classmethod
     def from_environment(cls, url: str | None, namespace: str) -> Config:
@@ -47,6 +49,7 @@ class Config:
             grants=parse_grants(os.environ.get("CLAWVM_TOKENS", "").strip() or "[]"),
             namespace=namespace,
             max_body_bytes=int(limit),
+            trace_url=_trace_url(os.environ.get("CLAWVM_TRACE_URL", "").strip()),
         )
 
     def redact(self, text: str) -> str:
@@ -57,6 +60,12 @@ class Config:
         for secret in sorted(secrets - {""}, key=len, reverse=True):
             text = text.replace(secret, "***")
         return text
+
+
+def _trace_url(template: str) -> str | None:
+    if template and not (template.startswith(("http://", "https://")) and "{trace_id}" in template):
+        raise InvalidInputError("CLAWVM_TRACE_URL must be an http(s) URL with {trace_id} in it.")
+    return template or None
 
 
 def parse_grants(text: str) -> tuple[Grant, ...]:

@@ -18,8 +18,10 @@ from clawvm.server.body_limits import limited
 
 PROBES = ("/healthz", "/readyz", "/metrics")
 DOCS_ASSETS = "/docs/assets"
+INSPECTOR_ASSETS = "/inspector/assets"
 # Any other path needs a token, so a new route is closed until it is listed here.
-OPEN_PATHS = (*PROBES, "/docs", "/openapi.json")
+OPEN_PATHS = (*PROBES, "/", "/docs", "/openapi.json")
+OPEN_FOLDERS = (f"{DOCS_ASSETS}/", f"{INSPECTOR_ASSETS}/")
 
 _log = logging.getLogger("clawvm.server")
 _tracer = trace.get_tracer("clawvm")
@@ -88,7 +90,7 @@ class Front:
         # Routes are matched on escaped segments, so that an id can hold a slash.
         segments = scope["raw_path"].split(b"/")
         path = scope["path"] = "/".join(quote(unquote_to_bytes(s), safe="") for s in segments)
-        if path not in OPEN_PATHS and not path.startswith(f"{DOCS_ASSETS}/"):
+        if path not in OPEN_PATHS and not path.startswith(OPEN_FOLDERS):
             request.state.caller = self._gate.identify(request.headers)
         try:
             unquote_to_bytes(scope["raw_path"] + b"?" + scope["query_string"]).decode()

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import signal
+import socket
 import sys
+from contextlib import suppress
 
 import uvicorn
 
@@ -12,6 +14,7 @@ from clawvm.core.errors import InvalidInputError
 from clawvm.server.access import is_loopback
 from clawvm.server.app import create_app
 from clawvm.server.config import Config
+from clawvm.server.inspector.opening import open_in_browser
 from clawvm.server.logs import log_as_json
 
 # Under the 30 seconds that Kubernetes allows by default.
@@ -20,7 +23,19 @@ _DRAIN_SECONDS = 20
 _KEEP_ALIVE_SECONDS = 75
 
 
-def run(host: str, port: int, url: str | None, namespace: str) -> None:
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, session: str | None) -> None:
+        super().__init__(config)
+        self._session = session
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        if self.started and self._session is not None:
+            host, port, *_ = self.servers[0].sockets[0].getsockname()
+            open_in_browser(host, port, self._session)
+
+
+def run(host: str, port: int, url: str | None, namespace: str, session: str | None = None) -> None:
     config = Config.from_environment(url, namespace)
     if not config.grants and not is_loopback(host):
         raise InvalidInputError(
@@ -32,7 +47,7 @@ def run(host: str, port: int, url: str | None, namespace: str) -> None:
     setup_tracing("clawvm")
     # Once it has drained, uvicorn raises the signal again. Dying of it would drop the last spans.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    uvicorn.run(
+    settings = uvicorn.Config(
         app,
         host=host,
         port=port,
@@ -44,3 +59,8 @@ def run(host: str, port: int, url: str | None, namespace: str) -> None:
         timeout_keep_alive=_KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=_DRAIN_SECONDS,
     )
+    server = _Server(settings, session)
+    with suppress(KeyboardInterrupt):
+        server.run()
+    if not server.started:
+        sys.exit(1)

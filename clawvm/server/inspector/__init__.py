@@ -1,0 +1,1 @@
+"""The inspector: a read-only web page, and the JSON routes behind it."""
