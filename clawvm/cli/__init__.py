@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from clawvm.cli import erase, faults, health, inspection, memory, replay, serve, transfer
+from clawvm.cli import erase, faults, health, inspection, mcp, memory, replay, serve, transfer
 from clawvm.cli.terminal import print_line
 from clawvm.core.errors import ClawVMError, InvalidInputError
 
@@ -20,6 +20,7 @@ app.add_typer(faults.commands)
 app.add_typer(transfer.commands)
 app.add_typer(health.commands)
 app.add_typer(serve.commands)
+app.add_typer(mcp.commands)
 app.add_typer(memory.commands, name="memory")
 app.add_typer(erase.commands, name="erase")
 

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 from clawvm.client.memory_ops import journal, rejection_of
 from clawvm.core.errors import ConflictError, StoreUnavailableError, WriteRejectedError
 from clawvm.formats.base import MESSAGE_TOKENS, Call, Json
+from clawvm.memory.page import Receipt
+from clawvm.memory.writes import Write
 from clawvm.store.effects import Op
 from clawvm.turn.memory_forms import spelled
 from clawvm.turn.pages import Pages
@@ -20,7 +22,7 @@ from clawvm.turn.tools import MEMORY_READ, OWN_TOOL_NAMES
 if TYPE_CHECKING:
     from clawvm.client.session_ops import SessionOps
 
-_STORE_FAILED = "memory is unavailable, so this call failed. It does not mean that nothing is there"
+STORE_FAILED = "memory is unavailable, so this call failed. It does not mean that nothing is there"
 
 
 def run_calls(session: SessionOps, calls: Sequence[Call], others: int = 0) -> Op[list[Json]]:
@@ -37,7 +39,7 @@ def run_calls(session: SessionOps, calls: Sequence[Call], others: int = 0) -> Op
             continue
         try:
             if down:
-                raise ToolError("error", _STORE_FAILED)
+                raise ToolError("error", STORE_FAILED)
             if call.name == MEMORY_READ.name:
                 text, tokens = yield from _read(session, call, left, spent)
                 spent += tokens
@@ -48,7 +50,7 @@ def run_calls(session: SessionOps, calls: Sequence[Call], others: int = 0) -> Op
             spent += session.settings.counter(text) + MESSAGE_TOKENS
         except StoreUnavailableError as error:
             down = error.code == StoreUnavailableError.code  # One wait for the timeout is enough.
-            text = str(ToolError("error", _STORE_FAILED))
+            text = str(ToolError("error", STORE_FAILED))
         results.append(format.result(call, text))
     return format.request(results)[1]
 
@@ -74,24 +76,42 @@ def _read(session: SessionOps, call: Call, calls_left: int, spent: int) -> Op[tu
 
 def _write(session: SessionOps, call: Call) -> Op[str]:
     write = yield from session.decide(lambda pages: parse_write(pages, call))
-    name = spelled(f"{write.scope}:{write.page}")
     try:
-        if denied := session.denial([write]):
-            raise denied
-        receipt = yield from session.memory(write.scope).commit([write])
+        return saved_text(write, (yield from commit_write(session, write)))
     except WriteRejectedError as error:
-        rejection = rejection_of(error, [write])
+        yield from journal_rejection(session, write, error)
+        return rejected_text(write, error)
 
-        def record(pages: Pages) -> None:
-            pages.open()
-            journal(pages.draft, rejection, report=True)
 
-        yield from session.decide(record)
-        why = str(error).partition("was rejected: ")[2]
-        # The page's text is not repeated here, where an erasure could not reach it.
-        advice = " Read it before you try again." if isinstance(error, ConflictError) else ""
-        return f"[ClawVM rejected {error.code}: {name} is unchanged, because {why}{advice}]"
+def commit_write(session: SessionOps, write: Write) -> Op[Receipt]:
+    if denied := session.denial([write]):
+        raise denied
+    return (yield from session.memory(write.scope).commit([write]))
+
+
+def journal_rejection(session: SessionOps, write: Write, error: WriteRejectedError) -> Op[None]:
+    rejection = rejection_of(error, [write])
+
+    def record(pages: Pages) -> None:
+        pages.open()
+        journal(pages.draft, rejection, report=True)
+
+    return session.decide(record)
+
+
+def rejected_text(write: Write, error: WriteRejectedError) -> str:
+    why = str(error).partition("was rejected: ")[2]
+    # The page's text is not repeated here, where an erasure could not reach it.
+    advice = " Read it before you try again." if isinstance(error, ConflictError) else ""
+    return f"[ClawVM rejected {error.code}: {_name(write)} is unchanged, because {why}{advice}]"
+
+
+def saved_text(write: Write, receipt: Receipt) -> str:
     if write.page not in receipt.versions:
-        return f"[ClawVM ok: {name} already says this]"
+        return f"[ClawVM ok: {_name(write)} already says this]"
     done = "archived" if write.op == "archive" else "saved"
-    return f"[ClawVM ok: {done} {name}, now version {receipt.versions[write.page]}]"
+    return f"[ClawVM ok: {done} {_name(write)}, now version {receipt.versions[write.page]}]"
+
+
+def _name(write: Write) -> str:
+    return spelled(f"{write.scope}:{write.page}")

@@ -26,6 +26,7 @@ class ToolError(ClawVMError):
 
     def __init__(self, status: str, message: str) -> None:
         super().__init__(f"[ClawVM {status}: {message}]")
+        self.status = status
 
 
 class Answer(NamedTuple):
@@ -34,7 +35,10 @@ class Answer(NamedTuple):
     attaches: int = 0
 
 
-def read_page(pages: Pages, arguments: dict[str, Any], allowance: int) -> Answer:
+def read_page(
+    pages: Pages, arguments: dict[str, Any], allowance: int, *, outside: bool = False
+) -> Answer:
+    """A reader that is `outside` the conversation is not sent the session's requests."""
     name = str(arguments["page"])
     is_message = (message_number(name) or 0) in pages.transcript.branch
     found = None if is_message else find_page(name, pages.drafts)
@@ -45,23 +49,24 @@ def read_page(pages: Pages, arguments: dict[str, Any], allowance: int) -> Answer
         about = f"{row.head.type}, version {row.version}"
         template = _excerpt(pages, source, as_text(text or ""), about, arguments, allowance)
         return Answer(template, (source.page,))
-    page = _visible_page(pages, name.strip())
+    page = _visible_page(pages, name.strip(), outside)
     view = pages.message(page).view
     tool = pages.transcript.row(page).tool if view.role == "tool" else ""
     about = f"{view.role} {tool}".strip()
     if view.media:
-        about += f", with {media_kinds(view)}, shown next if there is room"
+        shown = "not shown" if outside else "shown next if there is room"
+        about += f", with {media_kinds(view)}, {shown}"
     source = Quote(message_id(page), "", 0, 0)
     template = _excerpt(pages, source, readable(view), about, arguments, allowance)
     return Answer(template, (source.page,), page if view.media else 0)
 
 
-def read_matches(pages: Pages, query: str, allowance: int) -> Answer:
+def read_matches(pages: Pages, query: str, allowance: int, *, outside: bool = False) -> Answer:
     found = search(pages, query[:MAX_QUERY_CHARS], _MOST_HITS + 1)
     found = [
         each
         for each in found
-        if each.scope or each.passage.page != message_id(pages.transcript.ask)
+        if outside or each.scope or each.passage.page != message_id(pages.transcript.ask)
     ]
     if not found:
         raise ToolError("no_match", "the search ran, and no page holds those words")
@@ -82,17 +87,19 @@ def read_matches(pages: Pages, query: str, allowance: int) -> Answer:
         else:
             template.append(label.rstrip())
         read.append(quote.page)
+    if outside and len(found) > len(read):
+        template.append("\n[More pages match: search again with other or rarer words]")
     return Answer(template, tuple(read))
 
 
-def _visible_page(pages: Pages, name: str) -> int:
+def _visible_page(pages: Pages, name: str, outside: bool) -> int:
     transcript = pages.transcript
     page, visible = message_number(name.lower()), transcript.visible
     if page and page in visible:
         return page
     if page and page in transcript.branch:
         raise ToolError("denied", f"{name} is from before a reset")
-    if name in ("system", "tools"):
+    if name in ("system", "tools") and not outside:
         raise ToolError("ok", f"{name} is whole in every request")
     known = f"Pages run from m{visible.first} to m{visible.last}; name one" if visible.runs else ""
     raise ToolError("no_match", f"there is no page {name[:80]!r}. {known}".strip())

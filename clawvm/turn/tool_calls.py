@@ -52,8 +52,8 @@ def answer_read(
     return text, tokens
 
 
-def parse_write(pages: Pages, call: Call) -> Write:
-    """The write that a `memory_write` call asks for."""
+def parse_write(pages: Pages, call: Call, *, in_session: bool = True) -> Write:
+    """The write that a `memory_write` call asks for. One not `in_session` needs a user."""
     given = {key: value for key, value in _arguments(call).items() if value not in (None, "")}
     page, op, scope = given.get("page"), given.get("op", "append"), given.get("scope")
     if not isinstance(page, str) or len(page) > MAX_NAME_CHARS:
@@ -66,8 +66,10 @@ def parse_write(pages: Pages, call: Call) -> Write:
         scope, page = prefix, rest
     if scope is None:
         own: list[ScopeKind] = [kind for kind in pages.drafts if kind != "shared"]
+        if not in_session:
+            own.remove("session")
         holders = [kind for kind in own if pages.memory[kind].table.live(page)]
-        scope = holders[0] if holders else "session" if given.get("type") == "plan" else own[-1]
+        scope = holders[0] if holders else own[0] if given.get("type") == "plan" else own[-1]
     content, version = given.get("content"), given.get("version")
     row = pages.memory[scope].table.live(page) if scope in pages.memory else None
     if isinstance(content, str) and (op == "merge" or (row and row.is_object)):
@@ -82,7 +84,7 @@ def parse_write(pages: Pages, call: Call) -> Write:
         sources=given.get("sources", ()),
         scope=cast(ScopeKind, scope),
         user=pages.settings.user,
-        session=pages.settings.session,
+        session=pages.settings.session if in_session else None,
         by="model",
     )
 
