@@ -23,6 +23,18 @@ plugins: ""
 # Erase sessions idle this long, such as 30d. Empty keeps them for ever.
 retention: ""
 
+# The service's model proxy: see docs/proxy.md. It is off until it has an upstream.
+proxy:
+  # The base URL that the provider's SDK would take, such as https://api.openai.com/v1.
+  upstream: ""
+  # In tokens. 0 sets none, so that only `upstreams` gives budgets.
+  budget: 0
+  # As [{provider: anthropic, model: "claude-*", url: https://api.anthropic.com, budget: 100000}].
+  # For each setting, the first matching entry that has it wins, and the two above come last.
+  upstreams: []
+  # How long to wait for an upstream.
+  timeoutSeconds: 600
+
 # `clawvm serve`
 server:
   replicas: 2
@@ -128,6 +140,7 @@ podDisruptionBudget:
   maxUnavailable: 1
 
 # Admits Pods labelled FULLNAME-agent: "http" to the service, and "redis" to Redis as well.
+# Outgoing traffic, such as the proxy's, is not restricted.
 networkPolicy:
   enabled: true
   # Selectors of the other namespaces whose labelled Pods count too.

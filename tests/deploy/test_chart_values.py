@@ -54,6 +54,11 @@ def test_it_lints_and_renders_with_no_values():
         ("tracing.endpoint", "collector:4318"),
         ("ingress.enabled", True),
         ("autoscaling.minReplicas", 9),
+        ("proxy.upstream", "api.example/v1"),
+        ("proxy.budget", "32k"),
+        ("proxy.upstreams", [{"provider": "other"}]),
+        ("proxy.upstreams", [{"budjet": 8_000}]),
+        ("proxy.timeoutSeconds", 0),
     ],
 )
 def test_an_unknown_key_or_a_bad_value_fails_by_name(path, value):
@@ -86,6 +91,25 @@ def test_values_reach_the_workers_environment():
     assert environment["CLAWVM_LEASE"] == "10s"
     assert environment["OTEL_TRACES_SAMPLER"] == "always_on"
     assert environment["OTEL_EXPORTER_OTLP_ENDPOINT"] == "http://clawvm-jaeger.default.svc:4318"
+
+
+def test_the_proxys_values_reach_the_service_and_no_policy_keeps_it_from_its_upstreams():
+    def settings(objects):
+        server = container_of(objects["Deployment", "clawvm-server"])
+        environment = environment_of(server, lambda name: decoded(objects["Secret", name]))
+        return {k: v for k, v in environment.items() if "UPSTREAM" in k or "BUDGET" in k}
+
+    assert settings(render()) == {}
+    upstreams = [{"model": "claude-*", "url": "https://b.example", "budget": 2_000_000}]
+    proxy = {"upstream": "https://a.example/v1", "budget": 1_000_000, "upstreams": upstreams}
+    objects = render({"proxy": proxy | {"timeoutSeconds": 90}})
+    assert settings(objects) == {
+        "CLAWVM_UPSTREAM": "https://a.example/v1",
+        "CLAWVM_BUDGET": "1000000",
+        "CLAWVM_UPSTREAMS": json.dumps(upstreams, sort_keys=True, separators=(",", ":")),
+        "CLAWVM_UPSTREAM_TIMEOUT": "90",
+    }
+    assert objects["NetworkPolicy", "clawvm-server"]["spec"]["policyTypes"] == ["Ingress"]
 
 
 def test_with_secrets_of_your_own_every_rendering_is_the_same():

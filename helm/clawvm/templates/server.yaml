@@ -44,6 +44,21 @@ spec:
                 secretKeyRef:
                   name: {{ .Values.auth.existingSecret | default (print $fullname "-tokens") | quote }}
                   key: CLAWVM_TOKENS
+            {{- with .Values.proxy }}
+            {{- with .upstream }}
+            - {name: CLAWVM_UPSTREAM, value: {{ quote . }}}
+            {{- end }}
+            {{- /* Without int64, Helm writes a million as 1e+06. */}}
+            {{- with int64 .budget }}
+            - {name: CLAWVM_BUDGET, value: {{ quote . }}}
+            {{- end }}
+            {{- with .upstreams }}
+            - {name: CLAWVM_UPSTREAMS, value: {{ toJson . | quote }}}
+            {{- end }}
+            {{- if or .upstream .upstreams }}
+            - {name: CLAWVM_UPSTREAM_TIMEOUT, value: {{ int64 .timeoutSeconds | quote }}}
+            {{- end }}
+            {{- end }}
             {{- include "clawvm.environment" $server | nindent 12 }}
           startupProbe:
             httpGet: {path: /healthz, port: http}
