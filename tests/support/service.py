@@ -24,7 +24,8 @@ def grant(name, namespace, role, user=None):
 class Service:
     """`with Service(url, grants) as service:` runs one on a port of the system's choosing."""
 
-    def __init__(self, url, grants=(), **variables):
+    def __init__(self, url, grants=(), flags=(), **variables):
+        self._flags = [str(flag) for flag in flags]
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(("CLAWVM_", "OTEL_"))}
         own = {"CLAWVM_URL": url, "CLAWVM_TOKENS": json.dumps(grants)}
         self._environment = inherited | own | {"OTEL_TRACES_EXPORTER": "none"} | variables
@@ -35,7 +36,7 @@ class Service:
         self._log = Path(self._folder.name) / "service.log"
         with self._log.open("wb") as log:
             self.process = subprocess.Popen(
-                [sys.executable, "-m", "clawvm", "serve", "--port", "0"],
+                [sys.executable, "-m", "clawvm", "serve", "--port", "0", *self._flags],
                 env=self._environment,
                 stdout=log,
                 stderr=log,

@@ -28,6 +28,16 @@ class Connection:
                 return
             self._http.start_next_cycle()
 
+    async def watch(self, request, awaitable):
+        """Await it, noting at once if the client hangs up meanwhile."""
+        task = asyncio.ensure_future(awaitable)
+        while not (await asyncio.wait([task], timeout=0.02))[0]:
+            if self._reader.at_eof() or self._writer.is_closing():
+                request.abandoned = True
+                task.cancel()
+                raise ConnectionResetError
+        return task.result()
+
     async def send_json(self, request, status, body, headers=(), cut=False):
         data = json.dumps(body).encode()
         own = {"content-type": "application/json", "content-length": str(len(data))}
@@ -47,8 +57,8 @@ class Connection:
                 request.abandoned = True
                 return
             await self._send(h11.Data(data))
-            if number == 0 and reply.hold:
-                await reply.hold()
+            if number == reply.hold_after - 1 and reply.hold:
+                await self.watch(request, reply.hold())
             await asyncio.sleep(reply.pause)
         await self._send(h11.EndOfMessage())
 

@@ -52,6 +52,16 @@ class Endpoint:
     def refusals(self):
         return [request.refusal for request in self.requests if request.refusal]
 
+    def reset(self, limit=None):
+        """Start over at the same URL, for the next test."""
+        self.model, self.limit, self.multiplier = (lambda request: "Done."), limit, 1.0
+        self.requests, self._answered = [], 0
+
+    def raise_errors(self):
+        errors, self._errors = self._errors, []
+        if errors:
+            raise errors[0]
+
     def __enter__(self):
         listener = socket.create_server(("127.0.0.1", self._port))
         self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
@@ -63,8 +73,7 @@ class Endpoint:
     def __exit__(self, *_):
         self._loop.call_soon_threadsafe(self._stop.set)
         self._thread.join()
-        if self._errors:
-            raise self._errors[0]
+        self.raise_errors()
 
     def _run(self, listener):
         async def serve():
@@ -135,7 +144,7 @@ class Endpoint:
     async def _answer(self, request, connection):
         request.number, self._answered = self._answered, self._answered + 1
         reply = self.model(request)
-        reply = await reply if inspect.isawaitable(reply) else reply
+        reply = await connection.watch(request, reply) if inspect.isawaitable(reply) else reply
         reply = Reply(reply) if isinstance(reply, str) else reply
         await asyncio.sleep(reply.delay)
         if isinstance(reply, Failure):

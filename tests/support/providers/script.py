@@ -22,7 +22,7 @@ class Request:
     status: int | None = None
     refusal: str | None = None
     abandoned: bool = False
-    """Whether the client hung up before the stream ended."""
+    """Whether the client hung up before the reply ended."""
 
 
 @dataclass
@@ -53,7 +53,8 @@ class Reply:
     pause: float = 0
     """Seconds between a stream's events."""
     hold: Callable[[], Awaitable] | None = None
-    """Awaited after a stream's first event, for tests that must not depend on timing."""
+    """Awaited after `hold_after` events of a stream, for tests that must not depend on timing."""
+    hold_after: int = 1
     cut_after: int | None = None
     """Drop the connection after this many events, or halfway through a plain body."""
 
