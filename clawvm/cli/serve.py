@@ -25,17 +25,34 @@ def serve(
             metavar="NAME", envvar="CLAWVM_NAMESPACE", help="The tenant, when no tokens are set."
         ),
     ] = DEFAULT_NAMESPACE,
+    upstream: Annotated[
+        str | None,
+        typer.Option(
+            metavar="URL",
+            envvar="CLAWVM_UPSTREAM",
+            help="Proxy model calls to this base URL, as the provider's SDK would take it.",
+        ),
+    ] = None,
+    budget: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N", min=1, envvar="CLAWVM_BUDGET", help="Input tokens for each proxied call."
+        ),
+    ] = None,
     session: Annotated[
         str | None,
         typer.Option("--open", metavar="SESSION", help="Open a session in the inspector."),
     ] = None,
 ) -> None:
-    """Serve the REST API, for agents in any language."""
+    """Serve the REST API, the inspector and, with --upstream, the model proxy."""
     try:
+        from clawvm.server.config import Config
+        from clawvm.server.proxy.settings import ProxySettings
         from clawvm.server.running import run
     except ModuleNotFoundError as error:
         raise InvalidInputError(
             f"clawvm serve needs {error.name}. Install the extra: pip install 'clawvm[server]', "
             "or in a clone, pip install '.[server]'"
         ) from None
-    run(host, port, url, namespace, session)
+    proxy = ProxySettings.from_environment(upstream, budget)
+    run(Config.from_environment(url, namespace, proxy), host, port, session)

@@ -88,6 +88,8 @@ class SessionOps:
     def denial(self, writes: Sequence[Write]) -> WriteRejectedError | None:
         """The scope check. The writes of a transaction share their scope and their author."""
         write = writes[0]
+        if write.by == "model" and not self.settings.model_writes:
+            return rejection(0, write, "SCOPE_DENIED", "the model may not write in this session")
         if write.scope not in self.settings.scopes:
             return rejection(0, write, "SCOPE_DENIED", "this session has no user")
         if write.scope == "shared" and write.by == "model" and not self.settings.shared_writes:

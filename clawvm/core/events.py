@@ -129,6 +129,15 @@ class PagedIn(Event):
     pages: tuple[str, ...]
 
 
+class RoundsHidden(Event):
+    """A proxy's client saw these pages as one reply, at this index after its system messages."""
+
+    name = "rounds_hidden"
+
+    pages: tuple[int, ...]
+    index: int
+
+
 class ResultReused(Event):
     """A repeated call was answered from this page, and did not run."""
 

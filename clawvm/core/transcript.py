@@ -45,6 +45,7 @@ class Transcript:
     summarised_through: int = 0
     closed: bool = False
     calibrated: events.Calibrated | None = None
+    rounds: tuple[events.RoundsHidden, ...] = ()
     signed: int = 0
     """The latest page with signed thinking."""
     unsigned_through: int = 0
@@ -155,6 +156,8 @@ class Transcript:
                 self.noted_through = event.through
             case events.Summarised():
                 self.summarised_through = event.page
+            case events.RoundsHidden():
+                self.rounds = (*(r for r in self.rounds if r.index < event.index), event)
             case events.Calibrated():
                 self.calibrated = event
             case events.Closed():
@@ -175,6 +178,7 @@ class Transcript:
     def _branch(self, event: events.Branched) -> None:
         self.branch = self.branch.between(1, event.after)
         self.pinned = tuple(page for page in self.pinned if page <= event.after)
+        self.rounds = tuple(each for each in self.rounds if each.pages[-1] <= event.after)
         earlier = tuple(page for page in self.asks if page < event.ask)
         self.asks = (*earlier, event.ask) if event.ask else ()
         self.branched = self.branched or event.after < self.laid_out_through

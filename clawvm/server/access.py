@@ -18,6 +18,7 @@ from clawvm.core.errors import AccessDeniedError
 from clawvm.server.config import Config, Role
 from clawvm.server.problems import Refusal
 
+_OWN_HEADER = "X-ClawVM-Token"
 _ROLES = get_args(Role)
 _HOST = re.compile(r"(?:\[(?P<v6>[^]]+)\]|(?P<name>[^:]+))(?::[0-9]+)?")
 # It only describes the scheme to OpenAPI. `Gate` checks the token, before any body is read.
@@ -70,15 +71,19 @@ class Gate:
         if any(origin != f"http://{host[0]}" for origin in headers.getlist("origin")):
             raise AccessDeniedError("With no tokens set, requests from other origins are refused.")
 
-    def identify(self, headers: Headers) -> Caller:
+    def identify(self, headers: Headers, proxied: bool) -> Caller:
+        """On a `proxied` request, Authorization is the provider's and is sent on."""
         if self._local:
             return self._local
         scheme, _, token = headers.get("authorization", "").partition(" ")
+        if proxied or _OWN_HEADER in headers:
+            scheme, token = "bearer", headers.get(_OWN_HEADER, "")
         # Digests have one length, and all are compared, so timing tells nothing of any token.
         digest = _digest(token.strip())
         matches = [each for each in self._callers if hmac.compare_digest(each.digest, digest)]
         if scheme.lower() != "bearer" or not matches:
-            detail = "Send a valid token, as in Authorization: Bearer TOKEN."
+            how = f"{_OWN_HEADER}: TOKEN" if proxied else "Authorization: Bearer TOKEN"
+            detail = f"Send a valid token, as in {how}."
             raise Refusal(401, "UNAUTHENTICATED", detail, {"WWW-Authenticate": "Bearer"})
         return matches[0]
 

@@ -17,14 +17,16 @@ from clawvm.server.config import Config
 from clawvm.server.front import DOCS_ASSETS, Front
 from clawvm.server.inspector import routes as inspector
 from clawvm.server.metrics import Metrics
+from clawvm.server.proxy import routes as proxy
+from clawvm.server.proxy.upstream import open_connections
 
 
 def create_app(config: Config) -> FastAPI:
     vm = AsyncClawVM(config.url, config.namespace, **plugin_settings())
 
     @asynccontextmanager
-    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        async with vm:
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        async with vm, open_connections(config.proxy.timeout) as app.state.upstreams:
             yield
 
     app = FastAPIOffline(
@@ -53,5 +55,6 @@ def create_app(config: Config) -> FastAPI:
                 503: {"description": "Redis is unreachable or full.", "content": content},
             },
         )
+    app.include_router(proxy.router)
     inspector.install(app)
     return app

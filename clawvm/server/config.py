@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from clawvm.core.errors import InvalidInputError
 from clawvm.core.pages import MAX_NAME_CHARS
+from clawvm.server.proxy.settings import ProxySettings
 
 Role = Literal["read", "agent", "admin"]
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_CHARS)]
@@ -39,8 +40,10 @@ class Config:
     trace_url: str | None = None
     """Where the inspector links a turn's trace, with `{trace_id}` and maybe `{span_id}` in it."""
 
+    proxy: ProxySettings = field(default_factory=ProxySettings)
+
     @classmethod
-    def from_environment(cls, url: str | None, namespace: str) -> Config:
+    def from_environment(cls, url: str | None, namespace: str, proxy: ProxySettings) -> Config:
         limit = os.environ.get("CLAWVM_MAX_BODY_BYTES", "").strip() or str(DEFAULT_MAX_BODY_BYTES)
         if not limit.isdecimal() or not int(limit):
             raise InvalidInputError("CLAWVM_MAX_BODY_BYTES must be a number of bytes, from 1 up.")
@@ -48,6 +51,7 @@ class Config:
             url=url or os.environ.get("CLAWVM_URL"),
             grants=parse_grants(os.environ.get("CLAWVM_TOKENS", "").strip() or "[]"),
             namespace=namespace,
+            proxy=proxy,
             max_body_bytes=int(limit),
             trace_url=_trace_url(os.environ.get("CLAWVM_TRACE_URL", "").strip()),
         )

@@ -15,6 +15,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from clawvm.server import problems
 from clawvm.server.access import Gate
 from clawvm.server.body_limits import limited
+from clawvm.server.proxy.paths import dialect_of
 
 PROBES = ("/healthz", "/readyz", "/metrics")
 DOCS_ASSETS = "/docs/assets"
@@ -91,7 +92,7 @@ class Front:
         segments = scope["raw_path"].split(b"/")
         path = scope["path"] = "/".join(quote(unquote_to_bytes(s), safe="") for s in segments)
         if path not in OPEN_PATHS and not path.startswith(OPEN_FOLDERS):
-            request.state.caller = self._gate.identify(request.headers)
+            request.state.caller = self._gate.identify(request.headers, bool(dialect_of(request)))
         try:
             unquote_to_bytes(scope["raw_path"] + b"?" + scope["query_string"]).decode()
         except UnicodeDecodeError:

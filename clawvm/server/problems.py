@@ -1,4 +1,4 @@
-"""Errors as problem details (RFC 9457) that carry ClawVM's codes."""
+"""Errors as problem details (RFC 9457) with ClawVM's codes, or in a proxied provider's shape."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException as RoutingError
 
 from clawvm.core.errors import ClawVMError, ConflictError, StoreUnavailableError
+from clawvm.server.proxy.paths import dialect_of
 from clawvm.server.replies import Reply
 
 MEDIA_TYPE = "application/problem+json"
@@ -79,6 +80,10 @@ def _problem(
     **more: Any,
 ) -> Reply:
     request.state.code = code
+    detail = request.app.state.config.redact(detail)
+    if dialect := dialect_of(request):
+        status = 400 if status == 422 else status
+        return Reply(dialect.error(status, code, f"ClawVM: {detail}"), status, headers)
     body = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status}
-    body |= {"code": code, "detail": request.app.state.config.redact(detail)}
+    body |= {"code": code, "detail": detail}
     return Reply(body | more, status, headers, MEDIA_TYPE)

@@ -35,8 +35,7 @@ class _Server(uvicorn.Server):
             open_in_browser(host, port, self._session)
 
 
-def run(host: str, port: int, url: str | None, namespace: str, session: str | None = None) -> None:
-    config = Config.from_environment(url, namespace)
+def run(config: Config, host: str, port: int, session: str | None) -> None:
     if not config.grants and not is_loopback(host):
         raise InvalidInputError(
             f"With no tokens, the service only listens on loopback. Set CLAWVM_TOKENS to listen "

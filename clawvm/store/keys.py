@@ -59,6 +59,10 @@ class Partition(NamedTuple):
         """A namespace's scopes, by the time of their last commit."""
         return f"{self.prefix}:{escape(namespace)}:scopes"
 
+    def waiting(self, namespace: str, digest: str) -> str:
+        """The proxy's unnamed sessions that a request with this digest may continue."""
+        return f"{self.prefix}:{escape(namespace)}:waiting:{digest}"
+
     def sessions_of(self, namespace: str, user: str) -> str:
         return f"{self.prefix}:{escape(namespace)}:owner:{escape(user)}:sessions"
 

@@ -53,7 +53,7 @@ def _ingest_continuation(pages: Pages, slots: Slots, history: History) -> list[C
 
 
 def _ingest_any(pages: Pages, slots: Slots, messages: Sequence[Message]) -> list[CacheMark]:
-    system = _leading_system(messages)
+    system = leading_system(messages)
     body = messages[len(system) :]
     if pages.stored.turn and not slots.holds(system):
         system = [m for i, m in enumerate(system) if stands_for(pages, system, i) is None]
@@ -91,7 +91,7 @@ def _ingest_any(pages: Pages, slots: Slots, messages: Sequence[Message]) -> list
 def ingest_appended(pages: Pages, slots: Slots, messages: Sequence[Message]) -> None:
     pages.require_format()
     messages = _with_open_reply(pages, messages)
-    system = [] if pages.transcript.branch.runs else _leading_system(messages)
+    system = [] if pages.transcript.branch.runs else leading_system(messages)
     if system:
         slots.set_system([*slots.system(), *system])
     add_messages(pages, messages[len(system) :])
@@ -151,7 +151,7 @@ def _is_only_text(pages: Pages, message: Message) -> bool:
     return pages.format.rewritten(without_text, message.view.text) == message.original
 
 
-def _leading_system(messages: Sequence[Message]) -> list[Message]:
+def leading_system(messages: Sequence[Message]) -> list[Message]:
     return list(takewhile(lambda message: message.view.role == "system", messages))
 
 

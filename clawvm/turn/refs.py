@@ -40,6 +40,11 @@ def summary(page: int) -> str:
     return f"{made_from(page)}summary"
 
 
+def shown(page: int) -> str:
+    """A fingerprint of the reply that a proxy's client got for the rounds from this page on."""
+    return f"{made_from(page)}shown"
+
+
 def stage(stage_id: str) -> str:
     return f"stage/{stage_id}"
 

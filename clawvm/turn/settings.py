@@ -10,9 +10,10 @@ from clawvm.core.errors import AccessDeniedError, InvalidInputError
 from clawvm.core.layout import Load
 from clawvm.core.pages import ScopeKind
 from clawvm.core.transcript import Transcript
-from clawvm.formats.base import Format
+from clawvm.formats.base import Format, ToolSpec
 from clawvm.resolutions.shrink import Resolver
 from clawvm.resolutions.tokens import Counter
+from clawvm.turn.tools import MEMORY_READ, OWN_TOOLS
 
 DEFAULT_BUDGET = 32_000
 
@@ -52,11 +53,18 @@ class Settings:
     max_bytes: int
     max_images: int
     shared_writes: bool
+    model_writes: bool = True
 
     @property
     def scopes(self) -> tuple[ScopeKind, ...]:
         """What the session sees, nearest first."""
         return ("session", "shared") if self.user is None else ("session", "user", "shared")
+
+    @property
+    def own_tools(self) -> tuple[ToolSpec, ...]:
+        if not self.memory_tools:
+            return ()
+        return OWN_TOOLS if self.model_writes else (MEMORY_READ,)
 
     def limits(self, transcript: Transcript) -> Load:
         budget = self.budget or (transcript.turn.budget if transcript.turn else DEFAULT_BUDGET)

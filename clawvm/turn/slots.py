@@ -16,7 +16,6 @@ from clawvm.formats.plain import copier, plain, valid_unicode
 from clawvm.turn import refs
 from clawvm.turn.pages import Pages
 from clawvm.turn.settings import Settings
-from clawvm.turn.tools import OWN_TOOLS
 
 
 class Tools:
@@ -30,12 +29,12 @@ class Tools:
 
 
 def accept_tools(settings: Settings, tools: Any, known: Tools | None) -> Tools:
-    if known and known.source == (tools, settings.memory_tools, settings.format):
+    if known and known.source == (tools, settings.own_tools, settings.format):
         return known
     if not isinstance(tools, list | tuple | None):
         raise InvalidInputError(f"tools must be a list, not {type(tools).__name__}.")
     format = settings.format
-    ours = {spec.name: format.declare(spec) for spec in OWN_TOOLS if settings.memory_tools}
+    ours = {spec.name: format.declare(spec) for spec in settings.own_tools}
     given, marks = [], []
     theirs: list[Json] = []
     for index, tool in enumerate(tools or ()):
@@ -57,7 +56,7 @@ def accept_tools(settings: Settings, tools: Any, known: Tools | None) -> Tools:
             raise InvalidInputError(problem, code=error.code, index=index) from None
     if len(encode_text(theirs)) > MAX_MESSAGE_BYTES:
         raise InvalidInputError(f"tools is over {MAX_MESSAGE_BYTES >> 20} MB.", code="TOO_LARGE")
-    source = None if tools is None else given, settings.memory_tools, format
+    source = None if tools is None else given, settings.own_tools, format
     return Tools([*theirs, *ours.values()], source, marks)
 
 

@@ -1,0 +1,1 @@
+"""The model proxy: a provider's own routes, with each request fitted on its way through."""

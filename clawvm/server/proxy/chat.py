@@ -1,0 +1,173 @@
+"""OpenAI's Chat Completions, as the proxy relays them."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from clawvm.formats.base import Json
+from clawvm.formats.content import without
+from clawvm.server.proxy import wire
+from clawvm.server.proxy.dialect import Dialect, Stream, summed
+
+_BETWEEN_ROUNDS = "\n\n"
+# Some providers repeat these in every chunk.
+_NOT_CONTINUED = ("role", "id", "type")
+_ERROR_TYPES = {401: "authentication_error", 403: "permission_error"}
+
+
+class ChatStream(Stream):
+    def __init__(self, body: Json, ours: Collection[str]) -> None:
+        super().__init__(body, ours)
+        self._wants_usage = _wants_usage(body)
+        self._id: Any = None
+        self._spoken = False
+
+    def begin_round(self) -> None:
+        self.rounds += 1
+        self._message: Json = {"role": "assistant", "content": None}
+        self._calls: dict[Any, Json] = {}
+        self._shown: dict[Any, int] = {}
+        """The client's calls, each with the index that it has without ours."""
+        self._held: list[Json] = []
+        self._finish: Any = None
+        self._usage: Any = None
+
+    def relay(self, event: wire.Event) -> bytes:
+        if not event.data or event.data == b"[DONE]":
+            return b"" if event.data else event.raw
+        chunk = json.loads(event.data)
+        if chunk.get("error"):
+            self.failed = True
+            return event.raw
+        self._id, self._usage = self._id or chunk.get("id"), chunk.get("usage") or self._usage
+        if not (choices := chunk.get("choices")):
+            if chunk.get("usage"):
+                self._held += [chunk] if self._wants_usage else []
+            return event.raw if self.rounds == 1 and not chunk.get("usage") else b""
+        choice = choices[0]
+        self._finish = choice.get("finish_reason") or self._finish
+        if len(choices) > 1 or (self.body.get("n") or 1) != 1:
+            return event.raw  # With several choices there are no rounds.
+        given = choice.get("delta") or {}
+        delta = self._take(given)
+        if ends := bool(choice.get("finish_reason")):
+            self._held.append(chunk | {"choices": [choice | {"delta": {}}]})
+        elif delta == given and self.rounds == 1:
+            return event.raw
+        if not any(delta.values()):
+            return b""
+        chunk |= {"id": self._id, "choices": [choice | {"delta": delta, "finish_reason": None}]}
+        return wire.event(without(chunk, "usage") if ends else chunk)
+
+    def answer(self) -> Json | None:
+        calls = {"tool_calls": list(self._calls.values())} if self._calls else {}
+        choice = {"message": self._message | calls, "finish_reason": self._finish}
+        return {"choices": [choice], "usage": self._usage} if self._finish else None
+
+    def ending(self, whole: Json) -> bytes:
+        finish = {"finish_reason": whole["choices"][0]["finish_reason"]}
+        for chunk in self._held:
+            chunk |= {"id": self._id, "choices": [c | finish for c in chunk.get("choices") or ()]}
+            chunk |= {"usage": whole["usage"]} if chunk.get("usage") else {}
+        return b"".join(map(wire.event, self._held)) + b"data: [DONE]\n\n"
+
+    def _take(self, delta: Json) -> Json:
+        """Add to the round's message. Returns the part that the client may see."""
+        opens = bool(delta.get("content")) and not self._message["content"]
+        shown = dict(without(delta, "tool_calls"))
+        _extend(self._message, shown)
+        if opens and self._spoken:
+            shown["content"] = _BETWEEN_ROUNDS + shown["content"]
+        self._spoken = self._spoken or opens
+        if self.rounds > 1:
+            shown.pop("role", None)
+        if calls := [c for part in delta.get("tool_calls") or () if (c := self._take_call(part))]:
+            shown["tool_calls"] = calls
+        return shown
+
+    def _take_call(self, part: Json) -> Json | None:
+        index = part.get("index", part.get("id"))
+        call = self._calls.setdefault(index, {})
+        _extend(call, without(part, "index"))
+        if index in self._shown:
+            return part | {"index": self._shown[index]}
+        name = _name(call)
+        arguing = bool((call.get("function") or {}).get("arguments"))
+        # A name can come in pieces, so a call waits for as long as it may turn out to be ours.
+        if name in self.ours or (not arguing and any(each.startswith(name) for each in self.ours)):
+            return None
+        self._shown[index] = len(self._shown)
+        return {"index": self._shown[index], **call}
+
+
+class Chat(Dialect):
+    name = "openai"
+    stream = ChatStream
+    no_tools = "none"
+
+    def url(self, base: str, path: str) -> str:
+        return base.rstrip("/") + path.removeprefix("/v1")
+
+    def prepared(self, body: Json) -> Json:
+        """A stream reports its usage only on request."""
+        options = body.get("stream_options") or {}
+        if not body.get("stream") or not isinstance(options, dict):
+            return body
+        return body | {"stream_options": options | {"include_usage": True}}
+
+    def allows_rounds(self, body: Json) -> bool:
+        return (body.get("n") or 1) == 1 and not body.get("functions")
+
+    def reply(self, answer: Json) -> Json:
+        message: Json = answer["choices"][0]["message"]
+        return {k: v for k, v in message.items() if v or k == "content"}
+
+    def ran_out(self, answer: Json) -> bool:
+        return bool(answer["choices"][0].get("finish_reason") == "length")
+
+    def merged(self, answers: Sequence[Json], ours: Collection[str]) -> Json:
+        choice = dict(answers[-1]["choices"][0])
+        message = dict(choice["message"])
+        texts = [text for answer in answers if (text := self.reply(answer).get("content"))]
+        if texts and all(isinstance(text, str) for text in texts):
+            message["content"] = _BETWEEN_ROUNDS.join(texts)
+        if calls := [call for call in message.get("tool_calls") or () if _name(call) not in ours]:
+            message["tool_calls"] = calls
+        elif message.pop("tool_calls", None):
+            message["content"] = message.get("content") or ""
+            choice["finish_reason"] = "length" if self.ran_out(answers[-1]) else "stop"
+        usage = summed([answer.get("usage") for answer in answers])
+        return answers[-1] | {"choices": [choice | {"message": message}], "usage": usage}
+
+    def error(self, status: int, code: str, message: str) -> Json:
+        kind = _ERROR_TYPES.get(
+            status, "server_error" if status >= 500 else "invalid_request_error"
+        )
+        too_long = code == "BUDGET_EXCEEDED"
+        error = {"message": message, "type": kind, "param": "messages" if too_long else None}
+        return {"error": error | {"code": "context_length_exceeded" if too_long else code.lower()}}
+
+    def error_event(self, error: Json) -> bytes:
+        return wire.event(error)
+
+
+def _wants_usage(body: Json) -> bool:
+    options = body.get("stream_options")
+    return isinstance(options, dict) and bool(options.get("include_usage"))
+
+
+def _name(call: Json) -> str:
+    name: str = (call.get("function") or call.get("custom") or {}).get("name") or ""
+    return name
+
+
+def _extend(whole: Json, part: Json) -> None:
+    for key, value in part.items():
+        if isinstance(value, dict):
+            _extend(whole.setdefault(key, {}), value)
+        elif isinstance(value, str | list) and whole.get(key) and key not in _NOT_CONTINUED:
+            whole[key] = whole[key] + value
+        elif value is not None and not (key in _NOT_CONTINUED and whole.get(key)):
+            whole[key] = value

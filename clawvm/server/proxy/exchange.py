@@ -1,0 +1,209 @@
+"""One request through the proxy: fit it, send it, and answer our calls until the model is done."""
+
+from __future__ import annotations
+
+import json
+import math
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+from urllib.parse import quote, unquote
+
+import aiohttp
+from starlette.requests import Request
+from starlette.types import Send
+
+from clawvm.client.proxying import Proxied
+from clawvm.client.session_ops import SessionOps
+from clawvm.core.errors import ClawVMError, InvalidInputError, StoreUnavailableError
+from clawvm.formats import get_format
+from clawvm.formats.base import Json
+from clawvm.formats.messages import accept_all
+from clawvm.server import problems
+from clawvm.server.access import Caller
+from clawvm.server.proxy import upstream, wire
+from clawvm.server.proxy.dialect import Dialect
+from clawvm.server.proxy.settings import Upstream
+from clawvm.turn.tools import OWN_TOOL_NAMES
+
+MOST_ROUNDS = 8
+_RETRIES = 2
+_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, InvalidInputError)
+_KEY_HEADERS = ("authorization", "x-api-key", "api-key")
+
+
+class _Received(NamedTuple):
+    status: int
+    headers: wire.Headers
+    body: bytes
+    answer: Json | None
+
+
+class Exchange:
+    def __init__(
+        self, request: Request, caller: Caller, dialect: Dialect, body: Json, to: Upstream
+    ) -> None:
+        self._request, self._dialect, self._body = request, dialect, dialect.prepared(body)
+        self._url = dialect.url(to.url or "", request.scope["path"])
+        self._format, self._run = get_format(dialect.name), caller.vm._driver.run
+        tools = body.get("tools") if isinstance(body.get("tools"), list) else ()
+        theirs = {self._format.tool_name(tool) for tool in tools or () if isinstance(tool, dict)}
+        hides = to.memory_tools and dialect.allows_rounds(body) and not theirs & OWN_TOOL_NAMES
+        self._ours = OWN_TOOL_NAMES if hides else frozenset()
+        self._stream, self._streaming = dialect.stream(body, self._ours), False
+        name, user = (_header(request, f"x-clawvm-{field}") for field in ("session", "user"))
+        user = caller.acting_for(user)
+
+        def open_session(id: str) -> SessionOps:
+            ops = caller.vm.session(
+                id, user=user, budget=to.budget, format=dialect.name, memory_tools=bool(hides)
+            )._ops
+            return SessionOps(ops.context, replace(ops.settings, model_writes=name is not None))
+
+        who = [caller.digest.hex(), user, *map(request.headers.get, _KEY_HEADERS)]
+        system = body.get(self._format.system_key) if self._format.system_key else None
+        self._session = Proxied(open_session, name, who, self._body["messages"], system)
+
+    async def __call__(self, send: Send) -> None:
+        self._send = send
+        await self._run(self._session.begin())
+        shown = None
+        try:
+            last, shown = await self._converse()
+        except (ClawVMError, problems.Refusal) as error:
+            if not self._streaming:
+                raise
+            explained = await problems.explain(self._request, error)
+            last = _Received(
+                200, [], self._dialect.error_event(json.loads(bytes(explained.body))), None
+            )
+        finally:
+            # Before the client hears the end, since its next request may reach another replica.
+            await self._run(self._session.end(shown))
+        if not self._streaming:
+            await self._start(
+                last.status, [*last.headers, (b"content-length", b"%d" % len(last.body))]
+            )
+        await send({"type": "http.response.body", "body": last.body})
+
+    async def _converse(self) -> tuple[_Received, Json | None]:
+        """What is left to send, and the reply that the client then has."""
+        dialect = self._dialect
+        answers: list[Json] = []
+        while True:
+            last_round = len(answers) + 1 == MOST_ROUNDS
+            received = await self._ask({"tool_choice": dialect.no_tools} if last_round else {})
+            if (answer := received.answer) is None:
+                return self._failure(received), None
+            try:
+                reply = dialect.reply(answer)
+                calls = accept_all(self._format, [reply])[0].view.calls
+            except _MALFORMED:
+                return self._failure(received), None
+            answers.append(answer)
+            with suppress(StoreUnavailableError, InvalidInputError):
+                await self._run(self._session.session.report_usage(answer))
+            ours = [call for call in calls if call.name in self._ours]
+            if changed := bool(ours) or len(answers) > 1:
+                await self._run(self._session.answer(reply, ours))
+            if not ours or len(ours) < len(calls) or last_round or dialect.ran_out(answer):
+                whole = dialect.merged(answers, self._ours) if changed else answer
+                body = wire.encode(whole) if changed else received.body
+                body = self._stream.ending(whole) if self._streaming else body
+                return received._replace(body=body), dialect.reply(whole)
+
+    async def _ask(self, changes: Json) -> _Received:
+        """One round. A refusal that another layout would mend is tried again."""
+        metrics, retries = self._request.app.state.metrics, _RETRIES
+        while True:
+            with metrics.turn_seconds.time():
+                prompt = await self._run(self._session.assemble(self._body.get("tools")))
+            metrics.count_turn(prompt)
+            body = wire.encode(self._body | prompt.request | changes)
+            async with upstream.call(self._request, self._url, body) as response:
+                received = await self._receive(response)
+            if received.status != 400:
+                return received
+            error = received.body.decode(errors="replace")
+            if (
+                not await self._run(self._session.session.report_error(_unescaped(error)))
+                or not retries
+            ):
+                return received
+            retries -= 1
+
+    async def _receive(self, response: aiohttp.ClientResponse) -> _Received:
+        headers = wire.passed_on(response.raw_headers)
+        if response.status != 200 or response.content_type != "text/event-stream":
+            body, answer = await response.read(), None
+            if response.status == 200 and not self._streaming:
+                with suppress(ValueError, RecursionError):
+                    answer = json.loads(body)
+            return _Received(response.status, headers, body, answer)
+        if not self._streaming:
+            self._streaming = True
+            await self._start(200, headers)
+        stream = self._stream
+        stream.begin_round()
+        async for events in wire.read_events(response.content.iter_any()):
+            try:
+                relayed = b"".join(map(stream.relay, events))
+            except _MALFORMED:
+                raise problems.Refusal(
+                    502, "UPSTREAM_FAILED", "The provider's stream is malformed."
+                ) from None
+            if relayed:
+                await self._send({"type": "http.response.body", "body": relayed, "more_body": True})
+            if stream.failed:
+                return _Received(200, headers, b"", None)
+        if (answer := stream.answer()) is None:
+            raise problems.Refusal(502, "UPSTREAM_FAILED", "The provider's stream was cut off.")
+        return _Received(200, headers, b"", answer)
+
+    def _failure(self, received: _Received) -> _Received:
+        """The provider's own response; or, once a stream has begun, its error as an event."""
+        if not self._streaming or self._stream.failed:
+            return received
+        with suppress(*_MALFORMED):
+            if (error := json.loads(received.body))["error"]:
+                return received._replace(body=self._dialect.error_event(error))
+        detail = f"The provider answered with status {received.status} and no valid reply."
+        raise problems.Refusal(502, "UPSTREAM_FAILED", detail)
+
+    async def _start(self, status: int, headers: wire.Headers) -> None:
+        name = quote(self._session.session.settings.session, safe="").encode()
+        headers = [*headers, (b"x-clawvm-session", name)]
+        await self._send({"type": "http.response.start", "status": status, "headers": headers})
+
+
+def parse_body(raw: bytes) -> Json:
+    try:
+        body = json.loads(raw, parse_constant=_finite, parse_float=_finite)
+    except ValueError as error:
+        raise InvalidInputError(f"The body is not valid JSON: {error}.") from None
+    if not isinstance(body, dict):
+        raise InvalidInputError("The body must be a JSON object.")
+    if not isinstance(body.get("messages"), list) or not body["messages"]:
+        raise InvalidInputError("messages must be a list of at least one message.")
+    return body
+
+
+def _finite(number: str) -> float:
+    if not math.isfinite(value := float(number)):
+        raise ValueError(f"{number[:20]} is not a finite number")
+    return value
+
+
+def _header(request: Request, name: str) -> str | None:
+    value = request.headers.get(name, "").encode("latin-1")
+    try:
+        return unquote(value.decode(), errors="strict") or None
+    except UnicodeDecodeError:
+        raise InvalidInputError(f"The header {name} is not valid UTF-8.") from None
+
+
+def _unescaped(error: str) -> object:
+    """Some servers write `>` as an escape."""
+    with suppress(ValueError, RecursionError):
+        return json.loads(error)
+    return error

@@ -1,0 +1,91 @@
+"""Rounds that a proxy held with the model, of which its client saw only one reply.
+
+The session stores what the model saw. Each later history from the client has that one reply in the
+rounds' place, and gets them back.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import islice, takewhile
+from typing import Any, NamedTuple
+
+from clawvm.core.events import RoundsHidden
+from clawvm.core.texts import fingerprint
+from clawvm.formats.base import Format, Json
+from clawvm.formats.messages import accept_all, accept_history
+from clawvm.formats.plain import plain
+from clawvm.turn import refs
+from clawvm.turn.align import align
+from clawvm.turn.ingest import ingest_history, leading_system
+from clawvm.turn.pages import Pages
+from clawvm.turn.runs import signature
+from clawvm.turn.slots import Slots
+
+
+class Unfolded(NamedTuple):
+    messages: list[Json]
+    continues: bool
+    """Whether the session holds all that comes before their last reply."""
+
+
+def gist(format: Format, messages: Sequence[Json]) -> str:
+    """The same however a client respells a reply, or trims it down to its text and calls."""
+    views = [message.view for message in accept_all(format, messages)]
+    return fingerprint(
+        [["".join(v.text.split()), [[c.id, signature(c)] for c in v.calls]] for v in views]
+    )
+
+
+def conversation(messages: Sequence[Any]) -> Sequence[Any]:
+    """Without the leading system messages, which may differ from turn to turn."""
+    leading = takewhile(lambda m: role_of(m) in ("system", "developer"), messages)
+    return messages[len(list(leading)) :]
+
+
+def role_of(message: Any) -> Any:
+    return message.get("role") if isinstance(message, dict) else None
+
+
+def unfold(pages: Pages, given: list[Json], system: Any) -> Unfolded:
+    pages.require_format()
+    start = len(given) - len(conversation(given))
+    rounds = _answered_by(pages, given[start:])
+    while True:
+        messages = list(given)
+        for each in reversed(rounds):
+            pieces = [plain(pages.message(page).original) for page in each.pages]
+            messages[start + each.index : start + each.index + 1] = pages.format.join(pieces)
+        history = accept_history(pages.format, messages, system, pages.cache.last_input)
+        body = history.messages[len(leading_system(history.messages)) :]
+        kept = align(pages, body).kept
+        # Rounds after an edit answered another history.
+        still = [each for each in rounds if kept and each.pages[-1] <= kept[-1]]
+        if still == rounds:
+            replies = (at for at in reversed(range(len(body))) if body[at].view.role == "assistant")
+            return Unfolded(messages, len(kept) >= next(replies, len(body)) and bool(kept))
+        rounds = still
+
+
+def hide(
+    pages: Pages, before: list[Json], rounds: list[Json], system: Any, seen: list[Json]
+) -> None:
+    """Store the rounds that followed `before`. `seen` is the client's history, with their reply."""
+    format, transcript = pages.format, pages.transcript
+    history = accept_history(format, [*before, *rounds], system, pages.cache.last_input)
+    ingest_history(pages, Slots(pages), history)
+    hidden = tuple(islice(reversed(transcript.branch), len(list(format.split(rounds)))))[::-1]
+    pages.change(RoundsHidden(pages=hidden, index=len(conversation(seen)) - 1))
+    pages.draft.put(refs.shown(hidden[0]), gist(format, seen[-1:]))
+
+
+def _answered_by(pages: Pages, messages: Sequence[Json]) -> list[RoundsHidden]:
+    rounds = [each for each in pages.transcript.rounds if each.index < len(messages)]
+    pages.draft.require(refs.shown(each.pages[0]) for each in rounds)
+    rounds = [
+        each
+        for each in rounds
+        if pages.draft.text(refs.shown(each.pages[0])) == gist(pages.format, [messages[each.index]])
+    ]
+    pages.prefetch(page for each in rounds for page in each.pages)
+    return rounds
