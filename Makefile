@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: test test-api test-corpus test-frameworks test-install test-chart test-processes test-traces demo lint format bench paper
+.PHONY: test test-api test-browser test-corpus test-frameworks test-install test-chart test-processes test-traces demo lint format bench paper
 
 test: .venv/.dev
 	$(BIN)/pytest -n 2
 
 test-api: .venv/.dev
 	$(BIN)/pytest -m api
+
+test-browser: .venv/.dev
+	$(BIN)/pytest -m browser tests/server
 
 test-corpus: .venv/.dev
 	$(BIN)/pytest -n 2 -m corpus
