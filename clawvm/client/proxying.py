@@ -44,12 +44,13 @@ class Proxied:
         if self._named:
             self._history = (yield from self._unfold(self.session)).messages
             return
-        link, key = self.session.log.link, (yield from self._waiting_place(self._given))
-        (names,) = yield from link.send(("SRANDMEMBER", key, _MOST_CANDIDATES))
-        for name in names:
+        link, keys = self.session.log.link, (yield from self._waiting_places(self._given))
+        found = yield from link.send(*(("SRANDMEMBER", key, _MOST_CANDIDATES) for key in keys))
+        for name in dict.fromkeys(name for names in found for name in names):
             session = self._open(name.decode())
             unfolded = yield from self._unfold(session)
-            if unfolded.continues and (yield from link.send(("SREM", key, name)))[0]:
+            removals = [("SREM", key, name) for key in keys]
+            if unfolded.continues and (yield from link.send(*removals))[-1]:
                 self.session, self._history = session, unfolded.messages
                 return
 
@@ -69,15 +70,20 @@ class Proxied:
                     lambda p: hidden.hide(p, self._history, self._rounds, self._system, seen)
                 )
             if not self._named:
-                key, name = (yield from self._waiting_place(seen)), self.session.settings.session
-                link = self.session.log.link
-                yield from link.send(("SADD", key, name), ("EXPIRE", key, _WAITING_SECONDS))
+                keys, name = (yield from self._waiting_places(seen)), self.session.settings.session
+                yield from self.session.log.link.send(
+                    *(("SADD", key, name) for key in keys),
+                    *(("EXPIRE", key, _WAITING_SECONDS) for key in keys),
+                )
 
     def _unfold(self, session: SessionOps) -> Op[hidden.Unfolded]:
         return session.decide(lambda pages: hidden.unfold(pages, self._given, self._system))
 
-    def _waiting_place(self, messages: Sequence[Json]) -> Op[str]:
-        """It goes by the last reply alone. The session itself shows whether the rest agrees."""
+    def _waiting_places(self, messages: Sequence[Json]) -> Op[list[str]]:
+        """One for this system text and, as it may hold the time, one for any. The last decides.
+
+        They go by the last reply and the user's words. The session shows whether the rest agrees.
+        """
         format, said = self.session.settings.format, hidden.conversation(messages)
         ends = (at for at in range(len(said), 0, -1) if hidden.role_of(said[at - 1]) == "assistant")
         end = next(ends, len(said))
@@ -85,7 +91,8 @@ class Proxied:
             last = hidden.gist(format, said[max(0, end - 2) : end])
         except InvalidInputError:
             last = ""  # The turn will say which message is at fault.
-        digest = fingerprint([*self._caller, format.name, end, last])
+        digest = fingerprint([*self._caller, format.name, end, last, hidden.asked(said[:end])])
+        system = fingerprint([digest, self._system, messages[: len(messages) - len(said)]])
         partitions = yield from self.session.log.partitions()
         partition = partitions[int(digest, 16) % len(partitions)]
-        return partition.waiting(self.session.scope.namespace, digest)
+        return [partition.waiting(self.session.scope.namespace, each) for each in (system, digest)]

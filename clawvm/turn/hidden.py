@@ -37,6 +37,17 @@ def gist(format: Format, messages: Sequence[Json]) -> str:
     )
 
 
+def asked(messages: Sequence[Any]) -> list[Any]:
+    """The texts of the user's messages, whether spelled as strings or as blocks."""
+    texts = []
+    for content in (m.get("content") for m in messages if role_of(m) == "user"):
+        if isinstance(content, list):
+            texts += [block.get("text") for block in content if isinstance(block, dict)]
+        else:
+            texts.append(content)
+    return [text for text in texts if text]
+
+
 def conversation(messages: Sequence[Any]) -> Sequence[Any]:
     """Without the leading system messages, which may differ from turn to turn."""
     leading = takewhile(lambda m: role_of(m) in ("system", "developer"), messages)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from copy import deepcopy
 from typing import Any
 
 from clawvm.formats.base import Json
@@ -25,10 +26,12 @@ class ChatStream(Stream):
         self._spoken = False
 
     def begin_round(self) -> None:
-        self.rounds += 1
+        super().begin_round()
         self._message: Json = {"role": "assistant", "content": None}
-        self._calls: dict[Any, Json] = {}
-        self._shown: dict[Any, int] = {}
+        self._calls: list[Json] = []
+        self._latest: dict[Any, int] = {}
+        """Which call each of the provider's indices stands for now."""
+        self._shown: dict[int, int] = {}
         """The client's calls, each with the index that it has without ours."""
         self._held: list[Json] = []
         self._finish: Any = None
@@ -36,6 +39,7 @@ class ChatStream(Stream):
 
     def relay(self, event: wire.Event) -> bytes:
         if not event.data or event.data == b"[DONE]":
+            self.ended = self.ended or bool(event.data)
             return b"" if event.data else event.raw
         chunk = json.loads(event.data)
         if chunk.get("error"):
@@ -53,7 +57,10 @@ class ChatStream(Stream):
         given = choice.get("delta") or {}
         delta = self._take(given)
         if ends := bool(choice.get("finish_reason")):
-            self._held.append(chunk | {"choices": [choice | {"delta": {}}]})
+            if late := self._release(range(len(self._calls))):
+                delta["tool_calls"] = [*delta.get("tool_calls", ()), *late]
+            rest = without(choice, "logprobs") if any(delta.values()) else choice
+            self._held.append(chunk | {"choices": [rest | {"delta": {}}]})
         elif delta == given and self.rounds == 1:
             return event.raw
         if not any(delta.values()):
@@ -62,7 +69,7 @@ class ChatStream(Stream):
         return wire.event(without(chunk, "usage") if ends else chunk)
 
     def answer(self) -> Json | None:
-        calls = {"tool_calls": list(self._calls.values())} if self._calls else {}
+        calls = {"tool_calls": self._calls} if self._calls else {}
         choice = {"message": self._message | calls, "finish_reason": self._finish}
         return {"choices": [choice], "usage": self._usage} if self._finish else None
 
@@ -88,18 +95,30 @@ class ChatStream(Stream):
         return shown
 
     def _take_call(self, part: Json) -> Json | None:
-        index = part.get("index", part.get("id"))
-        call = self._calls.setdefault(index, {})
+        at, id = self._latest.get(part.get("index")), part.get("id")
+        # Some servers give every call one index, or none. A new id and name then open a new call.
+        if at is None or (id and _name(part) and self._calls[at].get("id") not in (id, None, "")):
+            at = self._latest[part.get("index")] = len(self._calls)
+            self._calls.append({})
+        call = self._calls[at]
         _extend(call, without(part, "index"))
-        if index in self._shown:
-            return part | {"index": self._shown[index]}
-        name = _name(call)
+        if at in self._shown:
+            return part | {"index": self._shown[at]}
         arguing = bool((call.get("function") or {}).get("arguments"))
         # A name can come in pieces, so a call waits for as long as it may turn out to be ours.
-        if name in self.ours or (not arguing and any(each.startswith(name) for each in self.ours)):
+        if not arguing and any(each.startswith(_name(call)) for each in self.ours):
             return None
-        self._shown[index] = len(self._shown)
-        return {"index": self._shown[index], **call}
+        return next(iter(self._release([at])), None)
+
+    def _release(self, positions: Iterable[int]) -> list[Json]:
+        """Those of these calls that are the client's and that it has not had yet."""
+        released = []
+        for at in positions:
+            if at not in self._shown and _name(self._calls[at]) not in self.ours:
+                self._shown[at] = len(self._shown)
+                # A copy, as later parts of the same chunk extend the call.
+                released.append({"index": self._shown[at], **deepcopy(self._calls[at])})
+        return released
 
 
 class Chat(Dialect):

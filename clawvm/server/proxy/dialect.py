@@ -18,9 +18,12 @@ class Stream(ABC):
         self.rounds = 0
         self.failed = False
         """The provider sent an error, which has been passed on."""
+        self.ended = False
+        """The round's last event has come."""
 
-    @abstractmethod
-    def begin_round(self) -> None: ...
+    def begin_round(self) -> None:
+        self.rounds += 1
+        self.ended = False
 
     @abstractmethod
     def relay(self, event: Event) -> bytes:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import json
 import math
+from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import count
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
@@ -51,6 +53,7 @@ class Exchange:
         hides = to.memory_tools and dialect.allows_rounds(body) and not theirs & OWN_TOOL_NAMES
         self._ours = OWN_TOOL_NAMES if hides else frozenset()
         self._stream, self._streaming = dialect.stream(body, self._ours), False
+        self._calls = count()
         name, user = (_header(request, f"x-clawvm-{field}") for field in ("session", "user"))
         user = caller.acting_for(user)
 
@@ -120,7 +123,7 @@ class Exchange:
                 prompt = await self._run(self._session.assemble(self._body.get("tools")))
             metrics.count_turn(prompt)
             body = wire.encode(self._body | prompt.request | changes)
-            async with upstream.call(self._request, self._url, body) as response:
+            async with upstream.call(self._request, self._url, body, next(self._calls)) as response:
                 received = await self._receive(response)
             if received.status != 400:
                 return received
@@ -145,7 +148,7 @@ class Exchange:
             await self._start(200, headers)
         stream = self._stream
         stream.begin_round()
-        async for events in wire.read_events(response.content.iter_any()):
+        async for events in wire.read_events(self._chunks(response)):
             try:
                 relayed = b"".join(map(stream.relay, events))
             except _MALFORMED:
@@ -159,6 +162,15 @@ class Exchange:
         if (answer := stream.answer()) is None:
             raise problems.Refusal(502, "UPSTREAM_FAILED", "The provider's stream was cut off.")
         return _Received(200, headers, b"", answer)
+
+    async def _chunks(self, response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
+        """Read to the very end, so that the connection can be used again."""
+        try:
+            async for chunk in response.content.iter_any():
+                yield chunk
+        except (aiohttp.ClientError, TimeoutError):
+            if not self._stream.ended:
+                raise
 
     def _failure(self, received: _Received) -> _Received:
         """The provider's own response; or, once a stream has begun, its error as an event."""

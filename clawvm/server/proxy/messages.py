@@ -26,7 +26,7 @@ class MessagesStream(Stream):
         self._blocks_shown = 0
 
     def begin_round(self) -> None:
-        self.rounds += 1
+        super().begin_round()
         self._message: Json = {}
         self._blocks: dict[int, Json] = {}
         self._arguments: dict[int, list[str]] = {}
@@ -55,7 +55,7 @@ class MessagesStream(Stream):
                 self._last_delta = data
                 return b""
             case "message_stop":
-                self._stop = event.raw
+                self._stop, self.ended = event.raw, True
                 return b""
         return event.raw
 

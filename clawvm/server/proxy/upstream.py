@@ -27,11 +27,17 @@ def open_connections(timeout: float) -> aiohttp.ClientSession:
 
 
 @asynccontextmanager
-async def call(request: Request, url: str, body: bytes) -> AsyncIterator[aiohttp.ClientResponse]:
+async def call(
+    request: Request, url: str, body: bytes, number: int = 0
+) -> AsyncIterator[aiohttp.ClientResponse]:
     """The client's request, with this body. Leaving the block early closes the connection."""
     query = request.scope["query_string"].decode()
     target = URL(f"{url}?{query}" if query else url, encoded=True)
     headers = wire.passed_on(request.headers.raw)
+    if number:
+        # Under the same key, each later call for one request would get the first one's answer.
+        suffix = b"-%d" % number
+        headers = [(n, v + suffix if n == b"idempotency-key" else v) for n, v in headers]
     try:
         async with request.app.state.upstreams.request(
             request.method,

@@ -154,7 +154,8 @@ class Endpoint:
         server = self._servers[request.format]
         answer = server.answer(request, reply, self.multiplier)
         if request.body.get("stream"):
-            await connection.send_events(request, server.events(request, answer), reply)
+            events = reply.events or server.events(request, answer)
+            await connection.send_events(request, events, reply)
         else:
             cut = reply.cut_after is not None
             await connection.send_json(request, 200, answer, reply.headers, cut)

@@ -55,6 +55,8 @@ class Reply:
     hold: Callable[[], Awaitable] | None = None
     """Awaited after `hold_after` events of a stream, for tests that must not depend on timing."""
     hold_after: int = 1
+    events: Sequence[bytes] | None = None
+    """Sent as the stream instead, for what only other vendors' servers send."""
     cut_after: int | None = None
     """Drop the connection after this many events, or halfway through a plain body."""
 
