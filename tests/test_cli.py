@@ -80,8 +80,9 @@ def test_the_commands_that_replay_suggests_work_as_printed(clawvm, file, namespa
     for section in ("Tokens per turn", "Repacks", "Paged out", "Faults", "plain truncation"):
         assert section in output
     suggested = [shlex.split(line) for line in output.splitlines() if line.startswith("  clawvm")]
-    assert [words[1] for words in suggested] == ["explain", "pages", "log"]
-    for words in suggested:
+    assert [words[1] for words in suggested] == ["explain", "pages", "log", "serve"]
+    assert suggested[-1] == shlex.split(output.splitlines()[-1])
+    for words in suggested[:-1]:
         assert "m1" in clawvm(*words[1:]).stdout
 
 

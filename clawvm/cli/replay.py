@@ -130,3 +130,6 @@ def _print_next_steps(report: Report, session: str, namespace: str, url: str | N
         else:
             arguments = [session, *options, *shared]
         print_line(f"  {shlex.join(['clawvm', command, *arguments])}")
+    print_line("Or open it in the inspector:", style="bold")
+    named = [f"--open={session}"] if session.startswith("-") else ["--open", session]
+    print_line(f"  {shlex.join(['clawvm', 'serve', *named, *shared])}")

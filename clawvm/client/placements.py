@@ -1,0 +1,126 @@
+"""Each page's resolution in a request, and the reason for it, as plain JSON data."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from clawvm.core.layout import Block, Part, Reason
+from clawvm.core.memory import MemoryRow, MemoryTable
+from clawvm.core.pages import DEFAULT_PIN, TYPE_OF_ROLE, ScopeKind, message_id
+from clawvm.core.transcript import Transcript
+from clawvm.turn.quotes import split_name
+
+Report = dict[str, Any]
+Memories = Mapping[ScopeKind, MemoryTable]
+
+_WHY: dict[Reason | str, str] = {
+    "pinned": "hard-pinned: in every request",
+    "ask": "the user's latest message: in every request",
+    "recent": "in the recent tail, which is sent word for word",
+    "oversize": "too large for its share of the room",
+    "utility": "the best resolution that its utility per token could buy",
+    "evicted": "other pages were worth more per token",
+    "reset": "hidden by a reset",
+    "repair": "a call with no result",
+    "page_in": "the model asked for it",
+    "changed": "changed since the last repack",
+    "abandoned": "on a branch that the history has left",
+    "pending": "stored after the latest turn",
+    "unsent": "memory that the latest request does not hold; a search finds it",
+}
+
+
+class Placements:
+    """As of the transcript's latest request."""
+
+    def __init__(self, transcript: Transcript) -> None:
+        self.transcript = transcript
+        self.shown: dict[str, Part] = {}
+        for block in transcript.blocks:
+            for part in parts_of_pages(block) if block.stands_for_pages else ():
+                # A note may hold several pieces of a page, the fullest first.
+                first = self.shown.get(part.page)
+                whole = first._replace(tokens=first.tokens + part.tokens) if first else part
+                self.shown[part.page] = whole
+
+    def slots(self) -> list[Report]:
+        reports = []
+        for slot in filter(None, (self.transcript.tools, self.transcript.system)):
+            part = Part(slot.slot, "full", "pinned", slot.load.tokens)
+            about: Report = {"page": slot.slot, "type": "bootstrap", "role": "system", "tool": None}
+            about |= {"version": slot.version, "pin": "hard", "floor": "full", "erased": False}
+            reports.append(about | {"tokens": slot.load.tokens} | _placement(part, "pinned"))
+        return reports
+
+    def message(self, page: int) -> Report:
+        transcript, row = self.transcript, self.transcript.row(page)
+        type_ = TYPE_OF_ROLE[row.role]
+        return {
+            "page": message_id(page),
+            "type": type_,
+            "role": row.role,
+            "tool": row.tool or None,
+            "version": 1,
+            "pin": "hard" if row.pinned else DEFAULT_PIN[type_],
+            "floor": "full" if row.pinned or page == transcript.ask else "pointer",
+            "erased": page in transcript.erased,
+            "tokens": row.load.tokens,
+        } | _placement(self.shown.get(message_id(page)), _absence(transcript, page))
+
+    def memory(self, tables: Memories) -> list[Report]:
+        """Each version of a memory page that the request holds, from any scope."""
+        parts = (part for block in self.transcript.blocks for part in block.parts if part.revision)
+        return [memory_row(part.page, *version_shown(part, tables), part) for part in parts]
+
+
+def parts_of_pages(block: Block) -> tuple[Part, ...]:
+    """Without the range pointer or the heading that opens a note."""
+    return block.parts[block.kind in ("digest", "rules", "memory") :]
+
+
+def version_shown(part: Part, tables: Memories) -> tuple[MemoryRow, int]:
+    kind, page = split_name(part.page)
+    row = tables[kind].rows.get(page) or MemoryRow()
+    newest_first = range(row.version, 0, -1)
+    return row, next((n for n in newest_first if row.revisions[n - 1].ref == part.revision), 0)
+
+
+def memory_row(name: str, row: MemoryRow, version: int, part: Part | None) -> Report:
+    """Version 0 is one that went with its whole scope."""
+    revision = row.revisions[version - 1] if version else None
+    floor = "pointer"
+    if revision and revision.pin == "hard":
+        floor = "structured" if revision.structured or revision.type == "plan" else "full"
+    return {
+        "page": name,
+        "type": revision.type if revision else None,
+        "role": "memory",
+        "tool": None,
+        "version": version or None,
+        "pin": revision.pin if revision else None,
+        "floor": floor,
+        "erased": version <= row.erased_through,
+        # The log counts only what was sent of a memory page.
+        "tokens": part.tokens if part and part.resolution == "full" else None,
+    } | _placement(part, "unsent")
+
+
+def _absence(transcript: Transcript, page: int) -> str:
+    if page not in transcript.branch:
+        return "abandoned"
+    if page > transcript.laid_out_through:
+        return "pending"
+    return "reset" if page <= transcript.hidden_through else "evicted"
+
+
+def _placement(part: Part | None, absence: str) -> Report:
+    if part is None or absence == "abandoned":
+        resolution = "pointer" if absence == "evicted" else None
+        return {"resolution": resolution, "sent_tokens": 0, "reason": absence, "why": _WHY[absence]}
+    return {
+        "resolution": part.resolution,
+        "sent_tokens": part.tokens,
+        "reason": part.reason,
+        "why": _WHY[part.reason],
+    }

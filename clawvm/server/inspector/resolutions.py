@@ -1,0 +1,129 @@
+"""One page: its original, beside the smaller forms of it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from clawvm.client.placements import Placements, Report, memory_row
+from clawvm.core.errors import InvalidInputError
+from clawvm.core.events import MessageAdded
+from clawvm.core.layout import Block
+from clawvm.core.pages import ERASED, Resolution, message_number
+from clawvm.core.texts import to_json
+from clawvm.keeping.kept import Kept
+from clawvm.keeping.wording import pieces
+from clawvm.memory.contents import as_text
+from clawvm.resolutions.kinds import classify
+from clawvm.resolutions.shrink import Shrinker
+from clawvm.server.inspector.sessions import Opened
+from clawvm.server.inspector.timeline import Moment, pieces_by_page
+from clawvm.server.inspector.windows import excerpt
+from clawvm.store.effects import Blocking, Op
+from clawvm.turn.forms import media_kinds
+from clawvm.turn.page_notes import answered_call, make_notes
+from clawvm.turn.pages import Pages, readable
+from clawvm.turn.quotes import split_name
+from clawvm.turn.render import render
+from clawvm.turn.slots import Slots
+
+_SMALLER: tuple[Resolution, ...] = ("compressed", "structured", "pointer")
+_PREVIEW_CHARS = 600
+_PREVIEW_NAMES = 20
+
+
+def side_by_side(session: Opened, turn: int, page: str, offset: int) -> Op[Report]:
+    """Each smaller form is the one sent in this turn, or else in another, or else a preview."""
+    moment = yield from session.timeline.at(turn)
+    row = _row(session, moment, page)
+    original = yield from session.read(lambda pages: _original(pages, row))
+    forms: dict[Resolution, Report | None] = {}
+    for resolution in _SMALLER:
+        forms[resolution] = yield from _as_sent(session, moment, page, resolution)
+    if (number := message_number(page)) and not all(forms.values()):
+        previews = yield from _previews(session, moment, number)
+        forms = {resolution: form or previews.get(resolution) for resolution, form in forms.items()}
+    full = excerpt(original, offset) | {"tokens": row["tokens"]}
+    return {"page": row, "forms": {"full": full} | forms}
+
+
+def _row(session: Opened, moment: Moment, page: str) -> Report:
+    placed = Placements(moment.transcript)
+    if 0 < (number := message_number(page) or 0) < moment.transcript.next_page:
+        return placed.message(number)
+    sent: dict[str, Report] = {
+        r["page"]: r for r in placed.slots() + placed.memory(session.memories)
+    }
+    if page in sent:
+        return sent[page]
+    kind, name = split_name(page)
+    if kind in session.memories and (unsent := session.memories[kind].rows.get(name)):
+        return memory_row(page, unsent, unsent.version, None)
+    raise InvalidInputError(f"Turn {moment.taken.turn} has no page {page!r}.", code="NOT_FOUND")
+
+
+def _original(pages: Pages, row: Report) -> str:
+    if row["page"] == "tools":
+        return "\n\n".join(map(to_json, Slots(pages).tools(row["version"]).outgoing))
+    if row["page"] == "system":
+        return "\n\n".join(readable(each.view) for each in Slots(pages).system(row["version"]))
+    if number := message_number(row["page"]):
+        view = pages.message(number).view
+        return readable(view) + (f"\n[Not shown here: {media_kinds(view)}]" if view.media else "")
+    kind, name = split_name(row["page"])
+    content = pages.memory[kind].get(name, row["version"]) if row["version"] else None
+    return ERASED if content is None else as_text(content)
+
+
+def _as_sent(session: Opened, now: Moment, page: str, resolution: Resolution) -> Op[Report | None]:
+    timeline, turn = session.timeline, now.taken.turn
+    block = _showing(now.transcript.blocks, page, resolution)
+    if not block and (page, resolution) in timeline.last_sent:
+        turn = timeline.last_sent[page, resolution]
+        block = _showing((yield from timeline.at(turn)).transcript.blocks, page, resolution)
+    if not block and resolution == "pointer":
+        turn, block = len(timeline.points), _showing(timeline.transcript.blocks, page, resolution)
+    if not block:
+        return None
+    shown = [block]
+    text = yield from session.read(lambda pages: readable(render(pages, shown)[0][0].view))
+    return excerpt(text) | {"turn": turn, "tokens": sum(part.tokens for part in block.parts)}
+
+
+def _showing(blocks: Sequence[Block], page: str, resolution: Resolution) -> Block | None:
+    """The block that has the page at this resolution, cut down to that page."""
+    number = message_number(page) or 0
+    for block in reversed(blocks):
+        parts = pieces_by_page(block).get(page)
+        if parts and parts[0].resolution == resolution:
+            return block._replace(parts=tuple(parts))
+        in_range = block.kind == "digest" and block.first <= number <= block.last
+        if in_range and resolution == "pointer":
+            return block._replace(parts=block.parts[:1])
+    return None
+
+
+def _previews(session: Opened, moment: Moment, page: int) -> Op[dict[Resolution, Report]]:
+    row = moment.transcript.row(page)
+
+    def fetch(pages: Pages) -> Pages:
+        pages.prefetch({row.page, row.unit})
+        return pages
+
+    pages = yield from session.read(fetch)
+    previews: dict[Resolution, Report] = yield Blocking(lambda: _shrink(pages, row))
+    return previews
+
+
+def _shrink(pages: Pages, row: MessageAdded) -> dict[Resolution, Report]:
+    """A repack decides the sizes by the room that it has, so these are only examples."""
+    notes, text = make_notes(pages, row, pages.count), pages.message(row.page).view.text
+    kind = classify(text, answered_call(pages, row)) if row.role == "tool" else "prose"
+    named = Kept(row.page, notes, 0, False, names=list(notes.names)[:_PREVIEW_NAMES])
+    texts = {piece.resolution: piece.text for piece in pieces(named)}
+    if len(text) > _PREVIEW_CHARS:
+        texts["compressed"] = Shrinker(text, kind).shrink(_PREVIEW_CHARS)
+    texts |= {gist.resolution: gist.text for gist in notes.gists}
+    return {
+        resolution: excerpt(each) | {"turn": None, "tokens": pages.count(each)}
+        for resolution, each in texts.items()
+    }

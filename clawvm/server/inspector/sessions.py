@@ -1,0 +1,72 @@
+"""Listing the sessions that a caller may see, and opening one whoever its owner is."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
+from clawvm.client import inspection
+from clawvm.client.placements import Memories, Report
+from clawvm.client.session_ops import SessionOps
+from clawvm.server.access import Caller
+from clawvm.server.inspector.timeline import Timeline, Timelines
+from clawvm.server.inspector.windows import window
+from clawvm.store.effects import Op
+from clawvm.store.erase import sessions_of
+from clawvm.turn.pages import Pages, SessionCache
+
+T = TypeVar("T")
+
+# Each listed session is loaded into the cache that turns use too.
+_SESSIONS_SHOWN = 20
+
+
+class Opened(NamedTuple):
+    ops: SessionOps
+    timeline: Timeline
+    memories: Memories
+
+    def read(self, reading: Callable[[Pages], T]) -> Op[T]:
+        """What it fetches is not kept: browsing old pages must not fill the session's cache."""
+
+        def decision(pages: Pages) -> T:
+            pages.cache = SessionCache()
+            return reading(pages)
+
+        return self.ops.decide(decision)
+
+
+def list_sessions(caller: Caller, search: str, user: str | None, offset: int) -> Op[Report]:
+    log, namespace, user = caller.vm._log, caller.vm._namespace, caller.acting_for(user)
+    written = yield from inspection.sessions_by_recency(log, namespace)
+    allowed = (
+        written.keys() if user is None else set((yield from sessions_of(log, namespace, user)))
+    )
+    found = [s for s in written if s in allowed and search.casefold() in s.id.casefold()]
+    shown, place = window(found, offset, _SESSIONS_SHOWN)
+    items = []
+    for scope in shown:
+        report = yield from inspection.describe_session(log, scope, written[scope])
+        if report and user in (None, report["user"]):
+            items.append(report)
+    return place | {"items": items}
+
+
+def reach_session(caller: Caller, id: str) -> Op[SessionOps]:
+    """As the token's user, or else as the owner. Each of its operations checks that they match."""
+    vm = caller.vm
+    table = yield from inspection.existing_session(vm._log, vm._context.scope("session", id))
+    owner = table.transcript.opened.user if table.transcript.opened else None
+    return vm.session(id, user=caller.user or owner)._ops
+
+
+def open_session(caller: Caller, timelines: Timelines, id: str) -> Op[Opened]:
+    def tables(pages: Pages) -> tuple[int, Memories]:
+        return pages.draft.table.seq, {kind: each.table for kind, each in pages.memory.items()}
+
+    ops = yield from reach_session(caller, id)
+    seq, memories = yield from ops.decide(tables)
+    timeline = yield from timelines.of(ops.scope, seq, memories)
+    # The id may have been erased and taken by another user in between.
+    ops.settings.require_owner(timeline.transcript)
+    return Opened(ops, timeline, memories)

@@ -1,0 +1,188 @@
+"""An index of a scope's log, so that looking at any turn reads only a little of it."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections import OrderedDict, deque
+from dataclasses import replace
+from typing import NamedTuple, get_args
+
+from clawvm.client.placements import Memories, parts_of_pages, version_shown
+from clawvm.core.errors import InvalidInputError
+from clawvm.core.events import Commit, Rejection, TurnTaken, WriteRejected
+from clawvm.core.layout import Block, Load, Part
+from clawvm.core.pages import TYPE_OF_ROLE, PageType, Resolution, message_number
+from clawvm.core.transcript import Transcript
+from clawvm.store.effects import Op
+from clawvm.store.keys import Keys, Scope
+from clawvm.store.log import Log
+from clawvm.store.replica import Cursor
+
+# Other requests are served between reads, so this bounds how long they wait.
+_COMMITS_PER_READ = 100
+SERIES = (*get_args(PageType), "other")
+"""What a turn's tokens are split by. The last is markers, framing and calibration."""
+# Commits between checkpoints.
+_LEAST_APART, _MOST_APART = 20, 200
+_MOST_REJECTIONS = 200
+_MOST_SCOPES = 32
+_MOST_ENTRIES = 100_000
+
+
+class Point(NamedTuple):
+    turn: int
+    seq: int
+    budget: int
+    tokens: int
+    by_type: tuple[int, ...]
+    repack: str | None
+    faults: int
+
+
+class Moment(NamedTuple):
+    """A session just after a turn."""
+
+    taken: TurnTaken
+    transcript: Transcript
+    commit: Commit
+
+
+class Timeline:
+    """It holds no text, so an erasure leaves nothing in it to forget."""
+
+    def __init__(self, log: Log, keys: Keys) -> None:
+        self._log, self._keys = log, keys
+        self.cursor: Cursor = (0, "")
+        self.transcript = Transcript()
+        self.points: list[Point] = []
+        self.last_sent: dict[tuple[str, Resolution], int] = {}
+        """The latest turn that laid a page out at each resolution below full."""
+        self.rejections: deque[tuple[float, Rejection]] = deque(maxlen=_MOST_REJECTIONS)
+        self._checkpoints: list[tuple[Cursor, Transcript]] = [(self.cursor, Transcript())]
+        self._sums = [(0,) * (len(SERIES) - 1)]
+        """Tokens by type in each prefix of the latest layout."""
+
+    @property
+    def entries(self) -> int:
+        return len(self.points) + len(self.transcript.rows)
+
+    def catch_up(self, seq: int, memories: Memories) -> Op[bool]:
+        """False if the log is no longer the one that was indexed."""
+        while True:
+            start = self.cursor
+            commits = yield from self._after(start, min(seq, start[0] + _COMMITS_PER_READ))
+            if commits is None:
+                return False
+            # Another request may have indexed these meanwhile.
+            for commit in commits if self.cursor == start else ():
+                self._apply(commit, memories)
+            if self.cursor[0] >= seq or not commits:
+                return True
+
+    def at(self, turn: int) -> Op[Moment]:
+        if not 0 < turn <= len(self.points):
+            problem = f"The session has {len(self.points)} turns, so no turn {turn}."
+            raise InvalidInputError(problem, code="NOT_FOUND")
+        seq = self.points[turn - 1].seq
+        index = bisect_left(self._checkpoints, seq, key=lambda each: each[0][0]) - 1
+        cursor, checkpoint = self._checkpoints[index]
+        commits, transcript = (yield from self._after(cursor, seq)), checkpoint.draft()
+        for commit in commits or ():
+            for event in commit.events:
+                transcript.apply(event, commit.seq)
+        if not commits or not transcript.turn or transcript.opened != self.transcript.opened:
+            raise InvalidInputError("The session has been erased.", code="NOT_FOUND")
+        return Moment(transcript.turn, transcript, commits[-1])
+
+    def _after(self, cursor: Cursor, last: int) -> Op[list[Commit] | None]:
+        commits = yield from self._log.between(self._keys, cursor[0], max(last, cursor[0]))
+        if not cursor[0]:
+            return commits
+        return commits[1:] if commits and (commits[0].seq, commits[0].id) == cursor else None
+
+    def _apply(self, commit: Commit, memories: Memories) -> None:
+        self._checkpoint_before(commit)
+        for event in commit.events:
+            self.transcript.apply(event, commit.seq)
+            if isinstance(event, TurnTaken):
+                self._add_turn(event, commit.seq, memories)
+            elif isinstance(event, WriteRejected):
+                self.rejections.append((commit.at, event.rejection))
+        self.cursor = commit.seq, commit.id
+
+    def _checkpoint_before(self, commit: Commit) -> None:
+        """Copies share the rows, which are only ever added to. Most need keep no layout."""
+        since = self.cursor[0] - self._checkpoints[-1][0][0]
+        repacks = any(isinstance(event, TurnTaken) and not event.keep for event in commit.events)
+        if since >= (_LEAST_APART if repacks else _MOST_APART):
+            copy = replace(self.transcript, checkpoints=())
+            if repacks:
+                copy.turn, copy.blocks, copy.load = None, (), Load()
+            self._checkpoints.append((self.cursor, copy))
+
+    def _add_turn(self, turn: TurnTaken, seq: int, memories: Memories) -> None:
+        del self._sums[turn.keep + 1 :]
+        for block in turn.blocks:
+            sums = list(self._sums[-1])
+            for part in parts_of_pages(block):
+                if type_ := self._type_of(block, part, memories):
+                    sums[SERIES.index(type_)] += part.tokens
+            self._sums.append(tuple(sums))
+            for page, parts in pieces_by_page(block).items():
+                if parts[0].resolution != "full":
+                    self.last_sent[page, parts[0].resolution] = turn.turn
+        sums = list(self._sums[-1])
+        for slot in filter(None, (self.transcript.system, self.transcript.tools)):
+            sums[SERIES.index("bootstrap")] += slot.load.tokens
+        by_type = (*sums, max(0, turn.tokens - sum(sums)))
+        self.points.append(
+            Point(turn.turn, seq, turn.budget, turn.tokens, by_type, turn.repack, len(turn.faults))
+        )
+
+    def _type_of(self, block: Block, part: Part, memories: Memories) -> PageType | None:
+        if part.revision:
+            row, version = version_shown(part, memories)
+            return row.revisions[version - 1].type if version else None
+        page = None if block.kind in ("repair", "closing") else message_number(part.page)
+        return TYPE_OF_ROLE[self.transcript.row(page).role] if page else None
+
+
+def pieces_by_page(block: Block) -> dict[str, list[Part]]:
+    """What a block shows of each page, the fullest piece first."""
+    pieces: dict[str, list[Part]] = {}
+    for part in parts_of_pages(block):
+        if block.stands_for_pages or part.revision:
+            pieces.setdefault(part.page, []).append(part)
+    return pieces
+
+
+class Timelines:
+    """Those of the scopes that were looked at last."""
+
+    def __init__(self, log: Log) -> None:
+        self._log = log
+        self._cached: OrderedDict[Scope, Timeline] = OrderedDict()
+
+    def of(self, scope: Scope, seq: int, memories: Memories) -> Op[Timeline]:
+        """Up to `seq` at least. `memories` must have been read no earlier than that commit."""
+        keys = yield from self._log.keys(scope)
+        while True:
+            timeline = self._cached.setdefault(scope, Timeline(self._log, keys))
+            self._cached.move_to_end(scope)
+            intact = False
+            try:
+                intact = yield from timeline.catch_up(seq, memories)
+            finally:
+                # A failure may also have left half a commit in it.
+                if not intact:
+                    self._cached.pop(scope, None)
+                self._trim()
+            if intact:
+                return timeline
+
+    def _trim(self) -> None:
+        cached = self._cached
+        while len(cached) > _MOST_SCOPES or (
+            len(cached) > 1 and sum(each.entries for each in cached.values()) > _MOST_ENTRIES
+        ):
+            cached.popitem(last=False)
