@@ -25,6 +25,7 @@ BENCHMARKS = (
     "search_latency",
     "cold_index",
     "redis_size",
+    "proxy_overhead",
 )
 SCRIPTED_AGENT = Path(__file__).resolve().parent.parent / "examples" / "scripted_agent.py"
 
