@@ -21,6 +21,8 @@ BODIES = {
     "turns": {"messages": [user("Hello.")]},
     "messages": {"messages": [user("Hello.")]},
     "tool-calls": {"reply": assistant(None, call("c", "memory_read", query="secret"))},
+    "usage": {"usage": 500},
+    "errors": {"error": "prompt is too long"},
     "recall": {"query": "secret"},
     "stages": {"operations": [APPEND], "scope": "user"},
     "memory": {"operations": [APPEND]},
