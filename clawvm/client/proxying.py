@@ -45,8 +45,9 @@ class Proxied:
             self._history = (yield from self._unfold(self.session)).messages
             return
         link, keys = self.session.log.link, (yield from self._waiting_places(self._given))
-        found = yield from link.send(*(("SRANDMEMBER", key, _MOST_CANDIDATES) for key in keys))
-        for name in dict.fromkeys(name for names in found for name in names):
+        same, any_ = yield from link.send(*(("SRANDMEMBER", key, _MOST_CANDIDATES) for key in keys))
+        # Among several with other system text, nothing says which is this chat's.
+        for name in same or (any_ if len(any_) == 1 else ()):
             session = self._open(name.decode())
             unfolded = yield from self._unfold(session)
             removals = [("SREM", key, name) for key in keys]

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from clawvm.core.events import MessageAdded
 from clawvm.core.layout import Block, Edit
+from clawvm.core.pages import ERASED
 from clawvm.formats.messages import Message
 from clawvm.turn.pages import Pages
 
@@ -58,6 +59,9 @@ def breaks_thinking(pages: Pages, blocks: Sequence[Block], start: int, *, change
 def edited_page(pages: Pages, given: Message, near: int) -> int | None:
     """The page in the unit of `near` that `given` is an edited form of, if there is one."""
     transcript, view = pages.transcript, given.view
+    if view.role == "tool" and ERASED in view.text and transcript.row(near).quotes:
+        # What it quotes has been erased since it was stored.
+        return near if pages.message(near).fingerprint == given.fingerprint else None
     if view.role not in ("assistant", "tool") or not (pages.format.call_id or transcript.signed):
         return None
     unit = transcript.unit_of(near)

@@ -26,7 +26,7 @@ from clawvm.turn.slots import Slots
 class Unfolded(NamedTuple):
     messages: list[Json]
     continues: bool
-    """Whether the session holds all that comes before their last reply."""
+    """Whether the session holds all before their last reply, and no message that they lack."""
 
 
 def gist(format: Format, messages: Sequence[Json]) -> str:
@@ -74,7 +74,10 @@ def unfold(pages: Pages, given: list[Json], system: Any) -> Unfolded:
         still = [each for each in rounds if kept and each.pages[-1] <= kept[-1]]
         if still == rounds:
             replies = (at for at in reversed(range(len(body))) if body[at].view.role == "assistant")
-            return Unfolded(messages, len(kept) >= next(replies, len(body)) and bool(kept))
+            # A request that failed leaves its messages, which another chat must not inherit.
+            left = pages.transcript.branch.after(kept[-1]).first if kept else 0
+            whole = bool(kept) and (not left or pages.transcript.row(left).role == "assistant")
+            return Unfolded(messages, whole and len(kept) >= next(replies, len(body)))
         rounds = still
 
 

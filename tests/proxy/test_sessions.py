@@ -251,3 +251,49 @@ def test_chats_that_differ_only_in_system_text_keep_their_sessions_and_it_may_ch
     chat.messages[0]["content"] += " It is noon."
     chat.say("Go on.")
     assert chat.session == session
+
+
+def test_chats_alike_but_for_changing_system_text_get_nobodys_rounds(new_chat, endpoint):
+    endpoint.model = in_order(Reply(calls=[Call("memory_read", {"query": "walrus"})]), "Welcome.")
+    one, other = new_chat(), new_chat()
+    one.messages[0]["content"] = "You serve the walrus."
+    one.say()
+    other.say()
+    other.messages[0]["content"] += " It is noon."
+    other.say("Go on.")
+    assert other.session != one.session
+    assert "walrus" not in shown(endpoint.requests[-1])
+
+
+def test_only_a_retry_continues_the_session_of_a_failed_request(new_chat, endpoint):
+    endpoint.model = in_order("Hello.", Failure(500), "Fine.")
+    one, other = new_chat(), new_chat()
+    one.say()
+    other.messages, session = list(one.messages), one.session
+    with pytest.raises(STATUS_ERRORS):
+        one.say("Mine.")
+    other.say("Not yours.")
+    one.send()
+    assert one.session == session != other.session
+
+
+def test_erasing_what_a_hidden_round_read_undoes_no_other_erasure(
+    new_chat, endpoint, replicas, name
+):
+    admin, page = replicas[0]("admin"), f"/v1/users/{name}/memory/address"
+    admin.post(page, json={"content": "Elm Street.", "type": "evidence"}).raise_for_status()
+    endpoint.model = in_order(Reply(calls=[read("address", "r1")]), "Found.")
+    chat = new_chat(session=name, user=name)
+    for text in ("Where?", "The codeword is walrus.", "Go on."):
+        chat.say(text)
+    for path in (f"/v1/sessions/{name}/memory/m5?user={name}", page):
+        admin.delete(path).raise_for_status()
+    chat.say("And now?")
+    assert "[erased]" in results_in(endpoint.requests[-1])["r1"]
+    assert "walrus" not in shown(endpoint.requests[-1])
+
+
+def test_a_json_reply_is_one_rounds_text(chat, endpoint):
+    endpoint.model = in_order(Reply('{"a": 1}', [read()]), '{"a": 2}')
+    chat.say(response_format={"type": "json_object"})
+    assert chat.text == '{"a": 2}'

@@ -71,7 +71,7 @@ class ChatStream(Stream):
     def answer(self) -> Json | None:
         calls = {"tool_calls": self._calls} if self._calls else {}
         choice = {"message": self._message | calls, "finish_reason": self._finish}
-        return {"choices": [choice], "usage": self._usage} if self._finish else None
+        return {"choices": [choice], "usage": self._usage} if self._finish or self.ended else None
 
     def ending(self, whole: Json) -> bytes:
         finish = {"finish_reason": whole["choices"][0]["finish_reason"]}
@@ -137,7 +137,9 @@ class Chat(Dialect):
         return body | {"stream_options": options | {"include_usage": True}}
 
     def allows_rounds(self, body: Json) -> bool:
-        return (body.get("n") or 1) == 1 and not body.get("functions")
+        # Text that has been streamed cannot be taken back, and two rounds' would not be JSON.
+        streams_json = body.get("stream") and _wants_json(body)
+        return (body.get("n") or 1) == 1 and not body.get("functions") and not streams_json
 
     def reply(self, answer: Json) -> Json:
         message: Json = answer["choices"][0]["message"]
@@ -146,11 +148,11 @@ class Chat(Dialect):
     def ran_out(self, answer: Json) -> bool:
         return bool(answer["choices"][0].get("finish_reason") == "length")
 
-    def merged(self, answers: Sequence[Json], ours: Collection[str]) -> Json:
+    def merged(self, body: Json, answers: Sequence[Json], ours: Collection[str]) -> Json:
         choice = dict(answers[-1]["choices"][0])
         message = dict(choice["message"])
         texts = [text for answer in answers if (text := self.reply(answer).get("content"))]
-        if texts and all(isinstance(text, str) for text in texts):
+        if texts and not _wants_json(body) and all(isinstance(text, str) for text in texts):
             message["content"] = _BETWEEN_ROUNDS.join(texts)
         if calls := [call for call in message.get("tool_calls") or () if _name(call) not in ours]:
             message["tool_calls"] = calls
@@ -175,6 +177,11 @@ class Chat(Dialect):
 def _wants_usage(body: Json) -> bool:
     options = body.get("stream_options")
     return isinstance(options, dict) and bool(options.get("include_usage"))
+
+
+def _wants_json(body: Json) -> bool:
+    wanted = body.get("response_format")
+    return isinstance(wanted, dict) and str(wanted.get("type")).startswith("json")
 
 
 def _name(call: Json) -> str:

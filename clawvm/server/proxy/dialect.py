@@ -64,7 +64,7 @@ class Dialect(ABC):
         """Whether it stopped at the limit on output."""
 
     @abstractmethod
-    def merged(self, answers: Sequence[Json], ours: Collection[str]) -> Json:
+    def merged(self, body: Json, answers: Sequence[Json], ours: Collection[str]) -> Json:
         """The rounds as one answer, without our calls."""
 
     @abstractmethod

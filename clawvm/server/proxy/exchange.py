@@ -110,7 +110,7 @@ class Exchange:
             if changed := bool(ours) or len(answers) > 1:
                 await self._run(self._session.answer(reply, ours))
             if not ours or len(ours) < len(calls) or last_round or dialect.ran_out(answer):
-                whole = dialect.merged(answers, self._ours) if changed else answer
+                whole = dialect.merged(self._body, answers, self._ours) if changed else answer
                 body = wire.encode(whole) if changed else received.body
                 body = self._stream.ending(whole) if self._streaming else body
                 return received._replace(body=body), dialect.reply(whole)
@@ -138,7 +138,7 @@ class Exchange:
     async def _receive(self, response: aiohttp.ClientResponse) -> _Received:
         headers = wire.passed_on(response.raw_headers)
         if response.status != 200 or response.content_type != "text/event-stream":
-            body, answer = await response.read(), None
+            body, answer = await upstream.read(response), None
             if response.status == 200 and not self._streaming:
                 with suppress(ValueError, RecursionError):
                     answer = json.loads(body)
@@ -166,7 +166,7 @@ class Exchange:
     async def _chunks(self, response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
         """Read to the very end, so that the connection can be used again."""
         try:
-            async for chunk in response.content.iter_any():
+            async for chunk in upstream.chunks(response):
                 yield chunk
         except (aiohttp.ClientError, TimeoutError):
             if not self._stream.ended:

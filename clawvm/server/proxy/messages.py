@@ -111,7 +111,7 @@ class Messages(Dialect):
     def ran_out(self, answer: Json) -> bool:
         return answer.get("stop_reason") == "max_tokens"
 
-    def merged(self, answers: Sequence[Json], ours: Collection[str]) -> Json:
+    def merged(self, body: Json, answers: Sequence[Json], ours: Collection[str]) -> Json:
         content = [b for answer in answers for b in answer["content"] if not _is_ours(b, ours)]
         whole = answers[-1] | {"content": content}
         if whole.get("stop_reason") == "tool_use" and all(b["type"] != "tool_use" for b in content):

@@ -66,7 +66,7 @@ async def pass_on(request: Request, _: Reader) -> Response:
 
     async def answer(send: Send) -> None:
         async with upstream.call(request, url, body) as response:
-            content = await response.read()
+            content = await upstream.read(response)
         headers = [*wire.passed_on(response.raw_headers), (b"content-length", b"%d" % len(content))]
         await send({"type": "http.response.start", "status": response.status, "headers": headers})
         await send({"type": "http.response.body", "body": content})

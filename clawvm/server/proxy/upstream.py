@@ -15,6 +15,7 @@ from clawvm.server.problems import Refusal
 from clawvm.server.proxy import wire
 
 _CONNECT_SECONDS = 10
+_MOST_BYTES = 256 * 2**20
 
 
 def open_connections(timeout: float) -> aiohttp.ClientSession:
@@ -54,6 +55,19 @@ async def call(
     except aiohttp.ClientError as error:
         detail = f"The connection to the provider failed ({type(error).__name__})."
         raise Refusal(502, "UPSTREAM_FAILED", detail) from None
+
+
+async def chunks(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
+    size = 0
+    async for chunk in response.content.iter_any():
+        if (size := size + len(chunk)) > _MOST_BYTES:
+            detail = f"The provider's response is over {_MOST_BYTES >> 20} MB."
+            raise Refusal(502, "UPSTREAM_FAILED", detail)
+        yield chunk
+
+
+async def read(response: aiohttp.ClientResponse) -> bytes:
+    return b"".join([chunk async for chunk in chunks(response)])
 
 
 @cache
