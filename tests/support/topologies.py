@@ -28,7 +28,8 @@ _ports = itertools.cycle(random.SystemRandom().sample(range(10_000, 32_000), 22_
 
 
 def _quiet_port():
-    for port in _ports:
+    while True:
+        port = next(_ports)
         with socket.socket() as probe, contextlib.suppress(OSError):
             probe.bind((HOST, port))
             return port
