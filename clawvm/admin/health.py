@@ -5,17 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
-from urllib.parse import urlsplit
 
 from clawvm.client.sync import ClawVM
 from clawvm.core.errors import StoreUnavailableError
 from clawvm.store import outbox
+from clawvm.store.address import Address
 
 Status = Literal["ok", "warn", "fail", "unknown"]
 Verdict = tuple[Status, str]
 
 _NEARLY_FULL = 0.8
 _NAMED = 10
+_WORST_FIRST = ("fail", "warn", "unknown", "ok")
 
 
 class Result(NamedTuple):
@@ -31,11 +32,11 @@ class _UndisclosedError(Exception):
 class Server:
     """What a check may ask. If the server will not say, the check's status is `unknown`."""
 
-    def __init__(self, vm: ClawVM) -> None:
-        self.vm = vm
+    def __init__(self, vm: ClawVM, url: str) -> None:
+        self.vm, self.url = vm, url
 
     def send(self, *command: str) -> Any:
-        return self.vm._driver.run(self.vm._log.link.send(command))[0]
+        return self.vm._driver.run(self.vm._log.link.send_to(self.url, command))
 
     def info(self, name: str) -> str:
         if name not in self.info_fields:
@@ -54,15 +55,6 @@ class Server:
         except StoreUnavailableError:
             return None
         return str(reply[1].decode()) if reply else None
-
-
-def _connection(server: Server) -> Verdict:
-    try:
-        server.send("PING")
-    except StoreUnavailableError as error:
-        return "fail", str(error)
-    url = urlsplit(server.vm._log.link.url)
-    return "ok", url.path if url.scheme == "unix" else url.netloc.rpartition("@")[2]
 
 
 def _version(server: Server) -> Verdict:
@@ -90,7 +82,7 @@ def _eviction(server: Server) -> Verdict:
     if policy == "noeviction":
         return "ok", policy
     if policy.startswith("volatile-"):
-        return "ok", f"{policy}, which spares ClawVM's keys: none of them expires"
+        return "ok", f"{policy}, which spares logs and text: they never expire"
     status: Status = "fail" if int(server.info("maxmemory")) else "warn"
     return status, f"{policy} deletes logs at maxmemory; set maxmemory-policy noeviction"
 
@@ -114,24 +106,47 @@ def _jobs(server: Server) -> Verdict:
     return "warn", f"{len(named)} parked after {outbox.MOST_TRIES} failures: {listed}"
 
 
+def _replicas(server: Server) -> Verdict:
+    address = server.vm._log.link.address
+    have, wanted = int(server.info("connected_slaves")), address.wait_replicas
+    if have < wanted:
+        return "fail", f"{have} connected, but writes wait for {wanted}"
+    if have > wanted and address.kind != "server":
+        return "warn", f"{have} connected, and writes wait for {wanted}: a failover can lose some"
+    return "ok", f"{have} connected, and writes wait for {wanted}"
+
+
 CHECKS: dict[str, Callable[[Server], Verdict]] = {
     "version": _version,
     "persistence": _persistence,
     "eviction": _eviction,
     "memory": _memory,
+    "replicas": _replicas,
     "jobs": _jobs,
 }
 
 
 def check_health(vm: ClawVM) -> list[Result]:
-    """It writes nothing."""
-    server = Server(vm)
-    results = [Result("connection", *_connection(server))]
-    if results[0].status == "fail":
-        return results
+    """It writes nothing. Of a cluster's shards, each check reports the worst."""
+    link = vm._log.link
+    try:
+        servers = [Server(vm, url) for url in vm._driver.run(link.primaries())]
+        for server in servers:
+            server.send("PING")
+    except StoreUnavailableError as error:
+        return [Result("connection", "fail", str(error))]
+    results = [Result("connection", "ok", link.address.place)]
     for name, check in CHECKS.items():
-        try:
-            results.append(Result(name, *check(server)))
-        except (_UndisclosedError, StoreUnavailableError) as error:
-            results.append(Result(name, "unknown", str(error)))
+        verdicts = [_verdict(check, server) for server in servers]
+        results.append(Result(name, *min(verdicts, key=lambda each: _WORST_FIRST.index(each[0]))))
     return results
+
+
+def _verdict(check: Callable[[Server], Verdict], server: Server) -> Verdict:
+    try:
+        status, detail = check(server)
+    except (_UndisclosedError, StoreUnavailableError) as error:
+        status, detail = "unknown", str(error)
+    if status != "ok" and server.vm._log.link.topology.sharded and check is not _jobs:
+        detail = f"{Address.parse(server.url).place}: {detail}"
+    return status, detail

@@ -73,7 +73,9 @@ class Client(Generic[D, S, M]):
         quota = checks.whole_number("pin_quota", pin_quota, least=0)
         self._context = Context(self._log, self._namespace, self._counter, tuple(validators), quota)
         # Half each for a first try and a second.
-        self._driver = self._driver_type(self._log.link.url, timeout / 2, self._log.forget)
+        self._driver = self._driver_type(
+            self._log.link.address.url(), timeout / 2, self._log.forget
+        )
 
     def _view(self, namespace: str, *, may_pin: bool) -> Self:
         """This client for another caller. They share its connections and its bounded cache."""

@@ -73,6 +73,7 @@ class SessionOps:
             if stages := pages.draft.table.memory.stages:
                 return _Staged(stages.values())
             pages.draft.reads.add(MEMORY_GUARD)
+            pages.draft.acknowledges = True
             return decision(pages)
 
         while True:

@@ -64,6 +64,8 @@ class Draft:
     """Guards: the commit fails if another has written one of these since the table's cursor."""
     writes: set[str] = field(default_factory=set)
     once: Once | None = None
+    acknowledges: bool = False
+    """Its result tells the caller that something is stored, even if it adds no event."""
     when_settled: list[Callable[[], None]] = field(default_factory=list)
     """Run once the decision stands, to cache what only then is true."""
 

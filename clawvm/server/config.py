@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
-from urllib.parse import parse_qs, unquote, urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from clawvm.core.errors import InvalidInputError
 from clawvm.core.pages import MAX_NAME_CHARS
 from clawvm.server.proxy.settings import ProxySettings
+from clawvm.store.address import Address
 
 Role = Literal["read", "agent", "admin"]
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_CHARS)]
@@ -57,9 +57,7 @@ class Config:
         )
 
     def redact(self, text: str) -> str:
-        url = urlsplit(self.url or "")
-        password = url.password or ""
-        secrets = {password, unquote(password), *parse_qs(url.query).get("password", ())}
+        secrets = Address.parse(self.url).secrets if self.url else set()
         secrets |= {grant.token for grant in self.grants}
         for secret in sorted(secrets - {""}, key=len, reverse=True):
             text = text.replace(secret, "***")

@@ -15,9 +15,10 @@ from clawvm.turn.render import Prompt
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 _TOKENS = [1_000 * 2**n for n in range(11)]
 _CONFLICTS = ("VERSION_CONFLICT", "DESTRUCTIVE_OP", "ALREADY_EXISTS", "NOT_FOUND")
+_MEMORY = (("used", b"used_memory"), ("max", b"maxmemory"))
 STORE_GAUGES = {
     "clawvm_redis_up": "Whether Redis answered this scrape.",
-    "clawvm_redis_memory_used_bytes": "The memory that Redis uses.",
+    "clawvm_redis_memory_used_bytes": "The memory that Redis, or its fullest shard, uses.",
     "clawvm_redis_memory_max_bytes": "Redis's maxmemory; 0 if it has none.",
     "clawvm_outbox_age_seconds": "How long the oldest due work has waited for a worker.",
 }
@@ -71,11 +72,14 @@ def measure_store(log: Log, values: dict[str, float]) -> Op[None]:
         outboxes = [partition.outbox for partition in (yield from log.partitions())]
         oldest = yield from log.link.send(*(("ZRANGE", k, 0, 0, "WITHSCORES") for k in outboxes))
     values["clawvm_outbox_age_seconds"] = max([0, *(now - float(o[1]) for o in oldest if o)])
-    (info,) = yield from log.link.send(("INFO", "memory"))
-    fields = dict(line.split(b":", 1) for line in info.splitlines() if b":" in line)
-    for name, field in (("used", b"used_memory"), ("max", b"maxmemory")):
-        if field in fields:
-            values[f"clawvm_redis_memory_{name}_bytes"] = int(fields[field])
+    shards = []
+    for primary in (yield from log.link.primaries()):
+        info = yield from log.link.send_to(primary, ("INFO", "memory"))
+        fields = dict(line.split(b":", 1) for line in info.splitlines() if b":" in line)
+        shards.append({name: int(fields[field]) for name, field in _MEMORY if field in fields})
+    # Writes fail when any shard is full.
+    fullest = max(shards, key=lambda shard: shard.get("used", 0) / (shard.get("max") or 1))
+    values |= {f"clawvm_redis_memory_{name}_bytes": size for name, size in fullest.items()}
 
 
 def as_gauges(values: dict[str, float]) -> CollectorRegistry:

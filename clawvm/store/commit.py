@@ -24,8 +24,8 @@ from clawvm.store.replica import Cursor, Replica, parse_entries
 
 KEY_LIFETIME = 7 * 24 * 3600
 
-_COMMIT = Script("commit")
-_ERASING_COMMIT = Script("commit", allow_oom=True)
+_COMMIT = Script("commit", durable=True)
+_ERASING_COMMIT = Script("commit", allow_oom=True, durable=True)
 _HOST = socket.gethostname()
 
 

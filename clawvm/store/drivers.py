@@ -12,6 +12,7 @@ import os
 import threading
 import time
 import weakref
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -19,7 +20,7 @@ import hiredis
 import redis
 import redis.asyncio
 
-from clawvm.core.errors import InvalidInputError
+from clawvm.store.address import invalid_url
 from clawvm.store.effects import Blocking, Op, Pause, Send
 
 T = TypeVar("T")
@@ -30,7 +31,8 @@ _drivers: weakref.WeakSet[Driver] = weakref.WeakSet()
 
 class Driver:
     def __init__(self, url: str, timeout: float, forget: Callable[[], None]) -> None:
-        self._url, self._forget = url, forget
+        """`url` is checked now. Each `Send` names its own server."""
+        self._forget = forget
         self._options: dict[str, Any] = {
             "socket_timeout": timeout,
             "socket_connect_timeout": timeout,
@@ -39,14 +41,10 @@ class Driver:
         }
         self._lock = threading.RLock()
         try:
-            self._pool = redis.ConnectionPool.from_url(url, **self._options)
-            self._pool.connection_class(**self._pool.connection_kwargs)
+            pool = redis.ConnectionPool.from_url(url, **self._options)
+            pool.connection_class(**pool.connection_kwargs)
         except (ValueError, TypeError, redis.RedisError):
-            # The cause may quote the URL, and with it the password.
-            raise InvalidInputError(
-                "The Redis URL is not valid. Use redis://[:password@]host[:port][/db], rediss:// "
-                "for TLS, or unix:///path, and percent-encode special characters in the password."
-            ) from None
+            raise invalid_url() from None
         _drivers.add(self)
 
     def _step(self, op: Op[T], answer: Any, error: BaseException | None) -> Any:
@@ -67,7 +65,8 @@ class SyncDriver(Driver):
     def __init__(self, url: str, timeout: float, forget: Callable[[], None]) -> None:
         # The pool probes a connection each time it lends it, which costs a tenth of a turn. The
         # link retries on a broken one anyway.
-        self._idle: list[Any] = []
+        self._idle: dict[str, list[Any]] = defaultdict(list)
+        self._pools: dict[str, Any] = {}
         super().__init__(url, timeout, forget)
 
     def run(self, op: Op[T]) -> T:
@@ -83,18 +82,22 @@ class SyncDriver(Driver):
         return result
 
     def close(self) -> None:
-        self._drop_idle()
-        self._pool.disconnect()
+        for url, pool in list(self._pools.items()):
+            self._drop_idle(url)
+            pool.disconnect()
 
     def _perform(self, effect: Send | Pause | Blocking) -> Any:
         if isinstance(effect, Pause):
             return time.sleep(effect.seconds)
         if isinstance(effect, Blocking):
             return effect.function()
+        url = effect.url
         try:
-            connection = self._idle.pop()
+            connection = self._idle[url].pop()
         except IndexError:
-            connection = self._pool.get_connection()
+            if url not in self._pools:
+                self._pools.setdefault(url, redis.ConnectionPool.from_url(url, **self._options))
+            connection = self._pools[url].get_connection()
         try:
             connection.send_packed_command([_pack(effect)], check_health=False)
             replies = [connection.read_response() for _ in effect.commands]
@@ -102,28 +105,28 @@ class SyncDriver(Driver):
             # An unread reply must not reach the next caller, and if the server went away then
             # so did the other connections.
             connection.disconnect()
-            self._pool.release(connection)
-            self._drop_idle()
+            self._pools[url].release(connection)
+            self._drop_idle(url)
             raise
-        self._idle.append(connection)
+        self._idle[url].append(connection)
         return replies
 
-    def _drop_idle(self) -> None:
+    def _drop_idle(self, url: str) -> None:
         with contextlib.suppress(IndexError):
-            while connection := self._idle.pop():
+            while connection := self._idle[url].pop():
                 connection.disconnect()
-                self._pool.release(connection)
+                self._pools[url].release(connection)
 
     def _after_fork(self) -> None:
         super()._after_fork()
-        self._idle = []
+        self._idle = defaultdict(list)
 
 
 class AsyncDriver(Driver):
     def __init__(self, url: str, timeout: float, forget: Callable[[], None]) -> None:
         super().__init__(url, timeout, forget)
         # Connections belong to the event loop that opened them.
-        self._pools: dict[asyncio.AbstractEventLoop, tuple[Any, asyncio.Semaphore]] = {}
+        self._pools: dict[tuple[asyncio.AbstractEventLoop, str], tuple[Any, asyncio.Semaphore]] = {}
 
     async def run(self, op: Op[T]) -> T:
         effect = self._step(op, None, None)
@@ -138,15 +141,18 @@ class AsyncDriver(Driver):
         return result
 
     async def close(self) -> None:
-        if entry := self._pools.pop(asyncio.get_running_loop(), None):
-            await entry[0].disconnect()
+        loop = asyncio.get_running_loop()
+        with self._lock:
+            pools = [self._pools.pop(key)[0] for key in list(self._pools) if key[0] is loop]
+        for pool in pools:
+            await pool.disconnect()
 
     async def _perform(self, effect: Send | Pause | Blocking) -> Any:
         if isinstance(effect, Pause):
             return await asyncio.sleep(effect.seconds)
         if isinstance(effect, Blocking):
             return await asyncio.to_thread(effect.function)
-        pool, slots = self._pool_of_loop()
+        pool, slots = self._pool_of_loop(effect.url)
         async with slots:
             connection = await pool.get_connection()
             try:
@@ -158,14 +164,14 @@ class AsyncDriver(Driver):
             finally:
                 await pool.release(connection)
 
-    def _pool_of_loop(self) -> tuple[Any, asyncio.Semaphore]:
-        loop = asyncio.get_running_loop()
+    def _pool_of_loop(self, url: str) -> tuple[Any, asyncio.Semaphore]:
+        key = asyncio.get_running_loop(), url
         with self._lock:
-            if loop not in self._pools:
-                self._pools = {k: v for k, v in self._pools.items() if not k.is_closed()}
-                pool = redis.asyncio.ConnectionPool.from_url(self._url, **self._options)
-                self._pools[loop] = pool, asyncio.Semaphore(_ASYNC_CONNECTIONS)
-            return self._pools[loop]
+            if key not in self._pools:
+                self._pools = {k: v for k, v in self._pools.items() if not k[0].is_closed()}
+                pool = redis.asyncio.ConnectionPool.from_url(url, **self._options)
+                self._pools[key] = pool, asyncio.Semaphore(_ASYNC_CONNECTIONS)
+            return self._pools[key]
 
 
 def _pack(effect: Send) -> bytes:

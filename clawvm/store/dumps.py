@@ -17,7 +17,7 @@ from clawvm.store.log import Log
 from clawvm.store.replica import position
 
 _DUMP = Script("dump", allow_oom=True)
-_RESTORE = Script("restore")
+_RESTORE = Script("restore", durable=True)
 
 
 class Entry(NamedTuple):
@@ -97,18 +97,17 @@ def occupant(log: Log, scope: Scope, last: Entry) -> Op[Literal["none", "same", 
 
 def scan_scopes(log: Log, namespace: str) -> Op[set[Scope]]:
     """The scopes that have a log or text, found without trusting the listings."""
-    scopes, cursor = set(), b"0"
-    pattern = f"clawvm:{{p*}}:{escape(namespace)}:*"
-    while True:
-        ((cursor, names),) = yield from log.link.send(
-            ("SCAN", cursor, "MATCH", pattern, "COUNT", 1_000)
-        )
-        for name in names:
-            _, _, *path, suffix = name.decode(errors="replace").split(":")
-            if suffix in ("log", "text") and len(path) == 3:
-                scopes.add(Scope.from_path(":".join(path)))
-        if cursor == b"0":
-            return scopes
+    scopes, pattern = set(), f"clawvm:{{p*}}:{escape(namespace)}:*"
+    for primary in (yield from log.link.primaries()):
+        cursor = None
+        while cursor != b"0":
+            scan = ("SCAN", cursor or 0, "MATCH", pattern, "COUNT", 1_000)
+            cursor, names = yield from log.link.send_to(primary, scan)
+            for name in names:
+                _, _, *path, suffix = name.decode(errors="replace").split(":")
+                if suffix in ("log", "text") and len(path) == 3:
+                    scopes.add(Scope.from_path(":".join(path)))
+    return scopes
 
 
 def _entry(stream_id: bytes, fields: list[bytes]) -> Entry:

@@ -9,9 +9,10 @@ Command = Sequence[str | bytes | int | float]
 
 
 class Send(NamedTuple):
-    """One round trip. The answer is a list of raw replies."""
+    """One round trip to one server. The answer is a list of raw replies."""
 
     commands: Sequence[Command]
+    url: str
 
 
 class Pause(NamedTuple):

@@ -12,7 +12,7 @@ from clawvm.store.link import Script
 from clawvm.store.log import Log
 from clawvm.store.transact import transact
 
-_ERASE = Script("erase", allow_oom=True)
+_ERASE = Script("erase", allow_oom=True, durable=True)
 
 
 def erase_scope(
@@ -21,6 +21,8 @@ def erase_scope(
     """Whether there was such a scope. `only_if` holds at the moment that it is deleted."""
     while True:
         table = (yield from transact(log, [scope], lambda _: None)).table
+        if not table.seq:
+            yield from log.link.confirm((yield from log.keys(scope)).log)
         if not table.seq or (only_if and not only_if(table)):
             return False
         cursor, opened = (table.seq, table.commit_id), table.transcript.opened

@@ -55,6 +55,11 @@ def transact(
     for scope in scopes:
         replicas.append((yield from log.replica(scope)))
     readings = [_Reading(replica) for replica in replicas]
+    watched = replicas[1:]
+    if watched and log.link.topology.sharded:
+        # A script cannot look at another shard, so these are read first.
+        yield from log.refresh([replica for replica in watched if replica.loaded])
+        watched = []
     current = False
     races = 0
     while True:
@@ -80,9 +85,7 @@ def transact(
         written = None
         if drafts[0].events:
             # Once they have been read, a busy shared scope must not keep a turn from landing.
-            written = yield from commit(
-                log, replicas[0], drafts[0], [] if current else replicas[1:]
-            )
+            written = yield from commit(log, replicas[0], drafts[0], [] if current else watched)
             if not written:
                 races += 1
                 # A refused commit brings what it had missed of its own scope.
@@ -93,6 +96,8 @@ def transact(
         elif not current and (yield from _changed(log, replicas)):
             current = True
             continue
+        elif drafts[0].acknowledges:
+            yield from log.link.confirm(replicas[0].keys.log)
         if not (written and written.repeat):
             for draft in drafts:
                 draft.settle()

@@ -7,6 +7,7 @@ import sys
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from clawvm.cli.serve import serve
 from clawvm.core.errors import InvalidInputError
 from clawvm.server import running
 from tests.support.histories import agent_history, assistant, call, result, user
@@ -148,7 +149,7 @@ def test_it_does_not_start_with_unsafe_settings(monkeypatch, host, tokens, says)
     monkeypatch.setenv("CLAWVM_TOKENS", tokens)
     monkeypatch.setattr(running, "create_app", lambda _: pytest.fail("it started"))
     with pytest.raises(InvalidInputError, match=says) as raised:
-        running.run(host, 0, None, "default")
+        serve(host, 0)
     assert token("a") not in str(raised.value)
 
 

@@ -12,7 +12,9 @@ from clawvm import ClawVM, InvalidInputError, setup_tracing
 from clawvm.cli import run_app
 from clawvm.cli.options import Url, parse_duration
 from clawvm.client.plugins import plugin_settings
+from clawvm.store.address import Address
 from clawvm_workers.jobs import Workshop
+from clawvm_workers.queue import connect_to_queue
 from clawvm_workers.retention import start_retention
 from clawvm_workers.summaries import Summariser
 from clawvm_workers.worker import work
@@ -28,6 +30,10 @@ def _option(name: str, metavar: str, help: str) -> object:
 @app.command()
 def run(
     url: Url = None,
+    queue_url: Annotated[
+        str | None,
+        _option("queue-url", "URL", "Another Redis for the job queue, as a cluster needs."),
+    ] = None,
     retention: Annotated[
         str | None, _option("retention", "TIME", "Erase sessions idle this long, such as 30d.")
     ] = None,
@@ -55,11 +61,12 @@ def run(
         summariser = Summariser(summary_url, summary_model, os.environ.get("CLAWVM_SUMMARY_KEY"))
     setup_tracing("clawvm-worker")
     with ClawVM(url, **plugin_settings()) as vm:
+        queue = connect_to_queue(Address.parse(queue_url) if queue_url else vm._log.link.address)
         workshop = Workshop(vm=vm, lease=seconds, summariser=summariser)
         workshop.run(vm._log.partitions())  # A wrong URL is an error now, not a warning forever.
         if idle:
             start_retention(workshop, idle)
-        work(workshop)
+        work(workshop, queue)
 
 
 def main() -> None:

@@ -44,10 +44,9 @@ class _Worker(SimpleWorker):
         """No remote commands: the thread that listens for them can hang an exit for a minute."""
 
 
-def work(workshop: jobs.Workshop) -> None:
+def work(workshop: jobs.Workshop, connection: Redis) -> None:
     """Until SIGTERM or SIGINT, which let the job in hand finish."""
     jobs.current.set(workshop)
-    connection = Redis.from_url(workshop.vm._log.link.url)
     options: dict[str, Any] = {"connection": connection, "serializer": JSONSerializer}
     with suppress(StopRequested):
         signal.signal(signal.SIGTERM, _stop)
