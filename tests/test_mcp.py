@@ -10,8 +10,8 @@ import redis
 from mcp import Client, MCPError, StdioServerParameters, stdio_client
 
 from clawvm import AsyncClawVM, ClawVM
-from clawvm.server.mcp import _answer, _tools
-from clawvm.server.mcp_memory import McpMemory
+from clawvm.mcp.memory import McpMemory
+from clawvm.mcp.server import _answer, _tools
 from tests.support.command import Command
 from tests.support.redis_server import RedisServer
 
@@ -240,7 +240,7 @@ def test_bad_arguments_are_explained(server, vm, tool, arguments, said):
 
 
 def test_a_missing_extra_gets_the_install_command(monkeypatch, redis_url):
-    monkeypatch.delitem(sys.modules, "clawvm.server.mcp")
+    monkeypatch.delitem(sys.modules, "clawvm.mcp.server")
     monkeypatch.setitem(sys.modules, "mcp", None)
     done = Command(redis_url)("mcp", code=2)
     assert "'clawvm[mcp]'" in done.stderr and done.stdout == ""

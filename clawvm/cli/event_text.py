@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from clawvm.cli.terminal import counted
-from clawvm.client.inspection import Report
+from clawvm.client.placements import Report
 from clawvm.core.layout import Load
 from clawvm.core.pages import message_id
 

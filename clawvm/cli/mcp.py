@@ -8,6 +8,7 @@ import typer
 
 from clawvm.cli.options import DEFAULT_NAMESPACE, Namespace, Url
 from clawvm.core.errors import InvalidInputError
+from clawvm.core.extras import needs_extra
 
 commands = typer.Typer()
 
@@ -33,11 +34,6 @@ def mcp(
     namespace: Namespace = DEFAULT_NAMESPACE,
 ) -> None:
     """Serve memory to an MCP client, on standard input and output."""
-    try:
-        from clawvm.server.mcp import run
-    except ImportError as error:  # Not only a missing SDK: an old one lacks names.
-        raise InvalidInputError(
-            f"clawvm mcp needs the MCP SDK ({error}). Install the extra: "
-            "pip install 'clawvm[mcp]', or in a clone, pip install '.[mcp]'"
-        ) from None
+    with needs_extra("mcp", "clawvm mcp", InvalidInputError):
+        from clawvm.mcp.server import run
     run(url, namespace, user=user, session=session, shared_writes=shared_writes)

@@ -8,6 +8,7 @@ import typer
 
 from clawvm.cli.options import DEFAULT_NAMESPACE, Url
 from clawvm.core.errors import InvalidInputError
+from clawvm.core.extras import needs_extra
 
 commands = typer.Typer()
 
@@ -45,14 +46,9 @@ def serve(
     ] = None,
 ) -> None:
     """Serve the REST API, the inspector and, with --upstream, the model proxy."""
-    try:
+    with needs_extra("server", "clawvm serve", InvalidInputError):
         from clawvm.server.config import Config
         from clawvm.server.proxy.settings import ProxySettings
         from clawvm.server.running import run
-    except ModuleNotFoundError as error:
-        raise InvalidInputError(
-            f"clawvm serve needs {error.name}. Install the extra: pip install 'clawvm[server]', "
-            "or in a clone, pip install '.[server]'"
-        ) from None
     proxy = ProxySettings.from_environment(upstream, budget)
     run(Config.from_environment(url, namespace, proxy), host, port, session)

@@ -23,7 +23,7 @@ from clawvm.turn.render import Prompt
 class AsyncMemory(Writer[Coroutine[Any, Any, Receipt]]):
     """`Memory`, with every call awaited. Those on a transaction are not."""
 
-    def __init__(self, driver: AsyncDriver, ops: MemoryOps) -> None:
+    def __init__(self, driver: AsyncDriver, ops: MemoryOps, /) -> None:
         super().__init__(ops.scope.kind, ops.user, ops.session)
         self._run, self._ops = driver.run, ops
         self._submit = lambda write: driver.run(ops.commit([write]))
@@ -50,7 +50,7 @@ class AsyncMemory(Writer[Coroutine[Any, Any, Receipt]]):
 class AsyncSession:
     """`Session`, with every call awaited."""
 
-    def __init__(self, driver: AsyncDriver, ops: SessionOps) -> None:
+    def __init__(self, driver: AsyncDriver, ops: SessionOps, /) -> None:
         self._run, self._ops = driver.run, ops
         self.memory = AsyncMemory(driver, ops.memory("session"))
 

@@ -5,17 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from clawvm.client import checks
-from clawvm.client.placements import Placements, memory_row
-from clawvm.client.placements import Report as Report
+from clawvm.client.listing import describe_session, existing_session, sessions_by_recency, table_of
+from clawvm.client.placements import Placements, Report, memory_row
 from clawvm.client.sync import ClawVM
 from clawvm.core.errors import InvalidInputError
 from clawvm.core.events import dump_event
 from clawvm.core.table import PageTable
 from clawvm.core.transcript import Transcript
-from clawvm.store.effects import Op
 from clawvm.store.keys import Scope
-from clawvm.store.log import Log
-from clawvm.store.transact import transact
 from clawvm.turn.quotes import split_name
 
 
@@ -103,37 +100,3 @@ class Inspector:
                 if table.transcript.turn and table.transcript.turn.turn == until:
                     return table
         return table
-
-
-def table_of(log: Log, scope: Scope) -> Op[PageTable]:
-    return (yield from transact(log, [scope], lambda drafts: drafts[0].table)).value
-
-
-def existing_session(log: Log, scope: Scope) -> Op[PageTable]:
-    table = yield from table_of(log, scope)
-    if not table.seq:
-        raise InvalidInputError(
-            f"There is no session {scope.id!r} in namespace {scope.namespace!r}.", code="NOT_FOUND"
-        )
-    return table
-
-
-def sessions_by_recency(log: Log, namespace: str) -> Op[dict[Scope, float]]:
-    """Each with when it was last written, the latest first."""
-    written = yield from log.scopes(namespace)
-    ordered = sorted(written, key=lambda scope: (-written[scope], scope.id))
-    return {scope: written[scope] for scope in ordered if scope.kind == "session"}
-
-
-def describe_session(log: Log, scope: Scope, written: float) -> Op[Report | None]:
-    transcript = (yield from table_of(log, scope)).transcript
-    if not transcript.opened:
-        return None
-    return {
-        "session": scope.id,
-        "user": transcript.opened.user,
-        "pages": len(transcript.branch),
-        "turns": transcript.turn.turn if transcript.turn else 0,
-        "closed": transcript.closed,
-        "written": written,
-    }

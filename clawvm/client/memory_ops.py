@@ -15,7 +15,8 @@ from clawvm.core.texts import fingerprint
 from clawvm.memory.contents import Contents
 from clawvm.memory.erasure import erase_page
 from clawvm.memory.page import Page, Receipt, all_versions, current_pages
-from clawvm.memory.writeback import MEMORY_GUARD, Writeback, check_sources
+from clawvm.memory.sources import check_sources
+from clawvm.memory.writeback import MEMORY_GUARD, Writeback
 from clawvm.memory.writes import Write, check_schema, run_validators, to_record
 from clawvm.store.effects import Blocking, Op
 from clawvm.store.keys import Scope
@@ -53,7 +54,7 @@ class MemoryOps:
 
         def decision(draft: Draft, visible: Visible) -> bool:
             pages, number = self._pages(visible), message_number(page) or 0
-            had_text = False
+            had_text, draft.acknowledges = False, True
             if pages:
                 pages.open()
             if pages and 0 < number < pages.stored.next_page:
@@ -102,7 +103,7 @@ class MemoryOps:
                 journal(draft, rejection_of(error, writes), report=self.scope.kind == "session")
                 draft.once = once and once._replace(claims=False)
                 return error
-            draft.once = once
+            draft.once, draft.acknowledges = once, True
             return None
 
         try:

@@ -12,7 +12,8 @@ from clawvm.core.errors import WriteRejectedError
 from clawvm.core.events import Rejection, StageSettled, WriteRejected, WriteStaged
 from clawvm.core.pages import ScopeKind
 from clawvm.formats.messages import MAX_MESSAGE_BYTES
-from clawvm.memory.writeback import MEMORY_GUARD, Writeback, check_sources, check_unpinned
+from clawvm.memory.sources import check_sources
+from clawvm.memory.writeback import MEMORY_GUARD, Writeback, check_unpinned
 from clawvm.memory.writes import Write, from_record, rejection, to_record
 from clawvm.store.effects import Op
 from clawvm.turn import refs

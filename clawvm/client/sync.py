@@ -23,7 +23,7 @@ from clawvm.turn.render import Prompt
 class Memory(Writer[Receipt]):
     """The pages of one scope: `vm.shared`, `vm.user(id)` or `session.memory`."""
 
-    def __init__(self, driver: SyncDriver, ops: MemoryOps) -> None:
+    def __init__(self, driver: SyncDriver, ops: MemoryOps, /) -> None:
         super().__init__(ops.scope.kind, ops.user, ops.session)
         self._run, self._ops = driver.run, ops
         self._submit = lambda write: driver.run(ops.commit([write]))
@@ -55,7 +55,7 @@ class Memory(Writer[Receipt]):
 class Session:
     """One conversation. Get it from `ClawVM.session`."""
 
-    def __init__(self, driver: SyncDriver, ops: SessionOps) -> None:
+    def __init__(self, driver: SyncDriver, ops: SessionOps, /) -> None:
         self._run, self._ops = driver.run, ops
         self.memory = Memory(driver, ops.memory("session"))
         """The memory that only this session sees."""

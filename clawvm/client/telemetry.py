@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING
 from opentelemetry import trace
 
 from clawvm.core.errors import InvalidInputError
+from clawvm.core.extras import install_command, needs_extra
 
 if TYPE_CHECKING:
     from opentelemetry.sdk.trace.export import SpanExporter
 
 _EXIT_SECONDS = 1.0
 _OTLP_EXPORTERS = {"http/protobuf": "otlp_proto_http", "grpc": "otlp_proto_grpc"}
-_INSTALL_EXTRA = 'pip install ".[otel]" in a clone of ClawVM'
 _INSTALL = {
-    "otlp_proto_http": _INSTALL_EXTRA,
+    "otlp_proto_http": install_command("otel"),
     "otlp_proto_grpc": "pip install opentelemetry-exporter-otlp-proto-grpc",
     "zipkin_json": "pip install opentelemetry-exporter-zipkin-json",
 }
@@ -35,14 +35,10 @@ def setup_tracing(service_name: str | None = None) -> None:
         return
     if not (names := _exporter_names()):
         return
-    try:
+    with needs_extra("otel", "The tracing that OTEL_* asks for", InvalidInputError):
         from opentelemetry.sdk.resources import Resource
         from opentelemetry.sdk.trace import TracerProvider
         from opentelemetry.sdk.trace.export import BatchSpanProcessor
-    except ImportError:
-        raise InvalidInputError(
-            f"OTEL_* asks for traces, which need the otel extra. Run {_INSTALL_EXTRA}."
-        ) from None
 
     try:
         resource = Resource.create()

@@ -21,7 +21,7 @@ class Writer(Generic[R]):
 
     _submit: Callable[[Write], R]
 
-    def __init__(self, scope: ScopeKind, user: str | None, session: str | None) -> None:
+    def __init__(self, scope: ScopeKind, user: str | None, session: str | None, /) -> None:
         self._scope, self._user, self._session = scope, user, session
 
     def create(
@@ -107,7 +107,7 @@ class Writer(Generic[R]):
 class Transaction(Writer[None]):
     """Operations on one scope, submitted together when its `with` block ends without an error."""
 
-    def __init__(self, scope: ScopeKind, user: str | None, session: str | None) -> None:
+    def __init__(self, scope: ScopeKind, user: str | None, session: str | None, /) -> None:
         super().__init__(scope, user, session)
         self._writes: list[Write] | None = None
         self._submit = self._collect

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import inspect
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from typing import Any, Generic, Literal, TypeAlias, TypedDict, TypeVar
 from uuid import UUID
 
@@ -36,19 +36,6 @@ class SessionOptions(TypedDict, total=False):
     oversize: Literal["error", "page"]
     max_bytes: int
     max_images: int
-
-
-@contextmanager
-def needs_extra(extra: str) -> Iterator[None]:
-    """Goes around a framework's imports, which also fail if its version is too old."""
-    try:
-        yield
-    except ImportError as error:
-        raise ImportError(
-            f"This adapter needs the {extra} extra ({error}). Install it: "
-            f"pip install 'clawvm[{extra}]', or in a clone, pip install '.[{extra}]'",
-            name=error.name,
-        ) from error
 
 
 class Binding(Generic[C]):

@@ -10,6 +10,7 @@ from typing import Any, Unpack
 
 from clawvm.client.aio import AsyncClawVM
 from clawvm.client.sync import ClawVM, Session
+from clawvm.core.extras import needs_extra
 from clawvm.formats.base import Json, ToolSpec
 from clawvm.integrations._binding import (
     RETRIES,
@@ -17,12 +18,11 @@ from clawvm.integrations._binding import (
     Conversation,
     NameOf,
     SessionOptions,
-    needs_extra,
 )
 from clawvm.integrations._entries import failed_last_time, jsonable, restore, tool_schema
 from clawvm.turn.render import Prompt
 
-with needs_extra("langchain"):
+with needs_extra("langchain", "This adapter"):
     from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
     from langchain.agents.structured_output import AutoStrategy, ProviderStrategy, ToolStrategy
     from langchain_core.exceptions import ContextOverflowError

@@ -17,16 +17,16 @@ from uuid import uuid4
 from clawvm.client.aio import AsyncClawVM
 from clawvm.client.sync import ClawVM
 from clawvm.core.errors import InvalidInputError
+from clawvm.core.extras import needs_extra
 from clawvm.integrations._binding import (
     RETRIES,
     Binding,
     Name,
     NameOf,
     SessionOptions,
-    needs_extra,
 )
 
-with needs_extra("openai-agents"):
+with needs_extra("openai-agents", "This adapter"):
     import agents
     from agents.models._run_context import get_model_run_owner
     from agents.run_config import CallModelData, ModelInputData, RunOptions

@@ -7,6 +7,7 @@ from typing import Any, Unpack
 
 from clawvm.client.aio import AsyncClawVM
 from clawvm.client.sync import ClawVM
+from clawvm.core.extras import needs_extra
 from clawvm.formats.base import Json, ToolSpec
 from clawvm.integrations._binding import (
     RETRIES,
@@ -14,7 +15,6 @@ from clawvm.integrations._binding import (
     Conversation,
     NameOf,
     SessionOptions,
-    needs_extra,
 )
 from clawvm.integrations._entries import (
     Entry,
@@ -25,7 +25,7 @@ from clawvm.integrations._entries import (
     tool_schema,
 )
 
-with needs_extra("pydantic-ai"):
+with needs_extra("pydantic-ai", "This adapter"):
     from pydantic_ai import FunctionToolset, RunContext, Tool, ToolDefinition
     from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
     from pydantic_ai.exceptions import (

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from clawvm.core.draft import Draft
 from clawvm.core.errors import ConflictError
 from clawvm.core.events import PageWritten
-from clawvm.core.pages import DEFAULT_PIN, PageType, Pin, ScopeKind, message_number
+from clawvm.core.memory import MemoryTable
+from clawvm.core.pages import DEFAULT_PIN, PageType, Pin
 from clawvm.core.texts import encode_text
 from clawvm.formats.messages import MAX_CALL_BYTES, MAX_MESSAGE_BYTES
 from clawvm.formats.plain import plain
@@ -24,7 +25,6 @@ MEMORY_GUARD = "memory"
 PINNED_GUARD = "pinned"
 
 _LABEL_TOKENS = 8
-_ADMIN_ONLY = "only an admin can write a hard-pinned page"
 
 
 def page_guard(page: str) -> str:
@@ -92,14 +92,7 @@ class Writeback:
         page = self._page(write.page)
         blind = write.op == "append" and page.live and page.pin != "hard" and write.by != "model"
         self._draft.reads.add((shape_guard if blind else page_guard)(write.page))
-        type_ = write.type or (page.type if page.live else "preference")
-        # An application that replaces the model's plan makes it its own.
-        keeps_pin = page.live and type_ == page.type and write.op != "replace"
-        pin = page.pin if keeps_pin else _pin(type_, write)
-        if write.by == "model" and "hard" in (pin, page.live and page.pin):
-            raise rejection(index, write, "POLICY_DENIED", "a model cannot write a pinned page")
-        if not self._may_pin and "hard" in (pin, page.live and page.pin):
-            raise rejection(index, write, "POLICY_DENIED", _ADMIN_ONLY)
+        type_, pin = _type_and_pin(index, write, page, may_pin=self._may_pin)
         content = write.content
         if write.by == "model" and page.live and write.op != "archive":
             content = self._news(write, page)
@@ -202,12 +195,7 @@ class Writeback:
 
     def _page(self, name: str) -> _Page:
         if name not in self._pages:
-            if (row := self._table.rows.get(name)) and row.revisions:
-                head = row.head
-                page = _Page(row.version, row.live, head.type, head.pin, row.is_object, True)
-            else:
-                page = _Page()
-            self._pages[name] = page
+            self._pages[name] = _stored(self._table, name)
         return self._pages[name]
 
     def _content(self, name: str) -> Any:
@@ -228,49 +216,37 @@ class Writeback:
         return ref
 
 
-def check_sources(writes: Sequence[Write], visible: Mapping[ScopeKind, Draft]) -> None:
-    """Cited evidence must be a page that the writer can see, or one that it has just written."""
-    written: set[str] = set()
-    for index, write in enumerate(writes):
-        for source in write.sources:
-            if source not in written and not _resolves(source, visible):
-                why = f"its source {source[:80]!r} is not a page that the writer can see"
-                raise rejection(index, write, "PROVENANCE_MISSING", why)
-        written.update((write.page, f"{write.scope}:{write.page}"))
-
-
 def check_unpinned(writes: Sequence[Write], draft: Draft) -> None:
     """An early answer for a stage. The check that counts is made when it is committed."""
     for index, write in enumerate(writes):
-        row = draft.table.memory.live(write.page)
-        type_ = write.type or (row.head.type if row else "preference")
-        pins = (not row or write.op == "replace") and _pin(type_, write) == "hard"
-        if pins or (row and row.head.pin == "hard"):
-            raise rejection(index, write, "POLICY_DENIED", _ADMIN_ONLY)
+        _type_and_pin(index, write, _stored(draft.table.memory, write.page), may_pin=False)
 
 
-def find_page(name: str, visible: Mapping[ScopeKind, Draft]) -> tuple[ScopeKind, str] | None:
-    """The live memory page that `scope:id` names; or that a bare id does, nearest scope first."""
-    prefix, _, rest = name.partition(":")
-    nearest_first: list[ScopeKind] = [k for k in ("session", "user", "shared") if k in visible]
-    places = [(kind, rest) for kind in nearest_first if kind == prefix]
-    places += [(kind, name) for kind in nearest_first]
-    return next(((k, page) for k, page in places if visible[k].table.memory.live(page)), None)
+def _stored(table: MemoryTable, name: str) -> _Page:
+    if (row := table.rows.get(name)) and row.revisions:
+        return _Page(row.version, row.live, row.head.type, row.head.pin, row.is_object, True)
+    return _Page()
 
 
-def _resolves(source: str, visible: Mapping[ScopeKind, Draft]) -> bool:
-    page = message_number(source)
-    if page and "session" in visible and page in visible["session"].table.transcript.branch:
-        return True
-    return find_page(source, visible) is not None
+def _type_and_pin(index: int, write: Write, page: _Page, *, may_pin: bool) -> tuple[PageType, Pin]:
+    """What the write makes of the page. It is rejected if it touches a pin that it may not."""
+    type_ = write.type or (page.type if page.live else "preference")
+    # An application that replaces the model's plan makes it its own.
+    if page.live and type_ == page.type and write.op != "replace":
+        pin = page.pin
+    else:
+        pin = "soft" if type_ == "plan" and write.by == "model" else DEFAULT_PIN[type_]
+    if "hard" in (pin, page.live and page.pin):
+        if write.by == "model":
+            raise rejection(index, write, "POLICY_DENIED", "a model cannot write a pinned page")
+        if not may_pin:
+            why = "only an admin can write a hard-pinned page"
+            raise rejection(index, write, "POLICY_DENIED", why)
+    return type_, pin
 
 
 def _compares(write: Write) -> bool:
     return write.op == "merge" or write.by == "model"
-
-
-def _pin(type_: PageType, write: Write) -> Pin:
-    return "soft" if type_ == "plan" and write.by == "model" else DEFAULT_PIN[type_]
 
 
 def _changes(current: Any, fields: Any) -> bool:

@@ -15,8 +15,10 @@ from starlette.datastructures import Headers
 
 from clawvm.client.aio import AsyncClawVM
 from clawvm.core.errors import AccessDeniedError
+from clawvm.memory.page import Page
 from clawvm.server.config import Config, Role
 from clawvm.server.problems import Refusal
+from clawvm.server.replies import fields_of
 
 _OWN_HEADER = "X-ClawVM-Token"
 _ROLES = get_args(Role)
@@ -42,6 +44,13 @@ class Caller:
     def require_shared_writes(self) -> None:
         if self.user is not None:
             raise AccessDeniedError("A token bound to a user cannot write the shared memory.")
+
+    def view_of(self, scope: str, page: Page) -> dict[str, Any]:
+        """The fields of a page that this caller may see."""
+        fields = fields_of(page) | {"content": page.content}
+        if scope == "shared" and self.user is not None:
+            fields |= {"session": None, "sources": []}  # They can name what is another user's.
+        return fields
 
     def own_key(self, key: str | None) -> str | None:
         """An idempotency key that no other token, and no direct client, can arrive at."""

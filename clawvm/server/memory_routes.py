@@ -10,12 +10,12 @@ from fastapi import APIRouter, Depends, Request
 
 from clawvm.client.aio import AsyncMemory
 from clawvm.core.errors import InvalidInputError
-from clawvm.memory.page import Page, Receipt
+from clawvm.memory.page import Receipt
 from clawvm.server import bodies, schemas
-from clawvm.server.access import Admin, Agent, Caller, Reader
+from clawvm.server.access import Admin, Agent, Reader
 from clawvm.server.paging import Window
 from clawvm.server.parameters import UNCONDITIONAL, Id, Key, Owner, Version
-from clawvm.server.replies import Reply, fields_of
+from clawvm.server.replies import Reply
 from clawvm.server.session_routes import open_session
 
 _Endpoint = Callable[..., Awaitable[Reply]]
@@ -36,13 +36,6 @@ async def _of_user(caller: Reader, user: Id) -> AsyncMemory:
 
 async def _of_session(caller: Reader, id: Id, user: Owner = None) -> AsyncMemory:
     return open_session(caller, id, user).memory
-
-
-def _shown(caller: Caller, scope: str, page: Page) -> dict[str, Any]:
-    fields = fields_of(page) | {"content": page.content}
-    if scope == "shared" and caller.user is not None:
-        fields |= {"session": None, "sources": []}  # They can name what is another user's.
-    return fields
 
 
 async def _write(
@@ -76,7 +69,7 @@ def _add_routes(scope: str, prefix: str, find: Callable[..., Awaitable[AsyncMemo
     ) -> Reply:
         """The current pages, by id."""
         pages = {page.id: page for page in await memory.list()}
-        return window.by_id(pages, partial(_shown, caller, scope))
+        return window.by_id(pages, partial(caller.view_of, scope))
 
     @route("POST", "", "transact", Receipt, dependencies=UNCONDITIONAL)
     async def transact(
@@ -92,14 +85,14 @@ def _add_routes(scope: str, prefix: str, find: Callable[..., Awaitable[AsyncMemo
         """The current version, which is also its ETag."""
         if not (current := await memory.get(page)):
             raise InvalidInputError(f"There is no page {page!r}.", code="NOT_FOUND")
-        return Reply(_shown(caller, scope, current), headers={"ETag": f'"{current.version}"'})
+        return Reply(caller.view_of(scope, current), headers={"ETag": f'"{current.version}"'})
 
     @route("GET", "/{page}/history", "history", schemas.Listing[schemas.Page])
     async def history(
         caller: Reader, memory: Annotated[AsyncMemory, found], page: Id, window: Window
     ) -> Reply:
         """Every version, oldest first."""
-        return window.in_order(await memory.history(page), partial(_shown, caller, scope))
+        return window.in_order(await memory.history(page), partial(caller.view_of, scope))
 
     @route("POST", "/{page}", "create", Receipt, status_code=201, dependencies=UNCONDITIONAL)
     async def create(

@@ -8,7 +8,7 @@ from clawvm.core.errors import ClawVMError
 from clawvm.core.pages import message_id, message_number
 from clawvm.core.texts import to_json
 from clawvm.memory.contents import as_text
-from clawvm.memory.writeback import find_page
+from clawvm.memory.sources import find_page
 from clawvm.resolutions.lines import Lines
 from clawvm.turn.forms import media_kinds
 from clawvm.turn.memory_forms import spelled

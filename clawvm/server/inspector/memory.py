@@ -13,7 +13,6 @@ from clawvm.server.access import Caller
 from clawvm.server.inspector.sessions import open_session, reach_session
 from clawvm.server.inspector.timeline import Timelines
 from clawvm.server.inspector.windows import excerpt, window
-from clawvm.server.memory_routes import _shown
 from clawvm.server.replies import fields_of
 from clawvm.store.effects import Op
 
@@ -51,10 +50,8 @@ def versions(caller: Caller, memory: MemoryOps, page: str, offset: int) -> Op[Re
     shown, place = window(history[::-1], offset, _VERSIONS_SHOWN)
     keys, items = (yield from log.keys(memory.scope)), []
     for version in shown:
-        fields, seq = (
-            _shown(caller, memory.scope.kind, version),
-            row.revisions[version.version - 1].seq,
-        )
+        fields = caller.view_of(memory.scope.kind, version)
+        seq = row.revisions[version.version - 1].seq
         # A process's name says where the service runs, which is not for a user to know.
         commits = (yield from log.between(keys, seq, seq)) if caller.user is None else []
         fields["process"] = commits[0].writer if commits else None

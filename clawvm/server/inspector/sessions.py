@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
-from clawvm.client import inspection
+from clawvm.client import listing
 from clawvm.client.placements import Memories, Report
 from clawvm.client.session_ops import SessionOps
 from clawvm.server.access import Caller
@@ -38,7 +38,7 @@ class Opened(NamedTuple):
 
 def list_sessions(caller: Caller, search: str, user: str | None, offset: int) -> Op[Report]:
     log, namespace, user = caller.vm._log, caller.vm._namespace, caller.acting_for(user)
-    written = yield from inspection.sessions_by_recency(log, namespace)
+    written = yield from listing.sessions_by_recency(log, namespace)
     allowed = (
         written.keys() if user is None else set((yield from sessions_of(log, namespace, user)))
     )
@@ -46,7 +46,7 @@ def list_sessions(caller: Caller, search: str, user: str | None, offset: int) ->
     shown, place = window(found, offset, _SESSIONS_SHOWN)
     items = []
     for scope in shown:
-        report = yield from inspection.describe_session(log, scope, written[scope])
+        report = yield from listing.describe_session(log, scope, written[scope])
         if report and user in (None, report["user"]):
             items.append(report)
     return place | {"items": items}
@@ -55,7 +55,7 @@ def list_sessions(caller: Caller, search: str, user: str | None, offset: int) ->
 def reach_session(caller: Caller, id: str) -> Op[SessionOps]:
     """As the token's user, or else as the owner. Each of its operations checks that they match."""
     vm = caller.vm
-    table = yield from inspection.existing_session(vm._log, vm._context.scope("session", id))
+    table = yield from listing.existing_session(vm._log, vm._context.scope("session", id))
     owner = table.transcript.opened.user if table.transcript.opened else None
     return vm.session(id, user=caller.user or owner)._ops
 

@@ -1,4 +1,4 @@
-"""The MCP server: three tools on stdio. It needs the extra `clawvm[mcp]`, and no other."""
+"""Three tools on standard input and output."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from clawvm.client.aio import AsyncClawVM
 from clawvm.client.model_tools import STORE_FAILED
 from clawvm.client.plugins import plugin_settings
 from clawvm.core.errors import AccessDeniedError, StoreUnavailableError
-from clawvm.server.mcp_memory import McpMemory, RefusedError
+from clawvm.mcp.memory import McpMemory, RefusedError
 from clawvm.store.effects import Op
 from clawvm.turn.reading import ToolError
 from clawvm.turn.tools import MEMORY_READ, MEMORY_WRITE

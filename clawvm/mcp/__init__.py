@@ -1,0 +1,1 @@
+"""The MCP server. It needs the extra `clawvm[mcp]`, and no other."""
