@@ -1,7 +1,7 @@
 """Everything that may be kept of one page once it is paged out, with what each piece costs.
 
 Notes depend only on the page and the call that it answers, so a worker can make them ahead of time.
-A repack then only chooses among them.
+A repack then only chooses among them. A change here needs a new `stored_notes.VERSION`.
 """
 
 from __future__ import annotations
@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from clawvm.core.pages import Resolution
 from clawvm.core.texts import to_json
@@ -21,9 +21,6 @@ from clawvm.resolutions.names import json_names, mentions, with_key
 from clawvm.resolutions.shrink import Resolver, Shrinker
 
 Count = Callable[[str], int]
-
-VERSION = 1
-"""Raise it when notes are made differently: stored ones of another version are then passed over."""
 
 _REFUSED = re.compile(
     r"(?i)^\W*(\w+ ){0,2}(\w*error|failed|rejected|could not|cannot|can't)\b(?![/.]\w)"
@@ -89,20 +86,6 @@ class Notes(NamedTuple):
     """Files that its call was to change, and failed to."""
     failed: bool = False
     summarised: bool = False
-
-
-def dump_notes(notes: Notes, counter: str) -> list[Any]:
-    gists, passages = list(map(list, notes.gists)), list(map(list, notes.passages))
-    return [VERSION, counter, *notes._replace(gists=gists, passages=passages)]  # type: ignore[arg-type]
-
-
-def load_notes(stored: Any, counter: str) -> Notes | None:
-    """None if there are none, or if they were made in another way."""
-    if not stored or stored[:2] != [VERSION, counter]:
-        return None
-    notes = Notes._make(stored[2:])
-    gists, passages = map(Gist._make, notes.gists), map(Passage._make, notes.passages)
-    return notes._replace(gists=list(gists), passages=list(passages))
 
 
 def with_summary(notes: Notes, summary: str, count: Count) -> Notes:

@@ -9,7 +9,9 @@ from urllib.parse import quote, unquote
 from clawvm.core.pages import ScopeKind
 
 MANIFEST = "clawvm:manifest"
-PARTITIONS = 64
+# For a new store; the manifest has an existing one's. Few counts spread their hash tags as evenly:
+# no shard of 2, 3, 4 or 6 gets more than 1.09 of its share, where 64 would give one of six 1.22.
+PARTITIONS = 72
 
 
 def escape(name: str) -> str:

@@ -19,6 +19,7 @@ from clawvm.turn.observer import observe
 from clawvm.turn.packing import Layout, Packer
 from clawvm.turn.pages import Pages
 from clawvm.turn.render import Prompt, common_prefix, make_prompt, render
+from clawvm.turn.renderings import to_store
 from clawvm.turn.slots import Slots, Tools
 
 Phase = Literal["plan", "render"]
@@ -100,8 +101,9 @@ def take_turn(
         counter=pages.count.name,
         memory_tools=pages.settings.memory_tools,
     )
-    for ref in renderings.keys() - pages.cache.renderings.keys():
-        pages.draft.put(ref, renderings[ref])
+    if new := {ref: each for ref, each in renderings.items() if ref not in pages.cache.renderings}:
+        for ref, stored in to_store(pages, turn.blocks, new).items():
+            pages.draft.put(ref, stored)
     sent = _record_sent(pages, turn.blocks, body[keep:])
     pages.change(turn)
     pages.draft.when_settled.append(lambda: _remember_turn(pages, body, renderings, sent))

@@ -12,18 +12,21 @@ from clawvm.resolutions.kinds import classify
 from clawvm.resolutions.notes import (
     Count,
     Notes,
-    load_notes,
     message_notes,
     result_notes,
     uncounted,
     with_summary,
 )
 from clawvm.resolutions.shrink import Resolver, Shrinker
+from clawvm.resolutions.stored_notes import load_notes
 from clawvm.turn import refs
-from clawvm.turn.pages import Pages
+from clawvm.turn.pages import Pages, readable
 from clawvm.turn.tools import OWN_TOOL_NAMES
 
 _log = logging.getLogger("clawvm")
+
+# What is kept of a larger page is copied, so that a new process need not read all of it.
+_MOST_QUOTED_BYTES = 200_000
 
 
 def prefetch_notes(pages: Pages) -> None:
@@ -36,6 +39,17 @@ def prefetch_notes(pages: Pages) -> None:
     wanted = [refs.notes(page) for page in working if page not in cache.notes]
     wanted += map(refs.summary, _unread_summaries(pages, working))
     pages.draft.require(wanted)
+    noted = (page for page in working if pages.draft.fetched.get(refs.notes(page)))
+    pages.prefetch(page for page in noted if is_quotable(stored.row(page)))
+
+
+def is_quotable(row: MessageAdded) -> bool:
+    return row.load.size <= _MOST_QUOTED_BYTES
+
+
+def source_of(pages: Pages, row: MessageAdded) -> str:
+    """The text that a page's stored notes and renderings may refer to."""
+    return readable(pages.message(row.page).view) if is_quotable(row) else ""
 
 
 def notes_of(pages: Pages, rows: Sequence[MessageAdded], whole: Container[int]) -> list[Notes]:
@@ -44,7 +58,7 @@ def notes_of(pages: Pages, rows: Sequence[MessageAdded], whole: Container[int]) 
     for row in rows:
         if row.page not in cache.notes and row.page < pages.stored.next_page:
             stored = draft.fetched.get(refs.notes(row.page))
-            if notes := load_notes(stored, count.name):
+            if stored and (notes := load_notes(stored, count.name, source_of(pages, row))):
                 cache.notes[row.page] = notes
     missing = [row for row in rows if row.page not in cache.notes]
     pages.prefetch(page for row in missing for page in (row.page, row.unit))

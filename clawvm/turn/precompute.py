@@ -5,11 +5,12 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from clawvm.core.events import MessageAdded, NotesMade, Summarised
-from clawvm.resolutions import notes
+from clawvm.core.transcript import RECENT_PAGES
 from clawvm.resolutions.kinds import classify
+from clawvm.resolutions.stored_notes import dump_notes
 from clawvm.turn import refs
 from clawvm.turn.erasure import ERASURE_GUARD
-from clawvm.turn.page_notes import answered_call, make_notes, resolver_for
+from clawvm.turn.page_notes import answered_call, make_notes, resolver_for, source_of
 from clawvm.turn.pages import Pages
 
 _PAGES_PER_COMMIT = 200
@@ -34,8 +35,10 @@ def commit_notes(pages: Pages) -> bool:
     ]
     pages.prefetch(page for row in ours for page in (row.page, row.unit))
     for row in ours:
-        stored = notes.dump_notes(make_notes(pages, row, pages.count), pages.count.name)
+        notes = make_notes(pages, row, pages.count)
+        stored = dump_notes(notes, pages.count.name, source_of(pages, row))
         pages.draft.put(refs.notes(row.page), stored)
+    pages.draft.deletes += map(refs.notes, _outgrown(pages, rows[-1].page))
     pages.draft.exclusive("notes")
     pages.draft.reads.add(ERASURE_GUARD)
     pages.emit(NotesMade(pages=tuple(row.page for row in ours), through=rows[-1].page))
@@ -69,6 +72,13 @@ def commit_summary(pages: Pages, source: Summarisable, summary: str | None) -> N
     pages.draft.exclusive("summaries")
     pages.draft.reads.add(ERASURE_GUARD)
     pages.emit(Summarised(page=source.page, used=bool(summary)))
+
+
+def _outgrown(pages: Pages, through: int) -> list[int]:
+    """Pages that no repack draws on any more. If an edit brings one back, it is noted anew."""
+    noted, working = pages.stored.noted_through, pages.stored.working_set()
+    passed = range(max(0, noted - RECENT_PAGES) + 1, min(noted, through - RECENT_PAGES) + 1)
+    return [page for page in passed if page not in working]
 
 
 def _pending(pages: Pages, after: int) -> list[MessageAdded]:

@@ -16,6 +16,7 @@ from clawvm.formats.messages import Message
 from clawvm.turn.cache_marks import apply_marks
 from clawvm.turn.forms import attachment_message
 from clawvm.turn.pages import Pages
+from clawvm.turn.renderings import fetch
 from clawvm.turn.slots import Slots
 
 
@@ -65,8 +66,7 @@ def render(
     for known in (cache.renderings, drafted or {}):
         renderings |= {ref: known[ref] for ref in wanted if ref in known}
     missing = [ref for ref in wanted if ref not in renderings]
-    pages.draft.require(missing)
-    renderings |= {ref: pages.draft.text(ref) for ref in missing}
+    renderings |= fetch(pages, blocks[same:], missing)
     pages.prefetch(block.first for block in blocks[same:] if block.is_original)
     pages.prefetch_quoted(each for each in renderings.values() if isinstance(each, list))
     fresh = [_message(pages, block, renderings) for block in blocks[same:]]

@@ -1,0 +1,112 @@
+"""What is made from a page is stored as references to it, and comes back exactly."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from clawvm import ClawVM
+from clawvm.core.texts import decode_text, encode_text
+from clawvm.core.transcript import RECENT_PAGES
+from clawvm.resolutions.calls import call_facts
+from clawvm.resolutions.excerpts import refer, restore
+from clawvm.resolutions.notes import message_notes, result_notes
+from clawvm.resolutions.stored_notes import dump_notes, load_notes
+from clawvm.resolutions.tokens import get_counter
+from tests.support.histories import assistant, call, opening, result
+from tests.support.redis_server import RedisServer
+from tests.support.upkeep import keys_for, pages_with
+from tests.support.workers import Worker, catch_up
+
+LINES = st.lists(
+    st.tuples(
+        st.sampled_from(["", "+", " ", "  9\t", " 10\t"]),
+        st.sampled_from(["", "}", "\r", "return order_total(é)", "    return order_total(é)"]),
+    ).map("".join)
+).map("\n".join)
+
+
+def source_file(number):
+    lines = (f"total_{number}_{n} = add_line_item(order_{n}, price)" for n in range(60))
+    return "\n".join(f"{n:>4}\t{line}" for n, line in enumerate(lines, 1))
+
+
+def reading(number):
+    read = call(f"c{number}", "read")
+    read["function"]["arguments"] = json.dumps({"path": f"src/file_{number}.py"})
+    return [assistant(None, read), result(f"c{number}", source_file(number))]
+
+
+@given(LINES, LINES)
+def test_an_excerpt_restores_to_its_text_whatever_the_source(text, source):
+    assert restore(refer(text, source), source) == text
+
+
+def test_numbered_lines_become_one_reference():
+    source = source_file(1)
+    text = "\n".join(line.partition("\t")[2] for line in source.split("\n")[10:40])
+    heading, run = refer(f"[heading]\n{text}", source)
+    assert heading == "[heading]"
+    assert restore([run], source) == text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        source_file(1),
+        json.dumps([{"order_id": f"R{n}_a", "total": n} for n in range(90)]),
+        "--- a/x.py\n+++ b/x.py\n@@ -1,2 +1,2 @@\n-old_name = compute(1)\n+new_name = compute(2)\n",
+        "ok test_one\n" * 200 + "FAILED test_two at commit 0a1b2c3d",
+    ],
+    ids=["empty", "source", "json", "diff", "log"],
+)
+def test_stored_notes_load_as_they_were_made(text):
+    count = get_counter(None)
+    edit = json.dumps({"path": "a.py", "old": "x_1 = 2", "new": text})
+    for notes in (
+        result_notes(text, None, None, count),
+        message_notes("assistant", text, [(call_facts("edit", edit), edit)], count),
+    ):
+        for source in (text, ""):
+            stored = decode_text(encode_text(dump_notes(notes, count.name, source)))
+            assert json.dumps(load_notes(stored, count.name, source), default=list).replace(
+                "{}", "[]"
+            ) == json.dumps(notes).replace("{}", "[]")
+            assert load_notes(stored, count.name, source + "more") is None
+
+
+def test_a_files_lines_are_stored_once_and_every_request_can_be_rebuilt():
+    with RedisServer() as server, Worker(server.url), server.client() as client:
+        with ClawVM(server.url) as vm:
+            session, history, sent = vm.session("s", budget=6_000), opening(), []
+            for number in range(20):
+                history += reading(number)
+                sent.append(session.assemble(history))
+                catch_up(client)
+        line = "total_17_30 = add_line_item(order_30, price)"
+        assert any(f"\n{line}" in (m["content"] or "") for p in sent for m in p.messages)
+        stored = client.hvals(keys_for("default").text)
+        assert sum(line.encode() in text for text in stored) == 1
+        with ClawVM(server.url) as vm:
+            assert [vm.session("s").prompt_at(prompt.turn) for prompt in sent] == sent
+
+
+def test_workers_drop_the_notes_of_pages_that_no_repack_draws_on():
+    with (
+        RedisServer() as server,
+        Worker(server.url),
+        server.client() as client,
+        ClawVM(server.url) as vm,
+    ):
+        session = vm.session("s", budget=2_000)
+        session.append(opening())
+        for first in range(0, RECENT_PAGES, 100):
+            for n in range(first, first + 100):
+                session.append([assistant(None, call(f"c{n}", "ping")), result(f"c{n}", "pong")])
+            session.assemble()
+            catch_up(client)
+        noted = pages_with("notes", client, "default")
+        assert f"m{2 * RECENT_PAGES}" in noted
+        assert RECENT_PAGES <= len(noted) < RECENT_PAGES + 10
