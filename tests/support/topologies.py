@@ -12,6 +12,7 @@ and role over a restart. Positional arguments are more Redis options for the nod
 import contextlib
 import itertools
 import random
+import signal
 import socket
 import subprocess
 
@@ -126,6 +127,20 @@ class Topology:
         old.kill()
         self.wait_for_successor(old, key)
         return old
+
+    @contextlib.contextmanager
+    def cut_off(self, primary):
+        """Inside the block, nothing that this primary writes reaches its replicas."""
+        replicas = self.replicas_of(primary)
+        for node in replicas:
+            node.process.send_signal(signal.SIGSTOP)
+        try:
+            # Or the kernel would keep the writes for them.
+            primary.command("CLIENT", "KILL", "TYPE", "replica")
+            yield
+        finally:
+            for node in replicas:
+                node.process.send_signal(signal.SIGCONT)
 
     def wait_for_successor(self, old, key=""):
         _eventually(lambda: self.primary(key) is not old and self._agreed(), "a replica takes over")
