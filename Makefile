@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: test test-api test-browser test-corpus test-frameworks test-install test-chart test-processes test-traces demo lint format bench paper
+.PHONY: chaos test test-checker test-topologies test-api test-browser test-corpus test-frameworks test-install test-chart test-processes test-traces demo lint format bench paper
 
 test: .venv/.dev
 	$(BIN)/pytest -n 2
@@ -20,6 +20,16 @@ test-frameworks: .venv/.dev
 
 test-install: .venv/.dev
 	$(BIN)/pytest -n 2 -m install
+
+test-topologies: .venv/.dev
+	$(BIN)/pytest -m topologies tests/test_topologies.py
+
+test-checker: .venv/.dev
+	$(BIN)/pytest -m chaos tests/chaos
+
+chaos: .venv/.dev
+	$(BIN)/python -m tests.chaos $(if $(SEEDS),--seeds $(SEEDS)) $(if $(TOPOLOGY),--topology $(TOPOLOGY)) \
+		$(if $(DURABILITY),--durability $(DURABILITY)) $(if $(FAULTS),--faults $(FAULTS))
 
 test-traces: .venv/.dev | .tools
 	$(BIN)/pytest -m traces tests/deploy/test_traces.py

@@ -1,0 +1,73 @@
+"""The checker, against real rounds in which the library has been given a bug."""
+
+import copy
+
+import pytest
+
+from .checker import check
+from .rounds import Round
+
+pytestmark = pytest.mark.chaos
+
+
+def kinds(record):
+    return {violation.kind for violation in check(record)}
+
+
+@pytest.fixture(scope="module")
+def sound(tmp_path_factory):
+    round_ = Round(seed=1, faults=("kill_agent_after_commit", "fill_memory"), workers=0)
+    return round_.play(tmp_path_factory.mktemp("sound"))
+
+
+def test_a_round_without_a_bug_passes(sound):
+    assert check(sound) == []
+
+
+@pytest.mark.parametrize(
+    ("bug", "faults", "found"),
+    [
+        ("swallowed_error", ["fill_memory"] * 3, "lost write"),
+        ("ignored_key", ["kill_agent_after_commit"] * 24, "doubled write"),
+        ("cut_transaction", [], "partial transaction"),
+        ("unchecked_version", [], "lost update"),
+        ("drifting_table", [], "replicas disagree"),
+        ("doubled_budget", [], "broken contract"),
+        ("unseen_user", [], "stale read"),
+    ],
+)
+def test_a_planted_bug_is_caught(tmp_path, bug, faults, found):
+    between = 240 // (1 + len(faults))
+    round_ = Round(seed=1, faults=tuple(faults), workers=0, between=between, bug=bug)
+    assert found in kinds(round_.play(tmp_path))
+
+
+def test_a_client_that_does_not_wait_for_replicas_is_caught(tmp_path):
+    faults = ("fail_over_cut_off",)
+    round_ = Round(seed=1, topology="sentinel", faults=faults, workers=0, bug="ignored_replicas")
+    assert "lost write" in kinds(round_.play(tmp_path))
+
+
+def test_a_round_without_a_fault_fails(tmp_path):
+    assert kinds(Round(seed=1, workers=0).play(tmp_path)) == {"idle run"}
+
+
+def test_a_round_in_which_a_planned_fault_never_struck_fails(sound):
+    assert kinds(sound | {"injected": ["fill_memory"]}) == {"idle run"}
+
+
+def test_a_round_that_acknowledged_nothing_fails(sound):
+    journal = [entry for entry in sound["journal"] if entry["event"] != "acknowledged"]
+    assert kinds(sound | {"journal": journal}) == {"idle run"}
+
+
+def test_a_write_that_nobody_made_is_caught(sound):
+    record = copy.deepcopy(sound)
+    record["final"]["pages"]["shared"]["notes"] = "z1."
+    assert "stray write" in kinds(record)
+
+
+def test_a_request_that_is_rebuilt_otherwise_is_caught(sound):
+    record = copy.deepcopy(sound)
+    next(iter(record["requests"]["a"].values()))["messages"].pop()
+    assert kinds(record) == {"lost turn"}
