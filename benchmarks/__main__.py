@@ -24,7 +24,13 @@ BENCHMARKS = (
     "large_scope",
     "search_latency",
     "cold_index",
+    "long_session",
+    "large_result",
+    "service_memory",
     "redis_size",
+    "replicas",
+    "cluster_spread",
+    "turn_cost",
     "proxy_overhead",
 )
 SCRIPTED_AGENT = Path(__file__).resolve().parent.parent / "examples" / "scripted_agent.py"

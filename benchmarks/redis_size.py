@@ -1,13 +1,16 @@
-"""Redis memory and disk for each token of history, with a worker and without."""
+"""Redis memory and disk for a session, with a worker and without, against its transcript."""
 
 from __future__ import annotations
 
-import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
+from typing import NamedTuple
+
+import redis
 
 from benchmarks.timing import DURABILITY
 from clawvm import ClawVM
+from clawvm.core.texts import encode_text, to_json
 from clawvm.formats.transcripts import Transcript
 from clawvm.replay.runner import replay
 from clawvm.resolutions.tokens import get_counter
@@ -17,33 +20,51 @@ from tests.support.workers import Worker, catch_up
 BUDGET = 32_000
 
 
-def stored_bytes(transcript: Transcript, with_worker: bool) -> tuple[int, int]:
-    """The memory of the session's keys, and the append-only file before any rewrite."""
+class Size(NamedTuple):
+    memory: int
+    """Of every key, RQ's too."""
+    disk: int
+    """The append-only file, which is never rewritten here."""
+
+
+def size_now(client: redis.Redis) -> Size:
+    memory = sum(client.memory_usage(key, samples=0) or 0 for key in client.keys("*"))
+    return Size(memory, client.info("persistence")["aof_current_size"])
+
+
+def sizes(transcripts: Sequence[Transcript], with_worker: bool) -> Iterator[Size]:
     with (
-        RedisServer(*DURABILITY) as server,  # type: ignore[no-untyped-call]
+        RedisServer(*DURABILITY, "--auto-aof-rewrite-percentage", 0) as server,  # type: ignore[no-untyped-call]
         Worker(server.url) if with_worker else nullcontext(),  # type: ignore[no-untyped-call]
         server.client() as client,
         ClawVM(server.url) as vm,
     ):
-        for _ in replay(
-            transcript, vm.session("measured", budget=BUDGET, format=transcript.format)
-        ):
-            if with_worker:
-                catch_up(client)  # type: ignore[no-untyped-call]
-        memory = sum(client.memory_usage(key, samples=0) or 0 for key in client.keys("clawvm:*"))
-        return memory, client.info("persistence")["aof_current_size"]
+        wait = catch_up if with_worker else lambda _: None
+        for number, transcript in enumerate(transcripts):
+            before = size_now(client)
+            session = vm.session(str(number), budget=BUDGET, format=transcript.format)
+            for turn in replay(transcript, session):
+                if turn.repack:
+                    wait(client)
+            wait(client)
+            after = size_now(client)
+            yield Size(after.memory - before.memory, after.disk - before.disk)
 
 
 def run(url: str, transcripts: Sequence[Transcript]) -> dict[str, object]:
-    count = get_counter(None)
-    rows = []
-    for transcript in transcripts:
-        # As JSON, so that calls and their arguments count too.
-        tokens = count(json.dumps(transcript.messages, ensure_ascii=False))
-        row: dict[str, float] = {"messages": len(transcript.messages), "tokens": tokens}
-        for side, with_worker in (("without", False), ("with_worker", True)):
-            memory, disk = stored_bytes(transcript, with_worker)
-            row[f"{side}_memory_per_token"] = round(memory / tokens, 1)
-            row[f"{side}_disk_per_token"] = round(disk / tokens, 1)
-        rows.append(row)
-    return {"budget": BUDGET, "rows": rows}
+    # JSON at its smallest: no spaces, and UTF-8 for escapes.
+    requests = [each.request(len(each.messages)) for each in transcripts]
+    lengths = [len(encode_text(request)) for request in requests]
+    figures: dict[str, object] = {
+        "budget": BUDGET,
+        "json_bytes": sum(lengths),
+        "tokens": sum(map(get_counter(None), map(to_json, requests))),
+    }
+    for side, with_worker in (("with_worker", True), ("without", False)):
+        memory, disk = zip(*sizes(transcripts, with_worker), strict=True)
+        figures[side] = {
+            "ratio": round(sum(memory) / sum(lengths), 2),
+            "ratios": [round(size / of, 2) for size, of in zip(memory, lengths, strict=True)],
+            "disk_ratio": round(sum(disk) / sum(lengths), 2),
+        }
+    return figures

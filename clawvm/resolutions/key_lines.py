@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain
 
 from clawvm.resolutions.kinds import Kind
 from clawvm.resolutions.lines import Lines
@@ -23,7 +23,6 @@ _DIFF_CHANGE = re.compile(r"^[+-]", re.M)
 _HIT_FILE = re.compile(r"^([^\s:]{1,300}):", re.M)
 _HEADING = re.compile(r"^#{1,4} ", re.M)
 _GAP_CHARS = len("\n[... lines -]\n")
-_MOST_MATCHES = 5_000
 
 
 def key_lines(lines: Lines, kind: Kind, chars: int) -> list[int]:
@@ -61,11 +60,7 @@ def runs_of(numbers: Iterable[int]) -> list[tuple[int, int]]:
 def _priorities(lines: Lines, kind: Kind) -> list[tuple[float, Iterable[int]]]:
     """What to take in turn, each with its share of what is still left."""
     head, tail = range(1, len(lines) + 1), range(len(lines), 0, -1)
-
-    def matching(pattern: re.Pattern[str]) -> Iterator[int]:
-        matches = islice(pattern.finditer(lines.text), _MOST_MATCHES)
-        return (lines.at(match.start()) for match in matches)
-
+    matching = lines.matching
     match kind:
         case "source":
             return [(0.3, matching(_DECLARATION)), (0.05, tail), (1, head)]

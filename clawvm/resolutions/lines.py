@@ -7,7 +7,7 @@ import math
 import re
 from array import array
 from bisect import bisect_right
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 from clawvm.core.texts import to_json
@@ -15,6 +15,7 @@ from clawvm.core.texts import to_json
 # A longer line counts as several, so that every part of it can be reached.
 LINE_CHARS = 500
 _MOST_DEPTH = 200
+_MOST_MATCHES = 5_000
 _LINE = re.compile(rf"[^\n]{{1,{LINE_CHARS}}}\n?|\n")
 _ESCAPE = re.compile(r"(?i)\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)|\\.")
 
@@ -25,6 +26,7 @@ class Lines:
     def __init__(self, text: str) -> None:
         self.text = text
         self._ends = array("q", map(re.Match.end, _LINE.finditer(text)))
+        self._matching: dict[re.Pattern[str], list[int]] = {}
 
     def __len__(self) -> int:
         return len(self._ends)
@@ -41,6 +43,13 @@ class Lines:
     def at(self, offset: int) -> int:
         """The line that holds this character; past the end, one more than the last line."""
         return bisect_right(self._ends, offset) + 1
+
+    def matching(self, pattern: re.Pattern[str]) -> list[int]:
+        """The line of each of the first matches. A text is shrunk often, and scanned once."""
+        if pattern not in self._matching:
+            matches = islice(pattern.finditer(self.text), _MOST_MATCHES)
+            self._matching[pattern] = [self.at(match.start()) for match in matches]
+        return self._matching[pattern]
 
 
 def parse_json(text: str) -> Any:
