@@ -65,11 +65,20 @@ service:
   port: 8080
   annotations: {}
 
-# Naming a Secret here replaces the bundled Redis with yours.
+# A URL, or a Secret that holds one, replaces the bundled Redis with yours: see docs/redis.md.
 externalRedis:
+  # redis://host, redis+sentinel://host,host/NAME or redis+cluster://host,host; rediss for TLS.
+  url: ""
   existingSecret: ""
   # The key that holds the URL.
   key: CLAWVM_URL
+  # How many replicas must have a commit before it is acknowledged.
+  waitReplicas: 0
+  # Another Redis, plain or under Sentinel, for the workers' job queue. A cluster needs one.
+  queue:
+    url: ""
+    existingSecret: ""
+    key: CLAWVM_QUEUE_URL
 
 redis:
   image:
@@ -101,6 +110,8 @@ tracing:
   endpoint: ""
   # More OTEL_* variables, for the service, the workers and the agents.
   env: {}
+  # Where the inspector links a turn's trace, such as https://jaeger.example/trace/{trace_id}.
+  traceUrl: ""
 
 # For trying things out: it keeps traces in memory, and has no login.
 jaeger:

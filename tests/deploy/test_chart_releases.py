@@ -104,6 +104,18 @@ def test_with_external_redis_it_installs_upgrades_and_rolls_back(space):
         assert environment["CLAWVM_URL"] == EXTERNAL_URL
 
 
+def test_a_cluster_in_a_secret_installs_only_with_a_queue(space):
+    literal = "--from-literal=url=redis+cluster://a.example,b.example"
+    space.run("kubectl", "create", "secret", "generic", "my-redis", literal)
+    with pytest.raises(AssertionError, match="workers on a Redis Cluster need"):
+        space.deploy("install", EXTERNAL)
+    more = {"waitReplicas": 1, "queue": {"url": "redis://jobs.example"}}
+    space.deploy("install", {"externalRedis": EXTERNAL["externalRedis"] | more})
+    wait_for_pods(space, server=2, worker=1)
+    assert space.secret("clawvm-external-redis") == {"CLAWVM_QUEUE_URL": "redis://jobs.example"}
+    assert space.secret("clawvm-agent")["CLAWVM_WAIT_REPLICAS"] == "1"
+
+
 def test_a_missing_external_secret_is_named(space):
     assert "no key url in the Secret my-redis" in space.deploy("install", EXTERNAL)
 

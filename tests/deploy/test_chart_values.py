@@ -59,6 +59,13 @@ def test_it_lints_and_renders_with_no_values():
         ("proxy.upstreams", [{"provider": "other"}]),
         ("proxy.upstreams", [{"budjet": 8_000}]),
         ("proxy.timeoutSeconds", 0),
+        ("tracing.traceUrl", "https://jaeger.example/trace/"),
+        ("externalRedis.url", "redis.example:6379"),
+        ("externalRedis.url", "redis+sentinel://a.example,b.example"),
+        ("externalRedis.waitReplicas", -1),
+        ("externalRedis.waitReplicas", 1),
+        ("externalRedis.queue.url", "redis+cluster://a.example"),
+        ("externalRedis.queue.secret", "mine"),
     ],
 )
 def test_an_unknown_key_or_a_bad_value_fails_by_name(path, value):
@@ -112,6 +119,12 @@ def test_the_proxys_values_reach_the_service_and_no_policy_keeps_it_from_its_ups
     assert objects["NetworkPolicy", "clawvm-server"]["spec"]["policyTypes"] == ["Ingress"]
 
 
+def test_the_trace_link_reaches_the_service():
+    link = "https://jaeger.example/trace/{trace_id}?uiFind={span_id}"
+    server = container_of(render({"tracing": {"traceUrl": link}})["Deployment", "clawvm-server"])
+    assert {"name": "CLAWVM_TRACE_URL", "value": link} in server["env"]
+
+
 def test_with_secrets_of_your_own_every_rendering_is_the_same():
     values = {"auth": {"existingSecret": "mine"}, "redis": {"password": "p" * 20}}
     assert render(values) == render(values)
@@ -119,7 +132,7 @@ def test_with_secrets_of_your_own_every_rendering_is_the_same():
 
 @pytest.mark.parametrize("release", ["a" * 53, "1.2"])
 def test_any_release_name_gives_valid_names(release):
-    for _, name in render(EVERYTHING, release):
+    for _, name in render(EVERYTHING | {"externalRedis": {"queue": {"url": "redis://q"}}}, release):
         assert len(name) <= 63 and name[0].isalpha() and "." not in name
 
 

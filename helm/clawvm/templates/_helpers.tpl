@@ -67,17 +67,19 @@ affinity: {{ toJson .affinity }}
 {{/* What the service and the workers have in common. */}}
 {{- define "clawvm.environment" -}}
 {{- $root := first . -}}
-{{- $external := $root.Values.externalRedis -}}
+{{- if include "clawvm.bundlesRedis" $root -}}
 - name: CLAWVM_URL
   valueFrom:
     secretKeyRef:
-      {{- if $external.existingSecret }}
-      name: {{ $external.existingSecret | quote }}
-      key: {{ $external.key | quote }}
-      {{- else }}
       name: {{ include "clawvm.fullname" $root }}-redis
       key: CLAWVM_URL
-      {{- end }}
+{{- else -}}
+{{- include "clawvm.externalVariable" (list $root "CLAWVM_URL" $root.Values.externalRedis) -}}
+{{- end }}
+{{- with $root.Values.externalRedis.waitReplicas }}
+- name: CLAWVM_WAIT_REPLICAS
+  value: {{ quote . }}
+{{- end }}
 - name: OTEL_SERVICE_NAME
   value: {{ include "clawvm.fullname" $root }}-{{ last . }}
 {{- with $root.Values.plugins }}

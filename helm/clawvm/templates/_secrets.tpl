@@ -18,13 +18,48 @@ so it is remembered on .Release, which they share.
 {{- .Values.redis.password | default (include "clawvm.generated" (list . "redis" "password")) -}}
 {{- end -}}
 
-{{/* Empty if it is in a Secret that Helm cannot see, as with `helm template`. */}}
-{{- define "clawvm.redisUrl" -}}
-{{- with .Values.externalRedis.existingSecret -}}
-{{- lookup "v1" "Secret" $.Release.Namespace . | dig "data" $.Values.externalRedis.key "" | b64dec -}}
-{{- else -}}
-redis://:{{ include "clawvm.redisPassword" . }}@{{ include "clawvm.host" (list . "redis") }}:6379
+{{- define "clawvm.bundlesRedis" -}}
+{{- if not (or .Values.externalRedis.url .Values.externalRedis.existingSecret) }}true{{ end -}}
 {{- end -}}
+
+{{/*
+Takes the root context, and values with `url`, `existingSecret` and `key`.
+Empty if the URL is in a Secret that Helm cannot see, as with `helm template`.
+*/}}
+{{- define "clawvm.externalUrl" -}}
+{{- $source := last . -}}
+{{- if $source.existingSecret -}}
+{{- lookup "v1" "Secret" (first .).Release.Namespace $source.existingSecret | dig "data" $source.key "" | b64dec -}}
+{{- else -}}
+{{- $source.url -}}
+{{- end -}}
+{{- end -}}
+
+{{/* Takes the root context, a variable's name and the same values. */}}
+{{- define "clawvm.externalVariable" -}}
+{{- $source := last . -}}
+- name: {{ index . 1 }}
+  valueFrom:
+    secretKeyRef:
+      {{- if $source.existingSecret }}
+      name: {{ $source.existingSecret | quote }}
+      key: {{ $source.key | quote }}
+      {{- else }}
+      name: {{ include "clawvm.fullname" (first .) }}-external-redis
+      key: {{ index . 1 }}
+      {{- end }}
+{{- end -}}
+
+{{- define "clawvm.redisUrl" -}}
+{{- if include "clawvm.bundlesRedis" . -}}
+redis://:{{ include "clawvm.redisPassword" . }}@{{ include "clawvm.host" (list . "redis") }}:6379
+{{- else -}}
+{{- include "clawvm.externalUrl" (list . .Values.externalRedis) -}}
+{{- end -}}
+{{- end -}}
+
+{{- define "clawvm.queueUrl" -}}
+{{- include "clawvm.externalUrl" (list . .Values.externalRedis.queue) -}}
 {{- end -}}
 
 {{- define "clawvm.tokens" -}}

@@ -39,7 +39,7 @@ spec:
         {{- with .Values.networkPolicy.serviceFrom }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
-{{- if not .Values.externalRedis.existingSecret }}
+{{- if include "clawvm.bundlesRedis" . }}
 ---
 {{ include "clawvm.policyFor" (list . "redis") }}
   ingress:

@@ -11,7 +11,7 @@ maxmemory {{ div (mul $bytes .Values.redis.maxmemoryPercent) 100 }}
 maxmemory-policy noeviction
 {{- end -}}
 
-{{- if not .Values.externalRedis.existingSecret }}
+{{- if include "clawvm.bundlesRedis" . }}
 {{- $redis := list . "redis" }}
 {{- $name := print (include "clawvm.fullname" .) "-redis" }}
 apiVersion: v1

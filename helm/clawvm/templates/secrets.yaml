@@ -15,6 +15,20 @@ data:
   {{- end }}
 ---
 {{- end }}
+{{- $urls := dict }}
+{{- with .Values.externalRedis.url }}
+{{- $_ := set $urls "CLAWVM_URL" . }}
+{{- end }}
+{{- with .Values.externalRedis.queue.url }}
+{{- $_ := set $urls "CLAWVM_QUEUE_URL" . }}
+{{- end }}
+{{- if $urls }}
+apiVersion: v1
+kind: Secret
+metadata: {{- include "clawvm.metadata" (list . "external-redis") | nindent 2 }}
+data: {{- include "clawvm.secretData" $urls | nindent 2 }}
+---
+{{- end }}
 # A Secret, as OTEL_EXPORTER_OTLP_HEADERS may hold a key.
 apiVersion: v1
 kind: Secret
@@ -30,6 +44,9 @@ data: {{- include "clawvm.secretData" $http | nindent 2 }}
 {{- $direct := deepCopy $otel }}
 {{- with include "clawvm.redisUrl" . }}
 {{- $_ := set $direct "CLAWVM_URL" . }}
+{{- end }}
+{{- with .Values.externalRedis.waitReplicas }}
+{{- $_ := set $direct "CLAWVM_WAIT_REPLICAS" (toString .) }}
 {{- end }}
 # For the envFrom of Python agents that go straight to Redis.
 apiVersion: v1

@@ -59,6 +59,9 @@ spec:
             - {name: CLAWVM_UPSTREAM_TIMEOUT, value: {{ int64 .timeoutSeconds | quote }}}
             {{- end }}
             {{- end }}
+            {{- with .Values.tracing.traceUrl }}
+            - {name: CLAWVM_TRACE_URL, value: {{ quote . }}}
+            {{- end }}
             {{- include "clawvm.environment" $server | nindent 12 }}
           startupProbe:
             httpGet: {path: /healthz, port: http}

@@ -10,7 +10,7 @@ spec:
     metadata:
       labels: {{- include "clawvm.selector" $worker | nindent 8 }}
       annotations:
-        checksum/secrets: {{ print (include "clawvm.redisUrl" .) (include "clawvm.otel" .) | sha256sum | quote }}
+        checksum/secrets: {{ print (include "clawvm.redisUrl" .) (include "clawvm.queueUrl" .) (include "clawvm.otel" .) | sha256sum | quote }}
         {{- with .Values.worker.podAnnotations }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
@@ -29,6 +29,10 @@ spec:
             {{- with .Values.retention }}
             - name: CLAWVM_RETENTION
               value: {{ quote . }}
+            {{- end }}
+            {{- $queue := .Values.externalRedis.queue }}
+            {{- if or $queue.url $queue.existingSecret }}
+            {{- include "clawvm.externalVariable" (list . "CLAWVM_QUEUE_URL" $queue) | nindent 12 }}
             {{- end }}
             {{- include "clawvm.environment" $worker | nindent 12 }}
           # It stops a rollout whose workers cannot use Redis. A restart would not help them.
