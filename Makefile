@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+JOBS ?= 2
 
-.PHONY: chaos test test-checker test-topologies test-api test-browser test-corpus test-frameworks test-install test-chart test-processes test-traces demo lint format bench paper
+.PHONY: chaos test test-checker test-topologies test-api test-browser test-corpus test-frameworks test-install test-chart test-matrix test-processes test-traces record-interface record-store demo lint format bench paper
 
 test: .venv/.dev
 	$(BIN)/pytest -n 2
@@ -40,6 +41,22 @@ test-chart: .venv/.dev | .tools
 test-processes: .venv/.dev | .tools
 	$(BIN)/pytest -m processes tests/deploy
 
+# The tests that depend on the server or on the interpreter.
+MATRIX_TESTS := $(patsubst %,tests/test_%.py,async_client async_memory bad_input cancellation cli_backup \
+	concurrency connections erasure event_log full_store history memory_writes model_writes private_server \
+	recall retention reuse snapshots staging summaries worker_lifecycle workers) \
+	tests/compatibility/test_stored_data.py tests/server/test_api.py
+
+test-matrix: .matrix/newest .matrix/oldest
+	PATH="$(CURDIR)/.matrix/newest/bin:$$PATH" CLAWVM_TEST_SERVER=redis-server pytest -n $(JOBS) $(MATRIX_TESTS)
+	PATH="$(CURDIR)/.matrix/oldest/bin:$$PATH" CLAWVM_TEST_SERVER=valkey-server pytest -n $(JOBS) $(MATRIX_TESTS)
+
+record-interface: .venv/.dev
+	$(BIN)/python -m tests.compatibility.record_interface
+
+record-store: .venv/.dev
+	$(BIN)/python -m tests.compatibility.record_store $(if $(filter 1,$(OVERWRITE)),--overwrite)
+
 demo: .venv/.base
 	$(BIN)/python examples/demo.py
 
@@ -77,3 +94,13 @@ $(BIN)/pip:
 	@command -v micromamba >/dev/null || { echo "The deployment tests need micromamba on PATH, to install Helm, Kubernetes and Jaeger from conda-forge." >&2; exit 1; }
 	micromamba create --quiet --yes --prefix "$(CURDIR)/.tools" --override-channels --channel conda-forge \
 		kubernetes-helm kubernetes-server kubernetes-client etcd jaeger || { rm -rf .tools; exit 1; }
+
+# The ends of what is supported, from conda-forge. `make test` covers the machine's own Redis.
+.matrix/newest: PACKAGES := python=3.14 redis-server=8
+.matrix/oldest: PACKAGES := python=3.11 valkey-server
+.matrix/newest .matrix/oldest: pyproject.toml
+	@command -v micromamba >/dev/null || { echo "The test matrix needs micromamba on PATH, to install Python, Redis and Valkey from conda-forge." >&2; exit 1; }
+	rm -rf $@
+	micromamba create --quiet --yes --prefix "$(CURDIR)/$@" --override-channels --channel conda-forge pip $(PACKAGES) \
+		&& $@/bin/pip install --quiet --disable-pip-version-check --no-compile --editable '.[dev]' || { rm -rf $@; exit 1; }
+	@touch $@
