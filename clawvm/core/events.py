@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import Field, dataclass, field, fields
+from functools import cache
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import orjson
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import TypeAdapter, ValidationError
+from pydantic.dataclasses import dataclass as validated
 
 from clawvm.core.errors import StoreUnavailableError
 from clawvm.core.faults import Fault
@@ -20,12 +22,19 @@ FORMAT_VERSION = 1
 _USUAL_COUNTER = "o200k_base"
 
 
-class Event(BaseModel):
-    model_config = ConfigDict(frozen=True)
+class Event:
+    """A dataclass that pydantic checks when it is read.
 
+    Most are checked when they are made too. The two that every turn makes are not, as that took a
+    tenth of a turn, and nothing in them comes unchecked from a caller.
+    """
+
+    __slots__ = ()
+    __dataclass_fields__: ClassVar[dict[str, Field[Any]]]
     name: ClassVar[str]
 
 
+@validated(frozen=True, kw_only=True)
 class SessionOpened(Event):
     name = "session_opened"
 
@@ -33,6 +42,7 @@ class SessionOpened(Event):
     format: str
 
 
+@validated(frozen=True, kw_only=True)
 class SlotSet(Event):
     """A new version of the tools, or of the leading system messages."""
 
@@ -44,6 +54,7 @@ class SlotSet(Event):
     counter: str = _USUAL_COUNTER
 
 
+@dataclass(kw_only=True, slots=True)
 class MessageAdded(Event):
     """A transcript page. The event doubles as the page's row in the page table."""
 
@@ -86,6 +97,7 @@ class MessageAdded(Event):
         return self.unit != self.page and self.answers is None
 
 
+@validated(frozen=True, kw_only=True)
 class Branched(Event):
     """The history was edited or shortened: later pages leave it, and stay stored."""
 
@@ -95,16 +107,19 @@ class Branched(Event):
     ask: int
 
 
+@validated(frozen=True, kw_only=True)
 class Reset(Event):
     name = "reset"
 
     through: int
 
 
+@validated(frozen=True, kw_only=True)
 class Compacted(Event):
     name = "compacted"
 
 
+@validated(frozen=True, kw_only=True)
 class Calibrated(Event):
     """What the provider made of a turn: it counts `scale` thousandths of ours, plus `overhead`."""
 
@@ -119,16 +134,19 @@ class Calibrated(Event):
     counter: str = _USUAL_COUNTER
 
 
+@validated(frozen=True, kw_only=True)
 class Closed(Event):
     name = "closed"
 
 
+@validated(frozen=True, kw_only=True)
 class PagedIn(Event):
     name = "paged_in"
 
     pages: tuple[str, ...]
 
 
+@validated(frozen=True, kw_only=True)
 class RoundsHidden(Event):
     """A proxy's client saw these pages as one reply, at this index after its system messages."""
 
@@ -138,6 +156,7 @@ class RoundsHidden(Event):
     index: int
 
 
+@validated(frozen=True, kw_only=True)
 class ResultReused(Event):
     """A repeated call was answered from this page, and did not run."""
 
@@ -146,6 +165,7 @@ class ResultReused(Event):
     page: int
 
 
+@validated(frozen=True, kw_only=True)
 class PageWritten(Event):
     """The next version of a memory page."""
 
@@ -167,6 +187,7 @@ class PageWritten(Event):
     sources: tuple[str, ...] = ()
 
 
+@validated(frozen=True, kw_only=True)
 class PageErased(Event):
     name = "page_erased"
 
@@ -175,6 +196,7 @@ class PageErased(Event):
     """It is a transcript page, and not a memory page."""
 
 
+@validated(frozen=True, kw_only=True)
 class WriteStaged(Event):
     name = "write_staged"
 
@@ -186,6 +208,7 @@ class WriteStaged(Event):
     """The right of whoever staged it, which holds whoever commits it."""
 
 
+@validated(frozen=True, kw_only=True)
 class StageSettled(Event):
     """The stage was committed to its scope, or rejected there."""
 
@@ -207,6 +230,7 @@ class Rejection:
     by: Author
 
 
+@validated(frozen=True, kw_only=True)
 class WriteRejected(Event):
     name = "write_rejected"
 
@@ -215,6 +239,7 @@ class WriteRejected(Event):
     """The session's next prompt tells the caller."""
 
 
+@validated(frozen=True, kw_only=True)
 class NotesMade(Event):
     """A worker has been through the transcript up to a page, and stored the notes of these."""
 
@@ -224,6 +249,7 @@ class NotesMade(Event):
     through: int
 
 
+@validated(frozen=True, kw_only=True)
 class Summarised(Event):
     name = "summarised"
 
@@ -232,10 +258,12 @@ class Summarised(Event):
     """False if the model's summary failed the checks, and was not stored."""
 
 
+@validated(frozen=True, kw_only=True)
 class SnapshotTaken(Event):
     name = "snapshot_taken"
 
 
+@dataclass(kw_only=True, slots=True)
 class TurnTaken(Event):
     """A request: the first `keep` blocks of the turn before it, then `blocks`."""
 
@@ -258,7 +286,7 @@ class TurnTaken(Event):
     alerts: int = 0
     hits: int = 0
     rejected: tuple[Rejection, ...] = ()
-    seen: dict[ScopeKind, int] = Field(default_factory=dict)
+    seen: dict[ScopeKind, int] = field(default_factory=dict)
     """The latest change to memory in each scope that has had one."""
     counter: str = _USUAL_COUNTER
     memory_tools: bool = True
@@ -285,19 +313,39 @@ class Commit(NamedTuple):
 HOUSEKEEPING = frozenset({StageSettled, WriteRejected, NotesMade, Summarised, SnapshotTaken})
 
 _EVENTS = {kind.name: kind for kind in Event.__subclasses__()}
+_DEFAULTS = {
+    name: [
+        (f.name, f.default_factory() if callable(f.default_factory) else f.default)
+        for f in fields(kind)
+    ]
+    for name, kind in _EVENTS.items()
+}
 
 
 def dump_event(event: Event) -> dict[str, Any]:
-    fields = event.__pydantic_serializer__.to_python(event, mode="json", exclude_defaults=True)
-    return {"event": event.name, **fields}
+    dumped: dict[str, Any] = orjson.loads(orjson.dumps(_written(event), default=list))
+    return dumped
+
+
+def _written(event: Event) -> dict[str, Any]:
+    written: dict[str, Any] = {"event": event.name}
+    for name, default in _DEFAULTS[event.name]:
+        if (value := getattr(event, name)) != default:
+            written[name] = value
+    return written
+
+
+@cache
+def _reader(name: str) -> TypeAdapter[Event]:
+    return TypeAdapter(_EVENTS[name])
 
 
 def encode(commit: Commit) -> bytes:
     body: dict[str, Any] = {"v": FORMAT_VERSION, "at": commit.at, "writer": commit.writer}
     if commit.traceparent:
         body["traceparent"] = commit.traceparent
-    body["events"] = list(map(dump_event, commit.events))
-    return orjson.dumps(body)
+    body["events"] = list(map(_written, commit.events))
+    return orjson.dumps(body, default=list)  # It does not know named tuples.
 
 
 def decode(seq: int, commit_id: str, payload: bytes) -> Commit:
@@ -308,7 +356,7 @@ def decode(seq: int, commit_id: str, payload: bytes) -> Commit:
         events = []
         for raw in body["events"]:
             if raw["event"] in _EVENTS:
-                events.append(_EVENTS[raw["event"]].model_validate(raw))
+                events.append(_reader(raw["event"]).validate_python(raw))
             elif not raw.get("optional"):
                 raise unreadable(f"log entry {seq} holds the unknown event {raw['event']!r}")
         return Commit(seq, commit_id, body["at"], body["writer"], events, body.get("traceparent"))

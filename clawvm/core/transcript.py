@@ -146,7 +146,7 @@ class Transcript:
                 self.hidden_through = event.through
                 self.must_repack = "reset"
                 if self.calibrated:
-                    self.calibrated = self.calibrated.model_copy(update={"ceiling": 0})
+                    self.calibrated = replace(self.calibrated, ceiling=0)
             case events.Compacted():
                 self.must_repack = self.must_repack or "compact"
             case events.PageErased(message=True):

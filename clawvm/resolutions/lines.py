@@ -57,8 +57,7 @@ def parse_json(text: str) -> Any:
     if "\\ud" in text or "\\uD" in text:
         text = _ESCAPE.sub(lambda found: r"\ufffd" if found[1] else found[0], text)
     try:
-        # int refuses NaN and Infinity.
-        value = json.loads(text, parse_constant=int, parse_float=_finite)
+        value = _DECODER.decode(text)
     except (ValueError, RecursionError):
         return None
     # What only just parses would overflow the stack when it is written back from a deeper call.
@@ -69,6 +68,10 @@ def parse_json(text: str) -> Any:
 def _finite(number: str) -> float | str:
     """1e999 would be written back as Infinity, which is not JSON."""
     return value if math.isfinite(value := float(number)) else number
+
+
+# int refuses NaN and Infinity.
+_DECODER = json.JSONDecoder(parse_constant=int, parse_float=_finite)
 
 
 def _nests_too_deeply(value: Any) -> bool:

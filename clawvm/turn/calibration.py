@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from typing import Any
+
 from clawvm.core.events import Calibrated
 from clawvm.formats.reports import Overflow
 from clawvm.turn.pages import Pages
@@ -67,13 +70,13 @@ class Calibration:
         overhead = min(round(reported - scale * counted), _LIKELY_PREAMBLE)
         return {"scale": round(scale * _MARGIN * _UNIT), "overhead": overhead}
 
-    def _record(self, changes: dict[str, int]) -> None:
+    def _record(self, changes: dict[str, Any]) -> None:
         if any(getattr(self._known, name) != value for name, value in changes.items()):
-            about = {
+            about: dict[str, Any] = {
                 "turn": self._turn.turn if self._turn else 0,
                 "counter": self._pages.count.name,
             }
-            self._pages.change(self._known.model_copy(update=changes | about))
+            self._pages.change(replace(self._known, **changes, **about))
 
 
 _NONE = Calibrated(turn=0)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict, deque
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise, takewhile
 
 from clawvm.core import events
@@ -135,7 +136,7 @@ def add_messages(pages: Pages, messages: Sequence[Message]) -> None:
     pages.prefetch_quoted(answer["template"] for answer in found.values())
     for row, message in zip(rows, messages, strict=True):
         if answer := found.get(row.page):
-            row = row.model_copy(update={"quotes": True, "attaches": answer.get("attaches", 0)})
+            row = replace(row, quotes=True, attaches=answer.get("attaches", 0))
         pages.add(row, message, answer["template"] if answer else None)
     runs.keep_when_settled(rows[-1].page)
 
