@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from operator import attrgetter
 from typing import Any, Literal, NamedTuple
 
 from clawvm.core.pages import Resolution
 
 # A turn adds up dozens of loads, and this is several times quicker than calling the class.
 _new = tuple.__new__
+_load = attrgetter("load")
 
 
 class Load(NamedTuple):
@@ -102,7 +104,7 @@ class Block(NamedTuple):
 
 
 def load_of(blocks: Iterable[Block]) -> Load:
-    return total([block.load for block in blocks])
+    return total(map(_load, blocks))
 
 
 TOOLS_PAGE = 0

@@ -52,7 +52,8 @@ def range_id(first: int, last: int) -> str:
     return message_id(first) if first == last else f"m{first}-m{last}"
 
 
-@dataclass(frozen=True, slots=True)
+# Never changed. Freezing it would triple the cost of making one, which a turn does often.
+@dataclass(slots=True, unsafe_hash=True)
 class Runs:
     """Ascending page numbers as inclusive runs, so that a branch of any length stays small."""
 
@@ -79,9 +80,10 @@ class Runs:
         return self.runs[-1][1] if self.runs else 0
 
     def plus(self, number: int) -> Runs:
-        if self.runs and self.last == number - 1:
-            return Runs((*self.runs[:-1], (self.runs[-1][0], number)))
-        return Runs((*self.runs, (number, number)))
+        runs = self.runs
+        if runs and runs[-1][1] == number - 1:
+            return Runs((*runs[:-1], (runs[-1][0], number)))
+        return Runs((*runs, (number, number)))
 
     def between(self, low: int, high: int) -> Runs:
         runs = self.runs
@@ -90,4 +92,7 @@ class Runs:
         )
 
     def after(self, number: int) -> Runs:
+        if self.runs and self.runs[-1][0] <= number + 1:  # Usually, only the last run is left.
+            last = self.runs[-1][1]
+            return Runs(((number + 1, last),) if number < last else ())
         return self.between(number + 1, self.last)

@@ -40,4 +40,4 @@ def fingerprint(value: Any) -> str:
         encoded = orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
     except orjson.JSONEncodeError:
         encoded = _SORTED.encode(value).encode("utf-8", "surrogatepass")
-    return hashlib.sha256(encoded).hexdigest()[:32]
+    return hashlib.blake2b(encoded, digest_size=16).hexdigest()

@@ -11,6 +11,7 @@ from clawvm.core.errors import InvalidInputError
 from clawvm.core.layout import Edit, Load
 from clawvm.core.pages import Role
 from clawvm.core.texts import to_json
+from clawvm.formats.plain import copier
 
 Json = dict[str, Any]
 Count = Callable[[str], int]
@@ -71,7 +72,7 @@ class View(NamedTuple):
 
     @property
     def images(self) -> int:
-        return sum(item.kind == "image" for item in self.media)
+        return sum(item.kind == "image" for item in self.media) if self.media else 0
 
     def tokens(self, count: Count) -> int:
         tokens = MESSAGE_TOKENS + (count(self.text) if self.text else 0)
@@ -172,6 +173,9 @@ class Format(ABC):
 
     @abstractmethod
     def declare(self, spec: ToolSpec) -> Json: ...
+
+    def copier(self, message: Json) -> Callable[[], Json]:
+        return copier(message)
 
     def result(self, call: Call, text: str) -> Json:
         return self.bare(View("tool", text, answers=call.id, call_kind=call.kind))

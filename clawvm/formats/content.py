@@ -99,6 +99,8 @@ def read_content(
 
 
 def other_fields(message: Json, known: frozenset[str]) -> str:
+    if known.issuperset(message):
+        return ""
     fields = [value for key, value in message.items() if key not in known and value]
     return to_json(fields) if fields else ""
 

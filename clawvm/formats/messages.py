@@ -9,7 +9,7 @@ from clawvm.core.errors import InvalidInputError
 from clawvm.core.layout import Edit, Load
 from clawvm.core.texts import encode_if_ordinary, encode_text, fingerprint
 from clawvm.formats.base import Count, Format, Json
-from clawvm.formats.plain import copier, plain, valid_unicode
+from clawvm.formats.plain import plain, valid_unicode
 
 MAX_MESSAGE_BYTES = 64 * 2**20
 MAX_CALL_BYTES = 512 * 2**20
@@ -35,7 +35,7 @@ class Message:
         if format.call_id:
             self.size += _RENAMING_BYTES * (len(view.calls) + (view.answers is not None))
         self.fingerprint = fingerprint(format.identity(self.outgoing))
-        self.copy = copier(self.outgoing)
+        self.copy = format.copier(self.outgoing)
         """Call it for a copy of the outgoing message."""
         self._load: Load | None = None
 

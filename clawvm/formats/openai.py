@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from clawvm.core.errors import InvalidInputError
@@ -12,6 +13,7 @@ from clawvm.formats import content as common
 from clawvm.formats import media
 from clawvm.formats.base import MARK, Call, Format, Json, Marks, Media, ToolSpec, View
 from clawvm.formats.content import is_name, is_signed, need, without
+from clawvm.formats.plain import copier, is_flat
 
 _ROLES: dict[str, Role] = {
     "system": "system",
@@ -49,7 +51,7 @@ class OpenAIChat(Format):
 
     def view(self, message: Json) -> View:
         role, content = _ROLES[message["role"]], message.get("content")
-        signed = _thinking_field(message)
+        signed = _thinking_field(message) if _THINKING in message else ()
         view = View(
             role,
             content if type(content) is str else "",
@@ -61,6 +63,16 @@ class OpenAIChat(Format):
             thinking=tuple(map(media.thought, signed)),
         )
         return common.read_content(view, content, _media) if type(content) is list else view
+
+    def copier(self, message: Json) -> Callable[[], Json]:
+        """Half of an agent's messages are calls. Their arguments are shared, not copied."""
+        calls = message.get("tool_calls")
+        if not calls or not is_flat(without(message, "tool_calls")):
+            return copier(message)
+        functions = [call.get("function") for call in calls]
+        if not all(map(is_flat, [*functions, *(without(call, "function") for call in calls)])):
+            return copier(message)
+        return partial(_copy_of_calling, message)
 
     def identity(self, message: Json) -> Any:
         return common.one_spelling(message)
@@ -132,6 +144,15 @@ def _thinking_field(message: Json) -> list[Json]:
     blocks = message.get(_THINKING)
     signed = isinstance(blocks, list) and message["role"] == "assistant"
     return blocks if signed and blocks and all(map(is_signed, blocks)) else []
+
+
+def _copy_of_calling(message: Json) -> Json:
+    copy = message.copy()
+    calls = copy["tool_calls"] = []
+    for call in message["tool_calls"]:
+        calls.append(call := call.copy())
+        call["function"] = call["function"].copy()
+    return copy
 
 
 def _call_fields(call: Json) -> tuple[str, str]:

@@ -7,7 +7,7 @@ import math
 import re
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, TypeGuard
 
 from pydantic import BaseModel
 
@@ -71,9 +71,13 @@ def valid_unicode(value: Any) -> Any:
     return [valid_unicode(item) for item in value] if type(value) is list else value
 
 
+def is_flat(value: Any) -> TypeGuard[dict[str, Any]]:
+    return type(value) is dict and _CONTAINERS.isdisjoint(map(type, value.values()))
+
+
 def copier(value: Any) -> Callable[[], Any]:
     """A quick source of copies: every prompt gets its own, which its caller may change."""
-    if type(value) is dict and _CONTAINERS.isdisjoint(map(type, value.values())):
+    if is_flat(value):
         return value.copy
     # Version 2 neither interns keys nor tracks shared objects, which only slow a copy down.
     return partial(marshal.loads, marshal.dumps(value, 2))

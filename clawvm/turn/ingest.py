@@ -6,6 +6,7 @@ from collections import defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise, takewhile
+from typing import Any
 
 from clawvm.core import events
 from clawvm.core.layout import CacheMark, Edit, Load
@@ -131,14 +132,19 @@ def add_messages(pages: Pages, messages: Sequence[Message]) -> None:
         for row, message in zip(rows, messages, strict=True)
         if _may_be_ours(row.tool, message.view) and _is_only_text(pages, message)
     }
-    pages.draft.require(answers.values())
-    found = {page: answer for page, ref in answers.items() if (answer := pages.draft.text(ref))}
-    pages.prefetch_quoted(answer["template"] for answer in found.values())
+    found = _own_answers(pages, answers) if answers else {}
     for row, message in zip(rows, messages, strict=True):
         if answer := found.get(row.page):
             row = replace(row, quotes=True, attaches=answer.get("attaches", 0))
         pages.add(row, message, answer["template"] if answer else None)
     runs.keep_when_settled(rows[-1].page)
+
+
+def _own_answers(pages: Pages, wanted: dict[int, str]) -> dict[int, Any]:
+    pages.draft.require(wanted.values())
+    found = {page: answer for page, ref in wanted.items() if (answer := pages.draft.text(ref))}
+    pages.prefetch_quoted(answer["template"] for answer in found.values())
+    return found
 
 
 def _may_be_ours(tool: str, result: View) -> bool:
@@ -238,13 +244,11 @@ class _Pairing:
             resolver=bool(policy and policy.resolver),
             pinned=(view.role == "system" or bool(policy and policy.pinned))
             and self._first_of(view),
-            unsigned=self._unsigned(message),
+            unsigned=self._unsigned(message) if view.thinking else None,
             aside=view.aside,
         )
 
-    def _unsigned(self, message: Message) -> Load | None:
-        if not message.view.thinking:
-            return None
+    def _unsigned(self, message: Message) -> Load:
         return message.edited(self._pages.format, Edit(unsigned=True)).load(self._pages.count)
 
     def _first_of(self, view: View) -> bool:

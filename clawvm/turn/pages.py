@@ -96,8 +96,10 @@ class Pages:
 
     def change(self, event: events.Event) -> None:
         """Emit an event that only holds if no other replica has changed the transcript."""
-        self.draft.exclusive(TRANSCRIPT_GUARD)
-        self.emit(event)
+        if TRANSCRIPT_GUARD not in self.draft.writes:
+            self.open()
+            self.draft.exclusive(TRANSCRIPT_GUARD)
+        self._emit(event)
 
     def add(self, row: events.MessageAdded, message: Message, template: Template | None) -> None:
         self.change(row)
