@@ -19,6 +19,7 @@ BENCHMARKS = (
     "retention",
     "planner_latency",
     "turn_latency",
+    "warm_turn",
     "repack_latency",
     "commit_throughput",
     "large_scope",
