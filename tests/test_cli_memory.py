@@ -103,14 +103,15 @@ def test_doctor_names_risky_settings_without_config_or_the_password():
         with server.client() as client:
             client.execute_command("ACL", "SETUSER", "default", "-config")
         report = Command(server.url.replace("//", "//:hunter2@")).json("doctor", code=1)
-        assert [each["status"] for each in report["checks"]] == [
-            "ok",
-            "ok",
-            "warn",
-            "fail",
-            "ok",
-            "ok",
-        ]
+        assert {each["check"]: each["status"] for each in report["checks"]} == {
+            "connection": "ok",
+            "version": "ok",
+            "persistence": "warn",
+            "eviction": "fail",
+            "memory": "ok",
+            "replicas": "ok",
+            "jobs": "ok",
+        }
         refused = Command(server.url.replace("//", "//:hunter3@"))("doctor", code=1)
         assert "hunter" not in f"{report}{refused}"
 

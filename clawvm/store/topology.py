@@ -69,12 +69,12 @@ class Sentinel(Topology):
             replies: list[Any] = yield Send(commands, url)
             return replies
         # A demoted primary refuses writes, but would go on answering reads.
-        replies = yield Send([("HELLO", 2), *commands], url)
-        hello = replies.pop(0)
+        checked: list[Any] = yield Send([("HELLO", 2), *commands], url)
+        hello = checked[0]
         if hello[hello.index(b"role") + 1] != b"master":
             raise exceptions.ReadOnlyError("the server that Sentinel names is a replica")
         self._checked = time.monotonic()
-        return replies
+        return checked[1:]
 
     def primaries(self) -> Op[list[str]]:
         if not self._url:
