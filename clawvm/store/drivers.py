@@ -125,6 +125,8 @@ class SyncDriver(Driver):
 class AsyncDriver(Driver):
     def __init__(self, url: str, timeout: float, forget: Callable[[], None]) -> None:
         super().__init__(url, timeout, forget)
+        # redis-py times a send with `wait_for`, which on Python 3.11 can swallow a cancellation.
+        self._timeout, self._options["socket_timeout"] = timeout, None
         # Connections belong to the event loop that opened them.
         self._pools: dict[tuple[asyncio.AbstractEventLoop, str], tuple[Any, asyncio.Semaphore]] = {}
 
@@ -154,15 +156,22 @@ class AsyncDriver(Driver):
             return await asyncio.to_thread(effect.function)
         pool, slots = self._pool_of_loop(effect.url)
         async with slots:
-            connection = await pool.get_connection()
+            connection = None
             try:
-                await connection.send_packed_command(_pack(effect))
-                return [await connection.read_response() for _ in effect.commands]
-            except BaseException:
-                await connection.disconnect(nowait=True)
+                async with asyncio.timeout(self._timeout):
+                    connection = await pool.get_connection()
+                    await connection.send_packed_command(_pack(effect))
+                async with asyncio.timeout(self._timeout):
+                    return [await connection.read_response() for _ in effect.commands]
+            except BaseException as error:
+                if connection:
+                    await connection.disconnect(nowait=True)
+                if isinstance(error, TimeoutError):
+                    raise redis.TimeoutError("Timeout waiting for the server") from None
                 raise
             finally:
-                await pool.release(connection)
+                if connection:
+                    await pool.release(connection)
 
     def _pool_of_loop(self, url: str) -> tuple[Any, asyncio.Semaphore]:
         key = asyncio.get_running_loop(), url
