@@ -1,6 +1,7 @@
 """Clients, the service, workers and the commands, on real Sentinel and Cluster set-ups."""
 
 import asyncio
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -177,7 +178,7 @@ def test_the_service_outlasts_a_failover(store, url, namespace, vm, key):
     assert contents_of(vm.user("u1")) == {"notes": "Before.\nAfter."}
 
 
-def test_a_worker_outlasts_a_failover(store, url, vm, key):
+def test_a_worker_outlasts_a_primary_that_dies_and_one_that_falls_silent(store, url, vm, key):
     def take_turns_and_wait(names):
         for name in names:
             vm.session(name, budget=BUDGET).assemble(report(tool="read_file"))
@@ -192,11 +193,18 @@ def test_a_worker_outlasts_a_failover(store, url, vm, key):
         options = ["--lease", "1s"]
         if isinstance(store, Cluster):
             options += ["--queue-url", stack.enter_context(RedisServer()).url]
-        worker = stack.enter_context(Worker(url, *options))
+        worker = stack.enter_context(Worker(store.url, *options))
         take_turns_and_wait("abcdef")
         store.fail_over(key("session", "g"))
         store.heal()
         take_turns_and_wait("ghijkl")
+        silent = store.primary(key("session", "m"))
+        silent.process.send_signal(signal.SIGSTOP)
+        stack.callback(silent.kill)
+        # The shard is now a replica short, so this client must not wait for them all.
+        with ClawVM(store.url, vm._namespace, timeout=10) as vm:
+            wait_until(lambda: vm.session("m").recall("anything").status != "error", "it is back")
+            take_turns_and_wait("m")
         worker.process.terminate()
         assert worker.process.wait(60) == 0
         assert PASSWORD not in worker.log

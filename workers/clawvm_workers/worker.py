@@ -16,6 +16,7 @@ from rq.serializers import JSONSerializer
 
 from clawvm_workers import jobs
 from clawvm_workers.dispatcher import Dispatcher
+from clawvm_workers.queue import SILENCE_SECONDS
 
 QUEUE = "clawvm"
 
@@ -27,6 +28,9 @@ class _Worker(SimpleWorker):
     """Not forking keeps the page tables and the tokenizer warm from one job to the next."""
 
     max_connection_wait_time = 2.0
+    # By default, RQ would wait seven minutes on a primary that fell silent and has been replaced.
+    dequeue_timeout = 2
+    connection_timeout = SILENCE_SECONDS
 
     def execute_job(self, job: Job, queue: Queue) -> None:
         _in_job.set()
