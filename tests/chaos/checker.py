@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from tests.support.contract import assert_contract, assert_sendable, is_whole, shown, text_of
 
-from .workload import BUDGET, SESSIONS, TEAM_RULE, history_of
+from .workload import BUDGET, SESSIONS, TEAM_OPENING, TEAM_RULE, history_of
 
 # What weaker settings may cause. Anything else is a bug under every setting.
 LOSSES = {"lost write", "lost turn", "stale read"}
@@ -106,7 +106,7 @@ def _stored(final):
         stored.update((scope, "counter", each["by"]) for each in final["counters"][scope][1:])
     for message in final["histories"]["team"]:
         page, name = "asks" if message["role"] == "user" else "replies", text_of(message)
-        if message != TEAM_RULE and name != "Let us begin.":
+        if message not in TEAM_OPENING:
             stored["team", page, name.partition("\n")[0]] += 1
     return stored
 

@@ -3,7 +3,7 @@
 import random
 import time
 
-from clawvm import ConflictError
+from clawvm import ConflictError, InvalidInputError
 from tests.support.histories import agent_history, assistant, system, user, words
 
 NAMESPACE = "chaos"
@@ -13,6 +13,7 @@ SCOPES = ("shared", "u1", "u2")
 # Each agent has a session of its own, and all take turns in one more.
 SESSIONS = AGENTS | {"team": "u1"}
 TEAM_RULE = system("You are one of a team. Never deploy on Fridays.")
+TEAM_OPENING = [TEAM_RULE, user("Let us begin.")]
 # Retried until they are acknowledged, also by the agent's next process. The rest are tried once.
 REPEATABLE = {"transaction", "stage", "rule", "say", "turn", "team_turn"}
 
@@ -50,7 +51,7 @@ def plan(seed, agent):
 def prepare(vm):
     for scope in SCOPES:
         memory_of(vm, scope).create("counter", {"count": 0, "by": None})
-    session_of(vm, "team").append([TEAM_RULE, user("Let us begin.")])
+    session_of(vm, "team").append(TEAM_OPENING)
 
 
 def memory_of(vm, scope):
@@ -92,7 +93,11 @@ def perform(vm, op):
         case "turn":
             return _sent(session.assemble(history_of(op["steps"])))
         case "team_turn":
-            return _sent(session.assemble())
+            try:
+                return _sent(session.assemble())
+            except InvalidInputError:  # The store lost the session, which the checker will find.
+                session.append(TEAM_OPENING, key="again")
+                return _sent(session.assemble())
     return {}
 
 
