@@ -9,9 +9,11 @@ from hypothesis import strategies as st
 from clawvm import ClawVM
 from clawvm.core.texts import decode_text, encode_text
 from clawvm.core.transcript import RECENT_PAGES
+from clawvm.keeping.kept import Kept
+from clawvm.keeping.text import buy_text
 from clawvm.resolutions.calls import call_facts
 from clawvm.resolutions.excerpts import refer, restore
-from clawvm.resolutions.notes import message_notes, result_notes
+from clawvm.resolutions.notes import message_notes, result_notes, uncounted
 from clawvm.resolutions.stored_notes import dump_notes, load_notes
 from clawvm.resolutions.tokens import get_counter
 from tests.support.histories import assistant, call, opening, result
@@ -110,3 +112,14 @@ def test_workers_drop_the_notes_of_pages_that_no_repack_draws_on():
         noted = pages_with("notes", client, "default")
         assert f"m{2 * RECENT_PAGES}" in noted
         assert RECENT_PAGES <= len(noted) < RECENT_PAGES + 10
+
+
+@pytest.mark.parametrize("by_worker", [False, True])
+def test_what_is_kept_does_not_depend_on_who_noted_a_resident_page(by_worker):
+    count, text = get_counter(None), "formatted 3 files\n1a2b3c4d5e\n"
+    facts = call_facts("shell", json.dumps({"command": "make format"}))
+    again = result_notes(text, facts, None, count if by_worker else uncounted)
+    assert "1a2b3c4d5e" in again.unlisted
+    older = Kept(2, result_notes(text, facts, None, count), 1, resident=False)
+    buy_text([Kept(4, again, 0, resident=True), older], 1_000)
+    assert (older.gist.text, older.run_again_in) == (text, 4)

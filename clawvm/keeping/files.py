@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Sequence, Set
 
 from clawvm.keeping.kept import Kept
 from clawvm.resolutions.notes import Passage, line_marks
 
 _CHANGED_LINE = "[maybe changed since]"
+_NO_PATHS = frozenset[str]()
+
+Outdated = tuple[Set[int], Sequence[str]]
+"""The marks of a passage's lines that were taken out since, and the fragments that were."""
 
 
 class FileHistory:
@@ -21,28 +26,30 @@ class FileHistory:
         self._fragments: dict[str, list[str]] = defaultdict(list)
         self._changed_in: dict[str, int] = {}
 
-    def visit(self, kept: Kept) -> list[tuple[Passage, int]]:
+    def visit(self, kept: Kept) -> list[tuple[Passage, int, Outdated | None]]:
         """The page's passages that still hold, each with how many lines no newer page has."""
-        notes, current = kept.notes, []
+        notes, current, seen = kept.notes, [], self._lines
         # A result is visited just before the call that it answers.
         self._unchanged.update(notes.unchanged)
-        refused = self._unchanged if notes.kind == "reply" else frozenset[str]()
+        refused = self._unchanged if notes.kind == "reply" else _NO_PATHS
         for passage in notes.passages:
-            if passage.path in self._replaced or passage.path in refused:
+            path, marks, outdated = passage.path, passage.marks, None
+            if path in self._replaced or path in refused:
                 continue
-            lines = set(passage.marks) - self._lines
+            lines = set(marks) - seen
             # A short edit has no marks, but nothing else shows its new text.
-            news = len(lines) or (notes.kind == "reply" and not passage.marks)
-            if passage.path in self._changed_in:
-                kept.changed_in[passage.path] = self._changed_in[passage.path]
-                gone = self._removed[passage.path].intersection(passage.marks)
-                fragments = [old for old in self._fragments[passage.path] if old in passage.text]
+            news = len(lines) or (not marks and notes.kind == "reply")
+            if path in self._changed_in:
+                kept.changed_in[path] = self._changed_in[path]
+                if not news:
+                    continue
+                gone = self._removed[path].intersection(marks)
+                fragments = [old for old in self._fragments[path] if old in passage.text]
                 if gone or fragments:
-                    news = len(lines - gone)
-                    passage = _without(passage, gone, fragments) if news else passage
+                    news, outdated = len(lines - gone), (gone, fragments)
             if news:
-                current.append((passage, news))
-                self._lines |= lines
+                current.append((passage, news, outdated))
+                seen |= lines
         self._replaced.update(path for path in notes.replaces if path not in refused)
         for path, removed in notes.removed.items():
             self._changed_in.setdefault(path, kept.page)
@@ -54,7 +61,7 @@ class FileHistory:
         return current
 
 
-def _without(passage: Passage, gone: set[int], fragments: list[str]) -> Passage:
+def without(passage: Passage, gone: Set[int], fragments: Sequence[str]) -> Passage:
     def holds(line: str) -> bool:
         return gone.isdisjoint(line_marks(line)) and not any(old in line for old in fragments)
 

@@ -41,13 +41,13 @@ class Names:
         self._home: dict[str, Kept] = {}
         self._added: list[Kept] = []
         for page in reversed(pages):
-            if page.notes.kind != "json":
+            if page.notes.kind != "json" and not page.resident:
                 self._count_mentions(page)
         self._count_values([page for page in pages if page.notes.kind == "json"])
         self._forget(surroundings.names)
         for page in pages:
             if page.resident:
-                self._forget(page.notes.names)
+                self._forget([*page.notes.names, *page.notes.unlisted])
 
     def most_tokens(self, limit: int) -> int:
         """About what showing all of them would take, up to `limit`."""
@@ -58,11 +58,12 @@ class Names:
 
     def add(self, tokens: int) -> None:
         """Give the pages their names, once they have their gists and passages."""
+        shown: set[str] = set()
         for page in self._pages:
             if page.has_text:
-                self._forget(page.notes.title_names)
-                for text in (page.gist, *page.passages):
-                    self._forget(text.names if text else ())
+                shown.update(page.notes.title_names, page.gist.names if page.gist else ())
+                shown.update(*[passage.names for passage in page.passages])
+        self._forget(shown)
         home, worth = self._home, self._worth
         density = {name: worth[name] / page.notes.names[name] for name, page in home.items()}
         keyed: set[tuple[int, str]] = set()
@@ -70,6 +71,8 @@ class Names:
             page = home[name]
             notes = page.notes
             cost = notes.names[name]
+            if cost > tokens >= LABEL_TOKENS:
+                continue
             if not page.names:
                 cost += LABEL_TOKENS + (-1 if page.has_text else 1 + notes.brief_tokens)
             key = page.page, notes.keys.get(name, "")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from clawvm.core.planner import Candidate, Option, plan
-from clawvm.keeping.files import FileHistory
+from clawvm.keeping.files import FileHistory, Outdated, without
 from clawvm.keeping.kept import LABEL_TOKENS, Kept, recency_at
 from clawvm.resolutions.notes import Passage
 
@@ -33,14 +33,16 @@ def buy_text(pages: Sequence[Kept], tokens: int) -> int:
     edited = {path: page.recency(_AGE_SCALE) for page in pages[::-1] for path in page.notes.removed}
     history = FileHistory()
     candidates: list[Candidate] = []
-    offers: list[tuple[Kept, Passage | None]] = []
+    offers: list[tuple[Kept, Passage | None, Outdated | None]] = []
     calls: dict[int, Kept] = {}
     for page in pages:
         notes = page.notes
         if notes.kind not in ("user", "reply") and notes.call:
             newer = calls.setdefault(notes.call, page)
             if newer is not page:
-                if newer.notes.passages or (notes.gists and newer.notes.gists == notes.gists):
+                # A resident page has gists only if a worker made its notes, which must not matter.
+                same = notes.gists and not newer.resident and newer.notes.gists == notes.gists
+                if newer.notes.passages or same:
                     continue  # Read again, or run again to the same result.
                 page.run_again_in = newer.page
         passages = history.visit(page)
@@ -49,22 +51,22 @@ def buy_text(pages: Sequence[Kept], tokens: int) -> int:
         name, recency = str(page.page), page.recency(_AGE_SCALE)
         if notes.gists:
             candidates.append(Candidate(name, _gist_options(page)))
-            offers.append((page, None))
+            offers.append((page, None, None))
         if passages:
             heading = LABEL_TOKENS + notes.title_tokens + _HEADING_TOKENS
             overhead, worth = _RANGE_TOKENS + heading // len(passages), _LINE[notes.kind] * recency
-            for passage, lines in passages:
+            for passage, lines, outdated in passages:
                 utility = worth * lines * (1 + _EDITED_FILE_BONUS * edited.get(passage.path, 0))
                 option = Option("compressed", passage.tokens + overhead, utility)
                 candidates.append(Candidate(name, (_LEFT_OUT, option)))
-                offers.append((page, passage))
+                offers.append((page, passage, outdated))
     spent = 0
     for index, level in enumerate(plan(candidates, tokens)):
         if level:
-            page, bought = offers[index]
+            page, bought, outdated = offers[index]
             spent += candidates[index].options[level].tokens
             if bought:
-                page.passages.append(bought)
+                page.passages.append(without(bought, *outdated) if outdated else bought)
             else:
                 page.gist = page.notes.gists[level - 1]
     return spent

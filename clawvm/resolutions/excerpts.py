@@ -44,7 +44,8 @@ def restore(excerpt: Excerpt, source: str) -> str:
             lines.append(piece)
         else:
             start, end, margin = piece
-            lines += [line[margin:] for line in source[start:end].split("\n")]
+            run = source[start:end]
+            lines += [line[margin:] for line in run.split("\n")] if margin else [run]
     return "\n".join(lines)
 
 

@@ -23,8 +23,13 @@ _WHOLE_VALUE_CHARS = 120
 _MOST_TRIES = 50
 
 
+def candidates(text: str) -> list[str]:
+    """Every identifier, among plain words."""
+    return _CANDIDATE.findall(text)
+
+
 def mentions(text: str) -> Counter[str]:
-    found = Counter(_CANDIDATE.findall(text))
+    found = Counter(candidates(text))
     return Counter({name: n for name, n in found.items() if _is_identifier(name)})
 
 

@@ -17,7 +17,7 @@ from clawvm.resolutions.calls import HUNK_BREAK, CallFacts, Change, patch_change
 from clawvm.resolutions.key_lines import FAILURE
 from clawvm.resolutions.kinds import GUTTER, classify
 from clawvm.resolutions.lines import LINE_CHARS, parse_arguments
-from clawvm.resolutions.names import json_names, mentions, with_key
+from clawvm.resolutions.names import candidates, json_names, mentions, with_key
 from clawvm.resolutions.shrink import Resolver, Shrinker
 
 Count = Callable[[str], int]
@@ -84,6 +84,8 @@ class Notes(NamedTuple):
     """Each file and text of an edit too short for a mark, such as part of a line."""
     unchanged: Sequence[str] = ()
     """Files that its call was to change, and failed to."""
+    unlisted: Sequence[str] = ()
+    """Identifiers that it holds, but that are too many or too opaque for `names`."""
     failed: bool = False
     summarised: bool = False
 
@@ -101,8 +103,11 @@ def with_summary(notes: Notes, summary: str, count: Count) -> Notes:
 
 def line_marks(text: str) -> list[int]:
     """A checksum of each line that is long enough to tell one piece of a file from another."""
-    lines = (line for line in map(str.strip, text.split("\n")) if len(line) >= _TELLING_LINE_CHARS)
-    return [zlib.crc32(line.encode("utf-8", "replace")) for line in lines]
+    return [
+        zlib.crc32(line.encode("utf-8", "replace"))
+        for line in map(str.strip, text.split("\n"))
+        if len(line) >= _TELLING_LINE_CHARS
+    ]
 
 
 def message_notes(
@@ -111,7 +116,7 @@ def message_notes(
     """`calls` are the facts and the arguments of each call that the message makes."""
     changes = [change for facts, _ in calls for change in facts.changes]
     arguments = [_values(raw) for _, raw in calls]
-    names, emphasis, keys = _names(
+    names, emphasis, keys, unlisted = _names(
         "\n".join([text[:_MOST_CHARS], *arguments])[: 2 * _MOST_CHARS], count
     )
     removed: dict[str, list[int]] = {}
@@ -131,6 +136,7 @@ def message_notes(
         gists=_gists(shrinker.shrink, text, _GIST_CHARS.get(role, _GIST_CHARS["user"]), count),
         names=names,
         keys=keys,
+        unlisted=unlisted,
         passages=_changed_passages(changes, count),
         replaces=[change.path for change in changes if change.whole],
         removed=removed,
@@ -158,10 +164,10 @@ def result_notes(
     elif resolver is None and kind == "diff":
         passages = _changed_passages(patch_changes(sample), count)
     if shrinker.value is None:
-        names, emphasis, keys = _names(sample, count)
+        names, emphasis, keys, unlisted = _names(sample, count)
     else:
         keys = dict(list(json_names(shrinker.value).items())[:_MOST_NAMES])
-        names, emphasis = {name: max(1, count(f" {name}")) for name in keys}, []
+        names, emphasis, unlisted = {name: max(1, count(f" {name}")) for name in keys}, [], []
     shrink = (lambda chars: resolver(text, chars)) if resolver else shrinker.shrink
     return Notes(
         title=title,
@@ -176,6 +182,7 @@ def result_notes(
         gists=() if passages else _gists(shrink, text, _GIST_CHARS["tool"], count),
         names=names,
         keys=keys,
+        unlisted=unlisted,
         passages=passages,
         numbering=numbering,
         unchanged=[c.path for c in call.changes] if call and _REFUSED.search(text, 0, 200) else (),
@@ -225,18 +232,20 @@ def _opening(text: str, chars: int) -> str:
     return f"{text[: end + 1]} [...]" if end > 0 and text[0] not in "{[" else ""
 
 
-def _names(text: str, count: Count) -> tuple[dict[str, int], list[float], dict[str, str]]:
+def _names(
+    text: str, count: Count
+) -> tuple[dict[str, int], list[float], dict[str, str], list[str]]:
     if count is uncounted:
-        found = mentions(text)
-        return dict.fromkeys(found, 1), [1.0] * len(found), {}
+        return {}, [], {}, candidates(text)
+    found = mentions(text)
     names, emphasis, keys = {}, [], {}
-    for name, times in mentions(text).most_common(_MOST_NAMES):
+    for name, times in found.most_common(_MOST_NAMES):
         if shown := with_key(name, text):
             names[name] = count(f" {shown}") + 1
             emphasis.append(round(times**0.4, 1))
             if shown != name:
                 keys[name] = shown
-    return names, emphasis, keys
+    return names, emphasis, keys, [name for name in found if name not in names]
 
 
 def _values(arguments: str) -> str:
