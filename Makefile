@@ -2,10 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 JOBS ?= 2
 
-.PHONY: chaos test test-checker test-topologies test-api test-browser test-corpus test-frameworks test-install test-chart test-matrix test-processes test-traces record-interface record-store demo lint format bench paper
+.PHONY: chaos test test-checker test-topologies test-api test-browser test-corpus test-frameworks test-install test-chart test-matrix test-processes test-slow test-traces record-interface record-store demo lint format bench paper
+
+# These start many processes, which takes long.
+SLOW_TESTS := $(patsubst %,tests/test_%.py,cli examples many_writers setup_tracing worker_lifecycle workload_files)
 
 test: .venv/.dev
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 $(addprefix --ignore=,$(SLOW_TESTS))
+
+test-slow: .venv/.dev
+	$(BIN)/pytest -n 2 $(SLOW_TESTS)
 
 test-api: .venv/.dev
 	$(BIN)/pytest -m api
