@@ -15,7 +15,7 @@ from clawvm import ClawVM
 from clawvm.formats.transcripts import Transcript
 
 SMALL, LARGE = 2_000_000, 20_000_000
-ROUNDS = 3
+ROUNDS = 2
 
 _PHRASES = [sentence(str(number), 6) for number in range(997)]
 _LINES: dict[str, Callable[[int, str], str]] = {

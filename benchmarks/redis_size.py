@@ -35,7 +35,7 @@ def size_now(client: redis.Redis) -> Size:
 def sizes(transcripts: Sequence[Transcript], with_worker: bool) -> Iterator[Size]:
     with (
         RedisServer(*DURABILITY, "--auto-aof-rewrite-percentage", 0) as server,  # type: ignore[no-untyped-call]
-        Worker(server.url) if with_worker else nullcontext(),  # type: ignore[no-untyped-call]
+        Worker(server.url) if with_worker else nullcontext() as worker,  # type: ignore[no-untyped-call]
         server.client() as client,
         ClawVM(server.url) as vm,
     ):
@@ -47,6 +47,9 @@ def sizes(transcripts: Sequence[Transcript], with_worker: bool) -> Iterator[Size
                 if turn.repack:
                     wait(client)
             wait(client)
+            if worker and "Traceback" in worker.log:
+                # It would have stored nothing, and the figure would flatter.
+                raise RuntimeError(f"The worker failed:\n{worker.log}")
             after = size_now(client)
             yield Size(after.memory - before.memory, after.disk - before.disk)
 

@@ -3,6 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import httpx
 
 from benchmarks.long_session import messages_of
 from benchmarks.processes import resident_mb
@@ -10,19 +14,22 @@ from clawvm.formats.transcripts import Transcript
 from tests.support.service import Service, grant
 
 FEW, MANY = 1_000, 10_000
+CALLERS = 4
+
+
+def take_turn(client: httpx.Client, number: int) -> None:
+    """Each session has a user and text of its own, so that whatever is kept of either shows."""
+    body = {"user": f"user-{number}", "messages": [*messages_of(0), *messages_of(10 * number + 1)]}
+    client.post(f"/v1/sessions/{number}/turns", json=body).raise_for_status()
 
 
 def run(url: str, _: Sequence[Transcript]) -> dict[str, float]:
     grants = [grant("agent", "service-memory", "agent")]  # type: ignore[no-untyped-call]
     sizes = {}
-    with Service(url, grants) as service:  # type: ignore[no-untyped-call]
-        for number in range(1, MANY + 1):
-            # Each has a user and text of its own, so that whatever is kept by either would show.
-            messages = [*messages_of(0), *messages_of(10 * number + 1)]
-            body = {"user": f"user-{number}", "messages": messages}
-            service("agent").post(f"/v1/sessions/{number}/turns", json=body).raise_for_status()
-            if number in (FEW, MANY):
-                sizes[number] = resident_mb(service.process.pid)
+    with Service(url, grants) as service, ThreadPoolExecutor(CALLERS) as pool:  # type: ignore[no-untyped-call]
+        for done, wanted in ((0, FEW), (FEW, MANY)):
+            list(pool.map(partial(take_turn, service("agent")), range(done, wanted)))
+            sizes[wanted] = resident_mb(service.process.pid)
     return {
         **{f"after_{number}_mb": round(size, 1) for number, size in sizes.items()},
         "ratio": round(sizes[MANY] / sizes[FEW], 2),
