@@ -24,6 +24,8 @@ DURABILITIES = {
     "everysec": ("--appendfsync", "everysec"),
     "none": ("--appendonly", "no"),
 }
+# With fewer, no session would grow large enough to be repacked or to interest a worker.
+_FEWEST_OPERATIONS = 180
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,7 +71,8 @@ class Round:
         for name in order:
             fleet.wait_for_progress(self.between)
             faults.BY_NAME[name](store, fleet, chance)
-        fleet.wait_for_progress(self.between)
+        done = len(fleet.records("acknowledged"))
+        fleet.wait_for_progress(max(self.between, _FEWEST_OPERATIONS - done))
         return order
 
     def _settle(self, store, fleet, url):
