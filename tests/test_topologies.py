@@ -145,6 +145,33 @@ def test_a_write_that_no_replica_confirms_is_an_error_also_when_repeated(
     assert contents_of(vm.shared) == {"notes": "One.\nTwo."}
 
 
+def test_an_erasure_that_no_replica_confirms_is_an_error_also_when_repeated(
+    store, url, namespace, vm, key
+):
+    names, home = (f"s{number}" for number in range(1_000)), store.primary(key("user", "u1"))
+    apart = (name for name in names if store.primary(key("session", name)) is not home)
+    name = next(apart) if isinstance(store, Cluster) else "s"
+    vm.session(name, user="u1").append(opening())
+    store.replicas_of(store.primary(key("session", name)))[0].kill()
+    with ClawVM(url, namespace, timeout=2) as hasty:
+        for _ in range(2):
+            with pytest.raises(StoreUnavailableError):
+                hasty.erase_user("u1")
+    store.heal()
+    vm.erase_user("u1")
+    assert vm.session(name, user="u1").history() == []
+
+
+def test_a_restore_that_is_repeated_waits_for_replicas_too(
+    store, url, namespace, vm, key, tmp_path
+):
+    vm.shared.create("notes", "Likes tea.")
+    Command(url, namespace)("export", tmp_path / "backup.jsonl")
+    store.replicas_of(store.primary(key("shared")))[0].kill()
+    refused = Command(url, namespace)("import", tmp_path / "backup.jsonl", code=1)
+    assert "replicas confirmed" in refused.stderr
+
+
 def test_a_client_notices_writes_that_a_failover_lost(store, namespace, vm, key):
     vm.shared.append("notes", "Kept.")
     with ClawVM(store.url, namespace, timeout=TIMEOUT) as unguarded:

@@ -50,6 +50,8 @@ def restore_namespace(vm: ClawVM, path: Path) -> list[Restored]:
             lost_race = absent and not run(restore_scope(log, reader.scope_at(bookmark)))
             if lost_race and run(occupant(log, scope, last)) != "same":
                 raise _refusal([scope], "It was written to during the import, which stopped there.")
+            if not absent:  # An earlier try may not have reached the replicas.
+                run(log.link.confirm(run(log.keys(scope)).log))
             restored.append(Restored(scope, last.seq, absent))
         return restored
 

@@ -37,6 +37,10 @@ def erase_user(context: Context, user: str) -> Op[bool]:
     # Sessions go first, so that none is left to commit a staged write to the user's memory.
     for scope in (yield from sessions_of(context.log, context.namespace, user)):
         erased |= yield from erase_scope(context.log, scope, is_theirs)
+    if context.log.link.topology.sharded:
+        # An earlier try may have erased a session that its shard's replicas still hold.
+        for partition in (yield from context.log.partitions()):
+            yield from context.log.link.confirm(partition.outbox)
     return (yield from erase_scope(context.log, context.scope("user", user))) or erased
 
 
