@@ -10,6 +10,7 @@ from contextlib import ExitStack
 import pytest
 
 from clawvm import AsyncClawVM, ClawVM, ConflictError, StoreUnavailableError
+from clawvm.admin.backup import restore_namespace
 from clawvm.client.inspection import Inspector
 from clawvm.store.keys import PARTITIONS, Keys, Scope
 from tests.support.command import Command
@@ -168,8 +169,11 @@ def test_a_restore_that_is_repeated_waits_for_replicas_too(
     vm.shared.create("notes", "Likes tea.")
     Command(url, namespace)("export", tmp_path / "backup.jsonl")
     store.replicas_of(store.primary(key("shared")))[0].kill()
-    refused = Command(url, namespace)("import", tmp_path / "backup.jsonl", code=1)
-    assert "replicas confirmed" in refused.stderr
+    with (
+        ClawVM(url, namespace, timeout=2) as hasty,
+        pytest.raises(StoreUnavailableError, match="replicas confirmed"),
+    ):
+        restore_namespace(hasty, tmp_path / "backup.jsonl")
 
 
 def test_a_client_notices_writes_that_a_failover_lost(store, namespace, vm, key):
