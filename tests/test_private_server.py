@@ -228,7 +228,8 @@ def test_deleted_home_starts_afresh(server):
 
 
 def test_data_moves_between_valkey_and_redis(server, monkeypatch):
-    if find_server_binary().name != "redis-server":
+    # Valkey's packages install a link of this name.
+    if find_server_binary().resolve().name.startswith("valkey"):
         pytest.skip("no redis-server on this machine")
     machine_path = os.environ["PATH"]
     for earlier_entries, (path, name) in enumerate(
