@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import gc
 import json
 import statistics
 import time
-import tracemalloc
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from benchmarks.population import BUDGET, sentence
+from benchmarks.processes import in_new_process, peak_growth_mb
 from clawvm import ClawVM
 from clawvm.formats.transcripts import Transcript
 
 SMALL, LARGE = 2_000_000, 20_000_000
-ROUNDS = 2
+ROUNDS = 3
 
 _PHRASES = [sentence(str(number), 6) for number in range(997)]
 _LINES: dict[str, Callable[[int, str], str]] = {
@@ -43,47 +42,34 @@ def history_with(kind: str, size: int) -> Messages:
     ]
 
 
-def take_in(vm: ClawVM, history: Messages) -> None:
-    """The turn that stores and shrinks the result, then a repack that pages it out."""
-    session = vm.session("large", budget=BUDGET)
+def take_in(vm: ClawVM, history: Messages) -> float:
+    """Seconds for the turn that stores and shrinks the result, and a repack that pages it out."""
+    session, started = vm.session("large", budget=BUDGET), time.perf_counter()
     session.assemble(history[:3])
     session.compact()
     session.assemble(history)
+    seconds = time.perf_counter() - started
+    vm.erase_session("large")
+    return seconds
 
 
-def seconds(vm: ClawVM, history: Messages) -> float:
-    started = time.perf_counter()
-    take_in(vm, history)
-    return time.perf_counter() - started
-
-
-def peak_mb(vm: ClawVM, history: Messages) -> float:
-    """Resident size would hide whatever reuses freed memory, which flatters the small side."""
-    tracemalloc.start()
-    take_in(vm, history)
-    _, peak = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    return peak / 1e6
-
-
-def measured(url: str, measure: Callable[[ClawVM, Messages], float], history: Messages) -> float:
+def seconds_and_mb(url: str, history: Messages) -> tuple[float, float]:
+    """For a new process, where memory that an earlier result freed cannot hide the peak."""
     with ClawVM(url, namespace="large-result", timeout=120) as vm:
-        gc.collect()
-        figure = measure(vm, history)
-        vm.erase_session("large")
-    return figure
+        take_in(vm, history_with("log", 1_000))  # Loads the tokenizer.
+        seconds: list[float] = []
+        megabytes = peak_growth_mb(lambda: seconds.append(take_in(vm, history)))
+    return seconds[0], megabytes
 
 
 def run(url: str, _: Sequence[Transcript]) -> dict[str, object]:
-    measured(url, seconds, history_with("log", SMALL // 10))  # Loads the tokenizer.
     rows = []
     for kind in _LINES:
         sides = [history_with(kind, size) for size in (SMALL, LARGE)]
+        runs = [in_new_process(seconds_and_mb, url, side) for side in sides * ROUNDS]
+        small, large = (map(statistics.median, zip(*runs[n::2], strict=True)) for n in (0, 1))
         row: dict[str, object] = {"kind": kind}
-        for measure, rounds in ((seconds, ROUNDS), (peak_mb, 1)):
-            pairs = [[measured(url, measure, side) for side in sides] for _ in range(rounds)]
-            small, large = map(statistics.median, zip(*pairs, strict=True))
-            row[measure.__name__] = round(small, 2), round(large, 2)
-            row[f"{measure.__name__}_ratio"] = round(large / small, 1)
+        for name, less, more in zip(("seconds", "peak_mb"), small, large, strict=True):
+            row |= {name: (round(less, 2), round(more, 2)), f"{name}_ratio": round(more / less, 1)}
         rows.append(row)
     return {"bytes": (SMALL, LARGE), "rows": rows}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import multiprocessing
 import os
 from collections.abc import Callable
@@ -25,6 +26,17 @@ def in_new_process(function: Callable[..., T], *arguments: object) -> T:
 def resident_mb(pid: int) -> float:
     pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
     return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+
+def peak_growth_mb(step: Callable[[], object]) -> float:
+    """How far this process's resident memory rises during the step."""
+    # Or the step would first fill what is free but still resident, and that would not show.
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")  # Forgets the peak so far.
+    before = resident_mb(os.getpid())
+    step()
+    peak = Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]
+    return int(peak) * 1024 / 1e6 - before
 
 
 def cpu_seconds(pid: int) -> float:

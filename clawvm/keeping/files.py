@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence, Set
 
 from clawvm.keeping.kept import Kept
 from clawvm.resolutions.notes import Passage, line_marks
@@ -11,7 +10,7 @@ from clawvm.resolutions.notes import Passage, line_marks
 _CHANGED_LINE = "[maybe changed since]"
 _NO_PATHS = frozenset[str]()
 
-Outdated = tuple[Set[int], Sequence[str]]
+Outdated = tuple[set[int], list[str]]
 """The marks of a passage's lines that were taken out since, and the fragments that were."""
 
 
@@ -61,7 +60,7 @@ class FileHistory:
         return current
 
 
-def without(passage: Passage, gone: Set[int], fragments: Sequence[str]) -> Passage:
+def without(passage: Passage, gone: set[int], fragments: list[str]) -> Passage:
     def holds(line: str) -> bool:
         return gone.isdisjoint(line_marks(line)) and not any(old in line for old in fragments)
 

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import collections
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from numbers import Integral
 
@@ -24,6 +23,7 @@ _NATURAL_BOUNDARY = re.compile(r"(?<=\S) |(?<=[^\W_])[\t\r\n!-&(-/:-@\[-`{-~\u30
 # A cut inside a run may save a token or two; this keeps the total from falling below the truth.
 _FORCED_CUT_MARGIN = 8
 _DIGITS_PER_GROUP = 3
+_CACHED_CHUNKS = 8
 # The same tool names come up on every turn.
 _NAME_CHARS = 16
 _CACHED_NAMES = 256
@@ -76,11 +76,9 @@ class _EncodingCounter(Counter):
             return self._count_name(text)
         if len(text) <= _CHUNK_CHARS:
             return len(self._encode(text))
-        chunks, forced_cuts = _split(text)
         # Long runs are slow to encode, but their chunks are alike.
-        repeats = collections.Counter(chunks)
-        tokens = sum(len(self._encode(chunk)) * times for chunk, times in repeats.items())
-        return tokens + forced_cuts * _FORCED_CUT_MARGIN
+        count = lru_cache(_CACHED_CHUNKS)(lambda chunk: len(self._encode(chunk)))
+        return sum(count(chunk) + forced * _FORCED_CUT_MARGIN for chunk, forced in _split(text))
 
     def _load_and_encode(self, text: str) -> list[int]:
         self._encode = load_encoding(self.name).encode_ordinary
@@ -109,21 +107,18 @@ class _FunctionCounter(Counter):
         )
 
 
-def _split(text: str) -> tuple[list[str], int]:
-    """The chunks, and how many of the cuts between them are not at a natural boundary."""
-    chunks = []
-    forced_cuts = start = 0
+def _split(text: str) -> Iterator[tuple[str, bool]]:
+    """Each chunk, and whether the cut after it is not at a natural boundary."""
+    start = 0
     while (limit := start + _CHUNK_CHARS) < len(text):
         if boundary := _NATURAL_BOUNDARY.search(text, start + _CHUNK_CHARS // 2, limit):
             end = boundary.start()
         else:
             # Digits are grouped from the start of their run: a cut must not shift the groups.
             end = limit - _trailing_digits(text[start:limit]) % _DIGITS_PER_GROUP
-            forced_cuts += 1
-        chunks.append(text[start:end])
+        yield text[start:end], not boundary
         start = end
-    chunks.append(text[start:])
-    return chunks, forced_cuts
+    yield text[start:], False
 
 
 def _trailing_digits(text: str) -> int:
