@@ -236,3 +236,10 @@ def test_a_full_redis_refuses_writes_and_still_serves_reads_and_erasure():
         admin.config_set("maxmemory", 4_000_000)
         vm.user("u1").append("notes", "More.")
         assert contents_of(vm.user("u1")) == {"notes": "Likes tea.\nMore."}
+
+
+def test_erasing_a_call_leaves_its_past_request_within_the_budget(vm):
+    session = vm.session("s", budget=3_000)
+    session.assemble([user("Go."), assistant(None, call("a")), result("a", words(30_000))])
+    session.memory.erase("m2")
+    assert session.prompt_at(1).messages[-1] == result("a", "[erased]")

@@ -1,5 +1,7 @@
 """Calls and results go out in pairs, whatever the history holds."""
 
+import pytest
+
 from clawvm import BudgetError
 from tests.support.contract import assert_contract, calls_of, extends, shown, text_of
 from tests.support.histories import (
@@ -112,3 +114,10 @@ def test_more_parallel_calls_than_the_budget_can_name_still_fit(vm):
     history += [result(i, words(30, i)) for i in ids]
 
     assert_contract(vm.session("s", budget=2_000).assemble(history), history, 2_000)
+
+
+@pytest.mark.parametrize("budget", range(700, 1_100, 50))
+def test_stray_results_never_take_the_place_of_the_latest_one(vm, budget):
+    history = [user("Go."), assistant(None, call("a")), result("a", "the answer")]
+    history += [result("nobody", words(900, seed)) for seed in range(4)]
+    assert result("a", "the answer") in vm.session("s", budget=budget).assemble(history).messages

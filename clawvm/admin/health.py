@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -135,6 +136,9 @@ def check_health(vm: ClawVM) -> list[Result]:
             server.send("PING")
     except StoreUnavailableError as error:
         return [Result("connection", "fail", str(error))]
+    with suppress(StoreUnavailableError):
+        if servers[0].info_fields.get("cluster_enabled") == "1" and not link.topology.sharded:
+            return [Result("connection", "fail", "it is a cluster; use redis+cluster://")]
     results = [Result("connection", "ok", link.address.place)]
     for name, check in CHECKS.items():
         verdicts = [_verdict(check, server) for server in servers]

@@ -49,7 +49,8 @@ def run_calls(session: SessionOps, calls: Sequence[Call], others: int = 0) -> Op
             text = str(error)
             spent += session.settings.counter(text) + MESSAGE_TOKENS
         except StoreUnavailableError as error:
-            down = error.code == StoreUnavailableError.code  # One wait for the timeout is enough.
+            # One wait for the timeout is enough.
+            down = error.code in (StoreUnavailableError.code, "STORE_UNCONFIRMED")
             text = str(ToolError("error", STORE_FAILED))
         results.append(format.result(call, text))
     return format.request(results)[1]
@@ -69,7 +70,7 @@ def _read(session: SessionOps, call: Call, calls_left: int, spent: int) -> Op[tu
     try:
         return (yield from session.decide(read))
     except StoreUnavailableError as error:
-        if error.code != "STORE_FULL":
+        if error.code not in ("STORE_FULL", "STORE_UNCONFIRMED"):
             raise
     return (yield from session.decide(partial(read, record=False)))
 

@@ -17,6 +17,8 @@ _URL = re.compile(
 _HOST = re.compile(r"(?P<host>\[[0-9A-Fa-f:.]+\]|[\w.-]+)(?::(?P<port>[0-9]{1,5}))?")
 _PORTS = {"sentinel": 26379, "cluster": 6379}
 _OUR_OPTIONS = ("wait_replicas", "sentinel_username", "sentinel_password")
+# They change the shape of replies.
+_FIXED_OPTIONS = ("decode_responses", "protocol")
 
 Node = tuple[str, int]
 
@@ -56,11 +58,24 @@ class Address:
         if kind == "sentinel":
             primary, _, database = path.removeprefix("/").partition("/")
             path = f"/{database}"
-        if (kind == "sentinel" and not primary) or (kind == "cluster" and path.strip("/0")):
+        # redis-py would take a mistyped path for database 0, and drop the options in it.
+        database = (
+            "[^@&]+" if parts["scheme"] == "unix" else "/?0?" if kind == "cluster" else "/?[0-9]*"
+        )
+        if (kind == "sentinel" and not re.fullmatch("[^@&]+", primary)) or not re.fullmatch(
+            database, path
+        ):
             raise invalid_url()
-        options = dict(parse_qsl(parts["query"] or ""))
-        wait = options.get("wait_replicas") or os.environ.get("CLAWVM_WAIT_REPLICAS", "").strip()
-        if not re.fullmatch("[0-9]{0,3}", wait):
+        options = dict(parse_qsl(parts["query"] or "", keep_blank_values=True))
+        for name in options:
+            if name in _FIXED_OPTIONS or (
+                name.startswith(("wait", "sentinel")) and name not in _OUR_OPTIONS
+            ):
+                raise InvalidInputError(f"The Redis URL cannot set {name[:40]!r}.")
+        wait = options.get(
+            "wait_replicas", os.environ.get("CLAWVM_WAIT_REPLICAS", "").strip() or "0"
+        )
+        if not re.fullmatch("[0-9]{1,3}", wait):
             raise InvalidInputError("wait_replicas and CLAWVM_WAIT_REPLICAS take a number, from 0.")
         return cls(
             kind=kind,
@@ -69,7 +84,7 @@ class Address:
             path=path,
             seeds=tuple(seeds),
             primary=unquote(primary),
-            wait_replicas=int(wait or 0),
+            wait_replicas=int(wait),
             login=parts["login"] or "",
             options=options,
         )

@@ -19,12 +19,17 @@ def erase_scope(
     log: Log, scope: Scope, only_if: Callable[[PageTable], bool] | None = None
 ) -> Op[bool]:
     """Whether there was such a scope. `only_if` holds at the moment that it is deleted."""
+    tried = False
     while True:
         table = (yield from transact(log, [scope], lambda _: None)).table
         if not table.seq:
             yield from log.link.confirm((yield from log.keys(scope)).log)
-        if not table.seq or (only_if and not only_if(table)):
+            if tried:  # The script was sent twice, and the first did it.
+                yield from outbox.clear_failure(log, scope)
+            return tried
+        if only_if and not only_if(table):
             return False
+        tried = True
         cursor, opened = (table.seq, table.commit_id), table.transcript.opened
         replica = yield from log.replica(scope)
         keys = [*replica.keys.own, *replica.keys.listings]

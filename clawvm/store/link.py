@@ -155,7 +155,10 @@ class Link:
         if isinstance(error, exceptions.AskError | exceptions.ClusterCrossSlotError):
             sharded = self.topology.sharded
             cause = "a slot is being moved" if sharded else "it is a cluster; use redis+cluster://"
-        return StoreUnavailableError(f"Redis at {where} is unavailable: {cause[:300]}")
+        if cause.startswith(("unknown command 'GET'", "unknown command 'EVALSHA'")):
+            cause = "it seems to be a sentinel; use redis+sentinel://"
+        code = "STORE_UNCONFIRMED" if isinstance(error, _UnconfirmedError) else None
+        return StoreUnavailableError(f"Redis at {where} is unavailable: {cause[:300]}", code=code)
 
 
 def _is_busy(error: Exception) -> bool:

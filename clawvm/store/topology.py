@@ -30,6 +30,7 @@ class Topology:
     def __init__(self, address: Address) -> None:
         self.address, self._url = address, address.url()
         self._known = list(address.seeds)
+        self._asked: Node | None = None
 
     def send(self, commands: Sequence[Command]) -> Op[list[Any]]:
         replies: list[Any] = yield Send(commands, self._url)
@@ -40,20 +41,16 @@ class Topology:
         return [self._url]
 
     def forget(self) -> None:
-        pass
+        """The node that was asked may be down or behind, so it is asked last from now on."""
+        self._known.sort(key=lambda node: node == self._asked)
 
-    def _ask_around(self, url: Callable[[Node], str], question: Command) -> Op[tuple[Node, Any]]:
-        """The first answer from a known node. One that fails is asked last from then on."""
-        failure: Exception = exceptions.ConnectionError("no node knows of a primary by that name")
-        for node in list(self._known):
-            try:
-                (answer,) = yield Send([question], url(node))
-                if answer:
-                    return node, answer
-            except (exceptions.ConnectionError, exceptions.TimeoutError, OSError) as error:
-                failure = error
-            self._known.sort(key=node.__eq__)
-        raise failure
+    def _ask(self, url: Callable[[Node], str], question: Command) -> Op[tuple[Node, Any]]:
+        """One node only, so that the link's deadline is checked before the next."""
+        self._asked = node = self._known[0]
+        (answer,) = yield Send([question], url(node))
+        if not answer:
+            raise exceptions.ConnectionError("no node knows of a primary by that name")
+        return node, answer
 
 
 class Sentinel(Topology):
@@ -79,13 +76,18 @@ class Sentinel(Topology):
     def primaries(self) -> Op[list[str]]:
         if not self._url:
             question = ("SENTINEL", "GET-MASTER-ADDR-BY-NAME", self.address.primary)
-            _, (host, port) = yield from self._ask_around(self.address.sentinel_url, question)
+            try:
+                _, (host, port) = yield from self._ask(self.address.sentinel_url, question)
+            except exceptions.AuthenticationError:
+                raise exceptions.AuthenticationError(
+                    "a sentinel refused the login; check sentinel_password"
+                ) from None
             self._url = self.address.url((host.decode(), int(port)))
         return [self._url]
 
     def forget(self) -> None:
         self._url, self._checked = "", -_ROLE_SECONDS
-        self._known.append(self._known.pop(0))  # That sentinel may be the one that is behind.
+        super().forget()
 
 
 class Cluster(Topology):
@@ -117,11 +119,11 @@ class Cluster(Topology):
 
     def forget(self) -> None:
         self._ranges = []
-        self._known.append(self._known.pop(0))
+        super().forget()
 
     def _slots(self) -> Op[list[tuple[int, str]]]:
         if not self._ranges:
-            asked, ranges = yield from self._ask_around(self.address.url, ("CLUSTER", "SLOTS"))
+            asked, ranges = yield from self._ask(self.address.url, ("CLUSTER", "SLOTS"))
 
             def node(host: bytes | None, port: int, *_: Any) -> Node:
                 return host.decode() if host else asked[0], port

@@ -253,9 +253,10 @@ class Packer:
 
     def _add_unseen(self, digest: Digest, groups: Groups, units: Iterable[Unit]) -> bool:
         """Add the units back to the model's last reply. False if one had to be left out."""
+        unseen = []
         for unit in units:
-            if unit[0].page != self.transcript.ask and not self._add_fitted(digest, groups, unit):
-                return False
+            if unit[0].page != self.transcript.ask:
+                unseen.append(unit)
             if unit[0].role in ("assistant", "user"):
                 # Before the ask, only results that the model has not yet seen are owed a place.
                 owed = self.transcript.branch.between(1, unit[0].page - 1).last
@@ -263,7 +264,9 @@ class Packer:
                     break
                 if self.transcript.row(owed).role != "tool":
                     break
-        return True
+        # A result that answers no call must not take the room of those that do.
+        unseen.sort(key=lambda unit: unit[0].role == "tool")
+        return all(self._add_fitted(digest, groups, unit) for unit in unseen)
 
     def _add_fitted(self, digest: Digest, groups: Groups, unit: Unit) -> bool:
         others = {

@@ -123,8 +123,9 @@ def assert_floors(messages, tools, history, budget, counter=count, pinned=()):
 
     results = latest_results(history)
     room = budget - most_tokens_of(floors, tools, counter)
-    # A result can only go out with its call and a range pointer, which need some room too.
-    if room >= 150 and most_tokens_of(results, None, counter) <= room / 4:
+    # A result can only go out with a range pointer and all its reply's calls, which need room too.
+    calls = next((calls_of(m) for m in reversed(history) if m["role"] == "assistant"), ())
+    if room >= 100 + 50 * len(calls) and most_tokens_of(results, None, counter) <= room / 4:
         for message in results:
             assert is_whole(message, messages), f"shrunk: {text_of(message)[:80]!r}"
 
