@@ -5,7 +5,9 @@ JOBS ?= 2
 .PHONY: chaos test test-checker test-topologies test-api test-browser test-corpus test-frameworks test-install test-chart test-matrix test-processes test-slow test-traces record-interface record-store demo lint format bench paper
 
 # These start many processes, which takes long.
-SLOW_TESTS := $(patsubst %,tests/test_%.py,cli examples many_writers setup_tracing worker_lifecycle workload_files)
+SLOW_TESTS := $(patsubst %,tests/test_%.py,cli examples many_writers setup_tracing worker_lifecycle workload_files) \
+	tests/proxy/test_failures.py tests/proxy/test_passing_through.py tests/proxy/test_settings.py \
+	tests/test_private_server.py tests/test_cli_backup.py tests/server/test_process.py
 
 test: .venv/.dev
 	$(BIN)/pytest -n 2 $(addprefix --ignore=,$(SLOW_TESTS))

@@ -95,6 +95,10 @@ def test_a_files_lines_are_stored_once_and_every_request_can_be_rebuilt():
             assert [vm.session("s").prompt_at(prompt.turn) for prompt in sent] == sent
 
 
+# Enough that a page outweighs its notes, which are otherwise not stored.
+PADDING = "pong " * 420
+
+
 def test_workers_drop_the_notes_of_pages_that_no_repack_draws_on():
     with (
         RedisServer() as server,
@@ -106,7 +110,8 @@ def test_workers_drop_the_notes_of_pages_that_no_repack_draws_on():
         session.append(opening())
         for first in range(0, RECENT_PAGES, 100):
             for n in range(first, first + 100):
-                session.append([assistant(None, call(f"c{n}", "ping")), result(f"c{n}", "pong")])
+                reply = assistant(PADDING, call(f"c{n}", "ping"))
+                session.append([reply, result(f"c{n}", PADDING)])
             session.assemble()
             catch_up(client)
         noted = pages_with("notes", client, "default")

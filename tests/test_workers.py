@@ -76,7 +76,7 @@ def test_prompts_are_the_same_as_without_workers(session, client, vm, namespace)
         repacks += bool(prompt.repack)
         catch_up(client)
     assert repacks > 1
-    assert len(pages_with("notes", client, namespace)) > 40
+    assert pages_with("notes", client, namespace) >= {f"m{n}" for n in range(3, 45, 2)}
 
 
 def test_a_repack_uses_the_stored_notes(session, client, redis_url, namespace, monkeypatch):

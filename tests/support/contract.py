@@ -123,11 +123,20 @@ def assert_floors(messages, tools, history, budget, counter=count, pinned=()):
 
     results = latest_results(history)
     room = budget - most_tokens_of(floors, tools, counter)
-    # A result can only go out with a range pointer and all its reply's calls, which need room too.
-    calls = next((calls_of(m) for m in reversed(history) if m["role"] == "assistant"), ())
-    if room >= 100 + 50 * len(calls) and most_tokens_of(results, None, counter) <= room / 4:
+    size = most_tokens_of(results, None, counter)
+    if results and size <= room / 4 and size + _least_beside(history, results, counter) <= room:
         for message in results:
             assert is_whole(message, messages), f"shrunk: {text_of(message)[:80]!r}"
+
+
+def _least_beside(history, results, counter):
+    """Results go out only with range pointers, their whole reply and whatever came among them."""
+    start = max(at for at, message in enumerate(history) if message["role"] == "assistant")
+    calls = [call["function"]["arguments"] for call in calls_of(history[start])]
+    # Short arguments are never cut, and a marker stands for long ones.
+    spelled = sum(15 + (counter(each) if len(each) <= 120 else 50) for each in calls)
+    strays, unanswered = len(history) - start - 1 - len(results), len(calls) - len(results)
+    return 120 + spelled + 50 * strays + 20 * unanswered
 
 
 def extends(prompt, previous):
