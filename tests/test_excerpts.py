@@ -95,7 +95,7 @@ def test_a_files_lines_are_stored_once_and_every_request_can_be_rebuilt():
             assert [vm.session("s").prompt_at(prompt.turn) for prompt in sent] == sent
 
 
-# Enough that a page outweighs its notes, which are otherwise not stored.
+# Enough that a page outweighs its notes, which are otherwise not kept.
 PADDING = "pong " * 420
 
 

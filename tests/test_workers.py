@@ -76,7 +76,9 @@ def test_prompts_are_the_same_as_without_workers(session, client, vm, namespace)
         repacks += bool(prompt.repack)
         catch_up(client)
     assert repacks > 1
-    assert pages_with("notes", client, namespace) >= {f"m{n}" for n in range(3, 45, 2)}
+    noted = pages_with("notes", client, namespace)
+    # Those of small pages go once a repack has read them.
+    assert "m49" in noted and "m2" not in noted
 
 
 def test_a_repack_uses_the_stored_notes(session, client, redis_url, namespace, monkeypatch):

@@ -227,7 +227,7 @@ def _drop_thinking(pages: Pages) -> bool:
     transcript = pages.transcript
     if (
         held := bool(transcript.signed)
-        and transcript.laid_out_through > transcript.unsigned_through
+        and transcript.laid_out_through > transcript.repacked_through
     ):
         pages.change(events.Compacted())
     return held

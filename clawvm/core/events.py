@@ -25,8 +25,8 @@ _USUAL_COUNTER = "o200k_base"
 class Event:
     """A dataclass that pydantic checks when it is read.
 
-    Most are checked when they are made too. The two that every turn makes are not, as that took a
-    tenth of a turn, and nothing in them comes unchecked from a caller.
+    Most are checked when they are made too. Those of a usual turn or write are not, as that took a
+    tenth of its time, and nothing in them comes unchecked from a caller.
     """
 
     __slots__ = ()
@@ -165,7 +165,7 @@ class ResultReused(Event):
     page: int
 
 
-@validated(frozen=True, kw_only=True)
+@dataclass(kw_only=True, slots=True)
 class PageWritten(Event):
     """The next version of a memory page."""
 

@@ -48,7 +48,7 @@ class Transcript:
     rounds: tuple[events.RoundsHidden, ...] = ()
     signed: int = 0
     """The latest page with signed thinking."""
-    unsigned_through: int = 0
+    repacked_through: int = 0
     """The latest page at the latest repack, which ends the validity of all thinking so far."""
 
     turn: TurnTaken | None = None
@@ -191,7 +191,7 @@ class Transcript:
         if not turn.keep:
             self.checkpoints += ((turn.turn, seq),)
         if turn.repack:
-            self.unsigned_through = self.next_page - 1
+            self.repacked_through = self.next_page - 1
         if turn.repack or not self.turn:
             self.packed_for = turn.budget
         if self.blocks and not self.blocks[-1].stands_for_pages:

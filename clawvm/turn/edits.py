@@ -49,7 +49,7 @@ def breaks_thinking(pages: Pages, blocks: Sequence[Block], start: int, *, change
     """
     transcript = pages.transcript
     for block in blocks[start:]:
-        live = block.kind == "message" and block.first > transcript.unsigned_through
+        live = block.kind == "message" and block.first > transcript.repacked_through
         if changed and live and transcript.row(block.first).unsigned:
             return True
         changed = changed or not block.is_original or bool(block.edit)

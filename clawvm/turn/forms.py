@@ -35,7 +35,7 @@ class Forms:
     def __init__(self, pages: Pages, turn: int) -> None:
         self.pages, self._turn = pages, turn
         self.markers = Markers(pages.settings.memory_tools)
-        self.unsigned_through = pages.transcript.unsigned_through
+        self.unsigned_through = pages.transcript.repacked_through
         self._sizes: dict[str, int] = {}
         self._refs: dict[tuple[str, str], str] = {}
         self.drafted: dict[str, Any] = {}

@@ -80,7 +80,7 @@ class Packer:
         same_slots = not last or (last.system, last.tools) == versions
         same = common_prefix(transcript.blocks, blocks) if same_slots else 0
         changed = not same_slots or same < len(transcript.blocks)
-        has_own = transcript.unsigned_through <= transcript.ask < transcript.signed
+        has_own = transcript.repacked_through <= transcript.ask < transcript.signed
         if changed and not has_own and self._in_tool_turn():
             return False  # The note that closed the tool turn may be among what changed.
         return not breaks_thinking(self.pages, blocks, same, changed=changed)

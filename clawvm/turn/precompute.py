@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from clawvm.core.events import MessageAdded, NotesMade, Summarised
-from clawvm.core.texts import encode_text
 from clawvm.core.transcript import RECENT_PAGES
 from clawvm.resolutions.kinds import classify
 from clawvm.resolutions.stored_notes import dump_notes
@@ -15,7 +14,7 @@ from clawvm.turn.page_notes import answered_call, make_notes, resolver_for, sour
 from clawvm.turn.pages import Pages
 
 _PAGES_PER_COMMIT = 200
-_ALWAYS_NOTED_BYTES = 2_000
+_SMALL_BYTES = 2_000
 _SUMMARISED_TOKENS = range(600, 24_000)
 
 
@@ -36,18 +35,14 @@ def commit_notes(pages: Pages) -> bool:
         if row.counter == pages.count.name and (not row.resolver or resolver_for(pages, row))
     ]
     pages.prefetch(page for row in ours for page in (row.page, row.unit))
-    kept = []
     for row in ours:
         notes = make_notes(pages, row, pages.count)
         stored = dump_notes(notes, pages.count.name, source_of(pages, row))
-        # A small page's notes can outweigh it in Redis, and are quick to make again.
-        if row.load.size >= min(_ALWAYS_NOTED_BYTES, 2 * len(encode_text(stored))):
-            pages.draft.put(refs.notes(row.page), stored)
-            kept.append(row.page)
-    pages.draft.deletes += map(refs.notes, _outgrown(pages, rows[-1].page))
+        pages.draft.put(refs.notes(row.page), stored)
+    pages.draft.deletes += map(refs.notes, [*_outgrown(pages, rows[-1].page), *_spent(pages)])
     pages.draft.exclusive("notes")
     pages.draft.reads.add(ERASURE_GUARD)
-    pages.emit(NotesMade(pages=tuple(kept), through=rows[-1].page))
+    pages.emit(NotesMade(pages=tuple(row.page for row in ours), through=rows[-1].page))
     return True
 
 
@@ -85,6 +80,19 @@ def _outgrown(pages: Pages, through: int) -> list[int]:
     noted, working = pages.stored.noted_through, pages.stored.working_set()
     passed = range(max(0, noted - RECENT_PAGES) + 1, min(noted, through - RECENT_PAGES) + 1)
     return [page for page in passed if page not in working]
+
+
+def _spent(pages: Pages) -> list[int]:
+    """Small pages that the latest repack has read the notes of, once it has happened.
+
+    Their notes can outweigh them in Redis. The process that repacked keeps its own copy, and for
+    any other they are quick to make again.
+    """
+    transcript = pages.stored
+    if transcript.noted_through > transcript.repacked_through:
+        return []
+    read = (page for page in transcript.working_set() if page <= transcript.repacked_through)
+    return [page for page in read if transcript.row(page).load.size < _SMALL_BYTES]
 
 
 def _pending(pages: Pages, after: int) -> list[MessageAdded]:
