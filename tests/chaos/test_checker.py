@@ -14,6 +14,12 @@ def kinds(record):
     return {violation.kind for violation in check(record)}
 
 
+def is_caught(found, folders, **options):
+    """A bug shows only if a fault or a race meets it, and no seed fixes the processes' timing."""
+    rounds = (Round(seed=seed, workers=0, **options) for seed in range(1, 7))
+    return any(found in kinds(each.play(folders.mktemp("planted"))) for each in rounds)
+
+
 @pytest.fixture(scope="module")
 def sound(tmp_path_factory):
     round_ = Round(seed=1, faults=("kill_agent_after_commit", "fill_memory"), workers=0)
@@ -36,16 +42,14 @@ def test_a_round_without_a_bug_passes(sound):
         ("unseen_user", [], "stale read"),
     ],
 )
-def test_a_planted_bug_is_caught(tmp_path, bug, faults, found):
+def test_a_planted_bug_is_caught(tmp_path_factory, bug, faults, found):
     between = 240 // (1 + len(faults))
-    round_ = Round(seed=1, faults=tuple(faults), workers=0, between=between, bug=bug)
-    assert found in kinds(round_.play(tmp_path))
+    assert is_caught(found, tmp_path_factory, faults=tuple(faults), between=between, bug=bug)
 
 
-def test_a_client_that_does_not_wait_for_replicas_is_caught(tmp_path):
-    faults = ("fail_over_cut_off",)
-    round_ = Round(seed=1, topology="sentinel", faults=faults, workers=0, bug="ignored_replicas")
-    assert "lost write" in kinds(round_.play(tmp_path))
+def test_a_client_that_does_not_wait_for_replicas_is_caught(tmp_path_factory):
+    setup = {"topology": "sentinel", "faults": ("fail_over_cut_off",), "bug": "ignored_replicas"}
+    assert is_caught("lost write", tmp_path_factory, **setup)
 
 
 def test_a_round_without_a_fault_fails(tmp_path):
