@@ -168,13 +168,14 @@ class SessionOps:
         calls = [call for view in views for call in view.calls if call.name in names]
         return (yield from model_tools.run_calls(self, calls, others))
 
-    def report_usage(self, usage: Any) -> Op[None]:
+    def report_usage(self, usage: Any, turn: events.TurnTaken | None = None) -> Op[None]:
         reported = reports.input_tokens(usage)
-        return self.decide(lambda pages: Calibration(pages).report_usage(reported))
+        return self.decide(lambda pages: Calibration(pages, turn).report_usage(reported))
 
-    def report_error(self, error: Any) -> Op[bool]:
+    def report_error(self, error: Any, turn: events.TurnTaken | None = None) -> Op[bool]:
         if overflow := reports.overflow_in(error):
-            return (yield from self.decide(lambda p: Calibration(p).report_overflow(overflow)))
+            mend = self.decide(lambda pages: Calibration(pages, turn).report_overflow(overflow))
+            return (yield from mend)
         return reports.refuses_thinking(error) and (yield from self.decide(_drop_thinking))
 
     def compact(self) -> Op[tuple[events.Rejection, ...]]:
@@ -193,7 +194,9 @@ class SessionOps:
         if messages is None:
             history = None if system is None else History(system=accept_system(format, system))
         else:
-            history = accept_history(format, messages, system, cache.last_input)
+            history = messages
+            if not isinstance(history, History):
+                history = accept_history(format, messages, system, cache.last_input)
             yield from self._count_large(history.messages[len(history.repeats) :])
         accepted_tools = accept_tools(self.settings, tools, cache.last_tools)
         prompt = yield from self.at_boundary(lambda pages: take(pages, history, accepted_tools))

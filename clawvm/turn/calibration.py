@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from clawvm.core.events import Calibrated
+from clawvm.core.events import Calibrated, TurnTaken
 from clawvm.formats.reports import Overflow
 from clawvm.turn.pages import Pages
 
@@ -25,8 +25,9 @@ _TELLING_TOKENS = 1_000
 class Calibration:
     """It never lowers a count, so that the budget holds under the session's own counter too."""
 
-    def __init__(self, pages: Pages) -> None:
-        self._pages, self._turn = pages, pages.transcript.turn
+    def __init__(self, pages: Pages, turn: TurnTaken | None = None) -> None:
+        """Reports are about `turn`, or else the latest."""
+        self._pages, self._turn = pages, turn or pages.transcript.turn
         known = pages.transcript.calibrated
         self._known = known if known and known.counter == pages.count.name else _NONE
 
