@@ -14,8 +14,10 @@ from uuid import uuid4
 from clawvm.client import model_tools
 from clawvm.client.session_ops import SessionOps
 from clawvm.core.errors import InvalidInputError, StoreUnavailableError
+from clawvm.core.events import TurnTaken
 from clawvm.core.texts import fingerprint
 from clawvm.formats.base import Call, Json
+from clawvm.formats.messages import History
 from clawvm.store.effects import Op
 from clawvm.turn import hidden
 from clawvm.turn.render import Prompt
@@ -37,12 +39,15 @@ class Proxied:
         self._open, self._named, self._caller = open_session, name is not None, caller
         self._given, self._system = messages, system
         self.session = open_session(f"proxy-{uuid4().hex}" if name is None else name)
-        self._history = messages
+        self._accepted = hidden.Accepted(system)
+        self._unfolded: History | None = None
         self._rounds: list[Json] = []
+        self._turn: TurnTaken | None = None
+        """The one that is upstream. Other requests may have taken later ones."""
 
     def begin(self) -> Op[None]:
         if self._named:
-            self._history = (yield from self._unfold(self.session)).messages
+            self._unfolded = (yield from self._unfold(self.session)).history
             return
         link, keys = self.session.log.link, (yield from self._waiting_places(self._given))
         same, any_ = yield from link.send(*(("SRANDMEMBER", key, _MOST_CANDIDATES) for key in keys))
@@ -52,11 +57,24 @@ class Proxied:
             unfolded = yield from self._unfold(session)
             removals = [("SREM", key, name) for key in keys]
             if unfolded.continues and (yield from link.send(*removals))[-1]:
-                self.session, self._history = session, unfolded.messages
+                self.session, self._unfolded = session, unfolded.history
                 return
 
     def assemble(self, tools: Any) -> Op[Prompt]:
-        return self.session.assemble([*self._history, *self._rounds], tools, self._system)
+        session = self.session
+        checked = None if self._rounds else self._unfolded
+        messages = checked or [*self._history, *self._rounds]
+        prompt = yield from session.assemble(messages, tools, self._system)
+        self._turn = (yield from session.log.replica(session.scope)).table.transcript.turn
+        if not self._turn or self._turn.turn != prompt.turn:
+            self._turn, _ = yield from session.layout_at(prompt.turn)
+        return prompt
+
+    def report_usage(self, answer: Json) -> Op[None]:
+        return self.session.report_usage(answer, self._turn)
+
+    def report_error(self, error: object) -> Op[bool]:
+        return self.session.report_error(error, self._turn)
 
     def answer(self, reply: Json, calls: Sequence[Call]) -> Op[None]:
         """Keep a reply that the client will not see as it is, and the results of our calls."""
@@ -77,8 +95,13 @@ class Proxied:
                     *(("EXPIRE", key, _WAITING_SECONDS) for key in keys),
                 )
 
+    @property
+    def _history(self) -> Sequence[Json]:
+        """The client's, with the rounds of its earlier requests."""
+        return self._unfolded.originals if self._unfolded else self._given
+
     def _unfold(self, session: SessionOps) -> Op[hidden.Unfolded]:
-        return session.decide(lambda pages: hidden.unfold(pages, self._given, self._system))
+        return session.decide(lambda pages: hidden.unfold(pages, self._given, self._accepted))
 
     def _waiting_places(self, messages: Sequence[Json]) -> Op[list[str]]:
         """One for this system text and, as it may hold the time, one for any. The last decides.

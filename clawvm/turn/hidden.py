@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from clawvm.core.events import RoundsHidden
 from clawvm.core.texts import fingerprint
 from clawvm.formats.base import Format, Json
-from clawvm.formats.messages import accept_all, accept_history
+from clawvm.formats.messages import History, accept_all, accept_history
 from clawvm.formats.plain import plain
 from clawvm.turn import refs
 from clawvm.turn.align import align
@@ -24,7 +24,7 @@ from clawvm.turn.slots import Slots
 
 
 class Unfolded(NamedTuple):
-    messages: list[Json]
+    history: History
     continues: bool
     """Whether the session holds all before their last reply, and no message that they lack."""
 
@@ -58,7 +58,20 @@ def role_of(message: Any) -> Any:
     return message.get("role") if isinstance(message, dict) else None
 
 
-def unfold(pages: Pages, given: list[Json], system: Any) -> Unfolded:
+class Accepted:
+    """A decision may run several times, and a long history is slow to check."""
+
+    def __init__(self, system: Any) -> None:
+        self._system, self._latest = system, History()
+
+    def of(self, pages: Pages, messages: list[Json]) -> History:
+        if not self._latest.format or messages != self._latest.originals:
+            known = pages.cache.last_input
+            self._latest = accept_history(pages.format, messages, self._system, known)
+        return self._latest
+
+
+def unfold(pages: Pages, given: list[Json], accepted: Accepted) -> Unfolded:
     pages.require_format()
     start = len(given) - len(conversation(given))
     rounds = _answered_by(pages, given[start:])
@@ -67,7 +80,7 @@ def unfold(pages: Pages, given: list[Json], system: Any) -> Unfolded:
         for each in reversed(rounds):
             pieces = [plain(pages.message(page).original) for page in each.pages]
             messages[start + each.index : start + each.index + 1] = pages.format.join(pieces)
-        history = accept_history(pages.format, messages, system, pages.cache.last_input)
+        history = accepted.of(pages, messages)
         body = history.messages[len(leading_system(history.messages)) :]
         kept = align(pages, body).kept
         # Rounds after an edit answered another history.
@@ -77,12 +90,12 @@ def unfold(pages: Pages, given: list[Json], system: Any) -> Unfolded:
             # A request that failed leaves its messages, which another chat must not inherit.
             left = pages.transcript.branch.after(kept[-1]).first if kept else 0
             whole = bool(kept) and (not left or pages.transcript.row(left).role == "assistant")
-            return Unfolded(messages, whole and len(kept) >= next(replies, len(body)))
+            return Unfolded(history, whole and len(kept) >= next(replies, len(body)))
         rounds = still
 
 
 def hide(
-    pages: Pages, before: list[Json], rounds: list[Json], system: Any, seen: list[Json]
+    pages: Pages, before: Sequence[Json], rounds: list[Json], system: Any, seen: list[Json]
 ) -> None:
     """Store the rounds that followed `before`. `seen` is the client's history, with their reply."""
     format, transcript = pages.format, pages.transcript

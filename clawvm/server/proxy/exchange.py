@@ -105,7 +105,7 @@ class Exchange:
                 return self._failure(received), None
             answers.append(answer)
             with suppress(StoreUnavailableError, InvalidInputError):
-                await self._run(self._session.session.report_usage(answer))
+                await self._run(self._session.report_usage(answer))
             ours = [call for call in calls if call.name in self._ours]
             if changed := bool(ours) or len(answers) > 1:
                 await self._run(self._session.answer(reply, ours))
@@ -128,10 +128,7 @@ class Exchange:
             if received.status != 400:
                 return received
             error = received.body.decode(errors="replace")
-            if (
-                not await self._run(self._session.session.report_error(_unescaped(error)))
-                or not retries
-            ):
+            if not await self._run(self._session.report_error(_unescaped(error))) or not retries:
                 return received
             retries -= 1
 
