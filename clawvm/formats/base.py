@@ -5,13 +5,16 @@ from __future__ import annotations
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from clawvm.core.errors import InvalidInputError
 from clawvm.core.layout import Edit, Load
 from clawvm.core.pages import Role
 from clawvm.core.texts import to_json
 from clawvm.formats.plain import copier
+
+if TYPE_CHECKING:
+    from clawvm.formats.messages import Message
 
 Json = dict[str, Any]
 Count = Callable[[str], int]
@@ -134,6 +137,12 @@ class Format(ABC):
     def request(self, pieces: list[Json]) -> tuple[Any, list[Json]]:
         """The system text and the messages of a request."""
         return None, pieces
+
+    def same_in_request(
+        self, before: Sequence[Message], after: Sequence[Message], same: int
+    ) -> int:
+        """Of the `same` pieces that open both, how many `request` does not make differ."""
+        return same
 
     def messages_of(self, reply: Any) -> Any:
         return [reply]

@@ -162,6 +162,7 @@ def _cache_use(
     same = common_prefix(before, body)
     while same < min(len(before), len(body)) and before[same].outgoing == body[same].outgoing:
         same += 1
+    same = pages.format.same_in_request(before, body, same)
     cached += loads.get("system", Load()).tokens
     cached += layout.load.tokens - load_of(layout.blocks[same:]).tokens
     # What was erased is gone from `before` too, so the two can look alike.

@@ -12,7 +12,7 @@ from clawvm.turn.digest import Digest
 from clawvm.turn.edits import breaks_thinking, with_unique_ids
 from clawvm.turn.forms import Forms
 from clawvm.turn.page_notes import prefetch_notes
-from clawvm.turn.render import common_prefix
+from clawvm.turn.render import common_prefix, render
 from clawvm.turn.residents import Residents
 from clawvm.turn.slots import Slots
 from clawvm.turn.units import Unit, fitted_unit, smallest_unit, whole_unit
@@ -79,6 +79,8 @@ class Packer:
         versions = self.slots.version("system"), self.slots.version("tools")
         same_slots = not last or (last.system, last.tools) == versions
         same = common_prefix(transcript.blocks, blocks) if same_slots else 0
+        body, _ = render(self.pages, blocks, self.forms.drafted)
+        same = self.pages.format.same_in_request(self.pages.cache.rendered, body, same)
         changed = not same_slots or same < len(transcript.blocks)
         has_own = transcript.repacked_through <= transcript.ask < transcript.signed
         if changed and not has_own and self._in_tool_turn():
