@@ -20,11 +20,13 @@ def with_unique_ids(pages: Pages, blocks: tuple[Block, ...], start: int) -> tupl
         return blocks
     row_of = pages.transcript.row
     # So that a repack does not give a call its first id back.
-    renamed = {b.first: b.edit.ids for b in pages.stored.blocks if b.kind == "message" and b.edit}
-    taken: set[str] = set()
+    renamed = {b.first: b.edit.ids for b in pages.stored.blocks if b.edit and b.kind == "message"}
+    sent, stored = [b for b in blocks[:start] if b.kind == "message"], pages.stored.row
+    taken = {id_ for b in sent if b.edit for id_ in b.edit.ids}
+    taken |= {id_ for b in sent if not renamed.get(b.first) for id_, _ in stored(b.first).calls}
     unanswered: dict[int, str] = {}
     edited = list(blocks)
-    for index, block in enumerate(blocks):
+    for index, block in enumerate(blocks[start:], start):
         ids: list[str] = []
         if block.kind == "message" and (row := row_of(block.first)).calls:
             for call, given in enumerate(renamed.get(row.page) or [id_ for id_, _ in row.calls]):
@@ -37,7 +39,7 @@ def with_unique_ids(pages: Pages, blocks: tuple[Block, ...], start: int) -> tupl
             ids = [unanswered.pop(min(unanswered))]
         elif unanswered and block.kind == "message" and row.answers is not None:
             ids = [unanswered.pop(row.answers)]
-        if ids and index >= start:
+        if ids:
             edited[index] = block._replace(edit=(block.edit or Edit())._replace(ids=tuple(ids)))
     return tuple(edited)
 
