@@ -27,6 +27,7 @@ from clawvm.formats.base import (
     View,
 )
 from clawvm.formats.content import blocks_of, is_blocks, is_name, is_signed, need, without
+from clawvm.formats.messages import Message
 
 # On a piece that continues the message of the piece before it, OURS holds where its blocks were.
 # On several replies made one, it holds each of them, with the number of its blocks for content.
@@ -124,6 +125,14 @@ class AnthropicMessages(Format):
             takes_more = is_result
         system = [block for piece in leading for block in piece.get("content", ())]
         return system or None, repairs.valid_messages(messages)
+
+    def same_in_request(
+        self, before: Sequence[Message], after: Sequence[Message], same: int
+    ) -> int:
+        if not any(message.view.unknown_blocks for message in before):
+            return same
+        old, new = ([message.outgoing for message in each] for each in (before, after))
+        return repairs.repaired_alike(old, new, same)
 
     def view(self, message: Json) -> View:
         fields = common.other_fields(message, _KNOWN_FIELDS) if not _is_response(message) else ""

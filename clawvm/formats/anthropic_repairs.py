@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from clawvm.formats import content as common
 from clawvm.formats.base import MARK, Json
@@ -16,6 +16,7 @@ SPACERS = {
     ("system", "user"): {"role": "assistant", "content": blocks_of("[ClawVM: continue]")},
 }
 _HOLD_BLOCKS = ("tool_result", "search_result", "document")
+_COMMON_BLOCKS = frozenset({"text", "tool_use", "thinking"})
 
 
 def valid_blocks(blocks: list[Json]) -> list[Json]:
@@ -27,6 +28,15 @@ def valid_messages(messages: list[Json]) -> list[Json]:
         messages.insert(0, plain(OPENER))
     _pair_server_tools(messages)
     return list(_spaced(messages))
+
+
+def repaired_alike(before: Sequence[Json], after: Sequence[Json], same: int) -> int:
+    """How many of the `same` messages that open both lists are still the same once valid."""
+    if differing := _unpaired(before) ^ _unpaired(after):
+        for index, message in enumerate(before[:same]):
+            if not differing.isdisjoint(map(_server_call, message.get("content", ()))):
+                return index
+    return same
 
 
 def _is_blank(block: Json) -> bool:
@@ -74,22 +84,40 @@ def _spaced(messages: list[Json]) -> Iterator[Json]:
 
 
 def _pair_server_tools(messages: list[Json]) -> None:
-    """A server tool's result can come a reply after its call, so one may be paged out alone."""
-    replies = [message for message in messages if message["role"] == "assistant"]
-    blocks = [b for reply in replies for b in reply["content"] if _server_call(b)]
-    if not blocks:
-        return
-    called = {_server_call(block) for block in blocks if "tool_use_id" not in block}
-    answered = {_server_call(block) for block in blocks if "tool_use_id" in block}
-    answered.update(map(_server_call, replies[-1]["content"]))  # Those may still be running.
-    if alone := {_server_call(block) for block in blocks} - (called & answered):
-        for reply in replies:
+    if alone := _unpaired(messages):
+        for reply in (message for message in messages if message["role"] == "assistant"):
             reply["content"] = [
                 {"type": "text", "text": "[ClawVM: server tool omitted]"}
                 if _server_call(block) in alone
                 else block
                 for block in reply["content"]
             ]
+
+
+def _unpaired(messages: Sequence[Json]) -> set[str | None]:
+    """A server tool's result can come a reply after its call, so one may be paged out alone."""
+    blocks = [
+        block
+        for message in messages
+        if message["role"] == "assistant"
+        for block in message["content"]
+        if block["type"] not in _COMMON_BLOCKS and _server_call(block)
+    ]
+    called = {_server_call(block) for block in blocks if "tool_use_id" not in block}
+    answered = {_server_call(block) for block in blocks if "tool_use_id" in block}
+    return (answered - called) | (called - answered - _running(messages))
+
+
+def _running(messages: Sequence[Json]) -> set[str | None]:
+    """The server calls that the API will carry on with. Anything but tool results ends them."""
+    for message in reversed(messages):
+        blocks = message.get("content", ())
+        if message["role"] == "assistant":
+            callers = [b["caller"] for b in blocks if isinstance(b.get("caller"), dict)]
+            return {*map(_server_call, blocks), *(str(each.get("tool_id")) for each in callers)}
+        if any(block["type"] != "tool_result" for block in blocks):
+            break
+    return set()
 
 
 def _server_call(block: Json) -> str | None:

@@ -162,6 +162,41 @@ def test_a_server_call_answered_in_the_next_reply_is_not_parted_from_its_result(
         assemble(history, budget)
 
 
+@pytest.mark.parametrize("next_message", [user("Never mind."), assistant("No need.")])
+def test_giving_up_on_a_server_call_that_was_sent_is_a_cache_break(assemble, next_message):
+    search, _ = web_search("srvtoolu_1")
+    history = [user(ASK), said("assistant", search, tool_use("a")), said("user", tool_result("a"))]
+    opening, waiting = assemble(history[:1]), assemble(history)
+    given_up = assemble([*history, next_message])
+    later = assemble([*history, next_message, *step(1)])
+    assert search in blocks(waiting) and search not in blocks(given_up)
+    assert given_up.cache_break == "repair"
+    assert given_up.cached_tokens < opening.tokens
+    assert DIALECT.extends(later, given_up) and not later.cache_break
+
+
+def test_thinking_that_followed_a_server_call_goes_when_the_call_does(assemble):
+    search, _ = web_search("srvtoolu_1")
+    history = [user(ASK), said("assistant", search, thinking(), tool_use("a"))]
+    history.append(said("user", tool_result("a")))
+    assert blocks(assemble(history), "thinking")
+    prompt = assemble([*history, user("Never mind.")])
+    assert prompt.cache_break == "thinking" and not blocks(prompt, "thinking")
+
+
+def test_server_code_that_calls_tools_over_several_replies_only_grows_the_request(assemble):
+    code = tool_use("srvtoolu_1", "code_execution", code="run()") | {"type": "server_tool_use"}
+    caller = {"caller": {"type": "code_execution_20250825", "tool_id": "srvtoolu_1"}}
+    history = [user(ASK)]
+    previous = assemble(history)
+    for call_id, opening in (("a", [code]), ("b", []), ("c", [])):
+        history.append(said("assistant", *opening, tool_use(call_id) | caller))
+        history.append(said("user", tool_result(call_id)))
+        prompt = assemble(history)
+        assert code in blocks(prompt) and DIALECT.extends(prompt, previous)
+        previous = prompt
+
+
 @pytest.mark.parametrize("keeps", [False, True], ids=["whole history", "kept prompt"])
 def test_a_later_system_message_has_a_valid_place_after_a_repack(vm, keeps):
     session = vm.session("s", budget=4_000, format="anthropic")

@@ -144,6 +144,7 @@ ANTHROPIC = [
     ("a single result", body(HI, CALLING, said("user", tool_result("a"), tool_result("a")))),
     ("`server_tool_use` block before it", body(HI, said("assistant", FOUND), HI)),
     ("without a corresponding", body(HI, said("assistant", SEARCH), HI, assistant("Hi"), HI)),
+    ("without a corresponding", body(HI, said("assistant", SEARCH), HI)),
     ("cannot be `thinking`", body(HI, said("assistant", thinking()), HI)),
     ("thinking.cache_control", body(HI, said("assistant", marked(thinking()), "Hi"), HI)),
     ("thinking.cache_control", body(HI, said("assistant", marked(REDACTED), "Hi"), HI)),

@@ -181,10 +181,13 @@ def _check_pairs(messages):
 
 
 def _check_server_pairs(messages):
-    """A server's result may come in a later reply, so only the last reply can lack one."""
-    waiting, last_reply = {}, None
+    """A server's result may come in a later reply, but a user's own words end the wait for it."""
+    waiting, last_reply, last_words = {}, None, 0
     for index, message in enumerate(messages):
-        last_reply = index if message["role"] == "assistant" else last_reply
+        if message["role"] == "assistant":
+            last_reply = index
+        elif any(block["type"] != "tool_result" for block in blocks_of(message["content"])):
+            last_words = index
         for number, block in enumerate(blocks_of(message["content"])):
             kind = block["type"]
             if kind in ("server_tool_use", "mcp_tool_use"):
@@ -197,8 +200,11 @@ def _check_server_pairs(messages):
                     "corresponding `server_tool_use` block before it.",
                 )
     for call_id, (index, name) in waiting.items():
+        # Code that the server runs can call the client's tools over several replies.
+        callers = [b.get("caller") or {} for b in blocks_of(messages[last_reply]["content"])]
+        running = index == last_reply or call_id in [each.get("tool_id") for each in callers]
         require(
-            index == last_reply,
+            running and last_words < index,
             f"messages.{index}: `{name}` tool use with id `{call_id}` was found without a "
             f"corresponding `{name}_tool_result` block",
         )
