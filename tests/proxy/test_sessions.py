@@ -291,9 +291,3 @@ def test_erasing_what_a_hidden_round_read_undoes_no_other_erasure(
     chat.say("And now?")
     assert "[erased]" in results_in(endpoint.requests[-1])["r1"]
     assert "walrus" not in shown(endpoint.requests[-1])
-
-
-def test_a_json_reply_is_one_rounds_text(chat, endpoint):
-    endpoint.model = in_order(Reply('{"a": 1}', [read()]), '{"a": 2}')
-    chat.say(response_format={"type": "json_object"})
-    assert chat.text == '{"a": 2}'

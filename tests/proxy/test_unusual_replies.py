@@ -101,6 +101,47 @@ def test_calls_are_told_apart_however_they_are_streamed(chat, endpoint, calls, i
 
 
 @streamed
+@pytest.mark.parametrize(
+    "indices",
+    [[{"index": n} for n in range(3)], [{"index": 0}] * 3, [{}] * 3],
+    ids=["an index each", "one index for all", "no index"],
+)
+def test_streamed_calls_without_ids_are_given_some(new_chat, endpoint, indices):
+    calls = [("read_file", '{"path": "a"}'), ("memory_read", READ), ("read_file", '{"path": "b"}')]
+    parts = [
+        part
+        for (name, arguments), index in zip(calls, indices, strict=True)
+        for part in (calling(name, arguments[:4], **index), calling(None, arguments[4:], **index))
+    ]
+    endpoint.model = in_order(Reply(events=[OPENING, *parts, chunk({}, "stop"), DONE]), "Done.")
+    chat = new_chat()
+    chat.say()
+    (a, b), session = chat.calls, chat.session
+    chat.answer().send()
+    results = results_in(endpoint.requests[-1])
+    assert "a begins" in results.pop(a.id) and "b begins" in results.pop(b.id)
+    assert [ASK in text for text in results.values()] == [True] and chat.session == session
+
+
+@streamed
+def test_an_id_that_comes_after_the_client_has_the_call_is_left_out(chat, endpoint):
+    parts = [calling("read_file", index=0), calling(None, '{"path": "a"}', "late", index=0)]
+    endpoint.model = in_order(Reply(events=[OPENING, *parts, chunk({}, "tool_calls"), DONE]))
+    chat.say()
+    (call,) = chat.calls
+    assert call.arguments == {"path": "a"} and "late" not in call.id
+
+
+@pytest.mark.parametrize("ours", [[], [read(id="")]], ids=["alone", "beside ours"])
+def test_plain_calls_without_ids_are_given_some(chat, endpoint, ours):
+    endpoint.model = in_order(Reply(calls=[*ours, Call("read_file", {"path": "a"}, "")]), "Done.")
+    chat.say()
+    (call,) = chat.calls
+    chat.answer().send()
+    assert "a begins" in results_in(endpoint.requests[-1])[call.id]
+
+
+@streamed
 def test_a_call_without_arguments_whose_name_begins_like_ours_is_not_lost(chat, endpoint):
     events = [OPENING, calling("memory", id="own", index=0), chunk({}, "tool_calls"), DONE]
     endpoint.model = in_order(Reply(events=events))

@@ -6,9 +6,11 @@ import json
 from collections.abc import Collection, Iterable, Sequence
 from copy import deepcopy
 from typing import Any
+from uuid import uuid4
 
 from clawvm.formats.base import Json
 from clawvm.formats.content import without
+from clawvm.resolutions.lines import parse_arguments
 from clawvm.server.proxy import wire
 from clawvm.server.proxy.dialect import Dialect, Stream, summed
 
@@ -19,11 +21,10 @@ _ERROR_TYPES = {401: "authentication_error", 403: "permission_error"}
 
 
 class ChatStream(Stream):
-    def __init__(self, body: Json, ours: Collection[str]) -> None:
-        super().__init__(body, ours)
+    def __init__(self, body: Json, ours: Collection[str], wants_json: bool) -> None:
+        super().__init__(body, ours, wants_json)
         self._wants_usage = _wants_usage(body)
         self._id: Any = None
-        self._spoken = False
 
     def begin_round(self) -> None:
         super().begin_round()
@@ -33,6 +34,10 @@ class ChatStream(Stream):
         """Which call each of the provider's indices stands for now."""
         self._shown: dict[int, int] = {}
         """The client's calls, each with the index that it has without ours."""
+        self._given_ids: set[int] = set()
+        """Those of them whose id is ours."""
+        self._withheld: Json | None = None
+        """The chunk that began a text which the client has not had."""
         self._held: list[Json] = []
         self._finish: Any = None
         self._usage: Any = None
@@ -56,6 +61,8 @@ class ChatStream(Stream):
             return event.raw  # With several choices there are no rounds.
         given = choice.get("delta") or {}
         delta = self._take(given)
+        if self._message["content"] and not self.spoken:
+            self._withheld = self._withheld or chunk
         if ends := bool(choice.get("finish_reason")):
             if late := self._release(range(len(self._calls))):
                 delta["tool_calls"] = [*delta.get("tool_calls", ()), *late]
@@ -78,6 +85,10 @@ class ChatStream(Stream):
         for chunk in self._held:
             chunk |= {"id": self._id, "choices": [c | finish for c in chunk.get("choices") or ()]}
             chunk |= {"usage": whole["usage"]} if chunk.get("usage") else {}
+        if self._withheld and not self.spoken:
+            text = {"index": 0, "delta": {"content": self._message["content"]}}
+            head = without(self._withheld, "usage") | {"id": self._id}
+            self._held.insert(0, head | {"choices": [text | {"finish_reason": None}]})
         return b"".join(map(wire.event, self._held)) + b"data: [DONE]\n\n"
 
     def _take(self, delta: Json) -> Json:
@@ -85,9 +96,15 @@ class ChatStream(Stream):
         opens = bool(delta.get("content")) and not self._message["content"]
         shown = dict(without(delta, "tool_calls"))
         _extend(self._message, shown)
-        if opens and self._spoken:
-            shown["content"] = _BETWEEN_ROUNDS + shown["content"]
-        self._spoken = self._spoken or opens
+        if shown.get("content") and self.wants_json and self.ours and not self.spoken:
+            # Some servers let a remark precede a call. It waits, in case another round follows.
+            text = self._message["content"]
+            self.spoken = not isinstance(text, str) or text.lstrip().startswith(("{", "["))
+            shown["content"] = text if self.spoken else ""
+        elif opens:
+            if self.spoken:
+                shown["content"] = _BETWEEN_ROUNDS + shown["content"]
+            self.spoken = True
         if self.rounds > 1:
             shown.pop("role", None)
         if calls := [c for part in delta.get("tool_calls") or () if (c := self._take_call(part))]:
@@ -95,18 +112,18 @@ class ChatStream(Stream):
         return shown
 
     def _take_call(self, part: Json) -> Json | None:
-        at, id = self._latest.get(part.get("index")), part.get("id")
-        # Some servers give every call one index, or none. A new id and name then open a new call.
-        if at is None or (id and _name(part) and self._calls[at].get("id") not in (id, None, "")):
+        at = self._latest.get(part.get("index"))
+        if at is None or _opens_another(part, self._calls[at]):
             at = self._latest[part.get("index")] = len(self._calls)
             self._calls.append({})
         call = self._calls[at]
         _extend(call, without(part, "index"))
         if at in self._shown:
-            return part | {"index": self._shown[at]}
-        arguing = bool((call.get("function") or {}).get("arguments"))
+            shown = without(part, "id") if at in self._given_ids else part
+            return shown | {"index": self._shown[at]}
+        name = _name(call)
         # A name can come in pieces, so a call waits for as long as it may turn out to be ours.
-        if not arguing and any(each.startswith(_name(call)) for each in self.ours):
+        if not _arguments(call) and (not name or any(own.startswith(name) for own in self.ours)):
             return None
         return next(iter(self._release([at])), None)
 
@@ -116,6 +133,9 @@ class ChatStream(Stream):
         for at in positions:
             if at not in self._shown and _name(self._calls[at]) not in self.ours:
                 self._shown[at] = len(self._shown)
+                if not self._calls[at].get("id"):
+                    self._given_ids.add(at)
+                self._calls[at] = _completed(self._calls[at])
                 # A copy, as later parts of the same chunk extend the call.
                 released.append({"index": self._shown[at], **deepcopy(self._calls[at])})
         return released
@@ -137,9 +157,20 @@ class Chat(Dialect):
         return body | {"stream_options": options | {"include_usage": True}}
 
     def allows_rounds(self, body: Json) -> bool:
-        # Text that has been streamed cannot be taken back, and two rounds' would not be JSON.
-        streams_json = body.get("stream") and _wants_json(body)
-        return (body.get("n") or 1) == 1 and not body.get("functions") and not streams_json
+        return (body.get("n") or 1) == 1 and not body.get("functions")
+
+    def wants_json(self, body: Json) -> bool:
+        wanted = body.get("response_format")
+        return isinstance(wanted, dict) and str(wanted.get("type")).startswith("json")
+
+    def completed(self, answer: Json) -> Json:
+        choices = []
+        for choice in answer["choices"]:
+            if calls := choice["message"].get("tool_calls"):
+                message = choice["message"] | {"tool_calls": list(map(_completed, calls))}
+                choice = choice | {"message": message}
+            choices.append(choice)
+        return answer if choices == answer["choices"] else answer | {"choices": choices}
 
     def reply(self, answer: Json) -> Json:
         message: Json = answer["choices"][0]["message"]
@@ -152,7 +183,7 @@ class Chat(Dialect):
         choice = dict(answers[-1]["choices"][0])
         message = dict(choice["message"])
         texts = [text for answer in answers if (text := self.reply(answer).get("content"))]
-        if texts and not _wants_json(body) and all(isinstance(text, str) for text in texts):
+        if texts and not self.wants_json(body) and all(isinstance(text, str) for text in texts):
             message["content"] = _BETWEEN_ROUNDS.join(texts)
         if calls := [call for call in message.get("tool_calls") or () if _name(call) not in ours]:
             message["tool_calls"] = calls
@@ -179,14 +210,32 @@ def _wants_usage(body: Json) -> bool:
     return isinstance(options, dict) and bool(options.get("include_usage"))
 
 
-def _wants_json(body: Json) -> bool:
-    wanted = body.get("response_format")
-    return isinstance(wanted, dict) and str(wanted.get("type")).startswith("json")
-
-
 def _name(call: Json) -> str:
     name: str = (call.get("function") or call.get("custom") or {}).get("name") or ""
     return name
+
+
+def _arguments(call: Json) -> str:
+    arguments: str = (call.get("function") or {}).get("arguments") or ""
+    return arguments
+
+
+def _opens_another(part: Json, call: Json) -> bool:
+    """Some servers give every call one index, or none."""
+    if not _name(part):
+        return False
+    if part.get("id"):
+        return call.get("id") not in (part["id"], None, "")
+    return parse_arguments(_arguments(call)) is not None
+
+
+def _completed(call: Json) -> Json:
+    """Some servers leave these out, but no history is valid without them."""
+    call = call | {"id": call.get("id") or f"call_{uuid4().hex[:24]}"}
+    if function := call.get("function"):
+        call["type"] = call.get("type") or "function"
+        call["function"] = function | {"arguments": _arguments(call)}
+    return call
 
 
 def _extend(whole: Json, part: Json) -> None:

@@ -13,13 +13,20 @@ from clawvm.server.proxy.wire import Event
 class Stream(ABC):
     """Makes one stream for the client out of the streams of several rounds."""
 
-    def __init__(self, body: Json, ours: Collection[str]) -> None:
-        self.body, self.ours = body, ours
+    def __init__(self, body: Json, ours: Collection[str], wants_json: bool) -> None:
+        self.body, self.ours, self.wants_json = body, ours, wants_json
+        self.spoken = False
+        """The client has some of the reply's text."""
         self.rounds = 0
         self.failed = False
         """The provider sent an error, which has been passed on."""
         self.ended = False
         """The round's last event has come."""
+
+    @property
+    def is_final(self) -> bool:
+        """Text that has been streamed cannot be taken back, and two rounds' would not be JSON."""
+        return self.wants_json and self.spoken
 
     def begin_round(self) -> None:
         self.rounds += 1
@@ -54,6 +61,14 @@ class Dialect(ABC):
 
     def allows_rounds(self, body: Json) -> bool:
         return True
+
+    @abstractmethod
+    def wants_json(self, body: Json) -> bool:
+        """Whether the reply's text must be one JSON value."""
+
+    def completed(self, answer: Json) -> Json:
+        """The answer itself, or a copy with what the next request needs and a server left out."""
+        return answer
 
     @abstractmethod
     def reply(self, answer: Json) -> Json:

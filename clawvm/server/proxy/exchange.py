@@ -52,7 +52,8 @@ class Exchange:
         theirs = {self._format.tool_name(tool) for tool in tools or () if isinstance(tool, dict)}
         hides = to.memory_tools and dialect.allows_rounds(body) and not theirs & OWN_TOOL_NAMES
         self._ours = OWN_TOOL_NAMES if hides else frozenset()
-        self._stream, self._streaming = dialect.stream(body, self._ours), False
+        self._stream = dialect.stream(body, self._ours, dialect.wants_json(body))
+        self._streaming = False
         self._calls = count()
         name, user = (_header(request, f"x-clawvm-{field}") for field in ("session", "user"))
         user = caller.acting_for(user)
@@ -99,6 +100,7 @@ class Exchange:
             if (answer := received.answer) is None:
                 return self._failure(received), None
             try:
+                answer = dialect.completed(answer)
                 reply = dialect.reply(answer)
                 calls = accept_all(self._format, [reply])[0].view.calls
             except _MALFORMED:
@@ -109,9 +111,10 @@ class Exchange:
             ours = [call for call in calls if call.name in self._ours]
             if changed := bool(ours) or len(answers) > 1:
                 await self._run(self._session.answer(reply, ours))
-            if not ours or len(ours) < len(calls) or last_round or dialect.ran_out(answer):
+            must_end = last_round or dialect.ran_out(answer) or self._stream.is_final
+            if not ours or len(ours) < len(calls) or must_end:
                 whole = dialect.merged(self._body, answers, self._ours) if changed else answer
-                body = wire.encode(whole) if changed else received.body
+                body = received.body if whole is received.answer else wire.encode(whole)
                 body = self._stream.ending(whole) if self._streaming else body
                 return received._replace(body=body), dialect.reply(whole)
 

@@ -21,8 +21,8 @@ _ERROR_TYPES = {
 
 
 class MessagesStream(Stream):
-    def __init__(self, body: Json, ours: Collection[str]) -> None:
-        super().__init__(body, ours)
+    def __init__(self, body: Json, ours: Collection[str], wants_json: bool) -> None:
+        super().__init__(body, ours, wants_json)
         self._blocks_shown = 0
 
     def begin_round(self) -> None:
@@ -85,6 +85,7 @@ class MessagesStream(Stream):
                 block["citations"] = [*(block.get("citations") or ()), value]
             elif isinstance(value, str):
                 block[field] = (block.get(field) or "") + value
+        self.spoken = self.spoken or bool(block.get("text"))
 
 
 class Messages(Dialect):
@@ -105,6 +106,12 @@ class Messages(Dialect):
         marked = [*messages[:-1], messages[-1] | {MARK: body[MARK]}]
         return without(body, MARK) | {"messages": marked}
 
+    def wants_json(self, body: Json) -> bool:
+        config = body.get("output_config")
+        return bool(
+            body.get("output_format") or (isinstance(config, dict) and config.get("format"))
+        )
+
     def reply(self, answer: Json) -> Json:
         return {"role": "assistant", "content": answer["content"]}
 
@@ -112,7 +119,10 @@ class Messages(Dialect):
         return answer.get("stop_reason") == "max_tokens"
 
     def merged(self, body: Json, answers: Sequence[Json], ours: Collection[str]) -> Json:
-        content = [b for answer in answers for b in answer["content"] if not _is_ours(b, ours)]
+        earlier = [block for answer in answers[:-1] for block in answer["content"]]
+        if self.wants_json(body):
+            earlier = [block for block in earlier if block["type"] != "text"]
+        content = [b for b in (*earlier, *answers[-1]["content"]) if not _is_ours(b, ours)]
         whole = answers[-1] | {"content": content}
         if whole.get("stop_reason") == "tool_use" and all(b["type"] != "tool_use" for b in content):
             whole["stop_reason"] = "end_turn"

@@ -59,4 +59,4 @@ def _call(call):
     custom = isinstance(call.arguments, str)
     kind, field = ("custom", "input") if custom else ("function", "arguments")
     fields = {"name": call.name, field: call.text}
-    return {"id": call.id or new_id("call_"), "type": kind, kind: fields}
+    return {"id": new_id("call_") if call.id is None else call.id, "type": kind, kind: fields}
