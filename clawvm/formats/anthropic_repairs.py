@@ -15,12 +15,13 @@ SPACERS = {
     ("assistant", "system"): {"role": "user", "content": blocks_of("[ClawVM: continue]")},
     ("system", "user"): {"role": "assistant", "content": blocks_of("[ClawVM: continue]")},
 }
+_ERROR = "[error]"
 _HOLD_BLOCKS = ("tool_result", "search_result", "document")
 _COMMON_BLOCKS = frozenset({"text", "tool_use", "thinking"})
 
 
 def valid_blocks(blocks: list[Json]) -> list[Json]:
-    return [_with_error_text(_hoist_marks(block)) for block in _without_blanks(blocks)]
+    return [_with_valid_error(_hoist_marks(block)) for block in _without_blanks(blocks)]
 
 
 def valid_messages(messages: list[Json]) -> list[Json]:
@@ -65,10 +66,15 @@ def _hoist_marks(block: Json) -> Json:
     return block | (emptied if holder is block else {"source": holder | emptied}) | marks
 
 
-def _with_error_text(block: Json) -> Json:
-    """The API refuses an error that says nothing, such as a command that failed silently."""
-    silent = block["type"] == "tool_result" and block.get("is_error") and not block.get("content")
-    return block | {"content": common.EMPTY} if silent else block
+def _with_valid_error(block: Json) -> Json:
+    """The API refuses an error that says nothing, or that holds anything but text."""
+    if block["type"] != "tool_result" or not block.get("is_error"):
+        return block
+    if not (content := block.get("content")):
+        return block | {"content": common.EMPTY}
+    if is_blocks(content) and any(each["type"] != "text" for each in content):
+        return without(block, "is_error") | {"content": [*blocks_of(_ERROR), *content]}
+    return block
 
 
 def _spaced(messages: list[Json]) -> Iterator[Json]:

@@ -259,6 +259,15 @@ def test_what_anthropic_would_refuse_is_repaired_in_the_request_only(assemble, v
     assert vm.session("s", format="anthropic").history() == history
 
 
+def test_an_error_with_an_image_keeps_both_though_the_api_takes_only_text_errors(assemble, vm):
+    image = {"type": "image", "source": {"type": "base64", "data": "iVBO"}}
+    failed = said("user", tool_result("a", [image], is_error=True))
+    history = [user(ASK), said("assistant", tool_use("a")), failed]
+    (result,) = blocks(assemble(history), "tool_result")
+    assert result["content"] == [{"type": "text", "text": "[error]"}, image]
+    assert vm.session("s", format="anthropic").history() == history
+
+
 def test_marks_inside_other_blocks_count_toward_the_four(assemble):
     inner = [marked({"type": "text", "text": "found"}, "1h")]
     found = {"type": "search_result", "source": "s", "title": "t", "content": inner}

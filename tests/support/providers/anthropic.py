@@ -140,6 +140,10 @@ def _check_block(block, where, role):
         if isinstance(block.get("content"), list):
             for number, inner in enumerate(block["content"]):
                 _check_block(inner, f"{where}.content.{number}", role)
+                mixed = (
+                    f"{where}.tool_result: all content must be type `text` if `is_error` is true"
+                )
+                require(inner["type"] == "text" or not block.get("is_error"), mixed)
 
 
 def _check_pairs(messages):
