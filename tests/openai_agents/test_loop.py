@@ -96,13 +96,16 @@ def test_the_same_run_overflows_without_the_adapter(reader, endpoint):
 
 
 @slow
-@pytest.mark.parametrize("client", [ClawVM, AsyncClawVM])
-def test_a_streamed_run_over_chat_completions(client, endpoint, redis_url, namespace):
+@pytest.mark.parametrize(
+    ("client", "api"),
+    [(ClawVM, agents.OpenAIResponsesModel), (AsyncClawVM, agents.OpenAIChatCompletionsModel)],
+)
+def test_a_streamed_run_fits_and_pages_in(client, api, endpoint, redis_url, namespace):
     endpoint.model = script(*reading(10), paging_in(), quoting)
 
     async def stream():
         vm = client(redis_url, namespace)
-        reader = ledger_reader(model=agents.OpenAIChatCompletionsModel(MODEL, AsyncOpenAI()))
+        reader = ledger_reader(model=api(MODEL, AsyncOpenAI()))
         result = ClawVMRunner(vm, budget=BUDGET).run_streamed(reader, "Read.", max_turns=20)
         raw = [e.data async for e in result.stream_events() if e.type == "raw_response_event"]
         await vm.close() if client is AsyncClawVM else vm.close()

@@ -5,7 +5,9 @@ import json
 import subprocess
 import sys
 import threading
+from collections import defaultdict
 from contextlib import closing
+from dataclasses import replace
 from http.client import HTTPConnection
 from pathlib import Path
 
@@ -44,6 +46,20 @@ def test_a_chat_stream_adds_up_to_the_plain_reply(endpoint, openai_client):
         calls = [(call.id, json.loads(call.function.arguments)) for call in message.tool_calls]
         assert calls == [("a", ARGUMENTS), ("b", {})]
         assert completion.usage.prompt_tokens == endpoint.requests[0].tokens
+
+
+def test_a_responses_stream_is_in_the_sdks_types_and_adds_up_to_its_reply(endpoint, openai_client):
+    endpoint.model = in_order(replace(FULL, calls=[*FULL.calls, Call("patch", "*** Begin Patch")]))
+    events = list(openai_client.responses.create(model=MODEL, input="Hi", stream=True))
+    spelled = defaultdict(str)
+    for event in events:
+        assert type(event).model_validate(event.to_dict()).type == event.type
+        if event.type.endswith(".delta"):
+            spelled[event.output_index] += event.delta
+    texts = [FULL.thinking, FULL.text, json.dumps(ARGUMENTS), "{}", "*** Begin Patch"]
+    assert list(spelled.values()) == texts
+    done = [event.item for event in events if event.type == "response.output_item.done"]
+    assert done == events[-1].response.output
 
 
 def test_a_messages_stream_adds_up_to_a_reply_that_can_be_sent_back(endpoint, anthropic_client):

@@ -1,6 +1,7 @@
 """The real SDKs send `prompt.request` to an endpoint that enforces the providers' rules."""
 
 import json
+from dataclasses import replace
 from itertools import pairwise
 
 import pytest
@@ -10,7 +11,7 @@ from tests.support.dialects import DIALECTS, MANUAL_THINKING
 from tests.support.histories import user, words
 from tests.support.providers import MODEL, Call, Reply, in_order
 from tests.support.providers.anthropic import THINKING, located_blocks, open_turn
-from tests.support.providers.blocks import said, tool_result
+from tests.support.providers.blocks import function_output, said, tool_result
 from tests.support.replicas import replica
 
 BUDGET = 4_000
@@ -120,6 +121,28 @@ def test_a_whole_sdk_message_can_stand_in_the_history(endpoint, vm, anthropic_cl
         history += [message, said("user", tool_result(message.content[-1].id))]
     sent = endpoint.requests[-1].body["messages"]
     assert [m["content"][0]["type"] for m in sent[1::2]] == ["thinking", "thinking"]
+
+
+@pytest.mark.parametrize("source", ["events", "final response"])
+def test_the_items_of_a_responses_stream_carry_the_history_on(endpoint, vm, openai_client, source):
+    endpoint.model = lambda request: replace(reading(request), text="Reading on.")
+    endpoint.limit = 2_500
+    session, history = vm.session("s", budget=2_500, format="responses"), [user(ASK)]
+    prompts = []
+    for _ in range(6):
+        prompts.append(session.assemble(history, system=RULE))
+        request = {"model": MODEL, "store": False, **prompts[-1].request}
+        with openai_client.responses.stream(**request) as stream:
+            done = [event.item for event in stream if event.type == "response.output_item.done"]
+            output = done if source == "events" else stream.get_final_response().output
+        history += [*output, function_output(output[-1].call_id, read_file("a"))]
+
+    assert {prompt.cache_break for prompt in prompts} == {None, "overflow"}
+    sent = endpoint.requests[1].body["input"][1:-1]
+    assert [item["type"] for item in sent] == ["reasoning", "message", "function_call"]
+    assert sent[0]["encrypted_content"] == history[1].encrypted_content
+    assert "parsed" not in json.dumps(sent)
+    assert len(session.history()) == len(history) - 4
 
 
 def test_responses_calls_are_answered_from_a_response_its_output_or_one_item(endpoint, new_agent):

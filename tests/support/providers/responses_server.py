@@ -5,7 +5,14 @@ import random
 
 from .common import Refusal, require
 from .responses import items_of, kind_of, without_following
-from .wire import new_id, output_tokens
+from .wire import event, new_id, output_tokens, pieces
+
+_ARGUMENTS = {"function_call": "arguments", "custom_tool_call": "input"}
+# The field that holds an item's parts, the events of a part and of its text, and their own fields.
+_PARTS = {
+    "message": ("content", "content_part", "output_text", {"logprobs": []}),
+    "reasoning": ("summary", "reasoning_summary_part", "reasoning_summary_text", {}),
+}
 
 
 class ResponsesServer:
@@ -14,7 +21,6 @@ class ResponsesServer:
         self._preceded_by = {}
 
     def check(self, body):
-        require(not body.get("stream"), "This endpoint does not stream Responses.", "stream")
         items = items_of(body)
         ids = [None, *(item.get("id") for item in items), None]
         for before, item, after in zip(ids, items, ids[2:], strict=False):
@@ -65,12 +71,58 @@ class ResponsesServer:
             },
         }
 
+    def events(self, request, answer):
+        for number, (kind, fields) in enumerate(_response_events(answer)):
+            name = f"response.{kind}"
+            yield event({"type": name, "sequence_number": number, **fields}, name)
+
     def _reason(self, text, following):
         own = new_id("rs_")
         encrypted = base64.urlsafe_b64encode(random.Random(text).randbytes(600)).decode()
         self._reasoning[own], self._preceded_by[following] = (encrypted, following), own
         summary = [{"type": "summary_text", "text": text}] if text else []
         return {"type": "reasoning", "id": own, "summary": summary, "encrypted_content": encrypted}
+
+
+def _response_events(answer):
+    begun = answer | {"status": "in_progress", "output": [], "usage": None}
+    yield "created", {"response": begun}
+    yield "in_progress", {"response": begun}
+    for index, item in enumerate(answer["output"]):
+        place = {"output_index": index}
+        yield "output_item.added", place | {"item": _begun(item)}
+        for kind, fields in _item_events(item):
+            yield kind, place | {"item_id": item.get("id")} | fields
+        yield "output_item.done", place | {"item": item}
+    yield "completed", {"response": answer}
+
+
+def _begun(item):
+    if item["type"] == "reasoning":
+        return item | {"summary": [], "encrypted_content": None}
+    if item["type"] == "message":
+        return item | {"status": "in_progress", "content": []}
+    if item["type"] in _ARGUMENTS:
+        return item | {"status": "in_progress", _ARGUMENTS[item["type"]]: ""}
+    return item
+
+
+def _item_events(item):
+    if field := _ARGUMENTS.get(item["type"]):
+        yield from _spelled(f"{item['type']}_{field}", field, item[field], {"name": item["name"]})
+    elif item["type"] in _PARTS:
+        field, holder, text, extra = _PARTS[item["type"]]
+        for index, part in enumerate(item[field]):
+            place = {f"{field}_index": index}
+            yield f"{holder}.added", place | {"part": part | {"text": ""}}
+            yield from _spelled(text, "text", part["text"], place | extra)
+            yield f"{holder}.done", place | {"part": part}
+
+
+def _spelled(kind, field, text, fields):
+    for piece in pieces(text):
+        yield f"{kind}.delta", fields | {"delta": piece}
+    yield f"{kind}.done", fields | {field: text}
 
 
 def _call(call):
