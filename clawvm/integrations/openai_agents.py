@@ -28,10 +28,10 @@ from clawvm.integrations._binding import (
 
 with needs_extra("openai-agents", "This adapter"):
     import agents
+    from agents.lifecycle import RunHooksBase
     from agents.models._run_context import get_model_run_owner
     from agents.run_config import CallModelData, ModelInputData, RunOptions
-    from agents.run_internal import turn_preparation
-    from agents.run_internal.model_provider_lifecycle import _normalize_run_config_for_runner
+    from agents.run_internal.turn_preparation import get_model_settings
 
     from clawvm.integrations._openai_agents_turn import Turn
 
@@ -115,10 +115,11 @@ class _Run(agents.Model):
 
     def __init__(self, runner: ClawVMRunner, options: RunOptions[Any]) -> None:
         self._runner, self._stored = runner, options.get("session")
-        self.config, self._owns_provider = _normalize_run_config_for_runner(
-            options.get("run_config")
-        )
-        self.hooks = _marking_own_calls(turn_preparation.validate_run_hooks(options.get("hooks")))
+        given = options.get("run_config") or {}
+        self.config = given if isinstance(given, agents.RunConfig) else agents.RunConfig(**given)
+        # The SDK closes a provider that it made, but it takes this one for the caller's.
+        self._owns_provider = isinstance(given, dict) and "model_provider" not in given
+        self.hooks = _marking_own_calls(options.get("hooks") or agents.RunHooks())
         self._name: Name = None
         self._nested: dict[object, str] = {}
         self._models: dict[int, agents.Model] = {}
@@ -128,7 +129,9 @@ class _Run(agents.Model):
         filtered = theirs(data) if theirs else data.model_data
         if inspect.isawaitable(filtered):
             filtered = await filtered
-        model = turn_preparation.get_model(data.agent, self.config)
+        model = self.config.model or data.agent.model
+        if not isinstance(model, agents.Model):
+            model = self.config.model_provider.get_model(model)
         self._models[id(model)] = model
         _call.set(_Call(data.agent, data.context, model))
         return filtered
@@ -211,7 +214,7 @@ class _Run(agents.Model):
         # The SDK looks the reply's calls up in this list, which it makes anew for every turn.
         tools[:] = call.turn.answering(tools, binding)
         # The SDK's defaults depend on the model, which it took to be this one.
-        own = turn_preparation.get_model_settings(
+        own = get_model_settings(
             call.agent,
             self.config,
             call.model,
@@ -258,6 +261,8 @@ class _Run(agents.Model):
 
 def _marking_own_calls(theirs: agents.RunHooks[Any]) -> agents.RunHooks[Any]:
     """Hooks, unlike the config, do not pass to nested runs. Nothing else tells those apart."""
+    if not isinstance(theirs, RunHooksBase):
+        return theirs  # For the SDK to refuse.
 
     async def on_llm_start(*args: Any, **kwargs: Any) -> None:
         _call.get().nested = False

@@ -215,6 +215,12 @@ def test_a_history_on_the_server_is_refused(option, runner, reader, endpoint):
     assert not endpoint.requests
 
 
+@pytest.mark.parametrize("options", [{"hooks": agents.AgentHooks()}, {"run_config": {"modle": ""}}])
+def test_options_that_the_sdk_refuses_are_still_refused(options, runner, reader):
+    with pytest.raises(TypeError, match=r"RunHooks|modle"):
+        runner.run_sync(reader, "Go.", **options)
+
+
 def test_a_tool_with_one_of_our_names_is_refused(runner):
     theirs = agents.function_tool(lambda: "", name_override="memory_read")
     with pytest.raises(InvalidInputError, match="memory_tools=False"):
