@@ -15,6 +15,9 @@ from clawvm.formats.base import MARK, Call, Format, Json, Marks, Media, ToolSpec
 from clawvm.formats.content import is_name, is_signed, need, without
 from clawvm.formats.plain import copier, is_flat
 
+ASIDE = "clawvm-aside"
+"""The `name` on a user message in which a framework speaks, not the user."""
+
 _ROLES: dict[str, Role] = {
     "system": "system",
     "developer": "system",
@@ -61,6 +64,7 @@ class OpenAIChat(Format):
                 without(message, _THINKING) if signed else message, _KNOWN_FIELDS
             ),
             thinking=tuple(map(media.thought, signed)),
+            aside=message.get("name") == ASIDE,
         )
         return common.read_content(view, content, _media) if type(content) is list else view
 
