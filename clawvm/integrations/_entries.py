@@ -14,7 +14,7 @@ from pydantic_core import to_jsonable_python
 
 from clawvm.core.pages import Role
 from clawvm.formats.base import Json, ToolSpec, View
-from clawvm.formats.openai import OpenAIChat
+from clawvm.formats.openai import ASIDE, OpenAIChat
 from clawvm.resolutions.lines import parse_arguments
 
 _FORMAT = OpenAIChat()
@@ -41,6 +41,8 @@ class Entry:
     """The framework's object. None for what ClawVM added."""
     answers: str | None = None
     failed: bool = False
+    aside: bool = False
+    """It has the user's role, but must not take the floor of the user's request."""
     edited: bool = False
     lost_reasoning: bool = False
     """OpenAI refuses an item that keeps its id but not the reasoning that came before it."""
@@ -63,6 +65,8 @@ class Entry:
         if reasoning := self.values("reasoning"):
             # A field outlasts the shrinking of its message, where a block would not.
             message["reasoning"] = reasoning
+        if self.aside:
+            message["name"] = ASIDE
         return message | {"is_error": True} if self.failed else message
 
 

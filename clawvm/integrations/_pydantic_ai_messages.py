@@ -83,7 +83,8 @@ def _request_entry(request: ai.ModelRequest, part: Any, numbers: Iterator[int]) 
     instructs = isinstance(part, ai.SystemPromptPart | ai.InstructionCapabilityPart)
     if instructs and part.scope == "conversation":
         role = "system"
-    return Entry(role, _content(content), native)
+    aside = role == "user" and not isinstance(part, ai.UserPromptPart | ai.SpeechPart)
+    return Entry(role, _content(content), native, aside=aside)
 
 
 def _content(content: Any) -> list[Piece]:

@@ -122,6 +122,23 @@ def test_a_system_prompt_and_changes_of_settings_outlast_the_pages_around_them(v
     assert change in fitted and history[1].parts[0] not in fitted
 
 
+def test_retry_feedback_never_takes_the_place_of_the_users_request(vm):
+    ask = "\n".join([ASK, log(100), log(101)])
+    script = Script(["Too soon.", *reads(0, 12), "Fini."])
+    harness = Harness(script, ClawVMCapability(vm, budget=BUDGET))
+
+    @harness.agent.output_validator
+    def finished(output: str) -> str:
+        if output != "Fini.":
+            raise ModelRetry("Not yet.")
+        return output
+
+    assert harness.run(ask) == "Fini."
+    script.assert_fitted()
+    assert "Not yet." in script.requests[1].text
+    assert all({"role": "user", "content": ask} in each.messages for each in script.requests)
+
+
 def test_a_prompted_output_schema_counts(vm):
     class Verdict(BaseModel):
         healthy: bool = Field(description="Whether every worker is healthy. " * 150)
