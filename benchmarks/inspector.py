@@ -38,11 +38,12 @@ def measure(url: str) -> None:
             return (time.perf_counter() - began) * 1000
 
         timed("/inspector/sessions")
+        print(f"first view: {timed('/inspector/glance?session=long'):,.0f} ms")
         opening, waits = pool.submit(timed, "/inspector/overview?session=long"), []
         while not opening.done():
             waits.append(timed("/healthz"))
             time.sleep(0.02)
-        print(f"first opening: {opening.result():,.0f} ms")
+        print(f"the whole index: {opening.result():,.0f} ms")
         print(f"a probe meanwhile: median {statistics.median(waits):.0f}, most {max(waits):.0f} ms")
         turns = random.Random(0).sample(range(1, TURNS + 1), 30)
         for name, route in CLICKS.items():

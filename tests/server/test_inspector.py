@@ -12,9 +12,13 @@ from opentelemetry import trace
 
 from clawvm import ClawVM, InvalidInputError, WriteRejectedError
 from clawvm.client.inspection import Inspector
+from clawvm.server.access import Caller
 from clawvm.server.config import _trace_url
-from clawvm.server.inspector import timeline
+from clawvm.server.inspector import glance, timeline
+from clawvm.server.inspector import turns as turn_views
 from clawvm.server.inspector.chart import MOST_COLUMNS, chart
+from clawvm.server.inspector.points import Point
+from clawvm.server.inspector.sessions import open_session
 from clawvm.server.inspector.turns import _trace
 from clawvm.server.inspector.windows import MOST_CHARS
 from tests.support import dialects
@@ -24,7 +28,7 @@ from tests.support.waiting import wait_until
 
 SESSION = "../ann's <b>session</b>"
 TURNS = 56
-SESSION_ROUTES = ["overview", "pages", "request", "page", "memory", "versions"]
+SESSION_ROUTES = ["glance", "overview", "pages", "request", "page", "memory", "versions"]
 FIELDS = {"session": SESSION, "turn": 1, "scope": "session", "page": "plan"}
 
 
@@ -139,7 +143,7 @@ def test_the_chart_splits_each_turn_by_type_and_marks_repacks_and_faults(get, pr
 
 
 def test_a_long_chart_is_bounded_and_hides_no_peak_or_fault():
-    points = [timeline.Point(n, n, 900, 100, (), None, 0) for n in range(1, 10_001)]
+    points = [Point(n, n, 900, 100, (), None, 0) for n in range(1, 10_001)]
     points[4_320] = points[4_320]._replace(tokens=899)
     points[7_000] = points[7_000]._replace(faults=2)
     columns = chart(points, 1, 10**9)["columns"]
@@ -240,7 +244,7 @@ def test_the_index_follows_new_turns_erasures_and_a_reused_id(get, direct, name)
 def test_every_turn_is_rebuilt_from_checkpoints_with_and_without_a_layout(vm, monkeypatch):
     monkeypatch.setattr(timeline, "_LEAST_APART", 2)
     monkeypatch.setattr(timeline, "_MOST_APART", 5)
-    monkeypatch.setattr(timeline, "_COMMITS_PER_READ", 7)
+    monkeypatch.setattr(timeline, "COMMITS_PER_READ", 7)
     record(vm, "s", turns=20)
     ops, run = vm.session("s")._ops, vm._driver.run
     index = run(timeline.Timelines(vm._log).of(ops.scope, 10**6, {}))
@@ -248,6 +252,28 @@ def test_every_turn_is_rebuilt_from_checkpoints_with_and_without_a_layout(vm, mo
     for turn in range(1, 21):
         taken, transcript, _ = run(index.at(turn))
         assert (taken, transcript.blocks) == run(ops.layout_at(turn))
+
+
+def test_a_glance_reads_only_the_end_of_the_log_and_agrees_with_the_index(
+    prompts, direct, monkeypatch
+):
+    monkeypatch.setattr(glance, "_FAR_BEHIND", 50)
+    caller, run, timelines = (
+        Caller(direct, "read"),
+        direct._driver.run,
+        timeline.Timelines(direct._log),
+    )
+    between, starts = direct._log.between, []
+    monkeypatch.setattr(direct._log, "between", lambda *a: starts.append(a[1]) or between(*a))
+    quick = run(glance.glance(caller, timelines, SESSION, 10, None))
+    assert min(starts) > TURNS
+
+    opened = run(open_session(caller, timelines, SESSION))
+    assert quick.pop("sent") == run(turn_views.pages(opened, TURNS, "sent", 0))
+    whole = run(turn_views.overview(opened, None, 10, None))
+    del quick["turn"]["previous"]["fault"], whole["turn"]["previous"]["fault"]
+    assert whole == quick | {"repacks": whole["repacks"], "faults": whole["faults"]}
+    assert run(glance.glance(caller, timelines, SESSION, 10, None)) is None
 
 
 def test_only_so_many_indexes_are_kept(vm, monkeypatch):

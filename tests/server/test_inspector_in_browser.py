@@ -154,6 +154,22 @@ def test_a_turn_links_to_its_trace(page, site, redis_url, exporter):
     expect(page.get_by_role("link", name="Open trace")).to_have_attribute("href", address)
 
 
+def test_a_long_session_shows_its_latest_turn_before_it_is_indexed(page, site, redis_url):
+    with ClawVM(redis_url, NAMESPACE) as vm:
+        record(vm, "long", turns=520, functions=1)
+    held = []
+    page.route("**/inspector/overview*", lambda route: held.append(route))
+    with page.expect_request("**/inspector/overview*"):
+        page.goto(f"{site}/#session=long")
+    expect(page.locator(".title")).to_contain_text("reading the earlier turns")
+    expect(page.locator(".column")).to_have_count(200)
+    expect(link(page, "system")).to_be_visible()
+    page.get_by_role("slider").focus()
+    held[0].continue_()
+    expect(page.locator(".title")).to_contain_text("repacks")
+    expect(page.get_by_role("slider")).to_be_focused()
+
+
 def test_a_wrong_token_and_a_missing_session_are_explained(page, site):
     page.goto(f"{site}/#session=<i>absent")
     expect(page.get_by_role("alert")).to_contain_text("There is no session '<i>absent'")

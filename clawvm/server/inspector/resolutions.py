@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from clawvm.client.placements import Placements, Report, memory_row
+from clawvm.client.placements import Placements, Report, memory_row, parts_of_pages
 from clawvm.core.errors import InvalidInputError
 from clawvm.core.events import MessageAdded
 from clawvm.core.layout import Block
@@ -16,7 +16,7 @@ from clawvm.memory.contents import as_text
 from clawvm.resolutions.kinds import classify
 from clawvm.resolutions.shrink import Shrinker
 from clawvm.server.inspector.sessions import Opened
-from clawvm.server.inspector.timeline import Moment, pieces_by_page
+from clawvm.server.inspector.timeline import Moment
 from clawvm.server.inspector.windows import excerpt
 from clawvm.store.effects import Blocking, Op
 from clawvm.turn.forms import media_kinds
@@ -93,7 +93,11 @@ def _showing(blocks: Sequence[Block], page: str, resolution: Resolution) -> Bloc
     """The block that has the page at this resolution, cut down to that page."""
     number = message_number(page) or 0
     for block in reversed(blocks):
-        parts = pieces_by_page(block).get(page)
+        parts = [
+            part
+            for part in parts_of_pages(block)
+            if part.page == page and (block.stands_for_pages or part.revision)
+        ]
         if parts and parts[0].resolution == resolution:
             return block._replace(parts=tuple(parts))
         in_range = block.kind == "digest" and block.first <= number <= block.last

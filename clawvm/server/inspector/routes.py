@@ -12,6 +12,7 @@ from clawvm.core.pages import ScopeKind
 from clawvm.server.access import Reader
 from clawvm.server.config import Name
 from clawvm.server.inspector import memory, resolutions, sessions, shell, turns
+from clawvm.server.inspector.glance import glance
 from clawvm.server.inspector.timeline import Timelines
 from clawvm.server.parameters import Owner
 from clawvm.server.replies import Reply
@@ -53,6 +54,13 @@ async def list_sessions(
     caller: Reader, search: str = "", user: Owner = None, offset: Offset = 0
 ) -> Reply:
     return Reply(await caller.vm._driver.run(sessions.list_sessions(caller, search, user, offset)))
+
+
+@router.get("/glance")
+async def glance_at(request: Request, caller: Reader, session: Name, span: Count = 200) -> Reply:
+    state = request.app.state
+    looking = glance(caller, state.timelines, session, span, state.config.trace_url)
+    return Reply(await caller.vm._driver.run(looking))
 
 
 @router.get("/overview")

@@ -60,12 +60,13 @@ def reach_session(caller: Caller, id: str) -> Op[SessionOps]:
     return vm.session(id, user=caller.user or owner)._ops
 
 
-def open_session(caller: Caller, timelines: Timelines, id: str) -> Op[Opened]:
-    def tables(pages: Pages) -> tuple[int, Memories]:
-        return pages.draft.table.seq, {kind: each.table for kind, each in pages.memory.items()}
+def memories_of(pages: Pages) -> Memories:
+    return {kind: each.table for kind, each in pages.memory.items()}
 
+
+def open_session(caller: Caller, timelines: Timelines, id: str) -> Op[Opened]:
     ops = yield from reach_session(caller, id)
-    seq, memories = yield from ops.decide(tables)
+    seq, memories = yield from ops.decide(lambda pages: (pages.draft.table.seq, memories_of(pages)))
     timeline = yield from timelines.of(ops.scope, seq, memories)
     # The id may have been erased and taken by another user in between.
     ops.settings.require_owner(timeline.transcript)

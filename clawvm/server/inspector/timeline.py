@@ -5,38 +5,27 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections import OrderedDict, deque
 from dataclasses import replace
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
-from clawvm.client.placements import Memories, parts_of_pages, version_shown
+from clawvm.client.placements import Memories, parts_of_pages
 from clawvm.core.errors import InvalidInputError
 from clawvm.core.events import Commit, Rejection, TurnTaken, WriteRejected
-from clawvm.core.layout import Block, Load, Part
-from clawvm.core.pages import TYPE_OF_ROLE, PageType, Resolution, message_number
+from clawvm.core.layout import Load
+from clawvm.core.pages import Resolution
 from clawvm.core.transcript import Transcript
+from clawvm.server.inspector.points import Tally
 from clawvm.store.effects import Op
 from clawvm.store.keys import Keys, Scope
 from clawvm.store.log import Log
 from clawvm.store.replica import Cursor
 
 # Other requests are served between reads, so this bounds how long they wait.
-_COMMITS_PER_READ = 100
-SERIES = (*get_args(PageType), "other")
-"""What a turn's tokens are split by. The last is markers, framing and calibration."""
+COMMITS_PER_READ = 100
 # Commits between checkpoints.
 _LEAST_APART, _MOST_APART = 20, 200
 _MOST_REJECTIONS = 200
 _MOST_SCOPES = 32
 _MOST_ENTRIES = 100_000
-
-
-class Point(NamedTuple):
-    turn: int
-    seq: int
-    budget: int
-    tokens: int
-    by_type: tuple[int, ...]
-    repack: str | None
-    faults: int
 
 
 class Moment(NamedTuple):
@@ -54,13 +43,12 @@ class Timeline:
         self._log, self._keys = log, keys
         self.cursor: Cursor = (0, "")
         self.transcript = Transcript()
-        self.points: list[Point] = []
+        self._tally = Tally()
+        self.points = self._tally.points
         self.last_sent: dict[tuple[str, Resolution], int] = {}
         """The latest turn that laid a page out at each resolution below full."""
         self.rejections: deque[tuple[float, Rejection]] = deque(maxlen=_MOST_REJECTIONS)
         self._checkpoints: list[tuple[Cursor, Transcript]] = [(self.cursor, Transcript())]
-        self._sums = [(0,) * (len(SERIES) - 1)]
-        """Tokens by type in each prefix of the latest layout."""
 
     @property
     def entries(self) -> int:
@@ -70,7 +58,7 @@ class Timeline:
         """False if the log is no longer the one that was indexed."""
         while True:
             start = self.cursor
-            commits = yield from self._after(start, min(seq, start[0] + _COMMITS_PER_READ))
+            commits = yield from self._after(start, min(seq, start[0] + COMMITS_PER_READ))
             if commits is None:
                 return False
             # Another request may have indexed these meanwhile.
@@ -102,10 +90,12 @@ class Timeline:
 
     def _apply(self, commit: Commit, memories: Memories) -> None:
         self._checkpoint_before(commit)
+        self._tally.learn(commit.events)
         for event in commit.events:
             self.transcript.apply(event, commit.seq)
             if isinstance(event, TurnTaken):
-                self._add_turn(event, commit.seq, memories)
+                self._tally.add(event, commit.seq, memories)
+                self._note_smaller_forms(event)
             elif isinstance(event, WriteRejected):
                 self.rejections.append((commit.at, event.rejection))
         self.cursor = commit.seq, commit.id
@@ -120,40 +110,15 @@ class Timeline:
                 copy.turn, copy.blocks, copy.load = None, (), Load()
             self._checkpoints.append((self.cursor, copy))
 
-    def _add_turn(self, turn: TurnTaken, seq: int, memories: Memories) -> None:
-        del self._sums[turn.keep + 1 :]
+    def _note_smaller_forms(self, turn: TurnTaken) -> None:
         for block in turn.blocks:
-            sums = list(self._sums[-1])
-            for part in parts_of_pages(block):
-                if type_ := self._type_of(block, part, memories):
-                    sums[SERIES.index(type_)] += part.tokens
-            self._sums.append(tuple(sums))
-            for page, parts in pieces_by_page(block).items():
-                if parts[0].resolution != "full":
-                    self.last_sent[page, parts[0].resolution] = turn.turn
-        sums = list(self._sums[-1])
-        for slot in filter(None, (self.transcript.system, self.transcript.tools)):
-            sums[SERIES.index("bootstrap")] += slot.load.tokens
-        by_type = (*sums, max(0, turn.tokens - sum(sums)))
-        self.points.append(
-            Point(turn.turn, seq, turn.budget, turn.tokens, by_type, turn.repack, len(turn.faults))
-        )
-
-    def _type_of(self, block: Block, part: Part, memories: Memories) -> PageType | None:
-        if part.revision:
-            row, version = version_shown(part, memories)
-            return row.revisions[version - 1].type if version else None
-        page = None if block.kind in ("repair", "closing") else message_number(part.page)
-        return TYPE_OF_ROLE[self.transcript.row(page).role] if page else None
-
-
-def pieces_by_page(block: Block) -> dict[str, list[Part]]:
-    """What a block shows of each page, the fullest piece first."""
-    pieces: dict[str, list[Part]] = {}
-    for part in parts_of_pages(block):
-        if block.stands_for_pages or part.revision:
-            pieces.setdefault(part.page, []).append(part)
-    return pieces
+            # Backward, so that a page's first piece, which is its fullest, decides.
+            parts = reversed(parts_of_pages(block))
+            stands = block.stands_for_pages
+            fullest = {part.page: part.resolution for part in parts if stands or part.revision}
+            for shown in fullest.items():
+                if shown[1] != "full":
+                    self.last_sent[shown] = turn.turn
 
 
 class Timelines:
@@ -162,6 +127,10 @@ class Timelines:
     def __init__(self, log: Log) -> None:
         self._log = log
         self._cached: OrderedDict[Scope, Timeline] = OrderedDict()
+
+    def indexed(self, scope: Scope) -> int:
+        """How many of its commits."""
+        return self._cached[scope].cursor[0] if scope in self._cached else 0
 
     def of(self, scope: Scope, seq: int, memories: Memories) -> Op[Timeline]:
         """Up to `seq` at least. `memories` must have been read no earlier than that commit."""

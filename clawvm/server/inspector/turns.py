@@ -7,12 +7,14 @@ from collections.abc import Sequence
 from typing import Literal, get_args
 
 from clawvm.client.placements import Memories, Placements, Report
+from clawvm.client.session_ops import SessionOps
+from clawvm.core.events import Commit, TurnTaken
 from clawvm.core.pages import Resolution, message_number
 from clawvm.core.transcript import Transcript
 from clawvm.formats.base import Json
 from clawvm.server.inspector.chart import chart
+from clawvm.server.inspector.points import SERIES, Point
 from clawvm.server.inspector.sessions import Opened
-from clawvm.server.inspector.timeline import SERIES, Point
 from clawvm.server.inspector.windows import window
 from clawvm.store.effects import Op
 from clawvm.turn import past
@@ -26,39 +28,51 @@ _LEVELS = (None, *get_args(Resolution))
 
 def overview(session: Opened, turn: int | None, span: int, trace_url: str | None) -> Op[Report]:
     """With no turn, the latest."""
-    points, transcript = session.timeline.points, session.timeline.transcript
-    report: Report = {
-        "user": session.ops.settings.user,
-        "format": transcript.opened.format if transcript.opened else None,
-        "closed": transcript.closed,
-        "pages": len(transcript.branch),
-        "turns": len(points),
+    points = session.timeline.points
+    report = about(session.ops, session.timeline.transcript) | {
         "repacks": sum(bool(point.repack) for point in points),
         "faults": sum(point.faults for point in points),
     }
     if not points:
         return report | {"turn": None}
     taken, _, commit = yield from session.timeline.at(turn or len(points))
-    earlier, later = points[: taken.turn - 1][::-1], points[taken.turn :]
     return report | {
         "chart": chart(points, taken.turn, span),
-        "turn": {
-            "number": taken.turn,
-            "at": commit.at,
-            "budget": taken.budget,
-            "tokens": taken.tokens,
-            "growth": taken.tokens - (earlier[0].tokens if earlier else 0),
-            "by_type": dict(zip(SERIES, points[taken.turn - 1].by_type, strict=True)),
-            "cached_tokens": taken.cached,
-            "counter": taken.counter,
-            "repack": taken.repack,
-            "cache_break": taken.cache_break,
-            "faults": taken.faults,
-            "rejected": taken.rejected,
-            "trace": _trace(commit.traceparent, trace_url),
-            "previous": _nearest(earlier),
-            "next": _nearest(later),
-        },
+        "turn": figures(taken, commit, points, trace_url),
+    }
+
+
+def about(ops: SessionOps, transcript: Transcript) -> Report:
+    return {
+        "user": ops.settings.user,
+        "format": transcript.opened.format if transcript.opened else None,
+        "closed": transcript.closed,
+        "pages": len(transcript.branch),
+        "turns": transcript.turn.turn if transcript.turn else 0,
+    }
+
+
+def figures(
+    taken: TurnTaken, commit: Commit, points: Sequence[Point], trace_url: str | None
+) -> Report:
+    at = taken.turn - points[0].turn
+    earlier, later = points[:at][::-1], points[at + 1 :]
+    return {
+        "number": taken.turn,
+        "at": commit.at,
+        "budget": taken.budget,
+        "tokens": taken.tokens,
+        "growth": taken.tokens - (earlier[0].tokens if earlier else 0),
+        "by_type": dict(zip(SERIES, points[at].by_type, strict=True)),
+        "cached_tokens": taken.cached,
+        "counter": taken.counter,
+        "repack": taken.repack,
+        "cache_break": taken.cache_break,
+        "faults": taken.faults,
+        "rejected": taken.rejected,
+        "trace": _trace(commit.traceparent, trace_url),
+        "previous": _nearest(earlier),
+        "next": _nearest(later),
     }
 
 
@@ -70,18 +84,24 @@ def pages(session: Opened, turn: int, selection: Selection, offset: int) -> Op[R
         numbers, place = window(absent, offset, _ROWS_SHOWN)
         return place | {"items": list(map(now.message, numbers))}
     if selection == "sent":
-        rows = _rows(now, _sent(now), session.memories)
-    else:
-        before = (yield from session.timeline.at(turn - 1)).transcript if turn > 1 else Transcript()
-        rows = _changes(Placements(before), now, session.memories)
-    shown, place = window(rows, offset, _ROWS_SHOWN)
-    return place | {"items": shown}
+        return sent_pages(now, session.memories, offset)
+    before = (yield from session.timeline.at(turn - 1)).transcript if turn > 1 else Transcript()
+    return _some_of(_changes(Placements(before), now, session.memories), offset)
+
+
+def sent_pages(placed: Placements, memories: Memories, offset: int) -> Report:
+    return _some_of(_rows(placed, _sent(placed), memories), offset)
 
 
 def request(session: Opened, turn: int) -> Op[Json]:
     taken, transcript, _ = yield from session.timeline.at(turn)
     prompt = yield from session.read(lambda pages: past.prompt_of(pages, taken, transcript.blocks))
     return prompt.request
+
+
+def _some_of(rows: Sequence[Report], offset: int) -> Report:
+    shown, place = window(rows, offset, _ROWS_SHOWN)
+    return place | {"items": shown}
 
 
 def _sent(placed: Placements) -> set[int]:

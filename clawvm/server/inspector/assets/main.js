@@ -13,35 +13,38 @@ async function show() {
   const [signal, place] = [begin(), here()];
   const section = place.view === "memory" && !place.session ? "memory" : "sessions";
   main.setAttribute("aria-busy", true);
-  let content;
+  let shown = false;
+  function present(content) {
+    if (signal.aborted) return;
+    document.title = `${place.session ?? "Inspector"} · ClawVM`;
+    for (const link of document.querySelectorAll("header nav a")) {
+      link.setAttribute("aria-current", link.id === `to-${section}`);
+    }
+    showCaller();
+    replaceContent(content, shown);
+    main.setAttribute("aria-busy", false);
+    shown = true;
+  }
   try {
     caller ??= await get("caller");
     const view = place.session ? sessionView : section === "memory" ? memoryView : sessionsView;
-    content = await view(place, caller);
+    present(await view(place, caller, present));
   } catch (error) {
-    content = error instanceof Unauthenticated ? tokenForm() : failure(error);
+    present(error instanceof Unauthenticated ? tokenForm() : failure(error));
   }
-  if (signal.aborted) return;
-  document.title = `${place.session ?? "Inspector"} · ClawVM`;
-  for (const link of document.querySelectorAll("header nav a")) {
-    link.setAttribute("aria-current", link.id === `to-${section}`);
-  }
-  showCaller();
-  replaceContent(content);
-  main.setAttribute("aria-busy", false);
 }
 
 /** The focus stays on the control with the same id, or else goes to the start of what is new. */
-function replaceContent(content) {
+function replaceContent(content, again) {
   const focused = document.activeElement;
   main.replaceChildren(h("div", {}, content));
   const successor = focused.id && document.getElementById(focused.id);
   if (!successor) {
     const start = main.querySelector("[data-start]") ?? main.querySelector("h1");
-    start.focus();
+    start.focus({ preventScroll: again });
     return;
   }
-  successor.focus({ preventScroll: !successor.closest(".pager") });
+  successor.focus({ preventScroll: again || !successor.closest(".pager") });
   if (focused.type === "search") {
     // Typing may have gone on while the view loaded.
     successor.value = focused.value;

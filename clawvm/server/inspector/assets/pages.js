@@ -24,8 +24,8 @@ function origin({ role, tool, version, erased }) {
   return erased ? `${name} (erased)` : name;
 }
 
-export async function pagesTab({ session, turn, view, offset }) {
-  const found = await get("pages", { session, turn, show: view, offset });
+export async function pagesTab({ session, turn, view, offset }, known) {
+  const found = known ?? (await get("pages", { session, turn, show: view, offset }));
   const shift = (field, show) => ({ before, [field]: now }) => [
     before && before[field] !== now && [show(before[field]), dim(" → ")],
     show(now),

@@ -21,10 +21,18 @@ const TABS = {
   request: "Exact request",
 };
 
-export async function sessionView(place) {
-  const { session, view = "sent" } = place;
+export async function sessionView(place, _, showMeanwhile) {
   const span = Number(place.span ?? USUAL_SPAN);
-  const about = await get("overview", { session, turn: place.turn, span });
+  const { session, turn, view, page, offset } = place;
+  if (!(turn || view || page || offset)) {
+    const glance = await get("glance", { session, span });
+    if (glance) showMeanwhile(await draw(place, span, glance));
+  }
+  return draw(place, span, await get("overview", { session, turn, span }));
+}
+
+async function draw(place, span, about) {
+  const { view = "sent" } = place;
   if (view === "memory") {
     return [title(place, about), await memoryPanels(place, about.user)];
   }
@@ -47,7 +55,7 @@ export async function sessionView(place) {
       problems(about.turn),
       choices("Turn", "tabs", view, tabs),
       // A page may be newer than the turn. The chart stays, to go on from there.
-      await tab(at).catch((error) => empty(error.message)),
+      await tab(at, about.sent).catch((error) => empty(error.message)),
     ),
   ];
 }
@@ -56,7 +64,10 @@ function title({ session, view, turn, span }, about) {
   const facts = [
     about.user && `owner ${about.user}`,
     about.format,
-    ...["turn", "page", "repack", "fault"].map((noun) => counted(about[`${noun}s`], noun)),
+    ...["turn", "page", "repack", "fault"]
+      .filter((noun) => `${noun}s` in about)
+      .map((noun) => counted(about[`${noun}s`], noun)),
+    about.sent && "reading the earlier turns…",
     about.closed && "closed",
   ];
   return h(
