@@ -44,6 +44,9 @@ def create_app(config: Config) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
         exception_handlers=dict.fromkeys(problems.EXPECTED, problems.explain),
     )
+    # `FastAPIOffline` always adds a page for OAuth's redirect, and nothing here uses OAuth.
+    unused = app.swagger_ui_oauth2_redirect_url
+    app.router.routes[:] = [r for r in app.routes if getattr(r, "path", None) != unused]
     app.state.config, app.state.vm, app.state.metrics = config, vm, Metrics()
     app.add_middleware(Front, gate=Gate(config, vm), max_body_bytes=config.max_body_bytes)
     content = {problems.MEDIA_TYPE: {"schema": schemas.Problem.model_json_schema()}}

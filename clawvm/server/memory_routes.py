@@ -4,7 +4,7 @@
 
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from fastapi import APIRouter, Depends, Request
 
@@ -38,17 +38,30 @@ async def _of_session(caller: Reader, id: Id, user: Owner = None) -> AsyncMemory
     return open_session(caller, id, user).memory
 
 
-async def _write(
-    memory: AsyncMemory, key: str | None, op: str, page: str, status: int = 200, **arguments: Any
-) -> Reply:
-    async with memory.transaction(key) as transaction:
-        getattr(transaction, op)(page, **arguments)
-    assert transaction.receipt
-    return Reply(transaction.receipt, status, {"ETag": f'"{transaction.receipt.versions[page]}"'})
+class _PageWrite(NamedTuple):
+    """What every write to one page names."""
+
+    memory: AsyncMemory
+    page: str
+    key: str | None
+
+    async def commit(self, op: str, status: int = 200, **arguments: Any) -> Reply:
+        async with self.memory.transaction(self.key) as transaction:
+            getattr(transaction, op)(self.page, **arguments)
+        assert transaction.receipt
+        version = transaction.receipt.versions[self.page]
+        return Reply(transaction.receipt, status, {"ETag": f'"{version}"'})
 
 
 def _add_routes(scope: str, prefix: str, find: Callable[..., Awaitable[AsyncMemory]]) -> None:
     found = Depends(find)
+
+    async def page_write(
+        _: Agent, memory: Annotated[AsyncMemory, found], page: Id, key: Key
+    ) -> _PageWrite:
+        return _PageWrite(memory, page, key)
+
+    named = Depends(page_write)
 
     def route(
         method: str, path: str, name: str, model: Any, **options: Any
@@ -95,49 +108,33 @@ def _add_routes(scope: str, prefix: str, find: Callable[..., Awaitable[AsyncMemo
         return window.in_order(await memory.history(page), partial(caller.view_of, scope))
 
     @route("POST", "/{page}", "create", Receipt, status_code=201, dependencies=UNCONDITIONAL)
-    async def create(
-        _: Agent, memory: Annotated[AsyncMemory, found], page: Id, body: bodies.PageBody, key: Key
-    ) -> Reply:
+    async def create(write: Annotated[_PageWrite, named], body: bodies.PageBody) -> Reply:
         """Make a page that does not exist yet."""
-        return await _write(memory, key, "create", page, 201, **dict(body))
+        return await write.commit("create", 201, **dict(body))
 
     @route("POST", "/{page}/append", "append", Receipt, dependencies=UNCONDITIONAL)
-    async def append(
-        _: Agent, memory: Annotated[AsyncMemory, found], page: Id, body: bodies.AppendBody, key: Key
-    ) -> Reply:
+    async def append(write: Annotated[_PageWrite, named], body: bodies.AppendBody) -> Reply:
         """Add a line to a text page, or create it. Appends never conflict."""
-        return await _write(memory, key, "append", page, **dict(body))
+        return await write.commit("append", **dict(body))
 
     @route("POST", "/{page}/merge", "merge", Receipt)
     async def merge(
-        _: Agent,
-        memory: Annotated[AsyncMemory, found],
-        page: Id,
-        body: bodies.MergeBody,
-        key: Key,
-        version: Version,
+        write: Annotated[_PageWrite, named], body: bodies.MergeBody, version: Version
     ) -> Reply:
         """Add fields to an object page, or create it. Changing a field needs If-Match."""
-        return await _write(memory, key, "merge", page, version=version, **dict(body))
+        return await write.commit("merge", version=version, **dict(body))
 
     @route("PUT", "/{page}", "replace", Receipt)
     async def replace(
-        _: Agent,
-        memory: Annotated[AsyncMemory, found],
-        page: Id,
-        body: bodies.PageBody,
-        key: Key,
-        version: Version,
+        write: Annotated[_PageWrite, named], body: bodies.PageBody, version: Version
     ) -> Reply:
         """Overwrite a page. It needs If-Match."""
-        return await _write(memory, key, "replace", page, version=version, **dict(body))
+        return await write.commit("replace", version=version, **dict(body))
 
     @route("POST", "/{page}/archive", "archive", Receipt)
-    async def archive(
-        _: Agent, memory: Annotated[AsyncMemory, found], page: Id, key: Key, version: Version
-    ) -> Reply:
+    async def archive(write: Annotated[_PageWrite, named], version: Version) -> Reply:
         """Retire a page, keeping its history. It needs If-Match."""
-        return await _write(memory, key, "archive", page, version=version)
+        return await write.commit("archive", version=version)
 
     @route("DELETE", "/{page}", "erase", schemas.Erasure, dependencies=UNCONDITIONAL)
     async def erase(_: Admin, memory: Annotated[AsyncMemory, found], page: Id) -> Reply:

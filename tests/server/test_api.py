@@ -136,6 +136,7 @@ def test_floors_that_do_not_fit_are_named(service, name):
 
 
 def test_the_docs_page_needs_nothing_from_outside(service):
+    assert service("admin").get("/docs/oauth2-redirect").status_code == 404
     page = service().get("/docs").text
     assets = re.findall(r"""(?:src=|href=|url: )["']([^"']+)""", page)
     assert len(assets) >= 3

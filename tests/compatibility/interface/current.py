@@ -31,7 +31,7 @@ from tests.compatibility.interface.of_schemas import of_openapi, of_schema
 from tests.compatibility.interface.of_source import of_source
 
 ROOT = Path(__file__).parents[3]
-_PRIVATE_ROUTES = ("/inspector/", "/docs/")
+_PRIVATE_ROUTES = "/inspector/"
 _TUNED_VALUES = {"image", "resources"}
 
 
