@@ -42,11 +42,33 @@ def recorded_reply(transcript: Transcript, at: int) -> bytes:
     return json.dumps({"object": "chat.completion", "choices": [choice]}).encode()
 
 
-def stream_of(number: int) -> list[bytes]:
-    deltas = [{"role": "assistant"}, *({"content": f"{number}.{n} "} for n in range(PIECES)), {}]
+def stream_of(format: str, number: int) -> list[bytes]:
+    texts = [f"{number}.{n} " for n in range(PIECES)]
+    return (chat_stream if format == "openai" else anthropic_stream)(str(number), texts)
+
+
+def chat_stream(id: str, texts: Sequence[str]) -> list[bytes]:
+    deltas = [{"role": "assistant"}, *({"content": text} for text in texts), {}]
     choices = ({"index": 0, "delta": d, "finish_reason": None if d else "stop"} for d in deltas)
-    chunks = [json.dumps({"id": str(number), "choices": [choice]}) for choice in choices]
+    chunks = [json.dumps({"id": id, "choices": [choice]}) for choice in choices]
     return [f"data: {data}\n\n".encode() for data in (*chunks, "[DONE]")]
+
+
+def anthropic_stream(id: str, texts: Sequence[str]) -> list[bytes]:
+    def event(kind: str, **fields: object) -> bytes:
+        return f"event: {kind}\ndata: {json.dumps({'type': kind, **fields})}\n\n".encode()
+
+    usage = {"input_tokens": 20, "output_tokens": 1}
+    message = {"id": id, "type": "message", "role": "assistant", "content": [], "usage": usage}
+    deltas = ({"type": "text_delta", "text": text} for text in texts)
+    return [
+        event("message_start", message=message),
+        event("content_block_start", index=0, content_block={"type": "text", "text": ""}),
+        *(event("content_block_delta", index=0, delta=delta) for delta in deltas),
+        event("content_block_stop", index=0),
+        event("message_delta", delta={"stop_reason": "end_turn"}, usage={"output_tokens": PIECES}),
+        event("message_stop"),
+    ]
 
 
 def time_calls(
@@ -76,19 +98,19 @@ def time_calls(
         return interleaved(sides, len(ends)), len(unnamed)
 
 
-async def intact_streams(proxy: str) -> int:
+async def intact_streams(proxy: str, format: str) -> int:
     def data_of(stream: bytes) -> list[object]:
         lines = [line.removeprefix(b"data: ") for line in stream.split(b"\n") if line]
-        return [line if line == b"[DONE]" else json.loads(line) for line in lines]
+        return [json.loads(line) if line.startswith(b"{") else line for line in lines]
 
     async def is_intact(number: int) -> bool:
         messages = [{"role": "user", "content": f"Count for caller {number}."}]
         response = await client.post(
-            proxy + ROUTES["openai"],
+            proxy + ROUTES[format],
             json={"model": "instant", "messages": messages, "stream": True},
-            headers={HEADER: f"stream-{number}"},
+            headers={HEADER: f"{format}-{number}"},
         )
-        return data_of(response.content) == data_of(b"".join(stream_of(number)))
+        return data_of(response.content) == data_of(b"".join(stream_of(format, number)))
 
     limits = httpx.Limits(max_connections=None)
     async with httpx.AsyncClient(trust_env=False, timeout=60, limits=limits) as client:
@@ -99,12 +121,15 @@ def run(url: str, transcripts: Sequence[Transcript]) -> dict[str, Any]:
     transcripts = [as_a_client_has_it(t) for t in transcripts if t.format in ROUTES]
     if not transcripts:
         raise InvalidInputError("proxy_overhead needs a chat or an Anthropic transcript.")
-    replies: dict[str, bytes | list[bytes]] = {f"stream-{n}": stream_of(n) for n in range(STREAMS)}
+    replies: dict[str, bytes | list[bytes]] = {
+        f"{format}-{n}": stream_of(format, n) for format in ROUTES for n in range(STREAMS)
+    }
     for number, transcript in enumerate(transcripts):
         for end in request_ends(transcript):
             replies[f"{number}-{end}"] = recorded_reply(transcript, end)
 
     times: dict[str, list[float]] = {}
+    streams: dict[str, float] = {}
     sessions = 0
     with instant_upstream(replies, STREAMS) as upstream, ClawVM(url, "proxy-library") as vm:
         flags = ("--upstream", f"{upstream}/v1", "--budget", BUDGET)
@@ -115,9 +140,10 @@ def run(url: str, transcripts: Sequence[Transcript]) -> dict[str, Any]:
                 sessions += started
                 for side, values in measured.items():
                     times.setdefault(side, []).extend(values)
-            start = time.perf_counter()
-            intact = asyncio.run(intact_streams(proxy.url))
-            seconds = time.perf_counter() - start
+            for format in ROUTES:
+                start = time.perf_counter()
+                streams[f"{format}_streams_intact"] = asyncio.run(intact_streams(proxy.url, format))
+                streams[f"{format}_streams_seconds"] = round(time.perf_counter() - start, 2)
 
     median = {side: statistics.median(values) for side, values in times.items()}
     base = median["direct"] + median["library"]
@@ -130,6 +156,5 @@ def run(url: str, transcripts: Sequence[Transcript]) -> dict[str, Any]:
         "transcripts": len(transcripts),
         "unnamed_sessions": sessions,
         "streams": STREAMS,
-        "streams_intact": intact,
-        "streams_seconds": round(seconds, 2),
+        **streams,
     }
