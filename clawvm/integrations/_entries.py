@@ -8,7 +8,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
+from weakref import ref
 
 from pydantic_core import to_jsonable_python
 
@@ -31,18 +33,20 @@ class Piece(NamedTuple):
     edited: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Entry:
     """One message of the OpenAI format."""
 
     role: Role
     pieces: Sequence[Piece]
-    native: Any = None
-    """The framework's object. None for what ClawVM added."""
+    source: ref[Any] | None = None
+    """The framework's message. None for what ClawVM added."""
     answers: str | None = None
     failed: bool = False
     aside: bool = False
     """It has the user's role, but must not take the floor of the user's request."""
+    part: Any = None
+    """Which part of that message it is, if the framework's messages hold several."""
     edited: bool = False
     lost_reasoning: bool = False
     """OpenAI refuses an item that keeps its id but not the reasoning that came before it."""
@@ -51,9 +55,14 @@ class Entry:
         return [piece.value for piece in self.pieces if piece.kind == kind]
 
     @property
+    def native(self) -> Any:
+        return self.source() if self.source else None
+
+    @property
     def text(self) -> str:
         return "\n".join(self.values("text"))
 
+    @cached_property
     def message(self) -> Json:
         message = _FORMAT.bare(View(self.role, self.text, tuple(self.values("call")), self.answers))
         if self.values("block"):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from typing import Any
+from weakref import ref
 
 from langchain_core.messages import (
     AIMessage,
@@ -15,6 +16,7 @@ from langchain_core.messages import (
 from clawvm.core.pages import Role
 from clawvm.core.texts import to_json
 from clawvm.formats.base import Call, Json
+from clawvm.integrations._conversions import Conversions
 from clawvm.integrations._entries import Entry, Piece, jsonable, media_block, thinking_block
 from clawvm.resolutions.lines import parse_arguments
 
@@ -26,16 +28,19 @@ _MEDIA_BLOCKS = ("image", "audio", "video", "file", "document", "media")
 _CHAT_ROLES: dict[str, Role] = {"system": "system", "developer": "system", "assistant": "assistant"}
 
 
-def to_entry(message: BaseMessage) -> Entry:
-    content = message.content
+def _entry(message: BaseMessage) -> Entry:
+    content, source = message.content, ref(message)
     blocks = content if isinstance(content, list) else [content] if content else []
     if isinstance(message, AIMessage):
-        return Entry("assistant", _reply_pieces(message, blocks), message)
+        return Entry("assistant", _reply_pieces(message, blocks), source)
     pieces = [_piece(block) for block in blocks]
     if isinstance(message, ToolMessage):
-        return Entry("tool", pieces, message, message.tool_call_id, message.status == "error")
+        return Entry("tool", pieces, source, message.tool_call_id, message.status == "error")
     role = "system" if isinstance(message, SystemMessage) else getattr(message, "role", "")
-    return Entry(_CHAT_ROLES.get(role, "user"), pieces, message)
+    return Entry(_CHAT_ROLES.get(role, "user"), pieces, source)
+
+
+to_entries = Conversions[BaseMessage](lambda message: [_entry(message)]).entries
 
 
 def to_message(entry: Entry) -> BaseMessage:

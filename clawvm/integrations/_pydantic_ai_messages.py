@@ -1,22 +1,25 @@
 """Pydantic AI's messages as entries, and back.
 
-A response is one entry. A request is one for each part, whose `native` is the request and the part.
+A response is one entry. A request is one for each part.
 """
 
 from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import count, groupby
 from typing import Any
+from weakref import ref
 
 from pydantic_ai import messages as ai
 
 from clawvm.core.pages import Role
 from clawvm.core.texts import to_json
 from clawvm.formats.base import Call, Json
+from clawvm.integrations._conversions import Conversions
 from clawvm.integrations._entries import Entry, Piece, jsonable, media_block, thinking_block
 
 _REDACTED = ("redacted_thinking", "redacted_content")
@@ -25,15 +28,22 @@ _ESCAPE = re.compile(r'\\(?:["\\bfnrt]|u00[01][0-9a-f])')
 _CLAUDE_PROVIDERS = ("anthropic", "bedrock")
 
 
+def _entries(message: ai.ModelMessage) -> list[Entry]:
+    if isinstance(message, ai.ModelResponse):
+        pieces = [_reply_piece(part, message) for part in message.parts]
+        return [Entry("assistant", pieces, ref(message))]
+    return [_request_entry(ref(message), part) for part in message.parts]
+
+
+_CONVERSIONS = Conversions(_entries)
+
+
 def to_entries(messages: Sequence[ai.ModelMessage]) -> list[Entry]:
-    entries, numbers = [], count(1)
-    for message in messages:
-        if isinstance(message, ai.ModelResponse):
-            pieces = [_reply_piece(part, message) for part in message.parts]
-            entries.append(Entry("assistant", pieces, message))
-        else:
-            entries += [_request_entry(message, part, numbers) for part in message.parts]
-    return entries
+    numbers = count(1)
+    return [
+        entry if entry.pieces or entry.role != "system" else _change(entry, next(numbers))
+        for entry in _CONVERSIONS.entries(messages)
+    ]
 
 
 def to_messages(entries: Sequence[Entry]) -> list[ai.ModelMessage]:
@@ -47,23 +57,24 @@ def to_messages(entries: Sequence[Entry]) -> list[ai.ModelMessage]:
             names = {call.id: call.name for call in members[-1].values("call")}
             continue
         parts = [_request_part(entry, names) for entry in members]
-        request = members[0].native[0] if members[0].native else ai.ModelRequest([])
+        request = members[0].native or ai.ModelRequest([])
         whole = list(map(id, parts)) == list(map(id, request.parts))
         messages.append(request if whole else replace(request, parts=parts))
     return messages
 
 
 def _owner(entry: Entry) -> int | None:
-    return None if entry.role == "assistant" else id(entry.native and entry.native[0])
+    return None if entry.role == "assistant" else id(entry.native)
 
 
-def _request_entry(request: ai.ModelRequest, part: Any, numbers: Iterator[int]) -> Entry:
-    native = request, part
+def _request_entry(source: ref[ai.ModelRequest], part: Any) -> Entry:
+    entry = partial(Entry, source=source, part=part)
     if isinstance(part, ai.ToolReturnPart):
         pieces = _content([part.model_response_str(), *part.files])
-        return Entry("tool", pieces, native, part.tool_call_id, part.outcome != "success")
+        return entry("tool", pieces, answers=part.tool_call_id, failed=part.outcome != "success")
     if part.part_kind == "retry-prompt" and part.tool_name:
-        return Entry("tool", _content(part.model_response()), native, part.tool_call_id, True)
+        pieces = _content(part.model_response())
+        return entry("tool", pieces, answers=part.tool_call_id, failed=True)
     role: Role = "user"
     content: Any
     if isinstance(
@@ -75,16 +86,22 @@ def _request_entry(request: ai.ModelRequest, part: Any, numbers: Iterator[int]) 
     elif hasattr(part, "model_response"):
         content = part.model_response()
     else:
-        # A change of tools, settings or instructions, which holds for the rest of the history.
-        # The number makes each one distinct, and so pinned.
-        said = part.render() if isinstance(part, ai.InstructionDeltaPart) else ""
-        role, content = "system", f"[{part.part_kind} {next(numbers)}]{said}"
+        return entry("system", ())  # For `_change` to word, once its place is known.
     # An instruction for one request would fill the budget if it were pinned.
     instructs = isinstance(part, ai.SystemPromptPart | ai.InstructionCapabilityPart)
     if instructs and part.scope == "conversation":
         role = "system"
     aside = role == "user" and not isinstance(part, ai.UserPromptPart | ai.SpeechPart)
-    return Entry(role, _content(content), native, aside=aside)
+    return entry(role, _content(content), aside=aside)
+
+
+def _change(entry: Entry, number: int) -> Entry:
+    """A change of tools, settings or instructions, which holds for the rest of the history.
+
+    The number makes each one distinct, and so pinned.
+    """
+    said = entry.part.render() if isinstance(entry.part, ai.InstructionDeltaPart) else ""
+    return replace(entry, pieces=_content(f"[{entry.part.part_kind} {number}]{said}"))
 
 
 def _content(content: Any) -> list[Piece]:
@@ -128,7 +145,7 @@ def _reply_piece(part: ai.ModelResponsePart, response: ai.ModelResponse) -> Piec
 
 
 def _request_part(entry: Entry, names: dict[str | None, str]) -> Any:
-    part = entry.native[1] if entry.native else None
+    part = entry.part
     if not entry.edited:
         return part
     media = [p.native for p in entry.pieces if p.kind == "block"]

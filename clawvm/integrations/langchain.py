@@ -33,7 +33,7 @@ with needs_extra("langchain", "This adapter"):
     from langgraph.runtime import Runtime, get_runtime
     from langgraph.types import Command
 
-    from clawvm.integrations._langchain_messages import to_entry, to_message
+    from clawvm.integrations._langchain_messages import to_entries, to_message
 
 __all__ = ["ClawVMMiddleware"]
 
@@ -124,7 +124,7 @@ class ClawVMMiddleware(AgentMiddleware[Any, Any, Any]):
     def _may_reuse(self, request: ToolCallRequest) -> bool:
         name, arguments = request.tool_call["name"], request.tool_call["args"]
         return name in self._binding.reusable and not failed_last_time(
-            [to_entry(message) for message in _messages(request.state)], name, arguments
+            to_entries(_messages(request.state)), name, arguments
         )
 
     def _tool(self, spec: ToolSpec) -> BaseTool:
@@ -158,7 +158,8 @@ class _ModelCall:
         self._request, self._attempts = request, 0
         self._run: str | None = None
         system = [request.system_message] if request.system_message else []
-        self._entries = [to_entry(message) for message in (*system, *request.messages)]
+        self._messages = [*system, *request.messages]  # Entries do not keep them alive.
+        self._entries = to_entries(self._messages)
         # `assemble` adds the memory tools to the count.
         tools = [tool for tool in request.tools if all(tool is not t for t in middleware.tools)]
         self._tools = [
@@ -176,7 +177,7 @@ class _ModelCall:
 
     def assemble(self, session: Session) -> Prompt:
         self._attempts += 1
-        return session.assemble([entry.message() for entry in self._entries], tools=self._tools)
+        return session.assemble([entry.message for entry in self._entries], tools=self._tools)
 
     def fitted(self, prompt: Prompt) -> _Request:
         messages: list[Any] = [to_message(each) for each in restore(self._entries, prompt.messages)]

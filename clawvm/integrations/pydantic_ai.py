@@ -84,14 +84,15 @@ class ClawVMCapability(AbstractCapability[Any]):
         text = _instructions(parameters)
         # Instructions travel beside the messages: they are counted here, and sent as they are.
         instructions = [Entry("system", [Piece("text", text)])] if text else []
-        entries = [*instructions, *to_entries(request_context.messages)]
+        messages = list(request_context.messages)  # Entries do not keep them alive.
+        entries = [*instructions, *to_entries(messages)]
         tools = self._schemas(parameters)
         prompt = await self._open(ctx).arun(
-            lambda session: session.assemble([entry.message() for entry in entries], tools=tools)
+            lambda session: session.assemble([entry.message for entry in entries], tools=tools)
         )
         fitted = to_messages(restore(entries, prompt.messages)[len(instructions) :])
         # A run without a prompt ends in a request that has no parts, and so no entries.
-        fitted += [m for m in request_context.messages[-1:] if m.kind == "request" and not m.parts]
+        fitted += [m for m in messages[-1:] if m.kind == "request" and not m.parts]
         return replace(request_context, messages=fitted)
 
     async def after_model_request(

@@ -12,6 +12,7 @@ from opentelemetry import trace
 from pydantic import BaseModel, Field
 
 from clawvm import AccessDeniedError, AsyncClawVM, ClawVM, InvalidInputError, ToolPolicy
+from clawvm.integrations._entries import Entry
 from tests.frameworks.script import ASK, BUDGET, Call, Script, assert_holds_log, log, reads
 
 ROOT = Path(__file__).parents[2]
@@ -91,6 +92,21 @@ def test_parallel_reads_share_the_room_and_go_out_as_they_were_returned(Harness,
     sent = results(script.requests[-1].messages)[-4:]
     assert sent == results(harness.history())[-4:]
     assert all(f"log {number} line 0" in text for number, text in enumerate(sent))
+
+
+def test_a_long_run_converts_old_messages_again_only_if_they_are_edited(Harness, vm, monkeypatch):
+    converted, convert = [], Entry.message.func
+    monkeypatch.setattr(Entry.message, "func", lambda e: converted.append(e.text) or convert(e))
+
+    def redact() -> str:
+        """Edit the history in place."""
+        Harness.overwrite_first_result(script.requests[-1].native, "Redacted.")
+        return "Done."
+
+    script = Script([*reads(0, 6), [Call("redact", {})]])
+    Harness(script, Harness.adapter(vm, budget=32_000), [redact]).run(ASK)
+    assert converted.count(log(0)) <= 2
+    assert results(vm.session("chat").history())[:2] == ["Redacted.", log(1)]
 
 
 def test_one_agent_serves_many_users(Harness, vm):

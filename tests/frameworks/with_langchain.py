@@ -89,6 +89,10 @@ class Harness:
     def context(runtime):
         return runtime.context
 
+    @staticmethod
+    def overwrite_first_result(messages, text):
+        next(message for message in messages if message.type == "tool").content = text
+
     def run(self, ask, conversation="chat", mode="sync", context=None):
         arguments = {"messages": [("user", ask)]}, {"configurable": {"thread_id": conversation}}
         if mode == "stream":

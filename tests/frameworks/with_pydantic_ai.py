@@ -97,6 +97,11 @@ class Harness:
     def context(ctx):
         return ctx.deps
 
+    @staticmethod
+    def overwrite_first_result(messages, text):
+        parts = (part for message in messages for part in message.parts)
+        next(part for part in parts if isinstance(part, ai.ToolReturnPart)).content = text
+
     def run(self, ask, conversation="chat", mode="sync", context=None):
         earlier = self.messages.get(conversation)
         options = {
