@@ -4,6 +4,7 @@ import sys
 
 from tests.compatibility.interface import facts
 from tests.compatibility.interface.current import current_listing
+from tests.support.redis_server import RedisServer
 
 
 def record(path, current):
@@ -14,4 +15,5 @@ def record(path, current):
 
 
 if __name__ == "__main__":
-    record(facts.RELEASED, current_listing())
+    with RedisServer() as server:
+        record(facts.RELEASED, current_listing(server.url))

@@ -12,9 +12,12 @@ import clawvm
 import clawvm.cli
 import clawvm_workers.cli
 from clawvm.client.transaction import Writer
+from clawvm.server.proxy import exchange
 from clawvm.server.proxy import routes as proxy_routes
 from clawvm.turn.tools import MEMORY_READ
 from tests.compatibility.interface import current, facts
+from tests.compatibility.interface.of_headers import of_headers
+from tests.compatibility.interface.of_reports import of_values
 from tests.compatibility.interface.of_schemas import of_openapi
 from tests.compatibility.interface.of_source import of_source
 from tests.compatibility.record_interface import record
@@ -24,8 +27,8 @@ def broken(before, after):
     return facts.breaks(facts.collect(before), facts.collect(after))
 
 
-def test_all_that_was_released_is_still_there():
-    released, now = facts.read(facts.RELEASED), current.current_listing()
+def test_all_that_was_released_is_still_there(redis_url):
+    released, now = facts.read(facts.RELEASED), current.current_listing(redis_url)
     assert released and facts.breaks(released, now) == []
     unrecorded = [thing for thing in now if not now[thing] <= released.get(thing, set())]
     assert unrecorded == [], "If it is meant to be public for good, run `make record-interface`."
@@ -94,6 +97,33 @@ def test_a_lost_variable_header_or_code_fails():
         "header x-clawvm-user is gone",
         "variable CLAWVM_HOME is gone",
     ]
+
+
+def test_a_header_that_is_no_longer_read_fails(monkeypatch, redis_url):
+    monkeypatch.setattr(exchange, "_header", lambda request, name: None)
+    found = facts.breaks(facts.read(facts.RELEASED), facts.collect(of_headers(redis_url)))
+    assert "header x-clawvm-session no longer: is read" in found
+    assert "header x-clawvm-token no longer: is read" not in found
+
+
+def test_a_field_that_a_report_or_one_of_its_rows_loses_fails():
+    before = {"ok": True, "pages": [{"page": "a", "why": ""}], "skipped": {"a.md": ""}}
+    after = {"pages": [{"page": "a", "why": ""}, {"page": "b"}], "skipped": {}, "new": 1}
+    assert broken(of_values("r", [before]), of_values("r", [after])) == [
+        "r no longer: has ok",
+        "r > pages > each no longer: has why",
+    ]
+
+
+def test_every_command_with_a_json_report_has_its_fields_listed():
+    released = facts.read(facts.RELEASED)
+    wanted = [name for name, known in released.items() if "takes --json as a switch" in known]
+    reports = [
+        name.replace("report", "command", 1) + " "
+        for name in released
+        if name.startswith("report ")
+    ]
+    assert wanted and all(any(each.startswith(f"{name} ") for each in reports) for name in wanted)
 
 
 def test_a_lost_proxy_route_or_tool_argument_fails(monkeypatch):

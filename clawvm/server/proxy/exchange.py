@@ -55,8 +55,8 @@ class Exchange:
         self._stream = dialect.stream(body, self._ours, dialect.wants_json(body))
         self._streaming = False
         self._calls = count()
-        name, user = (_header(request, f"x-clawvm-{field}") for field in ("session", "user"))
-        user = caller.acting_for(user)
+        name = _header(request, "x-clawvm-session")
+        user = caller.acting_for(_header(request, "x-clawvm-user"))
 
         def open_session(id: str) -> SessionOps:
             ops = caller.vm.session(

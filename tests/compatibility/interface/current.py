@@ -26,7 +26,9 @@ from clawvm.server.proxy.settings import Upstream
 from clawvm.turn.tools import OWN_TOOLS
 from tests.compatibility.interface.facts import collect
 from tests.compatibility.interface.of_commands import of_app
+from tests.compatibility.interface.of_headers import of_headers
 from tests.compatibility.interface.of_python import of_module
+from tests.compatibility.interface.of_reports import of_reports
 from tests.compatibility.interface.of_schemas import of_openapi, of_schema
 from tests.compatibility.interface.of_source import of_source
 
@@ -35,9 +37,12 @@ _PRIVATE_ROUTES = "/inspector/"
 _TUNED_VALUES = {"image", "resources"}
 
 
-def current_listing():
+def current_listing(url):
+    """Reports and headers are seen by using them, with the Redis at `url`."""
     parts = (python_facts(), command_facts(), service_facts(), tool_facts(), chart_facts())
-    return collect(chain(*parts, constant_facts(), package_facts()))
+    return collect(
+        chain(*parts, constant_facts(), package_facts(), of_reports(url), of_headers(url))
+    )
 
 
 def python_facts():
