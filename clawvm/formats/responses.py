@@ -41,6 +41,9 @@ class OpenAIResponses(Format):
             common.check_role(message, _ROLES)
             need("content" in message or kind != "message", "it has no content")
             common.check_content(message.get("content"), TEXT_TYPES)
+            blocks = common.blocks_of(message.get("content"))
+            foreign = any(block["type"] in ("tool_use", "tool_result") for block in blocks)
+            need(not foreign, "it is in Anthropic's format, not a Responses item")
         elif kind == "item_reference":
             need(is_name(message.get("id")), "it has no type and no role")
         elif field := items.id_field(message) or (

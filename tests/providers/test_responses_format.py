@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from clawvm import InvalidInputError
 from tests.providers.agents import ASK, RULE, as_json
 from tests.support.contract import answered_calls, text_of
 from tests.support.dialects import DIALECTS
@@ -16,6 +17,8 @@ from tests.support.providers.blocks import (
     function_output,
     output_message,
     reasoning,
+    said,
+    tool_use,
 )
 from tests.support.providers.responses import kind_of
 
@@ -130,6 +133,12 @@ def test_a_kept_prompt_that_ends_in_a_shrunk_reply_can_be_continued(vm):
     more = [function_call("a"), function_output("a")]
     session.assemble(session.assemble(history).messages + more)
     assert session.history() == history + more
+
+
+def test_anthropics_tool_calls_are_refused_and_not_sent_on_as_content(vm):
+    history = [user(ASK), said("assistant", tool_use("a"))]
+    with pytest.raises(InvalidInputError, match=r"Message 1 .* Anthropic's format"):
+        vm.session("s", format="responses").assemble(history)
 
 
 def test_server_tools_and_unknown_items_pass_through_or_leave_whole(assemble):
