@@ -2,6 +2,7 @@
 
 import json
 
+import anthropic
 import pytest
 
 from tests.proxy.chats import (
@@ -105,6 +106,39 @@ def test_a_model_that_only_ever_reads_is_stopped(chat, endpoint):
     endpoint.model = in_order("Done.")
     chat.say("Just answer.")
     assert chat.text == "Done." and not endpoint.refusals
+
+
+@each_provider
+def test_a_client_that_requires_a_call_gets_one_from_the_last_round(chat, endpoint, provider):
+    def model(request):
+        if "none" in str(request.body["tool_choice"]):
+            return "No call."
+        return Reply(calls=[read() if "memory_read" in tool_names(request) else OWN])
+
+    endpoint.model = model
+    chat.say(tool_choice="required" if provider == "openai" else {"type": "any"})
+    assert len(endpoint.requests) == MOST_ROUNDS
+    assert [call.name for call in chat.calls] == ["read_file"]
+
+
+@each_mode
+@pytest.mark.parametrize("provider", ["anthropic"])
+def test_anthropics_tool_runner_keeps_its_history(new_chat, endpoint, stream):
+    """Left to itself, it has the provider hold the history, and sends only what is new."""
+
+    @anthropic.beta_tool
+    def read_file(path: str) -> str:
+        """Read a file."""
+        return f"Text of {path}."
+
+    endpoint.model = in_order(Reply(calls=[read(id="r1"), OWN]), "Done.")
+    chat = new_chat().add(ASK)
+    request = chat.options | {"messages": chat.messages, "tools": [read_file], "stream": stream}
+    assert chat.client.beta.messages.tool_runner(**request).until_done().content[0].text == "Done."
+    last = endpoint.requests[-1]
+    assert "thread" not in last.body and "read_file" in tool_names(last)
+    results = results_in(last)
+    assert ASK in results.pop("r1") and list(results.values()) == ["Text of a."]
 
 
 @each_provider

@@ -87,8 +87,10 @@ def test_several_choices_pass_and_get_no_memory_tools(chat, endpoint):
         ([calling("memory_", id="r1", index=0), calling("read", READ, index=0)], {"index": 1}),
         ([calling("memory_read", id="r1"), calling(arguments=READ)], {}),
         ([calling("memory_read", READ, "r1", index=0)], {"index": 0}),
+        ([calling("memory_read", part, "r1") for part in (READ[:4], READ[4:])], {}),
+        ([calling("memory_read", {"page": "m1"}, "r1")], {}),
     ],
-    ids=["name in pieces", "no index", "one index for all"],
+    ids=["name in pieces", "no index", "one index for all", "name repeated", "object arguments"],
 )
 def test_calls_are_told_apart_however_they_are_streamed(chat, endpoint, calls, index):
     own = calling("read_file", '{"path": "a"}', "own", **index)
@@ -148,6 +150,26 @@ def test_a_call_without_arguments_whose_name_begins_like_ours_is_not_lost(chat, 
     response = chat.add(ASK).post()
     assert_one_stream("openai", events_of(response))
     assert '"memory"' in response.text
+
+
+@streamed
+def test_a_waiting_call_is_sent_though_the_stream_gives_no_finish_reason(chat, endpoint):
+    endpoint.model = in_order(Reply(events=[OPENING, calling("memory", id="own", index=0), DONE]))
+    assert '"memory"' in chat.add(ASK).post().text
+
+
+@streamed
+def test_usage_in_a_choice_after_the_last_covers_every_round(chat, endpoint):
+    usage = {"prompt_tokens": 100, "completion_tokens": 1, "total_tokens": 101}
+    empty = {"index": 0, "delta": {"content": ""}, "finish_reason": None}
+    closing = [event({"id": "c", "choices": [empty], "usage": usage}), DONE]
+    endpoint.model = in_order(
+        Reply(events=[OPENING, calling("memory_read", READ, "r1"), chunk({}, "stop"), *closing]),
+        Reply(events=[OPENING, chunk({"content": "Found."}), chunk({}, "stop"), *closing]),
+    )
+    *chunks, _ = events_of(chat.add(ASK).post({"stream_options": {"include_usage": True}}))
+    assert [c["usage"]["total_tokens"] for c in chunks if c.get("usage")] == [202]
+    assert [c["choices"][0]["finish_reason"] for c in chunks[-2:]] == ["stop", None]
 
 
 @streamed

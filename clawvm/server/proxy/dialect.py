@@ -63,6 +63,10 @@ class Dialect(ABC):
         return True
 
     @abstractmethod
+    def requires_call(self, body: Json) -> bool:
+        """Whether `tool_choice` forbids a reply without a call."""
+
+    @abstractmethod
     def wants_json(self, body: Json) -> bool:
         """Whether the reply's text must be one JSON value."""
 

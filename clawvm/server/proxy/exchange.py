@@ -96,7 +96,7 @@ class Exchange:
         answers: list[Json] = []
         while True:
             last_round = len(answers) + 1 == MOST_ROUNDS
-            received = await self._ask({"tool_choice": dialect.no_tools} if last_round else {})
+            received = await self._ask(self._last_round() if last_round else {})
             if (answer := received.answer) is None:
                 return self._failure(received), None
             try:
@@ -117,6 +117,12 @@ class Exchange:
                 body = received.body if whole is received.answer else wire.encode(whole)
                 body = self._stream.ending(whole) if self._streaming else body
                 return received._replace(body=body), dialect.reply(whole)
+
+    def _last_round(self) -> Json:
+        """The changes to a request that keep the model from calling our tools."""
+        if self._dialect.requires_call(self._body) and self._body.get("tools"):
+            return {"tools": self._body["tools"]}
+        return {"tool_choice": self._dialect.no_tools}
 
     async def _ask(self, changes: Json) -> _Received:
         """One round. A refusal that another layout would mend is tried again."""

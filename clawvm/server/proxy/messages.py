@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Collection, Sequence
 
+from clawvm.core.errors import InvalidInputError
 from clawvm.formats.base import MARK, Json
 from clawvm.formats.content import without
 from clawvm.resolutions.lines import parse_arguments
@@ -99,12 +100,22 @@ class Messages(Dialect):
         return base.rstrip("/").removesuffix("/v1") + path
 
     def prepared(self, body: Json) -> Json:
-        """A mark on the request is one on its last message, and must count among the four."""
+        if body.get("thread"):
+            raise InvalidInputError(
+                "A thread that the provider holds cannot be fitted. Send the whole history, "
+                "without thread.",
+                code="THREAD_UNSUPPORTED",
+            )
+        # A mark on the request is one on its last message, and must count among the four.
         messages = body["messages"]
         if not body.get(MARK) or not isinstance(messages[-1], dict):
             return body
         marked = [*messages[:-1], messages[-1] | {MARK: body[MARK]}]
         return without(body, MARK) | {"messages": marked}
+
+    def requires_call(self, body: Json) -> bool:
+        choice = body.get("tool_choice")
+        return isinstance(choice, dict) and choice.get("type") == "any"
 
     def wants_json(self, body: Json) -> bool:
         config = body.get("output_config")
@@ -131,7 +142,11 @@ class Messages(Dialect):
     def error(self, status: int, code: str, message: str) -> Json:
         kind = _ERROR_TYPES.get(status, "api_error" if status >= 500 else "invalid_request_error")
         opening = "prompt is too long: " if code == "BUDGET_EXCEEDED" else ""
-        return {"type": "error", "error": {"type": kind, "message": opening + message}}
+        error: Json = {"type": kind, "message": opening + message}
+        if code == "THREAD_UNSUPPORTED":
+            # On this, the SDK's tool runner asks again with its whole history.
+            error["details"] = {"error_code": "thread_unsupported_request"}
+        return {"type": "error", "error": error}
 
     def error_event(self, error: Json) -> bytes:
         return wire.event(error, "error")
