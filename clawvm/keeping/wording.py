@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from clawvm.core.pages import Resolution, message_id
 from clawvm.keeping.kept import Kept
-from clawvm.resolutions.notes import Passage
+from clawvm.resolutions.notes import Passage, after_label
 
 
 class Piece(NamedTuple):
@@ -17,6 +17,7 @@ class Piece(NamedTuple):
     uncounted: str
     """The part of the text that `tokens` leaves out."""
     tokens: int = 0
+    """From the notes. It holds only for a counter that `adds_up`."""
 
 
 def pieces(kept: Kept) -> Iterator[Piece]:
@@ -24,25 +25,28 @@ def pieces(kept: Kept) -> Iterator[Piece]:
     if gist := kept.gist:
         again = f"; run again in {message_id(kept.run_again_in)}" if kept.run_again_in else ""
         label = f"[{message_id(kept.page)} {kept.notes.title}{again}]"
-        text = f"{label} {gist.text}" + ("" if gist.text.endswith("\n") else "\n")
-        yield Piece(gist.resolution, text, text)
+        yield Piece(gist.resolution, label + after_label(gist.text), label, gist.tokens)
     if kept.passages:
         yield _passages(kept)
     if kept.names:
-        text = _names(kept)
-        yield Piece("structured", text, text)
+        label = "Also" if kept.has_text else f"[{message_id(kept.page)} {kept.notes.brief}]"
+        yield _values(kept, label) if kept.notes.kind == "json" else _mentions(kept, label)
 
 
-def _names(kept: Kept) -> str:
-    notes = kept.notes
-    label = "Also" if kept.has_text else f"[{message_id(kept.page)} {notes.brief}]"
-    if notes.kind != "json":
-        return f"{label} mentions {', '.join(notes.keys.get(n, n) for n in sorted(kept.names))}\n"
+def _mentions(kept: Kept, label: str) -> Piece:
+    notes, names = kept.notes, sorted(kept.names)
+    shown = list(map(notes.keys.get, names, names))
+    text, frame = f"{label} mentions {', '.join(shown)}\n", f"{label} mentions {shown[-1]}\n"
+    return Piece("structured", text, frame, sum(map(notes.names.__getitem__, names[:-1])))
+
+
+def _values(kept: Kept, label: str) -> Piece:
     values = defaultdict(list)
     for name in sorted(kept.names):
-        values[notes.keys[name]].append(name)
+        values[kept.notes.keys[name]].append(name)
     pairs = (f"{key}: {' '.join(names)}" for key, names in values.items())
-    return f"{label} {'; '.join(pairs)}\n"
+    text = f"{label} {'; '.join(pairs)}\n"
+    return Piece("structured", text, text)
 
 
 def _passages(kept: Kept) -> Piece:

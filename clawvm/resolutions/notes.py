@@ -38,6 +38,7 @@ class Gist(NamedTuple):
     resolution: Resolution
     text: str
     tokens: int
+    """Of the text `after_label`."""
     names: Sequence[str]
 
 
@@ -67,7 +68,7 @@ class Notes(NamedTuple):
     """From the smallest up."""
     passages: Sequence[Passage]
     names: dict[str, int]
-    """Each identifier's tokens."""
+    """Each identifier's tokens. But for JSON, they are those of its place in a list."""
     emphasis: Sequence[float]
     """For each name in turn, how much the page dwells on it."""
     keys: dict[str, str]
@@ -90,10 +91,14 @@ class Notes(NamedTuple):
     summarised: bool = False
 
 
+def after_label(gist: str) -> str:
+    return f" {gist}" if gist.endswith("\n") else f" {gist}\n"
+
+
 def with_summary(notes: Notes, summary: str, count: Count) -> Notes:
     """It takes the place of every excerpt that is no shorter."""
     text = f"(summary by a model) {summary}"
-    gist = Gist("compressed", text, count(text), list(mentions(text)))
+    gist = Gist("compressed", text, count(after_label(text)), list(mentions(text)))
     whole = [each for each in notes.gists if each.resolution == "full"]
     smaller = [
         e for e in notes.gists if e.resolution == "structured" and e.tokens * 2 < gist.tokens
@@ -220,7 +225,7 @@ def _gists(
         form = text if whole else shrink(chars) or _opening(text, chars)
         if form.strip() and (not gists or len(form) > len(gists[-1].text)):
             resolution: Resolution = "full" if whole else "compressed" if index else "structured"
-            gists.append(Gist(resolution, form, count(form), list(mentions(form))))
+            gists.append(Gist(resolution, form, count(after_label(form)), list(mentions(form))))
         if whole:
             break
     return gists
@@ -241,7 +246,7 @@ def _names(
     names, emphasis, keys = {}, [], {}
     for name, times in found.most_common(_MOST_NAMES):
         if shown := with_key(name, text):
-            names[name] = count(f" {shown}") + 1
+            names[name] = count(f" {shown},")
             emphasis.append(round(times**0.4, 1))
             if shown != name:
                 keys[name] = shown

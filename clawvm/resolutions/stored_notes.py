@@ -8,7 +8,7 @@ from typing import Any
 from clawvm.resolutions.excerpts import refer, restore
 from clawvm.resolutions.notes import Gist, Notes, Passage, line_marks
 
-VERSION = 3
+VERSION = 4
 """Raise it when notes are made differently: stored ones of another version are then passed over."""
 
 _EMPTY = Notes("", "", 0, (), "", 0, (), (), {}, (), {}, {}, ())

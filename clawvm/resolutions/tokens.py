@@ -40,6 +40,8 @@ class Counter(ABC):
 
     name: str
     """Stored with counts, so that those of another counter are not trusted."""
+    adds_up = False
+    """Cutting a text before a space that follows anything visible leaves its count the same."""
 
     @abstractmethod
     def __call__(self, text: str) -> int: ...
@@ -62,6 +64,8 @@ def get_counter(counter: str | Callable[[str], int] | None) -> Counter:
 
 
 class _EncodingCounter(Counter):
+    adds_up = True
+
     def __init__(self, name: str) -> None:
         if name != BUNDLED_ENCODING and name not in (known := tiktoken.list_encoding_names()):
             raise InvalidInputError(

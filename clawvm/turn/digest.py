@@ -137,5 +137,6 @@ class Digest:
     def _part(self, page: Kept, piece: Piece) -> Part:
         name, forms = message_id(page.page), self.forms
         tokens = forms.known_tokens(name, piece.text)
-        tokens = tokens or piece.tokens + forms.piece_tokens(piece.uncounted)
+        if not tokens and self.pages.count.adds_up:
+            tokens = piece.tokens + forms.piece_tokens(piece.uncounted)
         return forms.part(name, piece.resolution, "utility", piece.text, tokens)
