@@ -175,6 +175,14 @@ def test_a_new_conversation_may_end_as_the_one_before_the_reset_did(vm):
     assert_contract(session.assemble(history), history, 3_000)
 
 
+def test_a_one_message_job_can_be_run_again_after_each_reset(vm):
+    session, job = vm.session("s"), [system(), user("Check the inbox.")]
+    for _ in range(3):
+        assert_contract(session.assemble(job), job, 32_000)
+        assert session.history() == job
+        session.reset()
+
+
 def test_an_edit_behind_a_reset_does_not_undo_it(vm):
     session, history = vm.session("s", budget=3_000), agent_history(3, tokens=20)
     session.assemble(history)

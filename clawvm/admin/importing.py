@@ -10,10 +10,11 @@ from typing import Literal, NamedTuple
 from clawvm.admin.classing import Verdict
 from clawvm.admin.workspace import Piece, Workspace
 from clawvm.client.memory_ops import MemoryOps, Visible
+from clawvm.core import guards
 from clawvm.core.draft import Draft
 from clawvm.core.pages import RULE_TYPES, Operation, PageType
 from clawvm.memory.contents import Contents
-from clawvm.memory.writeback import PINNED_GUARD, Writeback
+from clawvm.memory.writeback import Writeback
 from clawvm.memory.writes import Write
 from clawvm.store.effects import Op
 from clawvm.turn.settings import DEFAULT_BUDGET
@@ -69,7 +70,7 @@ def import_workspace(memory: MemoryOps, workspace: Workspace) -> Op[Plan]:
             Writeback(draft, count, context.pin_quota).apply(plan.writes)
             draft.put(_LEDGER, {page: list(line) for page, line in planner.ledger.items()})
             draft.exclusive(_LEDGER)
-            draft.reads.add(PINNED_GUARD)
+            draft.reads.add(guards.PINNED)
         return plan
 
     # Validators cannot run inside a decision, so a plan commits when it comes up a second time.

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from clawvm.client.memory_ops import MemoryOps
-from clawvm.client.retention import as_owner
+from clawvm.client.session_ops import as_owner
 from clawvm.client.sync import ClawVM
 from clawvm.turn.pages import Pages, readable
 from clawvm.turn.slots import Slots

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from clawvm.client.plugins import plugin_settings
-from clawvm.client.retention import as_owner
+from clawvm.client.session_ops import as_owner
 from clawvm.client.sync import ClawVM, Memory
 from clawvm.core.errors import InvalidInputError
 

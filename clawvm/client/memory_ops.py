@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from clawvm.client import checks
 from clawvm.client.context import Context
+from clawvm.core import guards
 from clawvm.core.draft import Draft, Once
 from clawvm.core.errors import StoreUnavailableError, WriteRejectedError
 from clawvm.core.events import Rejection, WriteRejected
@@ -16,13 +17,13 @@ from clawvm.memory.contents import Contents
 from clawvm.memory.erasure import erase_page
 from clawvm.memory.page import Page, Receipt, all_versions, current_pages
 from clawvm.memory.sources import check_sources
-from clawvm.memory.writeback import MEMORY_GUARD, Writeback
+from clawvm.memory.writeback import Writeback
 from clawvm.memory.writes import Write, check_schema, run_validators, to_record
 from clawvm.store.effects import Blocking, Op
 from clawvm.store.keys import Scope
 from clawvm.store.transact import Outcome, transact
 from clawvm.turn.erasure import erase_message
-from clawvm.turn.pages import TRANSCRIPT_GUARD, Pages
+from clawvm.turn.pages import Pages
 from clawvm.turn.settings import Settings
 
 T = TypeVar("T")
@@ -166,6 +167,6 @@ def rejection_of(error: WriteRejectedError, writes: Sequence[Write]) -> Rejectio
 def journal(draft: Draft, rejection: Rejection, *, report: bool) -> None:
     if draft.current:
         # The refusal was right when it was made, so busy writers need not delay its record.
-        draft.reads &= {TRANSCRIPT_GUARD}
+        draft.reads &= {guards.TRANSCRIPT}
     draft.events.append(WriteRejected(rejection=rejection, report=report))
-    draft.writes.add(MEMORY_GUARD)
+    draft.writes.add(guards.MEMORY)

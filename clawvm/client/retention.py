@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
-from clawvm.client import checks, erasing, staging
+from clawvm.client import erasing, staging
 from clawvm.client.context import Context
-from clawvm.client.session_ops import SessionOps
+from clawvm.client.session_ops import as_owner
 from clawvm.core.errors import StoreUnavailableError
-from clawvm.formats import get_format
 from clawvm.store.effects import Op
-from clawvm.store.transact import transact
-from clawvm.turn.settings import Settings, ToolPolicy
 
 
 class Swept(NamedTuple):
@@ -39,30 +35,6 @@ def erase_idle_sessions(context: Context, seconds: float) -> Op[Swept]:
             if (yield from erasing.erase_if_idle(context, session, seconds)):
                 swept.erased.append(session)
     return swept
-
-
-def as_owner(
-    context: Context, session: str, tool_policies: Mapping[str, ToolPolicy] | None = None
-) -> Op[SessionOps | None]:
-    """A stored session as its own user opens it, for work that builds no request."""
-    scope = context.scope("session", checks.name("The session id", session))
-    opened = (yield from transact(context.log, [scope], lambda _: None)).table.transcript.opened
-    if not opened:
-        return None
-    settings = Settings(
-        session=session,
-        user=opened.user,
-        budget=None,
-        format=get_format(opened.format),
-        counter=context.counter,
-        tool_policies=tool_policies or {},
-        memory_tools=False,
-        shared_writes=False,
-        oversize="error",
-        max_bytes=0,
-        max_images=0,
-    )
-    return SessionOps(context, settings)
 
 
 def _settle(context: Context, session: str) -> Op[None]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
@@ -11,7 +11,7 @@ from clawvm.client import checks, model_tools, staging, tracing
 from clawvm.client.context import Context
 from clawvm.client.memory_ops import MemoryOps, scopes_of
 from clawvm.client.turn_trace import TakeTurn, traced_turn
-from clawvm.core import events
+from clawvm.core import events, guards
 from clawvm.core.draft import Draft, Once
 from clawvm.core.errors import (
     AccessDeniedError,
@@ -23,11 +23,10 @@ from clawvm.core.errors import (
 from clawvm.core.layout import Block
 from clawvm.core.pages import ScopeKind
 from clawvm.core.texts import fingerprint
-from clawvm.formats import reports
+from clawvm.formats import get_format, reports
 from clawvm.formats.base import Json
 from clawvm.formats.messages import History, Message, accept_all, accept_history, accept_system
 from clawvm.formats.plain import plain
-from clawvm.memory.writeback import MEMORY_GUARD
 from clawvm.memory.writes import Write, rejection
 from clawvm.store.effects import Blocking, Op
 from clawvm.store.transact import transact
@@ -38,8 +37,9 @@ from clawvm.turn.ingest import ingest_appended
 from clawvm.turn.pages import Pages, SessionCache
 from clawvm.turn.recall import MAX_QUERY_CHARS, Found, Recall, search
 from clawvm.turn.render import Prompt
-from clawvm.turn.settings import Settings
+from clawvm.turn.settings import Settings, ToolPolicy
 from clawvm.turn.slots import Slots, accept_tools
+from clawvm.turn.thinking import drop_refused_thinking
 from clawvm.turn.tools import OWN_TOOL_NAMES
 
 T = TypeVar("T")
@@ -72,7 +72,7 @@ class SessionOps:
             pages = Pages(drafts, self.settings)
             if stages := pages.draft.table.memory.stages:
                 return _Staged(stages.values())
-            pages.draft.reads.add(MEMORY_GUARD)
+            pages.draft.reads.add(guards.MEMORY)
             pages.draft.acknowledges = True
             return decision(pages)
 
@@ -176,7 +176,7 @@ class SessionOps:
         if overflow := reports.overflow_in(error):
             mend = self.decide(lambda pages: Calibration(pages, turn).report_overflow(overflow))
             return (yield from mend)
-        return reports.refuses_thinking(error) and (yield from self.decide(_drop_thinking))
+        return reports.refuses_thinking(error) and (yield from self.decide(drop_refused_thinking))
 
     def compact(self) -> Op[tuple[events.Rejection, ...]]:
         return self._boundary(lambda _: events.Compacted())
@@ -218,19 +218,32 @@ class SessionOps:
         return self.at_boundary(decision)
 
 
+def as_owner(
+    context: Context, session: str, tool_policies: Mapping[str, ToolPolicy] | None = None
+) -> Op[SessionOps | None]:
+    """A stored session as its own user opens it, for work that builds no request."""
+    scope = context.scope("session", checks.name("The session id", session))
+    opened = (yield from transact(context.log, [scope], lambda _: None)).table.transcript.opened
+    if not opened:
+        return None
+    settings = Settings(
+        session=session,
+        user=opened.user,
+        budget=None,
+        format=get_format(opened.format),
+        counter=context.counter,
+        tool_policies=tool_policies or {},
+        memory_tools=False,
+        shared_writes=False,
+        oversize="error",
+        max_bytes=0,
+        max_images=0,
+    )
+    return SessionOps(context, settings)
+
+
 def _plain_reply(reply: Any) -> Any:
     try:
         return plain(reply)
     except InvalidInputError as error:
         raise InvalidInputError(f"The reply is invalid: {error}.", code=error.code) from None
-
-
-def _drop_thinking(pages: Pages) -> bool:
-    """A repack leaves out all thinking so far. False if the last request did that already."""
-    transcript = pages.transcript
-    if (
-        held := bool(transcript.signed)
-        and transcript.laid_out_through > transcript.repacked_through
-    ):
-        pages.change(events.Compacted())
-    return held

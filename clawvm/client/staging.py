@@ -7,13 +7,14 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from clawvm.client.memory_ops import Visible, journal, once_for, rejection_of
+from clawvm.core import guards
 from clawvm.core.draft import Draft, Once
 from clawvm.core.errors import WriteRejectedError
 from clawvm.core.events import Rejection, StageSettled, WriteRejected, WriteStaged
 from clawvm.core.pages import ScopeKind
 from clawvm.formats.messages import MAX_MESSAGE_BYTES
 from clawvm.memory.sources import check_sources
-from clawvm.memory.writeback import MEMORY_GUARD, Writeback, check_unpinned
+from clawvm.memory.writeback import Writeback, check_unpinned
 from clawvm.memory.writes import Write, from_record, rejection, to_record
 from clawvm.store.effects import Op
 from clawvm.turn import refs
@@ -49,7 +50,7 @@ def stage(
             return error
         after = pages.drafts[scope].table.seq
         pages.emit(WriteStaged(stage=stage_id, scope=scope, after=after, may_pin=may_pin))
-        pages.draft.writes.add(MEMORY_GUARD)
+        pages.draft.writes.add(guards.MEMORY)
         pages.draft.once = None if key is None else once_for(f"stage {key}", writes)
         return None
 
@@ -66,12 +67,12 @@ def settle(session: SessionOps, stages: Sequence[WriteStaged]) -> Op[None]:
             pages: Pages, name: str = staged.stage, why: Rejection | None = refused
         ) -> None:
             if name in pages.draft.table.memory.stages:
-                pages.draft.exclusive(f"stage {name}")
+                pages.draft.exclusive(guards.stage(name))
                 pages.draft.deletes.append(refs.stage(name))
                 pages.emit(StageSettled(stage=name))
                 if why:
                     pages.emit(WriteRejected(rejection=why, report=True))
-                pages.draft.writes.add(MEMORY_GUARD)
+                pages.draft.writes.add(guards.MEMORY)
 
         yield from session.decide(decision)
 

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from clawvm.client import staging
 from clawvm.client.session_ops import SessionOps
 from clawvm.client.worker_trace import traced_pass, traced_summary
+from clawvm.core import guards
 from clawvm.core.draft import Draft
 from clawvm.core.events import SnapshotTaken
 from clawvm.core.pages import message_id
@@ -53,5 +54,5 @@ def _summarise(
 def _snapshot(draft: Draft) -> None:
     """At half the interval after which a client would do it during a turn."""
     if snapshots.is_due(draft.table, 0, share=0.5):
-        draft.exclusive("snapshot")
+        draft.exclusive(guards.SNAPSHOT)
         draft.events.append(SnapshotTaken())

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from clawvm.core import guards
 from clawvm.core.draft import Draft
 from clawvm.core.events import PageErased
-from clawvm.memory.writeback import MEMORY_GUARD, PINNED_GUARD, page_guard, shape_guard
 
 
 def erase_page(draft: Draft, page: str) -> bool:
@@ -12,7 +12,7 @@ def erase_page(draft: Draft, page: str) -> bool:
     row = draft.table.memory.rows.get(page)
     revisions = row.revisions[row.erased_through :] if row else []
     draft.deletes += [ref for each in revisions for ref in (each.ref, each.structured) if ref]
-    draft.exclusive(page_guard(page))
-    draft.writes |= {shape_guard(page), PINNED_GUARD, MEMORY_GUARD}
+    draft.exclusive(guards.page(page))
+    draft.writes |= {guards.shape(page), guards.PINNED, guards.MEMORY}
     draft.events.append(PageErased(page=page))
     return bool(revisions)

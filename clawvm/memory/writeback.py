@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from clawvm.core import guards
 from clawvm.core.draft import Draft
 from clawvm.core.errors import ConflictError
 from clawvm.core.events import PageWritten
@@ -20,20 +21,7 @@ from clawvm.memory.floors import floor_spans
 from clawvm.memory.novelty import unseen_part
 from clawvm.memory.writes import Write, describe, rejection
 
-MEMORY_GUARD = "memory"
-"""A turn reads it, to see its own scope's writes. It watches the other scopes' logs instead."""
-PINNED_GUARD = "pinned"
-
 _LABEL_TOKENS = 8
-
-
-def page_guard(page: str) -> str:
-    return f"page {page}"
-
-
-def shape_guard(page: str) -> str:
-    """Written by everything but an append, so that appends do not get in each other's way."""
-    return f"shape {page}"
 
 
 @dataclass(slots=True)
@@ -82,16 +70,16 @@ class Writeback:
         self._draft.events += self._events
         self._draft.texts |= self._texts
         for event in self._events:
-            self._draft.writes.add(page_guard(event.page))
+            self._draft.writes.add(guards.page(event.page))
             if event.base or event.op != "append":
-                self._draft.writes.add(shape_guard(event.page))
+                self._draft.writes.add(guards.shape(event.page))
         if writes[0].scope == "session":
-            self._draft.writes.add(MEMORY_GUARD)
+            self._draft.writes.add(guards.MEMORY)
 
     def _apply(self, index: int, write: Write) -> None:
         page = self._page(write.page)
         blind = write.op == "append" and page.live and page.pin != "hard" and write.by != "model"
-        self._draft.reads.add((shape_guard if blind else page_guard)(write.page))
+        self._draft.reads.add((guards.shape if blind else guards.page)(write.page))
         type_, pin = _type_and_pin(index, write, page, may_pin=self._may_pin)
         content = write.content
         if write.by == "model" and page.live and write.op != "archive":
@@ -109,7 +97,7 @@ class Writeback:
         page.version, page.live = page.version + 1, write.op != "archive"
         page.type, page.pin = type_, pin
         if was_pinned or pin == "hard":
-            self._draft.exclusive(PINNED_GUARD)
+            self._draft.exclusive(guards.PINNED)
             self._pinned[write.page] = self._floor(write, page)
         ref = self._put(index, write, content) if page.live else ""
         self._events.append(

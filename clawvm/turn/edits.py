@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
 
 from clawvm.core.events import MessageAdded
 from clawvm.core.layout import Block, Edit
@@ -42,20 +41,6 @@ def with_unique_ids(pages: Pages, blocks: tuple[Block, ...], start: int) -> tupl
         if ids:
             edited[index] = block._replace(edit=(block.edit or Edit())._replace(ids=tuple(ids)))
     return tuple(edited)
-
-
-def breaks_thinking(pages: Pages, blocks: Sequence[Block], start: int, *, changed: bool) -> bool:
-    """Whether signed thinking follows something that the model had not seen when it thought it.
-
-    The blocks before `start` are as in the last request; `changed` says that more followed there.
-    """
-    transcript = pages.transcript
-    for block in blocks[start:]:
-        live = block.kind == "message" and block.first > transcript.repacked_through
-        if changed and live and transcript.row(block.first).unsigned:
-            return True
-        changed = changed or not block.is_original or bool(block.edit)
-    return False
 
 
 def edited_page(pages: Pages, given: Message, near: int) -> int | None:

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
+from clawvm.core import guards
 from clawvm.core.events import PageErased
 from clawvm.core.pages import ERASED, message_id
 from clawvm.core.texts import to_json
 from clawvm.turn import refs
 from clawvm.turn.pages import Pages
-
-ERASURE_GUARD = "erasure"
-"""Workers read it, so that nothing made from a page lands after the page is erased."""
 
 
 def erase_message(pages: Pages, page: int) -> None:
@@ -24,5 +22,5 @@ def erase_message(pages: Pages, page: int) -> None:
         later = range(page + 1, pages.transcript.next_page)
         derived += [each for each in later if pages.transcript.row(each).unit == page]
     draft.delete_prefixes += map(refs.made_from, derived)
-    draft.exclusive(ERASURE_GUARD)
+    draft.exclusive(guards.ERASURE)
     pages.change(PageErased(page=message_id(page), message=True))

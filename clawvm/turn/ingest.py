@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise, takewhile
+from itertools import takewhile
 from typing import Any
 
 from clawvm.core import events
@@ -13,7 +13,7 @@ from clawvm.core.layout import CacheMark, Edit, Load
 from clawvm.core.texts import fingerprint
 from clawvm.formats.base import View
 from clawvm.formats.messages import History, Message, require_message_count
-from clawvm.turn import refs
+from clawvm.turn import refs, resets
 from clawvm.turn.align import align, stands_for
 from clawvm.turn.markers import REUSED
 from clawvm.turn.pages import Pages
@@ -63,13 +63,11 @@ def _ingest_any(pages: Pages, slots: Slots, messages: Sequence[Message]) -> list
 
     transcript = pages.transcript
     kept, history, echoes = align(pages, body)
-    cut_short = bool(transcript.hidden_through) and transcript.hidden_through in transcript.branch
-    cut_short = cut_short and (kept[-1] if kept else 0) < transcript.hidden_through
-    if cut_short and kept and len(kept) == len(history) and transcript.row(kept[-1]).role == "user":
-        kept = kept[:-1]  # A new conversation that opens with the same words as the hidden one.
+    if len(kept) == len(history) and resets.starts_afresh(pages, kept):
+        kept = kept[:-1]
     pages.prefetch(each for each in history[len(kept) :] if isinstance(each, int))
     new = [pages.message(m) if isinstance(m, int) else m for m in history[len(kept) :]]
-    still_hidden = _resent_hidden(pages, new) if cut_short else _unstored_reply(pages, kept, new)
+    still_hidden = resets.still_hidden(pages, kept, new)
 
     if len(kept) < len(transcript.branch):
         ask = next((page for page in reversed(kept) if transcript.row(page).is_ask), 0)
@@ -160,32 +158,6 @@ def _is_only_text(pages: Pages, message: Message) -> bool:
 
 def leading_system(messages: Sequence[Message]) -> list[Message]:
     return list(takewhile(lambda message: message.view.role == "system", messages))
-
-
-def _resent_hidden(pages: Pages, new: Sequence[Message]) -> int:
-    """How many new messages are ones that a reset hid, sent again edited or trimmed."""
-    hidden = pages.fingerprints(
-        list(pages.transcript.branch.between(1, pages.transcript.hidden_through))
-    )
-    pairs = set(pairwise(hidden))
-    # A last message from the user is a request, even if it reads like a hidden one.
-    given = [message.fingerprint for message in new[: len(new) - _ends_with_ask(new)]]
-    return max((end for end, pair in enumerate(pairwise(given), 2) if pair in pairs), default=0)
-
-
-def _unstored_reply(pages: Pages, kept: Sequence[int], new: Sequence[Message]) -> int:
-    """How many new messages are the end of the conversation that was just reset.
-
-    A reply reaches ClawVM only with the next turn, so it was not there to be hidden.
-    """
-    transcript = pages.transcript
-    if transcript.must_repack != "reset" or not kept or kept[-1] != transcript.hidden_through:
-        return 0
-    return next((index for index, message in enumerate(new) if message.view.role == "user"), 0)
-
-
-def _ends_with_ask(messages: Sequence[Message]) -> bool:
-    return bool(messages) and messages[-1].view.role == "user"
 
 
 class _Pairing:

@@ -9,12 +9,12 @@ from clawvm.core.layout import Block, Load, load_of, total
 from clawvm.core.pages import Runs, message_id
 from clawvm.core.planner import require_fit
 from clawvm.turn.digest import Digest
-from clawvm.turn.edits import breaks_thinking, with_unique_ids
+from clawvm.turn.edits import with_unique_ids
 from clawvm.turn.forms import Forms
 from clawvm.turn.page_notes import prefetch_notes
-from clawvm.turn.render import common_prefix, render
 from clawvm.turn.residents import Residents
 from clawvm.turn.slots import Slots
+from clawvm.turn.thinking import keeps_thinking_valid, leave_thinking_out
 from clawvm.turn.units import Unit, fitted_unit, smallest_unit, whole_unit
 
 TAIL_SHARE = 0.15
@@ -59,11 +59,12 @@ class Packer:
     def layout(self) -> Layout:
         outcome = self._must_repack() or self._extended()
         if isinstance(outcome, Layout):
-            if self._keeps_thinking_valid(outcome.blocks):
+            if keeps_thinking_valid(self.forms, self.slots, outcome.blocks):
                 return outcome
             outcome = "thinking"
         prefetch_notes(self.pages)
-        closing = self._unsign()
+        if closing := leave_thinking_out(self.forms):
+            self._set_aside("closing note", closing.load)
         rules, memory = self._place_memory()
         blocks = self._repacked(outcome)
         # After the notes, so that a change in memory leaves those in the provider's cache.
@@ -72,40 +73,9 @@ class Packer:
         blocks = with_unique_ids(self.pages, blocks, 0)
         return Layout(blocks, load_of(blocks), self.room.tokens, outcome)
 
-    def _keeps_thinking_valid(self, blocks: tuple[Block, ...]) -> bool:
-        transcript, last = self.transcript, self.transcript.turn
-        if not transcript.signed:
-            return True
-        versions = self.slots.version("system"), self.slots.version("tools")
-        same_slots = not last or (last.system, last.tools) == versions
-        same = common_prefix(transcript.blocks, blocks) if same_slots else 0
-        body, _ = render(self.pages, blocks, self.forms.drafted)
-        same = self.pages.format.same_in_request(self.pages.cache.rendered, body, same)
-        changed = not same_slots or same < len(transcript.blocks)
-        has_own = transcript.repacked_through <= transcript.ask < transcript.signed
-        if changed and not has_own and self._in_tool_turn():
-            return False  # The note that closed the tool turn may be among what changed.
-        return not breaks_thinking(self.pages, blocks, same, changed=changed)
-
-    def _in_tool_turn(self) -> bool:
-        last = self.transcript.visible.last
-        if last in (0, self.transcript.ask):
-            return False
-        return self.transcript.row(last).role != "assistant" or bool(
-            self.transcript.row(last).calls
-        )
-
-    def _unsign(self) -> Block | None:
-        """A repack leaves all thinking out. An open tool turn needs its own, so it is closed."""
-        self.forms.unsigned_through = last = self.transcript.branch.last
-        if not self.transcript.signed or not self._in_tool_turn():
-            return None
-        closing = self.forms.closing(last)
-        self.fixed["closing note"] = closing.load
-        self.for_blocks, self.space = (
-            each.minus(closing.load) for each in (self.for_blocks, self.space)
-        )
-        return closing
+    def _set_aside(self, name: str, load: Load) -> None:
+        self.fixed[name] = load
+        self.for_blocks, self.space = self.for_blocks.minus(load), self.space.minus(load)
 
     def _place_memory(self) -> tuple[Block | None, Block | None]:
         """Memory's blocks for a repack. What they take above their floors leaves `space`."""

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from clawvm.core import events
+from clawvm.core import events, guards
 from clawvm.core.draft import Draft
 from clawvm.core.errors import InvalidInputError
 from clawvm.core.layout import Block, Edit, Load
@@ -21,8 +21,6 @@ from clawvm.resolutions.notes import Notes
 from clawvm.turn import refs
 from clawvm.turn.quotes import Quote, Template, fill, quotes_in, split_name
 from clawvm.turn.settings import Settings
-
-TRANSCRIPT_GUARD = "transcript"
 
 
 @dataclass(slots=True)
@@ -88,7 +86,7 @@ class Pages:
         """Anything written to a session makes it its user's."""
         if not self.transcript.opened:
             self._emit(events.SessionOpened(user=self.settings.user, format=self.format.name))
-            self.draft.exclusive(TRANSCRIPT_GUARD)
+            self.draft.exclusive(guards.TRANSCRIPT)
 
     def emit(self, event: events.Event) -> None:
         self.open()
@@ -96,9 +94,9 @@ class Pages:
 
     def change(self, event: events.Event) -> None:
         """Emit an event that only holds if no other replica has changed the transcript."""
-        if TRANSCRIPT_GUARD not in self.draft.writes:
+        if guards.TRANSCRIPT not in self.draft.writes:
             self.open()
-            self.draft.exclusive(TRANSCRIPT_GUARD)
+            self.draft.exclusive(guards.TRANSCRIPT)
         self._emit(event)
 
     def add(self, row: events.MessageAdded, message: Message, template: Template | None) -> None:

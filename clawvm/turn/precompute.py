@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from clawvm.core import guards
 from clawvm.core.events import MessageAdded, NotesMade, Summarised
 from clawvm.core.transcript import RECENT_PAGES
 from clawvm.resolutions.kinds import classify
 from clawvm.resolutions.stored_notes import dump_notes
 from clawvm.turn import refs
-from clawvm.turn.erasure import ERASURE_GUARD
 from clawvm.turn.page_notes import answered_call, make_notes, resolver_for, source_of
 from clawvm.turn.pages import Pages
 
@@ -40,8 +40,8 @@ def commit_notes(pages: Pages) -> bool:
         stored = dump_notes(notes, pages.count.name, source_of(pages, row))
         pages.draft.put(refs.notes(row.page), stored)
     pages.draft.deletes += map(refs.notes, [*_outgrown(pages, rows[-1].page), *_spent(pages)])
-    pages.draft.exclusive("notes")
-    pages.draft.reads.add(ERASURE_GUARD)
+    pages.draft.exclusive(guards.NOTES)
+    pages.draft.reads.add(guards.ERASURE)
     pages.emit(NotesMade(pages=tuple(row.page for row in ours), through=rows[-1].page))
     return True
 
@@ -70,8 +70,8 @@ def commit_summary(pages: Pages, source: Summarisable, summary: str | None) -> N
         return
     if summary:
         pages.draft.put(refs.summary(source.page), summary)
-    pages.draft.exclusive("summaries")
-    pages.draft.reads.add(ERASURE_GUARD)
+    pages.draft.exclusive(guards.SUMMARIES)
+    pages.draft.reads.add(guards.ERASURE)
     pages.emit(Summarised(page=source.page, used=bool(summary)))
 
 

@@ -11,8 +11,7 @@ from typing import TypeVar
 from clawvm import ClawVM, ClawVMError, StoreUnavailableError
 from clawvm.client import upkeep
 from clawvm.client.context import Context
-from clawvm.client.retention import as_owner
-from clawvm.client.session_ops import SessionOps
+from clawvm.client.session_ops import SessionOps, as_owner
 from clawvm.store import outbox
 from clawvm.store.effects import Op
 from clawvm.store.keys import Scope

@@ -1,0 +1,26 @@
+"""The guards that a commit reads and writes. Replicas of every version must spell them alike."""
+
+TRANSCRIPT = "transcript"
+"""Turns commit by compare-and-set on it."""
+MEMORY = "memory"
+"""A turn reads it, to see its own scope's writes. It watches the other scopes' logs instead."""
+PINNED = "pinned"
+"""For the quota on hard pins."""
+ERASURE = "erasure"
+"""A worker reads it, so that nothing made from erased text can land."""
+NOTES = "notes"
+SUMMARIES = "summaries"
+SNAPSHOT = "snapshot"
+
+
+def page(name: str) -> str:
+    return f"page {name}"
+
+
+def shape(name: str) -> str:
+    """Written by everything but an append, so that appends do not get in each other's way."""
+    return f"shape {name}"
+
+
+def stage(name: str) -> str:
+    return f"stage {name}"
