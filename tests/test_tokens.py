@@ -54,6 +54,11 @@ def test_short_texts_count_as_tiktoken_counts_them(unchunked, text):
     assert count(text) == unchunked(text)
 
 
+@given(st.text(" \t\r\n\u00a0aZ7'sé/."))
+def test_runs_of_white_space_count_as_tiktoken_counts_them(unchunked, text):
+    assert count(text) == unchunked(text)
+
+
 def test_control_tokens_are_plain_text():
     assert count("<|endoftext|>") == 7
 

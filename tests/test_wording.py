@@ -1,0 +1,35 @@
+"""A repack adds up the counts in a page's notes, and must get what counting its text would."""
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from clawvm.keeping.kept import Kept
+from clawvm.keeping.wording import pieces
+from clawvm.resolutions.notes import message_notes
+from clawvm.resolutions.tokens import get_counter
+
+count = get_counter(None)
+WORDS = [
+    "src/app.py",
+    "__init__",
+    "#4471aa",
+    "~/a_b",
+    "1a2b3c4d5e",
+    "ready!",
+    "it's",
+    "予算",
+    "(x)",
+]
+GAPS = [" ", "  ", "\n", "\n\n", ", ", ": ", "\t", "\r\n"]
+TEXTS = st.lists(st.sampled_from(WORDS + GAPS), max_size=40).map("".join)
+
+
+@given(TEXTS)
+def test_a_gist_and_its_names_count_as_their_text_does(text):
+    notes = message_notes("assistant", f"{text} order_17 {text}", [], count)
+    kept = Kept(12, notes, 0, resident=False, gist=notes.gists[0], names=list(notes.names))
+
+    gist, names = pieces(kept)
+
+    assert gist.tokens + count(gist.uncounted) == count(gist.text)
+    assert names.tokens + count(names.uncounted) == count(names.text)
