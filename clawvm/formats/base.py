@@ -125,6 +125,10 @@ class Format(ABC):
         """One piece, if the two would have been one had they arrived together."""
         return None
 
+    def added_to(self, start: Json, piece: Json) -> Json | None:
+        """What `merged` would have to add to `start` to make this piece, if anything would do."""
+        return None
+
     def join(self, pieces: Sequence[Json]) -> list[Json]:
         """The messages that were split."""
         return list(pieces)

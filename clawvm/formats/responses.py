@@ -73,6 +73,11 @@ class OpenAIResponses(Format):
         both = _items(piece) and _items(following)
         return _reply(_items(piece) + _items(following)) if both else None
 
+    def added_to(self, start: Json, piece: Json) -> Json | None:
+        first, reply = _items(start), _items(piece)
+        grew = 0 < len(first) < len(reply) and reply[: len(first)] == first
+        return _reply(reply[len(first) :]) if grew else None
+
     def join(self, pieces: Sequence[Json]) -> list[Json]:
         return [item for piece in pieces for item in _items(piece) or [piece]]
 

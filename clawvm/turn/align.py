@@ -10,6 +10,7 @@ from clawvm.formats.messages import Message
 from clawvm.turn import refs
 from clawvm.turn.edits import edited_page
 from clawvm.turn.pages import Pages
+from clawvm.turn.render import render
 
 
 class Alignment(NamedTuple):
@@ -73,12 +74,23 @@ class _Aligner:
                 expanded.append(page)
                 self.echoes.append((page, message))
             elif (behind := stands_for(self.pages, body, index)) is None:
-                expanded.append(message)
+                expanded.append(self._continued(message) if at == len(self.branch) - 1 else message)
                 in_step = False
             else:
                 expanded += behind
                 in_step = in_step and expanded[at:] == self.branch[at : len(expanded)]
         return expanded
+
+    def _continued(self, message: Message) -> Message:
+        """If it is a shrunk reply that the harness kept and added to, the original is put back."""
+        pages, last = self.pages, self.branch[-1]
+        for block in pages.stored.blocks:
+            if block.kind == "message" and block.first == last and not block.is_original:
+                (sent,), _ = render(pages, [block])
+                added = pages.format.added_to(sent.outgoing, message.original)
+                if added and (whole := pages.format.merged(pages.original(last), added)):
+                    return Message(pages.format, whole)
+        return message
 
     def _same(self, given: Message | int, at: int, *, last: bool) -> bool:
         if isinstance(given, int):

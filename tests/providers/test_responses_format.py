@@ -126,7 +126,6 @@ def test_built_in_tools_keep_their_shapes_when_results_are_too_large(assemble):
     assert prompt.messages[-2:] == history[-2:]
 
 
-@pytest.mark.xfail(strict=True, reason="the shrunk item and the new ones are read as one new reply")
 def test_a_kept_prompt_that_ends_in_a_shrunk_reply_can_be_continued(vm):
     session = vm.session("s", budget=1_500, format="responses")
     history = [user(ASK), output_message(words(3_000))]
