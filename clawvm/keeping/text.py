@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import compress
+from operator import itemgetter
 
 from clawvm.core.planner import Candidate, Option, plan
 from clawvm.keeping.files import FileHistory, Outdated, without
@@ -28,12 +30,32 @@ _HEADING_TOKENS = 15
 _LEFT_OUT = Option("pointer", 0, 0.0)
 
 
+_PassageOffer = tuple[float, int, Kept, Passage, Outdated | None]
+"""It opens with its utility per token, and its tokens."""
+
+
 def buy_text(pages: Sequence[Kept], tokens: int) -> int:
     """Give `pages`, which are newest first, their gists and passages. Returns the tokens spent."""
+    with_gists, passages = _offers(pages)
+    passages = _shortlist(passages, tokens)
+    candidates = [Candidate(str(page.page), _gist_options(page)) for page in with_gists]
+    candidates += [
+        Candidate(str(page.page), (_LEFT_OUT, Option("compressed", price, density * price)))
+        for density, price, page, _, _ in passages
+    ]
+    levels = plan(candidates, tokens)
+    for page, level in zip(with_gists, levels, strict=False):
+        page.gist = page.notes.gists[level - 1] if level else None
+    for _, _, page, passage, outdated in compress(passages, levels[len(with_gists) :]):
+        page.passages.append(without(passage, *outdated) if outdated else passage)
+    return sum(each.options[level].tokens for each, level in zip(candidates, levels, strict=True))
+
+
+def _offers(pages: Sequence[Kept]) -> tuple[list[Kept], list[_PassageOffer]]:
+    """The pages that have a gist to offer, and the passages that still hold."""
     edited = {path: page.recency(_AGE_SCALE) for page in pages[::-1] for path in page.notes.removed}
-    history = FileHistory()
-    candidates: list[Candidate] = []
-    offers: list[tuple[Kept, Passage | None, Outdated | None]] = []
+    history, with_gists = FileHistory(), []
+    offers: list[_PassageOffer] = []
     calls: dict[int, Kept] = {}
     for page in pages:
         notes = page.notes
@@ -48,28 +70,26 @@ def buy_text(pages: Sequence[Kept], tokens: int) -> int:
         passages = history.visit(page)
         if page.resident:
             continue
-        name, recency = str(page.page), page.recency(_AGE_SCALE)
         if notes.gists:
-            candidates.append(Candidate(name, _gist_options(page)))
-            offers.append((page, None, None))
+            with_gists.append(page)
         if passages:
             heading = LABEL_TOKENS + notes.title_tokens + _HEADING_TOKENS
-            overhead, worth = _RANGE_TOKENS + heading // len(passages), _LINE[notes.kind] * recency
+            overhead = _RANGE_TOKENS + heading // len(passages)
+            worth = _LINE[notes.kind] * page.recency(_AGE_SCALE)
             for passage, lines, outdated in passages:
                 utility = worth * lines * (1 + _EDITED_FILE_BONUS * edited.get(passage.path, 0))
-                option = Option("compressed", passage.tokens + overhead, utility)
-                candidates.append(Candidate(name, (_LEFT_OUT, option)))
-                offers.append((page, passage, outdated))
-    spent = 0
-    for index, level in enumerate(plan(candidates, tokens)):
-        if level:
-            page, bought, outdated = offers[index]
-            spent += candidates[index].options[level].tokens
-            if bought:
-                page.passages.append(without(bought, *outdated) if outdated else bought)
-            else:
-                page.gist = page.notes.gists[level - 1]
-    return spent
+                price = passage.tokens + overhead
+                offers.append((utility / price, price, page, passage, outdated))
+    return with_gists, offers
+
+
+def _shortlist(offers: list[_PassageOffer], tokens: int) -> list[_PassageOffer]:
+    """In their order, the best that would fill the room. The rest could only fill a last gap."""
+    left = tokens
+    for density, price, _, _, _ in sorted(offers, key=itemgetter(0), reverse=True):
+        if price <= tokens and (left := left - price) < 0:
+            return [offer for offer in offers if offer[0] >= density]
+    return offers
 
 
 def gist_worth(kind: str, age: int, *, failed: bool = False) -> float:

@@ -36,8 +36,12 @@ def pieces(kept: Kept) -> Iterator[Piece]:
 def _mentions(kept: Kept, label: str) -> Piece:
     notes, names = kept.notes, sorted(kept.names)
     shown = list(map(notes.keys.get, names, names))
-    text, frame = f"{label} mentions {', '.join(shown)}\n", f"{label} mentions {shown[-1]}\n"
-    return Piece("structured", text, frame, sum(map(notes.names.__getitem__, names[:-1])))
+    text = f"{label} mentions {', '.join(shown)}\n"
+    tokens = sum(map(notes.names.__getitem__, names))
+    if shown[-1][-1].isalnum():  # The line's end then counts as the comma that the notes expect.
+        return Piece("structured", text, f"{label} mentions", tokens)
+    frame = f"{label} mentions {shown[-1]}\n"
+    return Piece("structured", text, frame, tokens - notes.names[names[-1]])
 
 
 def _values(kept: Kept, label: str) -> Piece:
