@@ -175,11 +175,14 @@ def test_a_new_conversation_may_end_as_the_one_before_the_reset_did(vm):
     assert_contract(session.assemble(history), history, 3_000)
 
 
-def test_a_one_message_job_can_be_run_again_after_each_reset(vm):
-    session, job = vm.session("s"), [system(), user("Check the inbox.")]
+@pytest.mark.parametrize("asks", [1, 2, 3])
+@pytest.mark.parametrize("steps", [[], step(0)], ids=["answered at once", "with a tool step"])
+def test_a_job_can_be_run_again_after_each_reset(vm, asks, steps):
+    session, job = vm.session("s"), [system(), *(user(f"Part {n}.") for n in range(asks))]
     for _ in range(3):
-        assert_contract(session.assemble(job), job, 32_000)
+        assert session.assemble(job).messages[-asks:] == job[1:]
         assert session.history() == job
+        session.assemble(job + steps)
         session.reset()
 
 

@@ -63,11 +63,11 @@ def _ingest_any(pages: Pages, slots: Slots, messages: Sequence[Message]) -> list
 
     transcript = pages.transcript
     kept, history, echoes = align(pages, body)
-    if len(kept) == len(history) and resets.starts_afresh(pages, kept):
-        kept = kept[:-1]
+    anew = resets.opening_anew(pages, kept) if len(kept) == len(history) else 0
+    kept = kept[: len(kept) - anew]
     pages.prefetch(each for each in history[len(kept) :] if isinstance(each, int))
     new = [pages.message(m) if isinstance(m, int) else m for m in history[len(kept) :]]
-    still_hidden = resets.still_hidden(pages, kept, new)
+    still_hidden = 0 if anew else resets.still_hidden(pages, kept, new)
 
     if len(kept) < len(transcript.branch):
         ask = next((page for page in reversed(kept) if transcript.row(page).is_ask), 0)

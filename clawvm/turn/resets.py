@@ -9,12 +9,14 @@ from clawvm.formats.messages import Message
 from clawvm.turn.pages import Pages
 
 
-def starts_afresh(pages: Pages, kept: Sequence[int]) -> bool:
-    """Whether an input of only these stored pages is a new conversation with the same opening."""
+def opening_anew(pages: Pages, kept: Sequence[int]) -> int:
+    """Of an input of only these stored pages, how many at its end open a new conversation."""
     transcript = pages.transcript
     if not kept or kept[-1] > transcript.hidden_through or transcript.row(kept[-1]).role != "user":
-        return False
-    return _cut_short(pages, kept) or all(transcript.row(page).role == "user" for page in kept)
+        return 0
+    if all(transcript.row(page).role == "user" for page in kept):
+        return len(kept)
+    return int(_cut_short(pages, kept))
 
 
 def still_hidden(pages: Pages, kept: Sequence[int], new: Sequence[Message]) -> int:
