@@ -88,7 +88,7 @@ def test_several_choices_pass_and_get_no_memory_tools(chat, endpoint):
         ([calling("memory_read", id="r1"), calling(arguments=READ)], {}),
         ([calling("memory_read", READ, "r1", index=0)], {"index": 0}),
         ([calling("memory_read", part, "r1") for part in (READ[:4], READ[4:])], {}),
-        ([calling("memory_read", {"page": "m1"}, "r1")], {}),
+        ([calling("memory_read", id="r1"), calling(None, {"page": "m1"})], {}),
     ],
     ids=["name in pieces", "no index", "one index for all", "name repeated", "object arguments"],
 )
@@ -126,12 +126,29 @@ def test_streamed_calls_without_ids_are_given_some(new_chat, endpoint, indices):
 
 
 @streamed
-def test_an_id_that_comes_after_the_client_has_the_call_is_left_out(chat, endpoint):
-    parts = [calling("read_file", index=0), calling(None, '{"path": "a"}', "late", index=0)]
+@pytest.mark.parametrize(
+    "rest",
+    [
+        [calling(None, '{"path": "a"}', "late")],
+        [calling("read_file", '{"path": "a"}', "late")],
+        [calling("read_file", part) for part in ('{"path"', ': "a"}', "")],
+    ],
+    ids=["late id", "late id with the name", "name in every chunk"],
+)
+def test_a_call_that_begins_without_an_id_stays_one_call(chat, endpoint, rest):
+    parts = [calling("read_file"), *rest]
     endpoint.model = in_order(Reply(events=[OPENING, *parts, chunk({}, "tool_calls"), DONE]))
     chat.say()
     (call,) = chat.calls
     assert call.arguments == {"path": "a"} and "late" not in call.id
+
+
+@streamed
+def test_a_call_with_no_id_or_arguments_does_not_swallow_the_next(chat, endpoint):
+    parts = [calling("read_file"), calling("memory_read", READ)]
+    endpoint.model = in_order(Reply(events=[OPENING, *parts, chunk({}, "tool_calls"), DONE]))
+    text = chat.add(ASK).post().text
+    assert '"read_file"' in text and "memory_read" not in text
 
 
 @pytest.mark.parametrize("ours", [[], [read(id="")]], ids=["alone", "beside ours"])

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable
 from copy import deepcopy
 from typing import Any
 
+from clawvm.formats import get_format
 from clawvm.formats.base import Json
 from clawvm.formats.content import without
 from clawvm.resolutions.lines import parse_arguments
@@ -23,6 +24,8 @@ class ChatStream(Stream):
     def __init__(self, body: Json, ours: Collection[str], wants_json: bool) -> None:
         super().__init__(body, ours, wants_json)
         self._wants_usage = _wants_usage(body)
+        tools = (tool for tool in body.get("tools") or () if isinstance(tool, dict))
+        self._declared = {*ours, *filter(None, map(get_format("openai").tool_name, tools))}
         self._id: Any = None
         self._last_chunk: Json = {}
 
@@ -119,8 +122,10 @@ class ChatStream(Stream):
         return shown
 
     def _take_call(self, part: Json) -> Json | None:
+        if isinstance((function := part.get("function") or {}).get("arguments"), dict):
+            part = part | {"function": function | {"arguments": arguments_of(part)}}
         at = self._latest.get(part.get("index"))
-        if at is None or _opens_another(part, self._calls[at]):
+        if at is None or self._opens_another(part, at):
             at = self._latest[part.get("index")] = len(self._calls)
             self._calls.append({})
         call = self._calls[at]
@@ -135,6 +140,19 @@ class ChatStream(Stream):
         if not arguments_of(call) and (not name or any(own.startswith(name) for own in self.ours)):
             return None
         return next(iter(self._release([at])), None)
+
+    def _opens_another(self, part: Json, at: int) -> bool:
+        """Some servers give every call one index, or none."""
+        call = self._calls[at]
+        name, so_far = name_of(part), name_of(call)
+        if not name:
+            return False
+        if part.get("id") and call.get("id") and at not in self._given_ids:
+            return bool(part["id"] != call["id"])
+        if parse_arguments(arguments_of(call)) is not None:
+            return name != so_far or bool(arguments_of(part))
+        continues = name == so_far or any(n.startswith(so_far + name) for n in self._declared)
+        return so_far in self._declared and not continues
 
     def _release(self, positions: Iterable[int]) -> list[Json]:
         """Those of these calls that are the client's and that it has not had yet."""
@@ -153,15 +171,6 @@ class ChatStream(Stream):
 def _wants_usage(body: Json) -> bool:
     options = body.get("stream_options")
     return isinstance(options, dict) and bool(options.get("include_usage"))
-
-
-def _opens_another(part: Json, call: Json) -> bool:
-    """Some servers give every call one index, or none."""
-    if not name_of(part):
-        return False
-    if part.get("id"):
-        return call.get("id") not in (part["id"], None, "")
-    return parse_arguments(arguments_of(call)) is not None
 
 
 def _extend(whole: Json, part: Json) -> None:
