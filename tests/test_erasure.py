@@ -30,6 +30,7 @@ from tests.support.memory import (
 )
 from tests.support.redis_server import RedisServer
 from tests.support.replicas import replica
+from tests.support.waiting import wait_until
 
 
 @pytest.fixture(scope="module")
@@ -234,6 +235,8 @@ def test_a_full_redis_refuses_writes_and_still_serves_reads_and_erasure():
 
         # Less than the erased pages took, so this only has room if they are really gone.
         admin.config_set("maxmemory", 4_000_000)
+        # Redis keeps a connection's large buffer until it has been idle for a few seconds.
+        wait_until(lambda: admin.info()["used_memory"] < 3_000_000, "the memory is free")
         vm.user("u1").append("notes", "More.")
         assert contents_of(vm.user("u1")) == {"notes": "Likes tea.\nMore."}
 
