@@ -30,7 +30,6 @@ from tests.support.memory import (
 )
 from tests.support.redis_server import RedisServer
 from tests.support.replicas import replica
-from tests.support.waiting import wait_until
 
 
 @pytest.fixture(scope="module")
@@ -217,6 +216,7 @@ def test_a_full_redis_refuses_writes_and_still_serves_reads_and_erasure():
             vm.user(name).create("notes", "Likes tea.")
             vm.user(name).create("bulk", "x" * 2_000_000)
             vm.session(name, user=name).assemble(opening())
+        used = admin.info()["used_memory"]
         admin.config_set("maxmemory", 1)
 
         with replica(server.url, "n") as cold:
@@ -233,10 +233,8 @@ def test_a_full_redis_refuses_writes_and_still_serves_reads_and_erasure():
             assert memory.erase("bulk") and session.memory.erase("m1")
             assert cold.erase_session("u1") and cold.erase_user("u2")
 
-        # Less than the erased pages took, so this only has room if they are really gone.
-        admin.config_set("maxmemory", 4_000_000)
-        # Redis keeps a connection's large buffer until it has been idle for a few seconds.
-        wait_until(lambda: admin.info()["used_memory"] < 3_000_000, "the memory is free")
+        # Only the room of both erased pages makes up for this.
+        admin.config_set("maxmemory", used - 3_000_000)
         vm.user("u1").append("notes", "More.")
         assert contents_of(vm.user("u1")) == {"notes": "Likes tea.\nMore."}
 

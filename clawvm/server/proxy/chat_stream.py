@@ -24,8 +24,6 @@ class ChatStream(Stream):
     def __init__(self, body: Json, ours: Collection[str], wants_json: bool) -> None:
         super().__init__(body, ours, wants_json)
         self._wants_usage = _wants_usage(body)
-        tools = (tool for tool in body.get("tools") or () if isinstance(tool, dict))
-        self._declared = {*ours, *filter(None, map(get_format("openai").tool_name, tools))}
         self._id: Any = None
         self._last_chunk: Json = {}
 
@@ -151,8 +149,10 @@ class ChatStream(Stream):
             return bool(part["id"] != call["id"])
         if parse_arguments(arguments_of(call)) is not None:
             return name != so_far or bool(arguments_of(part))
-        continues = name == so_far or any(n.startswith(so_far + name) for n in self._declared)
-        return so_far in self._declared and not continues
+        theirs = map(get_format("openai").tool_name, self.body.get("tools") or ())
+        declared = {*self.ours, *filter(None, theirs)}
+        continues = name == so_far or any(each.startswith(so_far + name) for each in declared)
+        return so_far in declared and not continues
 
     def _release(self, positions: Iterable[int]) -> list[Json]:
         """Those of these calls that are the client's and that it has not had yet."""
