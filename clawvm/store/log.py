@@ -137,6 +137,18 @@ class Log:
             problem = f"{replica.keys.text} is damaged."
             raise StoreUnavailableError(problem, code="STORE_FORMAT") from None
 
+    def confirm_read(self, replica: Replica, cursor: Cursor) -> Op[None]:
+        """Wait for Redis's replicas to hold the log up to here, which its writer may not have."""
+        if cursor == replica.confirmed:
+            return
+        yield from self.link.confirm(replica.keys.log)
+        if (yield from self.after(replica.keys, cursor)) is None:
+            raise StoreUnavailableError(
+                "A failover lost an unconfirmed write that this call had read. Repeat the call.",
+                code="STORE_UNCONFIRMED",
+            )
+        replica.confirmed = cursor
+
     def _read_manifest(self) -> Op[None]:
         (stored,) = yield from self.link.send(("GET", MANIFEST))
         if stored is None:

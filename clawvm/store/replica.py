@@ -38,6 +38,8 @@ class Replica:
         self.caches = Caches()
         self.loaded = False
         self.snapshot_seq = 0
+        self.confirmed: Cursor = self.cursor
+        """The latest that Redis's own replicas are known to hold."""
         self.generation += 1
 
     def advance(self, start: Cursor, commits: Sequence[Commit]) -> None:

@@ -14,7 +14,7 @@ from clawvm.store.commit import Written, commit
 from clawvm.store.effects import Op, Pause
 from clawvm.store.keys import Scope
 from clawvm.store.log import Log
-from clawvm.store.replica import Replica
+from clawvm.store.replica import Cursor, Replica
 
 T = TypeVar("T")
 
@@ -82,7 +82,7 @@ def transact(
             current = True
             continue
 
-        written = None
+        written, relied_on = None, _on_other_shards(log, replicas, drafts[0])
         if drafts[0].events:
             # Once they have been read, a busy shared scope must not keep a turn from landing.
             written = yield from commit(log, replicas[0], drafts[0], [] if current else watched)
@@ -101,7 +101,18 @@ def transact(
         if not (written and written.repeat):
             for draft in drafts:
                 draft.settle()
+        for replica, cursor in relied_on:
+            yield from log.confirm_read(replica, cursor)
         return Outcome(value, written, replicas[0].table)
+
+
+def _on_other_shards(
+    log: Log, replicas: Sequence[Replica], draft: Draft
+) -> list[tuple[Replica, Cursor]]:
+    """A turn refers to other scopes' pages, which its own shard's replicas do not vouch for."""
+    if draft.acknowledges and log.link.topology.sharded and log.link.address.wait_replicas:
+        return [(replica, replica.cursor) for replica in replicas[1:]]
+    return []
 
 
 def _changed(log: Log, replicas: Sequence[Replica]) -> Op[bool]:
