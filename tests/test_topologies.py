@@ -146,6 +146,23 @@ def test_a_write_that_no_replica_confirms_is_an_error_also_when_repeated(
     assert contents_of(vm.shared) == {"notes": "One.\nTwo."}
 
 
+def test_an_unconfirmed_write_is_reported_though_later_tries_fail_otherwise():
+    with (
+        RedisServer() as server,
+        server.client() as admin,
+        ThreadPoolExecutor(1) as pool,
+        ClawVM(f"{server.url}?wait_replicas=1", timeout=TIMEOUT) as vm,
+    ):
+
+        def waits():
+            return admin.info("commandstats").get("cmdstat_wait", {"calls": 0})["calls"]
+
+        writing = pool.submit(vm.shared.append, "notes", "One.")
+        wait_until(lambda: waits() > 2, "the write has been tried again")
+        server.kill()
+        assert writing.exception().code == "STORE_UNCONFIRMED"
+
+
 def test_an_erasure_that_no_replica_confirms_is_an_error_also_when_repeated(
     store, url, namespace, vm, key
 ):

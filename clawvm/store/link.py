@@ -112,7 +112,7 @@ class Link:
             yield Blocking(self._private.ensure)
             self._started = True
         deadline = time.monotonic() + self.timeout
-        pauses = iter(_RETRY_PAUSES)
+        pauses, unconfirmed = iter(_RETRY_PAUSES), None
         while True:
             try:
                 return (yield from attempt())
@@ -122,13 +122,15 @@ class Link:
                 if not self._may_pass(error):
                     raise self._explain(error) from None
                 self.topology.forget()
+                # A later try may meet the dead replica, but the caller must hear of the write.
+                unconfirmed = error if isinstance(error, _UnconfirmedError) else unconfirmed
                 # A lone server that is gone will not be back soon. A replica takes over in seconds.
                 patient = (
                     self.topology.fails_over or not isinstance(error, _BROKEN) or _is_busy(error)
                 )
                 pause = next(pauses, _PATIENT_PAUSE if patient else None)
                 if pause is None or time.monotonic() + pause >= deadline:
-                    raise self._explain(error) from None
+                    raise self._explain(unconfirmed or error) from None
             yield Pause(pause)
             if self._private:
                 yield Blocking(self._private.ensure)
