@@ -35,13 +35,11 @@ def pieces(kept: Kept) -> Iterator[Piece]:
 
 def _mentions(kept: Kept, label: str) -> Piece:
     notes, names = kept.notes, sorted(kept.names)
-    shown = list(map(notes.keys.get, names, names))
+    shown = [notes.keys.get(name, name) for name in names]
     text = f"{label} mentions {', '.join(shown)}\n"
-    tokens = sum(map(notes.names.__getitem__, names))
-    if shown[-1][-1].isalnum():  # The line's end then counts as the comma that the notes expect.
-        return Piece("structured", text, f"{label} mentions", tokens)
-    frame = f"{label} mentions {shown[-1]}\n"
-    return Piece("structured", text, frame, tokens - notes.names[names[-1]])
+    # The notes count each name with a comma, which the last one lacks.
+    tokens = sum(notes.names[name] for name in names[:-1])
+    return Piece("structured", text, f"{label} mentions {shown[-1]}\n", tokens)
 
 
 def _values(kept: Kept, label: str) -> Piece:

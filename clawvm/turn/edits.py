@@ -20,9 +20,9 @@ def with_unique_ids(pages: Pages, blocks: tuple[Block, ...], start: int) -> tupl
     row_of = pages.transcript.row
     # So that a repack does not give a call its first id back.
     renamed = {b.first: b.edit.ids for b in pages.stored.blocks if b.edit and b.kind == "message"}
-    sent, stored = [b for b in blocks[:start] if b.kind == "message"], pages.stored.row
+    sent = [b for b in blocks[:start] if b.kind == "message"]
     taken = {id_ for b in sent if b.edit for id_ in b.edit.ids}
-    taken |= {id_ for b in sent if not renamed.get(b.first) for id_, _ in stored(b.first).calls}
+    taken |= {id_ for b in sent if not renamed.get(b.first) for id_, _ in row_of(b.first).calls}
     unanswered: dict[int, str] = {}
     edited = list(blocks)
     for index, block in enumerate(blocks[start:], start):
