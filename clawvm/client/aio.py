@@ -60,8 +60,9 @@ class AsyncSession:
         *,
         tools: Sequence[Any] | None = None,
         system: Any = None,
+        model: str | None = None,
     ) -> Prompt:
-        return await self._run(self._ops.assemble(messages, tools, system))
+        return await self._run(self._ops.assemble(messages, tools, system, model))
 
     async def append(self, messages: Sequence[Any], *, key: str | None = None) -> None:
         return await self._run(self._ops.append(messages, key))

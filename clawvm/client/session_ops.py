@@ -57,7 +57,7 @@ class SessionOps:
     def __init__(self, context: Context, settings: Settings) -> None:
         self.context, self.log, self.settings = context, context.log, settings
         self.scopes = scopes_of(context, settings)
-        self.scope = self.scopes[0]
+        self.scope, self.model = self.scopes[0], ""
 
     def decide(self, decision: Callable[[Pages], T]) -> Op[T]:
         outcome = yield from transact(
@@ -111,7 +111,8 @@ class SessionOps:
             return Recall(status="error", reason=str(error))
         return Recall(status="ok" if found else "no_match", hits=tuple(map(Found.hit, found)))
 
-    def assemble(self, messages: Any, tools: Any, system: Any) -> Op[Prompt]:
+    def assemble(self, messages: Any, tools: Any, system: Any, model: Any = None) -> Op[Prompt]:
+        self.model = "" if model is None else checks.name("model", model)
         if tracing.enabled():
             assemble = partial(self._assemble, messages, tools, system)
             return traced_turn(self.scope, self.settings.budget, assemble)

@@ -66,13 +66,14 @@ class Session:
         *,
         tools: Sequence[Any] | None = None,
         system: Any = None,
+        model: str | None = None,
     ) -> Prompt:
         """The request to send next: within the budget, valid, with the rules and the latest ask.
 
         Pass the whole history each time, or the last `prompt.messages` with what came since, or
         nothing if you `append`. Raises `BudgetError` if the floors cannot fit.
         """
-        return self._run(self._ops.assemble(messages, tools, system))
+        return self._run(self._ops.assemble(messages, tools, system, model))
 
     def append(self, messages: Sequence[Any], *, key: str | None = None) -> None:
         """Add messages to the stored history. With a `key`, a repeated call adds them only once."""

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
-from clawvm.core.events import HOUSEKEEPING, Commit, MessageAdded, PageWritten, SnapshotTaken
+from clawvm.core.events import Commit, MessageAdded, PageWritten, SnapshotTaken
+from clawvm.core.events.codec import HOUSEKEEPING
 from clawvm.core.memory import MemoryTable
 from clawvm.core.transcript import Transcript
 

@@ -34,6 +34,11 @@ def decode_text(stored: bytes) -> Any:
     return json.loads(stored.decode("utf-8", "surrogatepass"))
 
 
+def tombstone(message_fingerprint: str) -> str:
+    """What stays of an erased message's fingerprint: enough to notice it being sent again."""
+    return message_fingerprint[:6]
+
+
 def fingerprint(value: Any) -> str:
     """Equal for equal JSON values, whatever their key order."""
     try:

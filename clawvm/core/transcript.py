@@ -41,6 +41,7 @@ class Transcript:
     pinned: tuple[int, ...] = ()
     asks: tuple[int, ...] = ()
     erased: frozenset[int] = frozenset()
+    erased_in_part: frozenset[int] = frozenset()
     noted_through: int = 0
     summarised_through: int = 0
     closed: bool = False
@@ -149,6 +150,9 @@ class Transcript:
                     self.calibrated = replace(self.calibrated, ceiling=0)
             case events.Compacted():
                 self.must_repack = self.must_repack or "compact"
+            case events.PageErased(message=True, in_part=True):
+                self.erased_in_part |= {message_number(event.page) or 0}
+                self.must_repack = "erasure"
             case events.PageErased(message=True):
                 self.erased |= {message_number(event.page) or 0}
                 self.must_repack = "erasure"

@@ -14,7 +14,8 @@ from opentelemetry import trace
 from clawvm.core import events
 from clawvm.core.draft import Draft
 from clawvm.core.errors import WriteRejectedError
-from clawvm.core.events import HOUSEKEEPING, Commit
+from clawvm.core.events import Commit
+from clawvm.core.events.codec import HOUSEKEEPING
 from clawvm.core.texts import fingerprint
 from clawvm.store import snapshots
 from clawvm.store.effects import Op

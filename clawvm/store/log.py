@@ -10,7 +10,8 @@ import orjson
 
 from clawvm.core.draft import Caches
 from clawvm.core.errors import StoreUnavailableError
-from clawvm.core.events import FORMAT_VERSION, Commit, unreadable
+from clawvm.core.events import Commit, unreadable
+from clawvm.core.events.codec import FORMAT_VERSION
 from clawvm.core.table import PageTable
 from clawvm.core.texts import decode_text
 from clawvm.store import snapshots

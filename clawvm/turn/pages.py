@@ -162,7 +162,8 @@ class Pages:
         return [known[page] for page in pages]
 
     def load(self, row: events.MessageAdded, edit: Edit | None = None) -> Load:
-        if row.counter == self.count.name and not (row.quotes or row.page in self.stored.erased):
+        rewritten = row.page in self.stored.erased or row.page in self.stored.erased_in_part
+        if row.counter == self.count.name and not (row.quotes or rewritten):
             return (edit and row.unsigned) or row.load
         if row.counter != self.count.name and not self._recounting:
             self.prefetch(self.transcript.working_set())

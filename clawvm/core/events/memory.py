@@ -1,0 +1,86 @@
+"""The events of memory pages, staged writes and erasure."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from pydantic.dataclasses import dataclass as validated
+
+from clawvm.core.events.base import Event
+from clawvm.core.pages import Author, Operation, PageType, Pin, ScopeKind
+
+
+@dataclass(kw_only=True, slots=True)
+class PageWritten(Event):
+    """The next version of a memory page."""
+
+    name = "page_written"
+
+    page: str
+    op: Operation
+    ref: str = ""
+    base: bool = False
+    """The text is the whole content, and not what was appended or merged."""
+    size: int = 0
+    is_object: bool = False
+    type: PageType = "preference"
+    pin: Pin = "soft"
+    pinned_tokens: int = 0
+    structured: str = ""
+    by: Author = "application"
+    session: str | None = None
+    sources: tuple[str, ...] = ()
+
+
+@validated(frozen=True, kw_only=True)
+class PageErased(Event):
+    name = "page_erased"
+
+    page: str
+    message: bool = False
+    """It is a transcript page, and not a memory page."""
+    in_part: bool = False
+    """Only some of the message's calls lost their arguments. The rest of it stays."""
+
+
+@validated(frozen=True, kw_only=True)
+class WriteStaged(Event):
+    name = "write_staged"
+
+    stage: str
+    scope: ScopeKind
+    after: int
+    """How far that scope's log had got."""
+    may_pin: bool = True
+    """The right of whoever staged it, which holds whoever commits it."""
+
+
+@validated(frozen=True, kw_only=True)
+class StageSettled(Event):
+    """The stage was committed to its scope, or rejected there."""
+
+    name = "stage_settled"
+
+    stage: str
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Rejection:
+    """A write that was refused. It holds none of the write's text."""
+
+    code: str
+    scope: ScopeKind
+    page: str
+    op: Operation
+    index: int
+    """Position of the failed operation in its transaction, from 0."""
+    by: Author
+
+
+@validated(frozen=True, kw_only=True)
+class WriteRejected(Event):
+    name = "write_rejected"
+
+    rejection: Rejection
+    report: bool = False
+    """The session's next prompt tells the caller."""

@@ -1,0 +1,206 @@
+"""The events of a session's messages and turns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from pydantic.dataclasses import dataclass as validated
+
+from clawvm.core.events.base import Event
+from clawvm.core.events.memory import Rejection
+from clawvm.core.faults import Fault
+from clawvm.core.layout import Block, CacheMark, Load
+from clawvm.core.pages import Role, ScopeKind
+
+_USUAL_COUNTER = "o200k_base"
+
+
+@validated(frozen=True, kw_only=True)
+class SessionOpened(Event):
+    name = "session_opened"
+
+    user: str | None
+    format: str
+
+
+@validated(frozen=True, kw_only=True)
+class SlotSet(Event):
+    """A new version of the tools, or of the leading system messages."""
+
+    name = "slot_set"
+
+    slot: Literal["system", "tools"]
+    version: int
+    load: Load
+    counter: str = _USUAL_COUNTER
+
+
+@dataclass(kw_only=True, slots=True)
+class MessageAdded(Event):
+    """A transcript page. The event doubles as the page's row in the page table."""
+
+    name = "message_added"
+
+    page: int
+    role: Role
+    load: Load
+    unit: int
+    """The page that opens its unit: the message whose calls it answers or interrupts, or itself."""
+    counter: str = _USUAL_COUNTER
+    calls: tuple[tuple[str, str], ...] = ()
+    """The id and the tool of each call that it makes."""
+    answers: int | None = None
+    """Which of the unit's calls it answers."""
+    tool: str = ""
+    pinned: bool = False
+    resolver: bool = False
+    """Its tool has the application's own resolver, which a worker may lack."""
+    quotes: bool = False
+    """It is a result that ClawVM gave, stored as references to what was read."""
+    repeats: int = 0
+    """The earlier page that has the same call and the same result."""
+    refetches: int = 0
+    """The earlier page that has the same result, from another call."""
+    attaches: int = 0
+    """The page whose media follows it."""
+    unsigned: Load | None = None
+    """Its load without its signed thinking, if it has any."""
+    aside: bool = False
+    """It has the user's role, but is the harness speaking."""
+
+    @property
+    def is_ask(self) -> bool:
+        return self.role == "user" and not self.aside
+
+    @property
+    def displaced(self) -> bool:
+        """It arrived between a call and its result, so it goes out after the results."""
+        return self.unit != self.page and self.answers is None
+
+
+@validated(frozen=True, kw_only=True)
+class Branched(Event):
+    """The history was edited or shortened: later pages leave it, and stay stored."""
+
+    name = "branched"
+
+    after: int
+    ask: int
+
+
+@validated(frozen=True, kw_only=True)
+class Reset(Event):
+    name = "reset"
+
+    through: int
+
+
+@validated(frozen=True, kw_only=True)
+class Compacted(Event):
+    name = "compacted"
+
+
+@validated(frozen=True, kw_only=True)
+class Calibrated(Event):
+    """What the provider made of a turn: it counts `scale` thousandths of ours, plus `overhead`."""
+
+    name = "calibrated"
+
+    turn: int
+    scale: int = 1_000
+    overhead: int = 0
+    ceiling: int = 0
+    """After an overflow, the most that a request may count while the budget is `budget`."""
+    budget: int = 0
+    counter: str = _USUAL_COUNTER
+
+
+@validated(frozen=True, kw_only=True)
+class Closed(Event):
+    name = "closed"
+
+
+@validated(frozen=True, kw_only=True)
+class PagedIn(Event):
+    name = "paged_in"
+
+    pages: tuple[str, ...]
+
+
+@validated(frozen=True, kw_only=True)
+class RoundsHidden(Event):
+    """A proxy's client saw these pages as one reply, at this index after its system messages."""
+
+    name = "rounds_hidden"
+
+    pages: tuple[int, ...]
+    index: int
+
+
+@validated(frozen=True, kw_only=True)
+class ResultReused(Event):
+    """A repeated call was answered from this page, and did not run."""
+
+    name = "result_reused"
+
+    page: int
+
+
+@validated(frozen=True, kw_only=True)
+class NotesMade(Event):
+    """A worker has been through the transcript up to a page, and stored the notes of these."""
+
+    name = "notes_made"
+
+    pages: tuple[int, ...]
+    through: int
+
+
+@validated(frozen=True, kw_only=True)
+class Summarised(Event):
+    name = "summarised"
+
+    page: int
+    used: bool
+    """False if the model's summary failed the checks, and was not stored."""
+
+
+@validated(frozen=True, kw_only=True)
+class SnapshotTaken(Event):
+    name = "snapshot_taken"
+
+
+@dataclass(kw_only=True, slots=True)
+class TurnTaken(Event):
+    """A request: the first `keep` blocks of the turn before it, then `blocks`."""
+
+    name = "turn_taken"
+
+    turn: int
+    budget: int
+    tokens: int
+    cached: int
+    room: int
+    """Tokens left above the floors."""
+    keep: int
+    blocks: tuple[Block, ...]
+    system: int = 0
+    tools: int = 0
+    repack: str | None = None
+    cache_break: str | None = None
+    marks: tuple[CacheMark, ...] = ()
+    faults: tuple[Fault, ...] = ()
+    alerts: int = 0
+    hits: int = 0
+    rejected: tuple[Rejection, ...] = ()
+    seen: dict[ScopeKind, int] = field(default_factory=dict)
+    """The latest change to memory in each scope that has had one."""
+    counter: str = _USUAL_COUNTER
+    memory_tools: bool = True
+    correction: int = 0
+    """How much of `tokens` is calibration."""
+
+    @property
+    def counted(self) -> int:
+        return self.tokens - self.correction
