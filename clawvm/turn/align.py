@@ -95,7 +95,7 @@ class _Aligner:
     def _same(self, given: Message | int, at: int, *, last: bool) -> bool:
         if isinstance(given, int):
             return given == self.branch[at]
-        if self.stored[at] is None:
+        if self.branch[at] in self.pages.stored.erased:
             # Erased: what the harness still holds there is taken to be that page, and not stored
             # again. But a last message from the user may be a new request, which must be sent.
             role = self.pages.transcript.row(self.branch[at]).role

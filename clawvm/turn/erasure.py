@@ -5,7 +5,7 @@ from __future__ import annotations
 from clawvm.core import guards
 from clawvm.core.events import PageErased
 from clawvm.core.pages import ERASED, message_id
-from clawvm.core.texts import to_json
+from clawvm.core.texts import to_json, tombstone
 from clawvm.turn import refs
 from clawvm.turn.pages import Pages
 
@@ -15,7 +15,8 @@ def erase_message(pages: Pages, page: int) -> None:
     view, draft = pages.message(page).view, pages.draft
     calls = tuple(call._replace(arguments=to_json({"arguments": ERASED})) for call in view.calls)
     draft.put(refs.original(page), pages.format.bare(view._replace(text=ERASED, calls=calls)))
-    draft.deletes.append(refs.fingerprint(page))
+    if known := draft.text(refs.fingerprint(page)):
+        draft.put(refs.fingerprint(page), tombstone(known))
     # What is kept of a result is labelled with the arguments of its call.
     derived = [page]
     if calls:
