@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from clawvm.client.session_ops import SessionOps
 
 STORE_FAILED = "memory is unavailable, so this call failed. It does not mean that nothing is there"
+NOT_RUN = "this call was not run, because its reply was refused or cut off"
 
 
 def run_calls(session: SessionOps, calls: Sequence[Call], others: int = 0) -> Op[list[Json]]:
@@ -54,6 +55,12 @@ def run_calls(session: SessionOps, calls: Sequence[Call], others: int = 0) -> Op
             text = str(ToolError("error", STORE_FAILED))
         results.append(format.result(call, text))
     return format.request(results)[1]
+
+
+def decline_calls(session: SessionOps, calls: Sequence[Call]) -> list[Json]:
+    """Results that say our calls were not run. A history that keeps the reply needs them."""
+    format, text = session.settings.format, str(ToolError("error", NOT_RUN))
+    return format.request([format.result(c, text) for c in calls if c.name in OWN_TOOL_NAMES])[1]
 
 
 def _reuse(

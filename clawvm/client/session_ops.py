@@ -23,7 +23,7 @@ from clawvm.core.errors import (
 from clawvm.core.layout import Block
 from clawvm.core.pages import ScopeKind
 from clawvm.core.texts import fingerprint
-from clawvm.formats import get_format, reports
+from clawvm.formats import get_format, reports, stops
 from clawvm.formats.base import Json
 from clawvm.formats.messages import History, Message, accept_all, accept_history, accept_system
 from clawvm.formats.plain import plain
@@ -162,11 +162,13 @@ class SessionOps:
         return replay.turn, replay.blocks
 
     def handle_tool_calls(self, reply: Any, others: int = 0) -> Op[list[Json]]:
-        format = self.settings.format
-        views = [each.view for each in accept_all(format, format.messages_of(_plain_reply(reply)))]
+        format, reply = self.settings.format, _plain_reply(reply)
+        views = [each.view for each in accept_all(format, format.messages_of(reply))]
         names = {name for name, policy in self.settings.tool_policies.items() if policy.reusable}
         names = names | OWN_TOOL_NAMES if self.settings.memory_tools else names - OWN_TOOL_NAMES
         calls = [call for view in views for call in view.calls if call.name in names]
+        if stops.discards_calls(reply):
+            return model_tools.decline_calls(self, calls)
         return (yield from model_tools.run_calls(self, calls, others))
 
     def report_usage(self, usage: Any, turn: events.TurnTaken | None = None) -> Op[None]:

@@ -52,6 +52,15 @@ class OpenAIChat(Format):
                 if problem := _call_problem(call):
                     raise InvalidInputError(f"tool call {index} {problem}")
 
+    def messages_of(self, reply: Any) -> Any:
+        """The message itself, or that of a choice, or of a completion's first choice."""
+        if isinstance(reply, dict) and "role" not in reply:
+            choices = reply.get("choices")
+            choice = choices[0] if isinstance(choices, list) and choices else reply
+            if isinstance(choice, dict) and "message" in choice:
+                return [choice["message"]]
+        return [reply]
+
     def view(self, message: Json) -> View:
         role, content = _ROLES[message["role"]], message.get("content")
         signed = _thinking_field(message) if _THINKING in message else ()

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 
 from clawvm.formats.base import Json
+from clawvm.formats.stops import discards_calls
 from clawvm.server.proxy import wire
 from clawvm.server.proxy.chat_calls import completed_call, name_of
 from clawvm.server.proxy.chat_stream import BETWEEN_ROUNDS, ChatStream
@@ -51,9 +52,6 @@ class Chat(Dialect):
         message: Json = answer["choices"][0]["message"]
         return {k: v for k, v in message.items() if v or k == "content"}
 
-    def ran_out(self, answer: Json) -> bool:
-        return bool(answer["choices"][0].get("finish_reason") == "length")
-
     def merged(self, body: Json, answers: Sequence[Json], ours: Collection[str]) -> Json:
         choice = dict(answers[-1]["choices"][0])
         message = dict(choice["message"])
@@ -64,7 +62,8 @@ class Chat(Dialect):
             message["tool_calls"] = calls
         elif message.pop("tool_calls", None):
             message["content"] = message.get("content") or ""
-            choice["finish_reason"] = "length" if self.ran_out(answers[-1]) else "stop"
+            if not discards_calls(choice):
+                choice["finish_reason"] = "stop"
         usage = summed([answer.get("usage") for answer in answers])
         return answers[-1] | {"choices": [choice | {"message": message}], "usage": usage}
 

@@ -79,10 +79,6 @@ class Dialect(ABC):
         """An answer's message, as it goes into a history."""
 
     @abstractmethod
-    def ran_out(self, answer: Json) -> bool:
-        """Whether it stopped at the limit on output."""
-
-    @abstractmethod
     def merged(self, body: Json, answers: Sequence[Json], ours: Collection[str]) -> Json:
         """The rounds as one answer, without our calls."""
 

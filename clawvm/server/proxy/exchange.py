@@ -21,6 +21,7 @@ from clawvm.core.errors import ClawVMError, InvalidInputError, StoreUnavailableE
 from clawvm.formats import get_format
 from clawvm.formats.base import Json
 from clawvm.formats.messages import accept_all
+from clawvm.formats.stops import discards_calls
 from clawvm.server import problems
 from clawvm.server.access import Caller
 from clawvm.server.proxy import upstream, wire
@@ -109,10 +110,12 @@ class Exchange:
             with suppress(StoreUnavailableError, InvalidInputError):
                 await self._run(self._session.report_usage(answer))
             ours = [call for call in calls if call.name in self._ours]
-            if changed := bool(ours) or len(answers) > 1:
+            changed = bool(ours) or len(answers) > 1
+            if ours and discards_calls(answer):
+                ours, reply = [], dialect.reply(dialect.merged(self._body, [answer], self._ours))
+            if ours or len(answers) > 1:
                 await self._run(self._session.answer(reply, ours))
-            must_end = last_round or dialect.ran_out(answer) or self._stream.is_final
-            if not ours or len(ours) < len(calls) or must_end:
+            if not ours or len(ours) < len(calls) or last_round or self._stream.is_final:
                 whole = dialect.merged(self._body, answers, self._ours) if changed else answer
                 body = received.body if whole is received.answer else wire.encode(whole)
                 body = self._stream.ending(whole) if self._streaming else body

@@ -46,7 +46,10 @@ class MessagesStream(Stream):
                 return event.raw if self.rounds == 1 else b""
             case "content_block_start" | "content_block_delta" | "content_block_stop":
                 self._take(data)
-                if (index := self._shown.get(data["index"])) is None:
+                index = self._shown.get(data["index"])
+                if data.get("incomplete"):
+                    self._discard(data["index"])
+                if index is None:
                     return b""
                 if index != data["index"]:
                     return wire.event(data | {"index": index}, data["type"])
@@ -70,6 +73,13 @@ class MessagesStream(Stream):
         last = self._last_delta | {"usage": whole["usage"]} if self.rounds > 1 else self._last_delta
         delta = last["delta"] | {"stop_reason": whole.get("stop_reason")}
         return wire.event(last | {"delta": delta}, "message_delta") + self._stop
+
+    def _discard(self, index: int) -> None:
+        """A block that closes as incomplete is no part of the reply, and the next has its index."""
+        del self._blocks[index]
+        self._arguments.pop(index, None)
+        if self._shown.pop(index, None) is not None:
+            self._blocks_shown -= 1
 
     def _take(self, data: Json) -> None:
         index = data["index"]
@@ -125,9 +135,6 @@ class Messages(Dialect):
 
     def reply(self, answer: Json) -> Json:
         return {"role": "assistant", "content": answer["content"]}
-
-    def ran_out(self, answer: Json) -> bool:
-        return answer.get("stop_reason") == "max_tokens"
 
     def merged(self, body: Json, answers: Sequence[Json], ours: Collection[str]) -> Json:
         earlier = [block for answer in answers[:-1] for block in answer["content"]]

@@ -34,7 +34,7 @@ class AnthropicServer:
             "role": "assistant",
             "model": request.body["model"],
             "content": content,
-            "stop_reason": "tool_use" if reply.calls else "end_turn",
+            "stop_reason": reply.stop or ("tool_use" if reply.calls else "end_turn"),
             "stop_sequence": None,
             "usage": {
                 # Unlike OpenAI's count, this one leaves out what the cache covers.

@@ -11,7 +11,7 @@ class ChatServer:
         message = {"role": "assistant", "content": reply.text, "refusal": None, "annotations": []}
         if reply.calls:
             message["tool_calls"] = [_call(call) for call in reply.calls]
-        finish = "tool_calls" if reply.calls else "stop"
+        finish = reply.stop or ("tool_calls" if reply.calls else "stop")
         written = output_tokens(reply)
         return {
             "id": new_id("chatcmpl-"),

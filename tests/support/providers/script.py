@@ -47,6 +47,8 @@ class Reply:
     """Adds a redacted thinking block."""
     extra: Sequence[dict] = ()
     """Blocks or items in the provider's own shape, placed after the thinking."""
+    stop: str | None = None
+    """The stop reason of a chat or Anthropic reply, if not the usual one."""
     headers: Mapping[str, str] = field(default_factory=dict)
     delay: float = 0
     """Seconds before the response begins."""
