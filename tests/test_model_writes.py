@@ -52,6 +52,12 @@ def test_a_replace_needs_the_current_version_and_the_model_hears_why(vm, session
         ("Likes tea.", "Likes tea.\nHas a cat.", "Likes tea.\nHas a cat."),
         ("Likes tea.", "Likes tea. Has a cat.", "Likes tea.\nHas a cat."),
         ("A", "A\nB", "A\nB"),
+        ("A\nB", "B", "A\nB"),
+        ("A\nB", "A\nB", "A\nB"),
+        ("A\nB", "B\nC", "A\nB\nC"),
+        ("A\nB", "A\nB\nA", "A\nB\nA"),
+        ("Go left.\nGo right.", "Go left.\nHurry.", "Go left.\nGo right.\nGo left.\nHurry."),
+        ("Go left. Go right.", "Go left.", "Go left. Go right.\nGo left."),
         ("Likes tea", "Likes teal", "Likes tea\nLikes teal"),
         ("Never eats nuts.", "Eats nuts.", "Never eats nuts.\nEats nuts."),
         ("喜欢茶。", "喜欢茶。有一只猫。", "喜欢茶。\n有一只猫。"),
@@ -62,6 +68,26 @@ def test_a_fact_already_there_is_not_stored_twice(vm, session, page, addition, a
     assert "ok" in model_writes(session, page="notes", content=addition)
     stored = vm.user("u1").get("notes")
     assert (stored.content, stored.version) == (after, 1 if after == page else 2)
+
+
+def test_a_fact_that_changes_back_is_stored_whichever_process_heard_the_change(
+    vm, session, redis_url, namespace
+):
+    office, home = "Deliver to the office.", "Deliver to home."
+    model_writes(session, page="delivery", content=office)
+    assert "already says" in model_writes(session, page="delivery", content=office)
+    with replica(redis_url, namespace) as other:
+        model_writes(other.session("t", user="u1"), page="delivery", content=home)
+    assert "now version 3" in model_writes(session, page="delivery", content=office)
+    assert contents_of(vm.user("u1")) == {"delivery": f"{office}\n{home}\n{office}"}
+
+
+def test_a_field_that_changes_back_is_stored(vm, session):
+    vm.user("u1").create("profile", {"seat": 1})
+    for version, seat in enumerate(["2", "1", "true"], 1):
+        told = model_writes(session, page="profile", content=f'{{"seat": {seat}}}', version=version)
+        assert f"now version {version + 1}" in told
+    assert vm.user("u1").get("profile").content["seat"] is True
 
 
 def test_a_phone_number_reaches_no_other_user(vm, session):

@@ -163,7 +163,7 @@ class Writeback:
             raise rejection(index, writes[index], "QUOTA_EXCEEDED", why)
 
     def _news(self, write: Write, page: _Page) -> Content | None:
-        """What a model's write adds; None if the page says all of it already."""
+        """What a model's write adds; None if it would leave the page saying the same."""
         current: Content = self._content(write.page)
         content: Content = write.content
         if write.type not in (None, page.type) or type(current) is not type(content):
@@ -171,7 +171,7 @@ class Writeback:
         if write.op == "append":
             return unseen_part(str(current), str(content)) or None
         after = combine([current, content]) if write.op == "merge" else content
-        return None if after == current else content
+        return None if after == current and not _changes(current, after) else content
 
     def _floor(self, write: Write, page: _Page) -> int:
         if not page.live or page.pin != "hard":

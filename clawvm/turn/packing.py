@@ -125,7 +125,8 @@ class Packer:
         added = [block for head in sorted(groups) for block in groups[head]]
         if news := self.residents.news(kept, int(self.room.tokens * MEMORY_SHARE)):
             # The user's message stays last.
-            added.insert(len(added) - (bool(added) and added[-1].first == transcript.ask), news)
+            at = len(added) - (bool(added) and added[-1].first == transcript.ask)
+            added[at:at] = news
         old_rules = kept[:1] if kept and kept[0].kind == "rules" else ()
         rules = self.residents.rules(old_rules[0] if old_rules else None)
         if (new_rules := (rules,) if rules else ()) != old_rules:

@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections import Counter
-from collections.abc import Sequence
-from itertools import chain
+from collections.abc import Iterator, Sequence
+from itertools import chain, takewhile
+from operator import attrgetter
 from typing import NamedTuple
 
 from clawvm.core.layout import Block, BlockKind, Load, Part, Reason, total
+from clawvm.core.memory import MemoryRow, MemoryTable
 from clawvm.core.planner import Candidate, Option, plan
+from clawvm.core.texts import decode_text
 from clawvm.memory.contents import as_text
 from clawvm.memory.words import stems
+from clawvm.turn import refs
 from clawvm.turn.forms import NOTE_LOAD, Forms
 from clawvm.turn.memory_forms import Form, MemoryPage, memory_pages, recent_pages, spelled
-from clawvm.turn.quotes import split_name
+from clawvm.turn.quotes import quotes_in, split_name
 
 _WORTH = {"pointer": 0.1, "structured": 0.6, "compressed": 0.7, "full": 1.0}
 _BASE_UTILITY = {"plan": 50.0, "preference": 1.0, "evidence": 0.3, "conversation": 0.2}
@@ -90,53 +95,90 @@ class Residents:
             return current
         return self._block("rules", [self._part(page, page.forms[-1], "pinned") for page in rules])
 
-    def news(self, kept: Sequence[Block], allowance: int) -> Block | None:
-        """What the tail needs after these blocks: changed pages, and those the new ask bears on."""
+    def news(self, kept: Sequence[Block], allowance: int) -> list[Block]:
+        """The memory that the tail needs after these blocks.
+
+        That is what was cut off with the rest of the last layout, as it was, and then changed pages
+        and those that the new ask bears on.
+        """
         transcript = self._pages.transcript
-        asked = transcript.ask > transcript.laid_out_through
-        intact = transcript.turn is not None and len(kept) >= len(transcript.blocks)
         if not self._pages.seen and not self._seen:
-            return None
-        up_to_date = intact and self._seen == self._pages.seen
-        if up_to_date and not asked:
-            return None
-        shown = {p.page: p for block in kept if block.kind == "memory" for p in block.parts[1:]}
-        offers, gone = ([], []) if up_to_date else self._updates(shown)
-        offers += self._optional(shown, everything=not transcript.turn)
-        return self._block("memory", gone + [part for _, part in self._choose(offers, allowance)])
+            return []
+        blocks = [block for block in transcript.blocks[len(kept) :] if block.kind == "memory"]
+        up_to_date = transcript.turn is not None and self._seen == self._pages.seen
+        if up_to_date and transcript.ask <= transcript.laid_out_through:
+            return blocks
+        shown = _shown(transcript.blocks)
+        offers, notices = ([], []) if up_to_date else self._updates(self._read_back() | shown)
+        due = {offer.page.name for offer in offers}
+        optional = self._optional(shown, everything=not transcript.turn)
+        offers += [offer for offer in optional if offer.page.name not in due]
+        new = self._block("memory", notices + [part for _, part in self._choose(offers, allowance)])
+        return [*blocks, new] if new else blocks
+
+    def _read_back(self) -> dict[str, Part]:
+        """Pages that `memory_read` brought into the request, and that have just been rewritten."""
+        pages, transcript = self._pages, self._pages.transcript
+        if not transcript.turn:
+            return {}
+        rewritten = {
+            f"{scope}:{page}"
+            for scope, contents in self._scopes.items()
+            for page in _rewritten_since(contents.table, self._seen.get(scope, 0))
+        }
+        if not rewritten:
+            return {}
+        held = [
+            b.first for b in transcript.blocks if b.is_original and b.first in transcript.branch
+        ]
+        held += transcript.visible.after(transcript.laid_out_through)
+        results = [refs.original(page) for page in held if transcript.row(page).quotes]
+        added = pages.draft.texts
+        pages.draft.require(ref for ref in results if ref not in added)
+        originals = [decode_text(added[r]) if r in added else pages.draft.text(r) for r in results]
+        return {
+            quote.page: Part(quote.page, "pointer", "page_in", 0, revision=quote.revision)
+            for stored in reversed(originals)
+            if isinstance(stored, list)
+            for quote in quotes_in(stored[1])
+            if quote.page in rewritten
+        }
 
     def _updates(self, shown: dict[str, Part]) -> tuple[list[_Offer], list[Part]]:
-        """Pages that the request shows out of date, or that must be in it and are not."""
+        """Pages that the request lacks or shows out of date, and notices for the outdated."""
         due = {page.name: page for page in self._pinned if not page.is_rule}
         due = {
             n: p for n, p in due.items() if n not in shown or shown[n].revision != p.revision.ref
         }
-        gone = []
+        notices, markers = [], self._forms.markers
         for name, part in shown.items():
             scope, id_ = split_name(name)
             row = self._scopes[scope].table.live(id_)
-            if row and row.head.ref != part.revision:
+            if row and row.head.ref == part.revision:
+                continue
+            text = markers.withdrawn(spelled(name))
+            if row:
                 (current,) = memory_pages(scope, self._scopes[scope], [id_])
                 if not current.is_rule:
                     due[name] = current
-                    continue
-            if part.revision and (not row or row.head.ref != part.revision):
-                text = f"[{spelled(name)} as shown above no longer holds]\n"
-                gone.append(self._forms.part(name, "pointer", "changed", text))
+                    if _only_appended(row, row.version_of(part.revision)):
+                        continue
+                text = markers.replaced(spelled(name), row.version)
+            if part.revision:
+                notices.append(self._forms.part(name, "pointer", "changed", text))
         offers = []
         for name, page in due.items():
             utility = _HARD_UTILITY if page.hard else 2 * _CHANGED_UTILITY
             offers.append(
                 _Offer(page, self._update_forms(page, shown.get(name)), utility, "changed")
             )
-        return offers, gone
+        return offers, notices
 
     def _update_forms(self, page: MemoryPage, shown: Part | None) -> Sequence[Form]:
         contents = self._scopes[page.scope]
         row = contents.table.rows[page.id]
         before = row.version_of(shown.revision) if shown and shown.resolution == "full" else 0
-        appended = all(each.op == "append" and not each.base for each in row.revisions[before:])
-        if not before or not appended or page.text is None or page.hard:
+        if not _only_appended(row, before) or page.text is None or page.hard:
             return page.forms
         length = len(as_text(contents.get(page.id, before) or ""))
         return [page.forms[0], page.added_since(before, length)]
@@ -152,6 +194,10 @@ class Residents:
             for scope, contents in self._scopes.items()
             for age, page in enumerate(recent_pages(scope, contents))
         ]
+        # What changed during the session keeps its claim through a repack. Not in the shared scope,
+        # where other people's writes would crowd out the user's own pages for good.
+        last = _shown(self._pages.transcript.blocks) if everything else {}
+        claims = {name for name, part in last.items() if part.reason == "changed"}
         shared = [asked & page.stems for _, page in recent]
         spread = Counter(chain.from_iterable(shared))
         for (age, page), common in zip(recent, shared, strict=True):
@@ -166,6 +212,7 @@ class Residents:
             relevance = sum(1 / spread[stem] for stem in sorted(common))
             seen = self._seen.get(page.scope, 0)
             changed = bool(self._pages.transcript.turn) and page.revision.seq > seen
+            changed = changed or (page.name in claims and page.scope != "shared")
             if everything or changed or relevance >= _LEAST_RELEVANCE:
                 utility = _BASE_UTILITY[page.revision.type] * _RECENCY_DECAY**age
                 utility += _RELEVANCE_UTILITY * relevance + _CHANGED_UTILITY * changed
@@ -222,6 +269,26 @@ class Residents:
             return None
         heading = self._forms.part(kind, "pointer", "pinned", self._heading(kind))
         return self._forms.note(kind, 0, 0, [heading, *parts])
+
+
+def _shown(blocks: Sequence[Block]) -> dict[str, Part]:
+    """The last that these blocks say of each memory page."""
+    return {p.page: p for block in blocks if block.kind == "memory" for p in block.parts[1:]}
+
+
+def _only_appended(row: MemoryRow, version: int) -> bool:
+    """Whether the page still opens with all that this version said."""
+    later = row.revisions[version:]
+    return version > 0 and all(each.op == "append" and not each.base for each in later)
+
+
+def _rewritten_since(table: MemoryTable, seq: int) -> Iterator[str]:
+    """Pages that later commits did more to than make or append to."""
+    latest_first = ((page, row) for page, row in reversed(table.rows.items()) if row.revisions)
+    for page, row in takewhile(lambda item: item[1].head.seq > seq, latest_first):
+        version = bisect_right(row.revisions, seq, key=attrgetter("seq"))
+        if not _only_appended(row, max(version, 1)):
+            yield page
 
 
 def _kind(page: MemoryPage) -> BlockKind:
