@@ -205,6 +205,8 @@ class SessionOps:
         prompt = yield from self.at_boundary(lambda pages: take(pages, history, accepted_tools))
         if isinstance(prompt, BudgetError):
             raise prompt
+        given = history.originals if history else ()
+        format.restore_credentials(prompt.messages, given, accepted_tools.outgoing)
         return prompt
 
     def _count_large(self, messages: Sequence[Message]) -> Op[None]:

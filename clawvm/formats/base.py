@@ -142,6 +142,12 @@ class Format(ABC):
         """The system text and the messages of a request."""
         return None, pieces
 
+    def restore_credentials(
+        self, sent: Sequence[Json], given: Sequence[Json], tools: Sequence[Json]
+    ) -> None:
+        """Put back in a request's messages the credentials that `split` took out."""
+        return
+
     def same_in_request(
         self, before: Sequence[Message], after: Sequence[Message], same: int
     ) -> int:

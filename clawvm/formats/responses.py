@@ -10,7 +10,7 @@ from typing import Any
 from clawvm.core.layout import Edit
 from clawvm.core.pages import Role
 from clawvm.formats import content as common
-from clawvm.formats import media
+from clawvm.formats import credentials, media
 from clawvm.formats import responses_items as items
 from clawvm.formats.base import APART, OURS, Format, Json, Marks, Thought, ToolSpec, View
 from clawvm.formats.content import is_name, need, without
@@ -63,7 +63,7 @@ class OpenAIResponses(Format):
 
     def split(self, messages: Sequence[Json]) -> Iterator[tuple[int, Json]]:
         for is_reply, run in groupby(enumerate(messages), lambda at: items.from_the_model(at[1])):
-            numbered = list(run)
+            numbered = [(index, credentials.redacted_item(item)) for index, item in run]
             if is_reply:
                 yield numbered[0][0], _reply([item for _, item in numbered])
             else:
@@ -88,6 +88,11 @@ class OpenAIResponses(Format):
     def request(self, pieces: list[Json]) -> tuple[Any, list[Json]]:
         apart = bool(pieces) and pieces[0].get(OURS) == APART
         return pieces[0]["content"] if apart else None, self.join(pieces[apart:])
+
+    def restore_credentials(
+        self, sent: Sequence[Json], given: Sequence[Json], tools: Sequence[Json]
+    ) -> None:
+        credentials.restore_in_items(sent, given, tools)
 
     def messages_of(self, reply: Any) -> Any:
         if (

@@ -84,7 +84,7 @@ def make_prompt(
     pages: Pages, slots: Slots, turn: TurnTaken, blocks: Sequence[Block], body: Sequence[Message]
 ) -> Prompt:
     pieces: list[Json] = [message.copy() for message in (*slots.system(turn.system), *body)]
-    tools = slots.tools(turn.tools).copy()
+    tools = slots.tools_to_send(turn.tools).copy()
     apply_marks(pages.format, turn, blocks, tools, pieces)
     system, messages = pages.format.request(pieces)
     return Prompt(

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
 from typing import Any, Literal
 
 from clawvm.core.errors import InvalidInputError
@@ -11,6 +13,7 @@ from clawvm.core.layout import TOOLS_PAGE, CacheMark, Load, total
 from clawvm.core.texts import encode_text
 from clawvm.formats.base import APART, MARK, OURS, Json
 from clawvm.formats.content import check_mark, without
+from clawvm.formats.credentials import redacted
 from clawvm.formats.messages import MAX_MESSAGE_BYTES, Message
 from clawvm.formats.plain import copier, plain, valid_unicode
 from clawvm.turn import refs
@@ -26,6 +29,27 @@ class Tools:
     ) -> None:
         self.outgoing, self.source, self.marks = outgoing, source, marks
         self.copy = copier(outgoing)
+        self._load: Load | None = None
+
+    @cached_property
+    def stored(self) -> Tools:
+        """The same tools with no credentials."""
+        return Tools(redacted(self.outgoing))
+
+    @cached_property
+    def has_credentials(self) -> bool:
+        return self.stored.outgoing != self.outgoing
+
+    def load(self, pages: Pages) -> Load:
+        """Remembered: the tools belong to one client, and so to one counter."""
+        if self._load is None:
+            tokens = pages.format.count_tools(self.outgoing, pages.count)
+            self._load = Load(tokens, len(encode_text(self.outgoing)))
+        return self._load
+
+
+class _WithoutCredentials(set[int]):
+    """The versions of the tools up to which this process has looked for some, and found none."""
 
 
 def accept_tools(settings: Settings, tools: Any, known: Tools | None) -> Tools:
@@ -64,6 +88,8 @@ class Slots:
     def __init__(self, pages: Pages) -> None:
         self._pages = pages
         self._set: dict[str, tuple[int, Any]] = {}
+        self._given: Tools | None = None
+        """This call's tools, if they hold credentials."""
         pages.draft.when_settled.append(lambda: pages.cache.slots.update(self._set))
 
     def system(self, version: int | None = None) -> Sequence[Message]:
@@ -75,8 +101,13 @@ class Slots:
         return [message for message in self.system() if message.original.get(OURS) != APART]
 
     def tools(self, version: int | None = None) -> Tools:
+        """As they are stored, with no credentials."""
         tools: Tools = self._value("tools", version) or Tools([])
         return tools
+
+    def tools_to_send(self, version: int) -> Tools:
+        """Only the call that gave the credentials gets them back."""
+        return self._given or self.tools(version)
 
     def version(self, name: Literal["system", "tools"]) -> int:
         slot: SlotSet | None = getattr(self._pages.transcript, name)
@@ -84,7 +115,13 @@ class Slots:
 
     def loads(self) -> dict[str, Load]:
         transcript = self._pages.transcript
-        return {slot.slot: slot.load for slot in (transcript.system, transcript.tools) if slot}
+        loads: dict[str, Load] = {
+            s.slot: s.load for s in (transcript.system, transcript.tools) if s
+        }
+        if self._given:
+            # The request must fit with this call's credentials, whatever their length.
+            loads["tools"] = self._given.load(self._pages)
+        return loads
 
     def holds(self, messages: Sequence[Message]) -> bool:
         return [m.fingerprint for m in messages] == [m.fingerprint for m in self.system()]
@@ -96,12 +133,27 @@ class Slots:
 
     def set_tools(self, tools: Tools) -> None:
         pages, current = self._pages, self.tools()
-        pages.cache.last_tools = tools
-        same = current is tools or current.outgoing == tools.outgoing
+        pages.cache.last_tools, stored = tools, tools.stored
+        self._given = tools if tools.has_credentials else None
+        self._redact_earlier_tools()
+        same = current is stored or current.outgoing == stored.outgoing
         if not same or self._counted_otherwise(pages.transcript.tools):
-            tokens = pages.format.count_tools(tools.outgoing, pages.count)
-            load = Load(tokens, len(encode_text(tools.outgoing)))
-            self._replace("tools", load, tools, tools.outgoing)
+            self._replace("tools", stored.load(pages), stored, stored.outgoing)
+
+    def _redact_earlier_tools(self) -> None:
+        """Overwrite the credentials that release 0.1.0 stored."""
+        draft, slot = self._pages.draft, self._pages.transcript.tools
+        if not slot or slot.redacted or slot.version in draft.caches.of(_WithoutCredentials):
+            return
+        names = [refs.slot("tools", version) for version in range(1, slot.version + 1)]
+        draft.require(names)
+        clean = {name: redacted(draft.text(name)) for name in names}
+        if changed := [name for name in names if clean[name] != draft.text(name)]:
+            for name in changed:
+                draft.put(name, clean[name])
+            self._pages.change(replace(slot, redacted=True))
+        else:
+            draft.caches.of(_WithoutCredentials).add(slot.version)
 
     def _counted_otherwise(self, slot: SlotSet | None) -> bool:
         return slot is not None and slot.counter != self._pages.count.name
@@ -110,7 +162,8 @@ class Slots:
         self, name: Literal["system", "tools"], load: Load, value: Any, stored: Any
     ) -> None:
         pages, version = self._pages, self.version(name) + 1
-        pages.change(SlotSet(slot=name, version=version, load=load, counter=pages.count.name))
+        slot = SlotSet(slot=name, version=version, load=load, counter=pages.count.name)
+        pages.change(replace(slot, redacted=name == "tools"))
         pages.draft.put(refs.slot(name, version), stored)
         self._set[name] = version, value
 
@@ -123,6 +176,10 @@ class Slots:
         stored = pages.draft.text(refs.slot(name, version)) if version else None
         if stored is None:
             return None
-        value = Tools(stored) if name == "tools" else [Message(pages.format, m) for m in stored]
+        value: Any
+        if name == "tools":
+            value = Tools(redacted(stored))
+        else:
+            value = [Message(pages.format, message) for message in stored]
         pages.cache.slots[name] = version, value
         return value

@@ -34,6 +34,8 @@ class SlotSet(Event):
     version: int
     load: Load
     counter: str = _USUAL_COUNTER
+    redacted: bool = False
+    """Of the tools: neither this version nor an earlier one is stored with credentials."""
 
 
 @dataclass(kw_only=True, slots=True)
