@@ -111,6 +111,9 @@ def _previews(session: Opened, moment: Moment, page: int) -> Op[dict[Resolution,
 
     def fetch(pages: Pages) -> Pages:
         pages.prefetch({row.page, row.unit})
+        # Nothing can be fetched off the loop, and a result may quote an old or erased version.
+        for each in (row.page, row.unit):
+            pages.message(each)
         return pages
 
     pages = yield from session.read(fetch)
