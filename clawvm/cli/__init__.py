@@ -12,6 +12,7 @@ import typer
 from clawvm.cli import erase, faults, health, inspection, mcp, memory, replay, serve, transfer
 from clawvm.cli.terminal import print_line
 from clawvm.core.errors import ClawVMError, InvalidInputError
+from clawvm.core.failures import describe
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.add_typer(replay.commands)
@@ -55,3 +56,6 @@ def run_app(app: typer.Typer, name: str) -> None:
         for note in getattr(error, "__notes__", ()):
             print_line(note, stderr=True)
         sys.exit(2 if isinstance(error, InvalidInputError) else 1)
+    except Exception as error:
+        print(describe(error), file=sys.stderr)
+        sys.exit(1)

@@ -20,6 +20,7 @@ T = TypeVar("T")
 
 class MissingTextError(Exception):
     def __init__(self, draft: Draft, refs: list[str]) -> None:
+        super().__init__(f"This text has not been fetched: {len(refs)} references.")
         self.draft, self.refs = draft, refs
 
 
@@ -29,6 +30,9 @@ class Caches(dict[Any, Any]):
     def __init__(self) -> None:
         self.identity = object()
         """Tells these caches from their successors without keeping them alive."""
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} caches>"
 
     def of(self, kind: Callable[[], T]) -> T:
         if kind not in self:
@@ -47,8 +51,10 @@ class Once(NamedTuple):
     """False to look the key up without using it."""
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Draft:
+    """It holds stored text, so its repr shows none of its fields."""
+
     table: PageTable
     caches: Caches
     fetched: dict[str, Any]

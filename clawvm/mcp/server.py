@@ -18,6 +18,7 @@ from clawvm.client.aio import AsyncClawVM
 from clawvm.client.model_tools import STORE_FAILED
 from clawvm.client.plugins import plugin_settings
 from clawvm.core.errors import AccessDeniedError, StoreUnavailableError
+from clawvm.core.failures import SafeFormatter, log_safely
 from clawvm.mcp.memory import McpMemory, RefusedError
 from clawvm.store.effects import Op
 from clawvm.turn.reading import ToolError
@@ -43,6 +44,7 @@ def run(
     url: str | None, namespace: str, *, user: str | None, session: str | None, shared_writes: bool
 ) -> None:
     """Serve until the client closes standard input."""
+    log_safely(SafeFormatter(), logging.WARNING)
     with redirect_stdout(sys.stderr):  # A plugin may print as it loads.
         vm = AsyncClawVM(url, namespace, **plugin_settings())
     memory = McpMemory(vm, user=user, session=session, shared_writes=shared_writes)

@@ -12,6 +12,7 @@ from opentelemetry import propagate, trace
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from clawvm.client import tracing
 from clawvm.server import problems
 from clawvm.server.access import Gate
 from clawvm.server.body_limits import limited
@@ -25,7 +26,6 @@ OPEN_PATHS = (*PROBES, "/", "/docs", "/openapi.json")
 OPEN_FOLDERS = (f"{DOCS_ASSETS}/", f"{INSPECTOR_ASSETS}/")
 
 _log = logging.getLogger("clawvm.server")
-_tracer = trace.get_tracer("clawvm")
 
 
 class Front:
@@ -43,7 +43,7 @@ class Front:
     async def _observe(self, request: Request, send: Send) -> None:
         began, parent = time.perf_counter(), propagate.extract(request.headers)
         method = request.method if request.method in HTTPMethod.__members__ else "OTHER"
-        with _tracer.start_as_current_span(method, parent, trace.SpanKind.SERVER) as span:
+        with tracing.span(method, context=parent, kind=trace.SpanKind.SERVER) as span:
             status = await self._answer(request, send)
             # The route's template stands for the path, which holds users' ids.
             route = getattr(request.scope.get("route"), "path_format", "")

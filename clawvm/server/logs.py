@@ -1,4 +1,4 @@
-"""One JSON object a line, with the current trace and no secrets."""
+"""One JSON object a line, with the current trace, and no secrets or stored text."""
 
 from __future__ import annotations
 
@@ -9,8 +9,10 @@ from datetime import UTC, datetime
 
 from opentelemetry import trace
 
+from clawvm.core.failures import SafeFormatter, log_safely
 
-class JsonLines(logging.Formatter):
+
+class JsonLines(SafeFormatter):
     def __init__(self, redact: Callable[[str], str]) -> None:
         super().__init__()
         self._redact = redact
@@ -20,18 +22,15 @@ class JsonLines(logging.Formatter):
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
             "level": record.levelname.lower(),
             "logger": record.name,
-            "message": self._redact(record.getMessage()),
+            "message": self._redact(self.message_of(record)),
             **getattr(record, "fields", {}),
         }
         if (span := trace.get_current_span().get_span_context()).is_valid:
             line |= {"trace_id": f"{span.trace_id:032x}", "span_id": f"{span.span_id:016x}"}
-        if record.exc_info:
-            line["exception"] = self._redact(self.formatException(record.exc_info))
+        if exception := self.exception_of(record):
+            line["exception"] = self._redact(exception)
         return json.dumps(line)
 
 
 def log_as_json(redact: Callable[[str], str]) -> None:
-    handler = logging.StreamHandler()
-    handler.setFormatter(JsonLines(redact))
-    logging.basicConfig(level=logging.INFO, handlers=[handler], force=True)
-    logging.captureWarnings(True)
+    log_safely(JsonLines(redact))

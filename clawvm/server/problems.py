@@ -54,7 +54,7 @@ async def explain(request: Request, error: Exception) -> Reply:
     if isinstance(error, RoutingError):
         code = getattr(error, "code", _ROUTING_CODES.get(error.status_code, "INVALID_INPUT"))
         return _problem(request, error.status_code, code, error.detail, error.headers)
-    return _problem(request, 500, "ERROR", "The service failed. Its log has the cause.")
+    return _problem(request, 500, "ERROR", "The service failed. Its log says where.")
 
 
 def _explain_ours(request: Request, error: ClawVMError) -> Reply:

@@ -143,7 +143,8 @@ class Link:
         return passing or (changing and self.topology.fails_over)
 
     def _explain(self, error: Exception) -> StoreUnavailableError:
-        where, cause = self.address.place, str(error)
+        # Redis quotes the arguments of a command that it does not know.
+        where, cause = self.address.place, str(error).partition(", with args beginning")[0]
         if isinstance(error, exceptions.OutOfMemoryError):
             return StoreUnavailableError(
                 f"Redis at {where} has reached its maxmemory, so the write was refused. Reading "

@@ -6,6 +6,7 @@ import logging
 from collections.abc import Container, Iterable, Sequence
 
 from clawvm.core.events import MessageAdded
+from clawvm.core.failures import log_failure
 from clawvm.formats.plain import valid_text
 from clawvm.resolutions.calls import CallFacts, call_facts
 from clawvm.resolutions.kinds import classify
@@ -106,8 +107,9 @@ def resolver_for(pages: Pages, row: MessageAdded) -> Resolver | None:
         """A fault in the application's resolver must not stop every turn that meets this page."""
         try:
             smaller = resolver(text, chars)
-        except Exception:
-            _log.exception("The resolver for %r failed, so the built-in one is used.", row.tool)
+        except Exception as error:
+            problem = f"The resolver for {row.tool!r} failed, so the built-in one is used."
+            log_failure(_log, problem, error)
             smaller = None
         if not isinstance(smaller, str):
             smaller = Shrinker(text, classify(text, None)).shrink(chars)

@@ -23,7 +23,7 @@ from clawvm.turn.quotes import Quote, Template, fill, quotes_in, split_name
 from clawvm.turn.settings import Settings
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, repr=False)
 class SessionCache:
     """What makes a warm turn cost only its new text."""
 

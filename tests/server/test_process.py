@@ -61,7 +61,7 @@ def test_it_outlives_redis_and_tells_no_secret():
                 assert (said[-1].status_code, said[-1].json()["code"]) == (500, "ERROR")
                 redis.stop()
             everything = service.log + "".join(response.text for response in said)
-    assert "RuntimeError: redis://:***@" in everything
+    assert "RuntimeError" in everything
     assert PASSWORD not in everything
     assert token("agent") not in everything
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import os
 from typing import Annotated
 
@@ -12,6 +11,7 @@ from clawvm import ClawVM, InvalidInputError, setup_tracing
 from clawvm.cli import run_app
 from clawvm.cli.options import Url, parse_duration
 from clawvm.client.plugins import plugin_settings
+from clawvm.core.failures import SafeFormatter, log_safely
 from clawvm.store.address import Address
 from clawvm_workers.jobs import Workshop
 from clawvm_workers.queue import connect_to_queue
@@ -52,7 +52,7 @@ def run(
 
     It serves every namespace of its Redis. Any number can run.
     """
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    log_safely(SafeFormatter())
     idle = parse_duration("--retention", retention, least=1) if retention else None
     seconds, summariser = parse_duration("--lease", lease, least=1), None
     if summary_url or summary_model:

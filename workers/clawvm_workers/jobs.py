@@ -45,9 +45,17 @@ current: ContextVar[Workshop] = ContextVar("workshop")
 
 
 def keep_up(leases: list[list[str]]) -> None:
-    """One batch of scopes. Summaries come last, so that a slow model delays no other work."""
-    workshop = current.get()
-    batch = [outbox.Lease(*lease) for lease in leases]
+    """One batch of scopes. It never raises, as RQ would keep the error's message in Redis."""
+    try:
+        _keep_up(current.get(), [outbox.Lease(*lease) for lease in leases])
+    except StoreUnavailableError as error:
+        log.warning("A job is put off: %s", error)
+    except Exception:
+        log.exception("A job failed. Its sessions are due again when their leases end.")
+
+
+def _keep_up(workshop: Workshop, batch: list[outbox.Lease]) -> None:
+    """Summaries come last, so that a slow model delays no other work."""
     done = [(lease, *outcome) for lease in batch if (outcome := _try(workshop, lease))]
     deadline = time.monotonic() + _SUMMARY_SECONDS
     for lease, session, again_in in done:
@@ -92,6 +100,8 @@ def _summarise(workshop: Workshop, session: SessionOps, deadline: float) -> bool
                 return False
             if not workshop.run(upkeep.summarise_next(session, summariser)):
                 break
-    except (EndpointError, ClawVMError) as error:
+    except EndpointError as error:
+        log.warning("No summaries for now: %s", error.cause)
+    except ClawVMError as error:
         log.warning("No summaries for now: %s", error)
     return True

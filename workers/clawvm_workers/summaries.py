@@ -29,6 +29,11 @@ _REFUSED = (400, 413, 422)
 class EndpointError(Exception):
     """The endpoint is slow, rate-limited or down. The page is left for later."""
 
+    def __init__(self, cause: str) -> None:
+        super().__init__(cause)
+        self.cause = cause
+        """A status or the name of an error, and nothing that the endpoint said."""
+
 
 class Summariser:
     def __init__(self, url: str, model: str, key: str | None) -> None:

@@ -82,7 +82,7 @@ def decode(seq: int, commit_id: str, payload: bytes) -> Commit:
         return Commit(seq, commit_id, body["at"], body["writer"], events, body.get("traceparent"))
     except (orjson.JSONDecodeError, ValidationError, KeyError, TypeError) as error:
         message = f"Log entry {seq} is damaged ({type(error).__name__}). Restore it from a backup."
-        raise StoreUnavailableError(message, code="STORE_FORMAT") from error
+        raise StoreUnavailableError(message, code="STORE_FORMAT") from None
 
 
 def unreadable(cause: str) -> StoreUnavailableError:
