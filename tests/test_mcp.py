@@ -135,7 +135,8 @@ def test_the_sdk_client_searches_reads_writes_and_hears_of_a_conflict(tmp_path):
     with RedisServer() as store, ClawVM(store.url, "acme") as vm:
         memory = vm.user("u1")
         log = over_stdio(tmp_path, store.url, ["--namespace", "acme", "--user", "u1"], scenario)
-    assert "loading" in log and "checking model u1 None" in log and "a secret cause" in log
+    assert "loading" in log and "checking model u1 None" in log
+    assert "RuntimeError" in log and "a secret cause" not in log
 
 
 def test_the_operator_can_add_a_session_and_shared_writes(tmp_path, vm, redis_url, namespace):
