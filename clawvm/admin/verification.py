@@ -128,7 +128,8 @@ def _text_problems(dump: Dump, commits: Sequence[Commit], table: PageTable) -> _
 
 def _transcript_refs(commits: Sequence[Commit], table: PageTable) -> Iterator[str]:
     rows, erased = table.transcript.rows, table.transcript.erased
-    dropped = tuple(refs.made_from(n) for n, row in rows.items() if {n, row.unit} & erased)
+    changed = erased | table.transcript.erased_in_part
+    dropped = tuple(refs.made_from(n) for n, row in rows.items() if {n, row.unit} & changed)
     for event in (event for commit in commits for event in commit.events):
         match event:
             case events.MessageAdded():

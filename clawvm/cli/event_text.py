@@ -36,7 +36,7 @@ def describe_event(event: Report) -> str:
             return f"{'message' if event.get('message') else 'memory page'} {event['page']}"
         case "write_staged":
             return f"stage {event['stage']}, for {event['scope']} memory"
-        case "stage_settled":
+        case "stage_redacted" | "stage_received" | "stage_settled":
             return f"stage {event['stage']}"
         case "write_rejected":
             return "{code}: {op} {scope}:{page}, by the {by}".format_map(event["rejection"])

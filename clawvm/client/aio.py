@@ -44,7 +44,7 @@ class AsyncMemory(Writer[Coroutine[Any, Any, Receipt]]):
         transaction.receipt = await self._run(self._ops.commit(writes, key))
 
     async def erase(self, page: str) -> bool:
-        return await self._run(self._ops.erase(page))
+        return await self._run(erasing.erase_page(self._ops, page))
 
 
 class AsyncSession:

@@ -11,10 +11,9 @@ from clawvm.core import guards
 from clawvm.core.draft import Draft, Once
 from clawvm.core.errors import StoreUnavailableError, WriteRejectedError
 from clawvm.core.events import Rejection, WriteRejected
-from clawvm.core.pages import ScopeKind, message_number
+from clawvm.core.pages import ScopeKind
 from clawvm.core.texts import fingerprint
 from clawvm.memory.contents import Contents
-from clawvm.memory.erasure import erase_page
 from clawvm.memory.page import Page, Receipt, all_versions, current_pages
 from clawvm.memory.sources import check_sources
 from clawvm.memory.writeback import Writeback
@@ -22,7 +21,6 @@ from clawvm.memory.writes import Write, check_schema, run_validators, to_record
 from clawvm.store.effects import Blocking, Op
 from clawvm.store.keys import Scope
 from clawvm.store.transact import Outcome, transact
-from clawvm.turn.erasure import erase_message
 from clawvm.turn.pages import Pages
 from clawvm.turn.settings import Settings
 
@@ -50,24 +48,6 @@ class MemoryOps:
         page = checks.name("The page id", page)
         return self._read(lambda contents: all_versions(contents, page))
 
-    def erase(self, page: str) -> Op[bool]:
-        page = checks.name("The page id", page)
-
-        def decision(draft: Draft, visible: Visible) -> bool:
-            pages, number = self._pages(visible), message_number(page) or 0
-            had_text, draft.acknowledges = False, True
-            if pages:
-                pages.open()
-            if pages and 0 < number < pages.stored.next_page:
-                had_text = number not in pages.stored.erased
-                erase_message(pages, number)
-                # A model may have named a memory page after a message. Then both go.
-                if page not in draft.table.memory.rows:
-                    return had_text
-            return erase_page(draft, page) or had_text
-
-        return (yield from self.decide(decision)).value
-
     def validate(self, writes: Sequence[Write]) -> Op[WriteRejectedError | None]:
         """The checks that need no stored state."""
         try:
@@ -89,7 +69,7 @@ class MemoryOps:
         journals = writes[0].by != "model"
 
         def decision(draft: Draft, visible: Visible) -> WriteRejectedError | None:
-            if self.scope.kind == "session" and (pages := self._pages(visible)):
+            if self.scope.kind == "session" and (pages := self.pages(visible)):
                 pages.open()
             try:
                 if invalid:
@@ -140,7 +120,7 @@ class MemoryOps:
 
         return transact(self.context.log, scopes, decide)
 
-    def _pages(self, visible: Visible) -> Pages | None:
+    def pages(self, visible: Visible) -> Pages | None:
         settings = self.settings
         return Pages([visible[kind] for kind in settings.scopes], settings) if settings else None
 

@@ -8,6 +8,7 @@ from clawvm.client import erasing, staging
 from clawvm.client.context import Context
 from clawvm.client.session_ops import as_owner
 from clawvm.core.errors import StoreUnavailableError
+from clawvm.store.disk import purge_files
 from clawvm.store.effects import Op
 
 
@@ -34,6 +35,8 @@ def erase_idle_sessions(context: Context, seconds: float) -> Op[Swept]:
         else:
             if (yield from erasing.erase_if_idle(context, session, seconds)):
                 swept.erased.append(session)
+    if swept.erased:
+        yield from purge_files(context.log.link)
     return swept
 
 

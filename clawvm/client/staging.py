@@ -10,18 +10,29 @@ from clawvm.client.memory_ops import Visible, journal, once_for, rejection_of
 from clawvm.core import guards
 from clawvm.core.draft import Draft, Once
 from clawvm.core.errors import WriteRejectedError
-from clawvm.core.events import Rejection, StageSettled, WriteRejected, WriteStaged
+from clawvm.core.events import (
+    Commit,
+    Rejection,
+    StageReceived,
+    StageSettled,
+    WriteRejected,
+    WriteStaged,
+)
 from clawvm.core.pages import ScopeKind
 from clawvm.formats.messages import MAX_MESSAGE_BYTES
 from clawvm.memory.sources import check_sources
 from clawvm.memory.writeback import Writeback, check_unpinned
 from clawvm.memory.writes import Write, from_record, rejection, to_record
 from clawvm.store.effects import Op
+from clawvm.store.keys import Keys
+from clawvm.store.log import Log
 from clawvm.turn import refs
 from clawvm.turn.pages import Pages
 
 if TYPE_CHECKING:
     from clawvm.client.session_ops import SessionOps
+
+_COMMITS_PER_READ = 1_000
 
 
 def stage(
@@ -67,7 +78,7 @@ def settle(session: SessionOps, stages: Sequence[WriteStaged]) -> Op[None]:
             pages: Pages, name: str = staged.stage, why: Rejection | None = refused
         ) -> None:
             if name in pages.draft.table.memory.stages:
-                pages.draft.exclusive(guards.stage(name))
+                pages.draft.exclusive(guards.STAGES)
                 pages.draft.deletes.append(refs.stage(name))
                 pages.emit(StageSettled(stage=name))
                 if why:
@@ -80,6 +91,11 @@ def settle(session: SessionOps, stages: Sequence[WriteStaged]) -> Op[None]:
 def _commit(session: SessionOps, staged: WriteStaged) -> Op[Rejection | None]:
     """The stage's id is used up by a rejection too, so that everyone learns the same outcome."""
     context, memory = session.context, session.memory(staged.scope)
+    keys = yield from context.log.keys(memory.scope)
+    # The log tells of an earlier try however old it is. The key stops one that runs meanwhile.
+    if first := (yield from _received(context.log, keys, staged)):
+        yield from context.log.link.confirm(keys.log)
+        return _rejection_in([first])
 
     def decision(draft: Draft, visible: Visible) -> Rejection | None:
         pending = staged.stage in visible["session"].table.memory.stages
@@ -87,7 +103,8 @@ def _commit(session: SessionOps, staged: WriteStaged) -> Op[Rejection | None]:
         if not stored:
             return None
         writes = list(map(from_record, stored))
-        draft.once = Once(f"staged {staged.stage}", staged.stage, expires=False)
+        draft.once = Once(f"staged {staged.stage}", staged.stage)
+        draft.events.append(StageReceived(stage=staged.stage))
         try:
             Writeback(draft, context.counter, context.pin_quota, may_pin=staged.may_pin).apply(
                 writes, staged_at=staged.after
@@ -100,7 +117,20 @@ def _commit(session: SessionOps, staged: WriteStaged) -> Op[Rejection | None]:
     refused, written, _ = yield from memory.decide(decision)
     if not (written and written.repeat):
         return refused
-    keys = yield from context.log.keys(memory.scope)
-    first = yield from context.log.between(keys, written.seq, written.seq)
-    events = (event for commit in first for event in commit.events)
+    return _rejection_in((yield from context.log.between(keys, written.seq, written.seq)))
+
+
+def _received(log: Log, keys: Keys, staged: WriteStaged) -> Op[Commit | None]:
+    """The commit with which the stage reached its scope, if it has."""
+    mark, seq = StageReceived(stage=staged.stage), staged.after
+    while True:
+        commits = yield from log.between(keys, seq + 1, seq + _COMMITS_PER_READ)
+        found = next((commit for commit in commits if mark in commit.events), None)
+        if found or len(commits) < _COMMITS_PER_READ:
+            return found
+        seq += _COMMITS_PER_READ
+
+
+def _rejection_in(commits: Sequence[Commit]) -> Rejection | None:
+    events = (event for commit in commits for event in commit.events)
     return next((each.rejection for each in events if isinstance(each, WriteRejected)), None)

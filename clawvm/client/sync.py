@@ -49,7 +49,7 @@ class Memory(Writer[Receipt]):
 
     def erase(self, page: str) -> bool:
         """Delete the text of every version. Returns whether there was any."""
-        return self._run(self._ops.erase(page))
+        return self._run(erasing.erase_page(self._ops, page))
 
 
 class Session:

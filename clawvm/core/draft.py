@@ -46,7 +46,6 @@ class Once(NamedTuple):
 
     key: str
     digest: str
-    expires: bool = True
     claims: bool = True
     """False to look the key up without using it."""
 

@@ -8,6 +8,8 @@ PINNED = "pinned"
 """For the quota on hard pins."""
 ERASURE = "erasure"
 """A worker reads it, so that nothing made from erased text can land."""
+STAGES = "stages"
+"""Held to settle a stage, or to change its text."""
 NOTES = "notes"
 SUMMARIES = "summaries"
 SNAPSHOT = "snapshot"
@@ -20,7 +22,3 @@ def page(name: str) -> str:
 def shape(name: str) -> str:
     """Written by everything but an append, so that appends do not get in each other's way."""
     return f"shape {name}"
-
-
-def stage(name: str) -> str:
-    return f"stage {name}"

@@ -104,6 +104,8 @@ class MemoryTable:
                 self._erase(event, commit.seq)
             case WriteStaged():
                 self.stages[event.stage] = event
+            case events.StageRedacted():
+                self.changed_at = self.erased_at = commit.seq
             case events.StageSettled():
                 self.stages.pop(event.stage, None)
             case events.WriteRejected(report=True):

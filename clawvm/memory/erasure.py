@@ -7,7 +7,7 @@ from clawvm.core.draft import Draft
 from clawvm.core.events import PageErased
 
 
-def erase_page(draft: Draft, page: str) -> bool:
+def erase_versions(draft: Draft, page: str) -> bool:
     """Whether there was text to erase. The event is written anyway, to fence staged writes."""
     row = draft.table.memory.rows.get(page)
     revisions = row.revisions[row.erased_through :] if row else []

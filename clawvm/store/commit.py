@@ -59,7 +59,7 @@ def commit(
     for pair in draft.texts.items():
         texts += pair
     snapshot = b""
-    erases = type(draft.events[-1]) is events.PageErased
+    erases = type(draft.events[-1]) in (events.PageErased, events.StageRedacted)
     asked = type(draft.events[-1]) is events.SnapshotTaken
     if asked or (not erases and snapshots.is_due(replica.table, replica.snapshot_seq)):
         snapshot = snapshots.dump(replica.table)
@@ -101,7 +101,7 @@ def _header(own: Commit, cursor: Cursor, draft: Draft) -> dict[str, Any]:
     if once := draft.once:
         header["key"] = fingerprint(once.key)
         header |= {"digest": once.digest} if once.claims else {}
-        header |= {"ttl": KEY_LIFETIME} if once.expires else {}
+        header["ttl"] = KEY_LIFETIME
     return header
 
 

@@ -49,6 +49,8 @@ def edited_page(pages: Pages, given: Message, near: int) -> int | None:
     if view.role == "tool" and ERASED in view.text and transcript.row(near).quotes:
         # What it quotes has been erased since it was stored.
         return near if pages.message(near).fingerprint == given.fingerprint else None
+    if near in transcript.erased_in_part and pages.message(near).fingerprint == given.fingerprint:
+        return near  # Its stored fingerprint is that of the original.
     if view.role not in ("assistant", "tool") or not (pages.format.call_id or transcript.signed):
         return None
     unit = transcript.unit_of(near)

@@ -1,27 +1,183 @@
-"""Erasing one message of a transcript, with everything that was made from it."""
+"""Erasing within one session: a message, or what the session holds of a memory page."""
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, get_args
+
 from clawvm.core import guards
-from clawvm.core.events import PageErased
-from clawvm.core.pages import ERASED, message_id
+from clawvm.core.events import MessageAdded, PageErased, StageRedacted
+from clawvm.core.pages import ERASED, Operation, PageType, ScopeKind, message_id
 from clawvm.core.texts import to_json, tombstone
+from clawvm.formats.base import Call
+from clawvm.formats.plain import valid_unicode
+from clawvm.resolutions.lines import parse_arguments
 from clawvm.turn import refs
+from clawvm.turn.copies import copies_of
+from clawvm.turn.memory_forms import spelled
 from clawvm.turn.pages import Pages
+from clawvm.turn.tools import MEMORY_READ, MEMORY_WRITE
+
+_SCOPES = get_args(ScopeKind)
+_LISTED_VALUES = (*_SCOPES, *get_args(Operation), *get_args(PageType))
+_OUTCOME = re.compile(rf"\bClawVM (ok|rejected)\b.*?\b({'|'.join(_SCOPES)}):")
 
 
 def erase_message(pages: Pages, page: int) -> None:
-    """Its role and call ids stay, so that the history and earlier requests are still valid."""
-    view, draft = pages.message(page).view, pages.draft
-    calls = tuple(call._replace(arguments=to_json({"arguments": ERASED})) for call in view.calls)
-    draft.put(refs.original(page), pages.format.bare(view._replace(text=ERASED, calls=calls)))
-    if known := draft.text(refs.fingerprint(page)):
-        draft.put(refs.fingerprint(page), tombstone(known))
-    # What is kept of a result is labelled with the arguments of its call.
-    derived = [page]
-    if calls:
-        later = range(page + 1, pages.transcript.next_page)
-        derived += [each for each in later if pages.transcript.row(each).unit == page]
-    draft.delete_prefixes += map(refs.made_from, derived)
-    draft.exclusive(guards.ERASURE)
-    pages.change(PageErased(page=message_id(page), message=True))
+    """Erase a message with its copies and everything that was made from them."""
+    copies = {page} | copies_of(pages, page)
+    _erase_messages(pages, copies | _copied_reads(pages, map(message_id, copies)))
+
+
+def erase_traces(pages: Pages, scope: ScopeKind, page: str, erased_at: int) -> None:
+    """Take a memory page's text out of this session's calls, results and stages."""
+    _redact_calls(pages, scope, page)
+    _erase_messages(pages, _copied_reads(pages, [spelled(f"{scope}:{page}")]))
+    _redact_stages(pages, scope, page, erased_at)
+
+
+def _erase_messages(pages: Pages, numbers: set[int]) -> None:
+    """Roles and call ids stay, so that the history and earlier requests are still valid."""
+    draft = pages.draft
+    pages.prefetch(numbers)
+    draft.require(map(refs.fingerprint, numbers))
+    for page in sorted(numbers):
+        view, blank = pages.message(page).view, to_json({"arguments": ERASED})
+        calls = tuple(call._replace(arguments=blank) for call in view.calls)
+        draft.put(refs.original(page), pages.format.bare(view._replace(text=ERASED, calls=calls)))
+        if known := draft.text(refs.fingerprint(page)):
+            draft.put(refs.fingerprint(page), tombstone(known))
+        _drop_derived(pages, page, _results(pages, page) if calls else [])
+        pages.change(PageErased(page=message_id(page), message=True))
+
+
+def _drop_derived(pages: Pages, page: int, results: Iterable[MessageAdded]) -> None:
+    """What is kept of a result is labelled with the arguments of its call, so it goes too."""
+    pages.draft.delete_prefixes += map(refs.made_from, [page, *(row.page for row in results)])
+    pages.draft.exclusive(guards.ERASURE)
+
+
+def _rows(pages: Pages, first: int = 1) -> Iterator[MessageAdded]:
+    """Those of abandoned branches too."""
+    return map(pages.transcript.row, range(first, pages.transcript.next_page))
+
+
+def _results(pages: Pages, page: int) -> list[MessageAdded]:
+    return [row for row in _rows(pages, page + 1) if row.unit == page]
+
+
+def _copied_reads(pages: Pages, names: Iterable[str]) -> set[int]:
+    """Results of `memory_read` that hold one of these pages as text, and not by reference.
+
+    Such a result came through MCP, was changed by the harness, or was served by a full Redis.
+    """
+    reads = {
+        row.page
+        for row in _rows(pages)
+        if row.tool.endswith(MEMORY_READ.name) and not row.quotes  # MCP clients add a prefix.
+    } - pages.transcript.erased
+    pages.prefetch(reads)
+    label = re.compile(rf"\[(?:{'|'.join(map(re.escape, names))})[ ,]")
+    return {page for page in reads if label.search(pages.message(page).view.text)}
+
+
+def _redact_calls(pages: Pages, scope: ScopeKind, name: str) -> None:
+    """A message keeps its fingerprint, so a harness that sends the original is matched to it."""
+    draft, tool = pages.draft, MEMORY_WRITE.name
+    results: dict[int, list[MessageAdded]] = {}
+    for row in _rows(pages):
+        if any(called.endswith(tool) for _, called in row.calls):
+            results[row.page] = []
+        elif row.unit in results and row.tool.endswith(tool):
+            results[row.unit].append(row)
+    pages.prefetch([*results, *(row.page for rows in results.values() for row in rows)])
+    draft.require(map(refs.shown, results))
+    for page, rows in results.items():
+        if page in pages.transcript.erased:
+            continue
+        message = pages.message(page)
+        redacted = message.original
+        for index, call in enumerate(message.view.calls):
+            told = (pages.message(row.page).view.text for row in rows if row.answers == index)
+            if call.name.endswith(tool) and _writes_to(call, "\n".join(told), scope, name):
+                redacted = _with_arguments(redacted, call, _without_text(call, name))
+        if redacted != message.original:
+            draft.put(refs.original(page), redacted)
+            _drop_derived(pages, page, rows)
+            if shown := draft.text(refs.shown(page)):  # A proxy finds its hidden rounds by it.
+                draft.put(refs.shown(page), shown)
+            pages.change(PageErased(page=message_id(page), message=True, in_part=True))
+
+
+def _writes_to(call: Call, result: str, scope: ScopeKind, name: str) -> bool:
+    """Whether the call wrote this page, or tried to. A call need not name its scope."""
+    arguments = valid_unicode(parse_arguments(call.arguments)) or {}
+    page, named = arguments.get("page"), arguments.get("scope") or None
+    if not isinstance(page, str):  # Its JSON was cut off, or it misnamed the argument.
+        mentions = any(to_json(each) in call.arguments for each in (name, f"{scope}:{name}"))
+        return mentions and (scope != "shared" or scope in call.arguments)
+    prefix, _, rest = page.partition(":")
+    if rest and prefix in _SCOPES and named in (None, prefix):
+        named, page = prefix, rest
+    if page != name:
+        return False
+    outcome = _OUTCOME.search(result)
+    if outcome and outcome[1] == "ok":
+        return outcome[2] == scope
+    # A model that is refused in one scope tries the same text in another of its own.
+    return named == scope or (scope != "shared" and (bool(outcome) or named not in _SCOPES))
+
+
+def _without_text(call: Call, name: str) -> dict[str, Any]:
+    arguments = valid_unicode(parse_arguments(call.arguments)) or {"arguments": ERASED}
+    kept = (None, "", name, *(f"{scope}:{name}" for scope in _SCOPES), *_LISTED_VALUES)
+    known = [key for key in arguments if key in MEMORY_WRITE.parameters["properties"]]
+    redacted = {
+        key: value
+        if key != "content" and (value in kept or (key == "version" and type(value) is int))
+        else ERASED
+        for key, value in zip(known, map(arguments.get, known), strict=True)
+    }
+    return redacted or {"arguments": ERASED}
+
+
+def _with_arguments(value: Any, call: Call, arguments: dict[str, Any]) -> Any:
+    """A message with one call's arguments replaced wherever it spells them, and all else kept."""
+    parsed = valid_unicode(parse_arguments(call.arguments))
+
+    def replaced(field: Any) -> Any:
+        if isinstance(field, str) and valid_unicode(field) == call.arguments:
+            return field if parsed == arguments else to_json(arguments)
+        return arguments if parsed and valid_unicode(field) == parsed else field
+
+    def walk(part: Any) -> Any:
+        if isinstance(part, list):
+            return list(map(walk, part))
+        if isinstance(part, dict):
+            visit = replaced if part.get("name") == call.name else walk
+            return {key: visit(field) for key, field in part.items()}
+        return part
+
+    return walk(value)
+
+
+def _redact_stages(pages: Pages, scope: ScopeKind, page: str, erased_at: int) -> None:
+    """Only stages from before the erasure, which their commit will reject."""
+    draft = pages.draft
+    stages = draft.table.memory.stages.values()
+    names = [each.stage for each in stages if each.scope == scope and each.after < erased_at]
+    draft.require(map(refs.stage, names))
+    for name in names:
+        writes = draft.text(refs.stage(name)) or []
+        redacted = [
+            {key: value for key, value in write.items() if key not in ("content", "structured")}
+            if write["page"] == page
+            else write
+            for write in writes
+        ]
+        if redacted != writes:
+            draft.put(refs.stage(name), redacted)
+            draft.exclusive(guards.STAGES)
+            draft.writes.add(guards.MEMORY)
+            pages.emit(StageRedacted(stage=name))

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from clawvm.core.errors import StoreUnavailableError
 from clawvm.core.events.base import Event
-from clawvm.core.events.memory import StageSettled, WriteRejected
+from clawvm.core.events.memory import StageReceived, StageRedacted, StageSettled, WriteRejected
 from clawvm.core.events.transcript import NotesMade, SnapshotTaken, Summarised
 
 FORMAT_VERSION = 1
@@ -30,7 +30,17 @@ class Commit(NamedTuple):
 
 
 # Not a sign that anyone is using the scope.
-HOUSEKEEPING = frozenset({StageSettled, WriteRejected, NotesMade, Summarised, SnapshotTaken})
+HOUSEKEEPING = frozenset(
+    {
+        StageReceived,
+        StageRedacted,
+        StageSettled,
+        WriteRejected,
+        NotesMade,
+        Summarised,
+        SnapshotTaken,
+    }
+)
 
 _EVENTS = {kind.name: kind for kind in Event.__subclasses__()}
 _DEFAULTS = {

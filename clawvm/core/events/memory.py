@@ -56,6 +56,24 @@ class WriteStaged(Event):
 
 
 @validated(frozen=True, kw_only=True)
+class StageRedacted(Event):
+    """The stage lost the text of its writes to a page that was erased."""
+
+    name = "stage_redacted"
+
+    stage: str
+
+
+@validated(frozen=True, kw_only=True)
+class StageReceived(Event):
+    """In the log of the scope that it was for: this commit holds a stage's writes or rejection."""
+
+    name = "stage_received"
+
+    stage: str
+
+
+@validated(frozen=True, kw_only=True)
 class StageSettled(Event):
     """The stage was committed to its scope, or rejected there."""
 

@@ -57,9 +57,6 @@ for index, expected in ipairs(commit.watch) do
 end
 
 local seq = string.sub(redis.call('XADD', log, '0-*', 'id', commit.id, 'commit', ARGV[2]), 3)
-for first = 4, #ARGV, 1000 do
-  redis.call('HSET', text, unpack(ARGV, first, math.min(first + 999, #ARGV)))
-end
 for _, ref in ipairs(commit.deletes or {}) do
   redis.call('HDEL', text, ref)
 end
@@ -73,6 +70,9 @@ for _, pattern in ipairs(commit.patterns or {}) do
     cursor = found[1]
   until cursor == '0'
 end
+for first = 4, #ARGV, 1000 do
+  redis.call('HSET', text, unpack(ARGV, first, math.min(first + 999, #ARGV)))
+end
 for _, guard in ipairs(commit.writes) do
   redis.call('HSET', guards, guard, seq)
 end
@@ -82,9 +82,7 @@ if commit.digest then
     redis.call('ZREM', expiry, old)
   end
   redis.call('HSET', receipts, commit.key, seq .. ' ' .. commit.digest)
-  if commit.ttl then
-    redis.call('ZADD', expiry, now + commit.ttl, commit.key)
-  end
+  redis.call('ZADD', expiry, now + commit.ttl, commit.key)
 end
 if ARGV[3] ~= '' then
   redis.call('SET', snapshot, ARGV[3])
