@@ -7,6 +7,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import redis
 
 from clawvm import StoreUnavailableError, WriteRejectedError
 from tests.support.histories import exchange, opening
@@ -137,3 +138,32 @@ def test_a_stage_does_not_bring_back_a_page_erased_after_it(vm, redis_url, names
     assert "stagedsecret" not in repr(everything_in(redis_url, f"*{namespace}*"))
     stage_note(vm, "afterwards", scope).close()
     assert contents_of(memory) == {"notes": "afterwards"}
+
+
+def test_a_stage_commits_once_even_if_it_is_settled_after_its_receipt_has_ended():
+    with RedisServer() as server, Relay(server) as relay, server.client() as admin:
+        with replica(relay.url, "n", timeout=0.3) as vm:
+            session = stage_note(vm)
+            relay.drops_reply = lambda: bool(admin.keys("*:user:u1:receipts"))
+            with pytest.raises(StoreUnavailableError):
+                session.close()
+        assert "stage_settled" not in repr(everything_in(server.url))
+        assert admin.delete(*admin.keys("*:receipt*")) == 2
+        with replica(server.url, "n") as other:
+            other.session("s", user="u1").close()
+            assert contents_of(other.user("u1")) == {"notes": "Moved house."}
+
+
+def test_settled_stages_leave_no_lasting_receipts_or_guards(vm, redis_url, namespace):
+    with redis.Redis.from_url(redis_url) as client:
+
+        def entries_after_stages():
+            for _ in range(5):
+                stage_note(vm).close()
+            for key in client.keys(f"*{namespace}*:receipt-expiry"):  # A week passes.
+                client.zadd(key, dict.fromkeys(client.zrange(key, 0, -1), 1))
+            stage_note(vm).close()
+            kinds = ("receipts", "guards")
+            return [sum(map(client.hlen, client.keys(f"*{namespace}*:{kind}"))) for kind in kinds]
+
+        assert entries_after_stages() == entries_after_stages()

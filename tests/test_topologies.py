@@ -86,6 +86,13 @@ def test_turns_memory_and_erasure(store, vm, other):
         vm.user("u1").replace("notes", "Likes milk.", version=1)
     for number in range(12):
         vm.session(f"s{number}", user="u1").append(opening())
+    with vm.session("s0", user="u1").stage("user") as tx:
+        tx.append("card", "Number 4111-1111.")
+    other.user("u1").erase("card")
+    for node in store.primaries():
+        assert "4111-1111" not in repr(
+            [node.command("HVALS", k) for k in node.command("KEYS", "*:text")]
+        )
     assert other.erase_user("u1")
     assert not [k for node in store.primaries() for k in node.command("KEYS", f"*{vm._namespace}*")]
 

@@ -26,10 +26,11 @@ def purge_files(link: Link) -> Op[None]:
         yield from _rewrite(link, server, folder)
         yield Blocking(lambda: _delete(leftovers))
         return
-    for server in (yield from link.primaries()):
-        with suppress(StoreUnavailableError):  # Managed services and ACLs often forbid it.
+    with suppress(StoreUnavailableError):  # Managed services and ACLs often forbid it.
+        for server in (yield from link.primaries()):
             state = yield from _state(link, server)
-            if 0 < int(state.get("aof_current_size", 0)) < _SMALL_BYTES:
+            small = 0 < int(state.get("aof_current_size", 0)) < _SMALL_BYTES
+            if small and state.get("aof_rewrite_in_progress") == "0":
                 yield from link.send_to(server, ("BGREWRITEAOF",))
 
 

@@ -52,7 +52,7 @@ class RedisServer:
 
     def __exit__(self, *_):
         self.kill()
-        shutil.rmtree(self.folder)
+        shutil.rmtree(self.folder, ignore_errors=True)  # A rewrite can outlive its server.
 
     def client(self, **options):
         return redis.Redis.from_url(f"unix://{self.socket}", password=self._password, **options)
