@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.timing import DURABILITY
+from benchmarks.timing import DURABILITY, ignore_settings
 from clawvm import ClawVMError
 from clawvm.formats.transcripts import Transcript, read_transcript
 from tests.support.redis_server import RedisServer
@@ -52,6 +52,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.chart and "retention" not in (arguments.only or BENCHMARKS):
         parser.error("--chart needs the retention benchmark")
+    ignore_settings()
     folder = arguments.folder
     try:
         if folder is None:

@@ -8,6 +8,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from benchmarks.timing import ignore_settings
 from clawvm import ClawVM
 from tests.support import inspected, redis_server, service
 
@@ -52,6 +53,7 @@ def measure(url: str) -> None:
 
 
 if __name__ == "__main__":
+    ignore_settings()
     with RedisServer() as server:
         with ClawVM(server.url) as vm:
             record(vm, "long", user="u1", turns=TURNS, budget=32_000, functions=10)

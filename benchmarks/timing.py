@@ -2,10 +2,17 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Callable, Mapping
 
 DURABILITY = ("--appendonly", "yes", "--appendfsync", "everysec")
+
+
+def ignore_settings() -> None:
+    """A developer's own plugin, namespace or replica count would change what is measured."""
+    for name in [name for name in os.environ if name.startswith("CLAWVM_")]:
+        del os.environ[name]
 
 
 def interleaved(

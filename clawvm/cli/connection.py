@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from clawvm.client.plugins import plugin_settings
 from clawvm.client.session_ops import as_owner
 from clawvm.client.sync import ClawVM, Memory
 from clawvm.core.errors import InvalidInputError
@@ -14,7 +13,7 @@ WHOLE_SCOPE_TIMEOUT = 120.0
 
 
 def connect(url: str | None, namespace: str, **options: Any) -> ClawVM:
-    return ClawVM(url, namespace, **(plugin_settings() | options))
+    return ClawVM(url, namespace, **options)
 
 
 def chosen_memory(vm: ClawVM, user: str | None, session: str | None) -> Memory:

@@ -7,10 +7,19 @@ from typing import Annotated
 
 import typer
 
+from clawvm.core import environment
 from clawvm.core.errors import InvalidInputError
 from clawvm.formats.transcripts import KINDS
 
-DEFAULT_NAMESPACE = "default"
+DEFAULT_NAMESPACE = environment.DEFAULT_NAMESPACE
+
+
+def chosen_namespace(context: typer.Context, value: str) -> str:
+    """The option if it was given, even as `default`, and otherwise the environment's."""
+    source = context.get_parameter_source("namespace")
+    given = source is not None and source.name == "COMMANDLINE"
+    return value if given else environment.Environment.read().namespace
+
 
 Url = Annotated[
     str | None,
@@ -23,7 +32,11 @@ Url = Annotated[
 Namespace = Annotated[
     str,
     typer.Option(
-        "--namespace", metavar="NAME", envvar="CLAWVM_NAMESPACE", help="The tenant to work in."
+        "--namespace",
+        metavar="NAME",
+        callback=chosen_namespace,
+        show_default=False,
+        help="The tenant to work in. Default: CLAWVM_NAMESPACE, else 'default'.",
     ),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the report as JSON.")]
@@ -52,5 +65,5 @@ def parse_duration(what: str, text: str, least: int = 0) -> int:
     """Seconds. Lower case only: 6M could be meant as months."""
     match = re.fullmatch(r"([0-9]{1,12})([smhd])", text.strip())
     if not match or int(match[1]) < least:
-        raise InvalidInputError(f"{what} must be like 30d, 12h, 90m or 45s, not {text!r}.")
+        raise InvalidInputError(f"{what} must be like 30d, 12h, 90m or 45s.")
     return int(match[1]) * {"s": 1, "m": 60, "h": 3_600, "d": 86_400}[match[2]]

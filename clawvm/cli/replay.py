@@ -20,6 +20,7 @@ from clawvm.cli.replay_folder import replay_folder
 from clawvm.cli.replay_policies import compare_policies
 from clawvm.cli.replay_view import print_report
 from clawvm.cli.terminal import console, counted, print_json, print_line
+from clawvm.core.environment import Environment
 from clawvm.core.errors import InvalidInputError
 from clawvm.formats.transcripts import check_kind, read_transcript
 from clawvm.replay import runner
@@ -123,7 +124,8 @@ def _print_next_steps(report: Report, session: str, namespace: str, url: str | N
     if report.turns:
         repacks = [turn for turn in report.turns if turn.repack]
         steps.insert(0, ["explain", "--turn", str((repacks or report.turns)[-1].turn)])
-    shared = [] if namespace == DEFAULT_NAMESPACE else [f"--namespace={namespace}"]
+    implied = namespace == DEFAULT_NAMESPACE == Environment.read().namespace
+    shared = [] if implied else [f"--namespace={namespace}"]
     for command, *options in steps:
         if session.startswith("-"):
             arguments = [*options, *shared, "--", session]

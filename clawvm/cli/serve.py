@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from clawvm.cli.options import DEFAULT_NAMESPACE, Url
+from clawvm.cli.options import DEFAULT_NAMESPACE, Url, chosen_namespace
 from clawvm.core.errors import InvalidInputError
 from clawvm.core.extras import needs_extra
 
@@ -23,21 +23,26 @@ def serve(
     namespace: Annotated[
         str,
         typer.Option(
-            metavar="NAME", envvar="CLAWVM_NAMESPACE", help="The tenant, when no tokens are set."
+            metavar="NAME",
+            callback=chosen_namespace,
+            show_default=False,
+            help="The tenant, when no tokens are set. Default: CLAWVM_NAMESPACE, else 'default'.",
         ),
     ] = DEFAULT_NAMESPACE,
     upstream: Annotated[
         str | None,
         typer.Option(
             metavar="URL",
-            envvar="CLAWVM_UPSTREAM",
-            help="Proxy model calls to this base URL, as the provider's SDK would take it.",
+            help="Proxy model calls to this base URL, as the provider's SDK would take it. "
+            "Default: CLAWVM_UPSTREAM.",
         ),
     ] = None,
     budget: Annotated[
         int | None,
         typer.Option(
-            metavar="N", min=1, envvar="CLAWVM_BUDGET", help="Input tokens for each proxied call."
+            metavar="N",
+            min=1,
+            help="Input tokens for each proxied call. Default: CLAWVM_BUDGET.",
         ),
     ] = None,
     session: Annotated[

@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import copy
-import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from typing import Generic, Literal, Self, TypeVar
 
 from clawvm.client import checks
 from clawvm.client.context import Context
 from clawvm.client.memory_ops import MemoryOps
+from clawvm.client.options import DEFAULT_PIN_QUOTA, LateValidators, Options
+from clawvm.client.plugins import load_plugin
 from clawvm.client.session_ops import SessionOps
+from clawvm.core.environment import Environment, blaming
 from clawvm.core.errors import InvalidInputError
 from clawvm.core.pages import ScopeKind
 from clawvm.formats import get_format
 from clawvm.memory.writes import Validator
-from clawvm.resolutions.tokens import get_counter
+from clawvm.resolutions.tokens import Counter, get_counter
 from clawvm.store.drivers import Driver
 from clawvm.store.link import Link
 from clawvm.store.log import Log
@@ -37,51 +38,83 @@ class Client(Generic[D, S, M]):
     def __init__(
         self,
         url: str | None = None,
-        namespace: str = "default",
+        namespace: str | None = None,
         *,
         counter: str | Callable[[str], int] | None = None,
         tool_policies: Mapping[str, ToolPolicy] | None = None,
         validators: Sequence[Validator] = (),
-        pin_quota: int = 16_000,
+        pin_quota: int | None = None,
         timeout: float = 10.0,
     ) -> None:
         """Nothing is connected or started until the first call that needs the store.
 
+        An argument wins over `CLAWVM_PLUGINS`, except that the validators of both run.
+
         Args:
             url: A Redis or Valkey URL. None means `CLAWVM_URL`, or else the private server.
-            namespace: The tenant. Namespaces share nothing.
+            namespace: The tenant. None means `CLAWVM_NAMESPACE`, or else "default".
             counter: A tiktoken encoding's name, or a function from text to tokens.
             tool_policies: How to treat each tool's results, by the tool's name.
             validators: Each gets every `Write`, and rejects it by returning a reason.
-            pin_quota: The most tokens that one scope may hard-pin.
+            pin_quota: The most tokens that one scope may hard-pin; 16,000 by default.
             timeout: Seconds to wait for Redis before raising `StoreUnavailableError`.
         """
-        self._namespace = checks.name("namespace", namespace)
-        self._counter = get_counter(counter)
-        if not isinstance(tool_policies, Mapping | None) or not all(
-            isinstance(policy, ToolPolicy) for policy in (tool_policies or {}).values()
-        ):
-            raise InvalidInputError("tool_policies must map tool names to ToolPolicy objects.")
-        self._tool_policies = dict(tool_policies or {})
+        environment = Environment.read()
+        self._namespace = checks.name(
+            "namespace", environment.namespace if namespace is None else namespace
+        )
+        self._may_pin = True
         if not isinstance(timeout, int | float) or not 0 < timeout < 1e6:
             raise InvalidInputError(f"timeout must be a number of seconds, not {timeout!r:.60}.")
-        self._log = Log(Link(url, timeout))
-        if not isinstance(validators, list | tuple) or not all(map(callable, validators)):
-            raise InvalidInputError("validators must be a list of functions.")
-        if any(map(inspect.iscoroutinefunction, validators)):
-            raise InvalidInputError("validators cannot be async. They are run in a thread.")
-        quota = checks.whole_number("pin_quota", pin_quota, least=0)
-        self._context = Context(self._log, self._namespace, self._counter, tuple(validators), quota)
-        # Half each for a first try and a second.
-        self._driver = self._driver_type(
-            self._log.link.address.url(), timeout / 2, self._log.forget
+        if not isinstance(url, str | None):
+            raise InvalidInputError(f"url must be a string, not {type(url).__name__}.")
+        with blaming(None if url else "CLAWVM_URL"):
+            self._log = Log(Link(url or environment.url, timeout))
+            # Half each for a first try and a second.
+            self._driver = self._driver_type(
+                self._log.link.address.url(), timeout / 2, self._log.forget
+            )
+        self._given = self._settled = Options.checked(counter, tool_policies, validators, pin_quota)
+        self._pending_plugin = environment.plugins
+        self._default_counter = get_counter(None)
+        self._options()
+
+    def _options(self) -> Options:
+        """The caller's options over the plugin's. A plugin that is not ready is asked again."""
+        if (name := self._pending_plugin) is None:
+            return self._settled
+        plugin, final = load_plugin(name)
+        options = self._given.over(plugin)
+        if final:
+            self._settled, self._pending_plugin = options, None
+        return options
+
+    @property
+    def _counter(self) -> Counter:
+        return self._options().counter or self._default_counter
+
+    @property
+    def _tool_policies(self) -> Mapping[str, ToolPolicy]:
+        return self._options().tool_policies
+
+    @property
+    def _context(self) -> Context:
+        late = self._pending_plugin is not None
+        options = self._options()
+        return Context(
+            self._log,
+            self._namespace,
+            self._counter,
+            LateValidators(lambda: self._options().validators) if late else options.validators,
+            DEFAULT_PIN_QUOTA if options.pin_quota is None else options.pin_quota,
+            self._may_pin,
         )
 
     def _view(self, namespace: str, *, may_pin: bool) -> Self:
         """This client for another caller. They share its connections and its bounded cache."""
         view = copy.copy(self)
         view._namespace = checks.name("namespace", namespace)
-        view._context = replace(self._context, namespace=namespace, may_pin=may_pin)
+        view._may_pin = may_pin
         return view
 
     @property

@@ -52,7 +52,7 @@ class MemoryOps:
         """The checks that need no stored state."""
         try:
             check_schema(writes)
-            if validators := self.context.validators:
+            if validators := tuple(self.context.validators):
                 yield Blocking(lambda: run_validators(writes, validators))
         except WriteRejectedError as error:
             return error

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 from opentelemetry import trace
 
+from clawvm.core.environment import Environment
 from clawvm.core.errors import ClawVMError
 from clawvm.store.keys import Scope
 
@@ -21,7 +21,7 @@ def enabled() -> bool:
 
 
 def text_allowed() -> bool:
-    return os.environ.get("CLAWVM_TRACE_TEXT", "").lower() in ("1", "true")
+    return Environment.read().trace_text
 
 
 @contextmanager

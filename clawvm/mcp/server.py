@@ -16,7 +16,6 @@ from mcp.server.stdio import stdio_server
 
 from clawvm.client.aio import AsyncClawVM
 from clawvm.client.model_tools import STORE_FAILED
-from clawvm.client.plugins import plugin_settings
 from clawvm.core.errors import AccessDeniedError, StoreUnavailableError
 from clawvm.core.failures import SafeFormatter, log_safely
 from clawvm.mcp.memory import McpMemory, RefusedError
@@ -46,7 +45,7 @@ def run(
     """Serve until the client closes standard input."""
     log_safely(SafeFormatter(), logging.WARNING)
     with redirect_stdout(sys.stderr):  # A plugin may print as it loads.
-        vm = AsyncClawVM(url, namespace, **plugin_settings())
+        vm = AsyncClawVM(url, namespace)
     memory = McpMemory(vm, user=user, session=session, shared_writes=shared_writes)
     asyncio.run(_serve(vm, _tools(memory)))
 

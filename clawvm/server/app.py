@@ -10,7 +10,6 @@ from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
 from clawvm.client.aio import AsyncClawVM
-from clawvm.client.plugins import plugin_settings
 from clawvm.server import memory_routes, probes, problems, schemas, session_routes
 from clawvm.server.access import Gate
 from clawvm.server.config import Config
@@ -22,7 +21,7 @@ from clawvm.server.proxy.upstream import open_connections
 
 
 def create_app(config: Config) -> FastAPI:
-    vm = AsyncClawVM(config.url, config.namespace, **plugin_settings())
+    vm = AsyncClawVM(config.url, config.namespace)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, Json, field_validator
 
-from clawvm.core.errors import InvalidInputError
+from clawvm.core.environment import DEFAULT_NAMESPACE, Environment, Variables
 from clawvm.core.pages import MAX_NAME_CHARS
 from clawvm.server.proxy.settings import ProxySettings
 from clawvm.store.address import Address
@@ -30,11 +29,37 @@ class Grant(BaseModel):
     user: Name | None = None
 
 
+class ServiceVariables(Variables):
+    grants: Json[tuple[Grant, ...]] = Field(
+        (),
+        alias="CLAWVM_TOKENS",
+        repr=False,
+        description='It must be a JSON list of objects with "token", "namespace", "role" and '
+        'optionally "user".',
+    )
+    max_body_bytes: int = Field(DEFAULT_MAX_BODY_BYTES, alias="CLAWVM_MAX_BODY_BYTES", ge=1)
+    trace_url: str | None = Field(None, alias="CLAWVM_TRACE_URL")
+
+    @field_validator("grants")
+    @classmethod
+    def _distinct(cls, grants: tuple[Grant, ...]) -> tuple[Grant, ...]:
+        if len({grant.token for grant in grants}) < len(grants):
+            raise ValueError("The same token is listed twice")
+        return grants
+
+    @field_validator("trace_url")
+    @classmethod
+    def _links_a_trace(cls, template: str) -> str:
+        if not (template.startswith(("http://", "https://")) and "{trace_id}" in template):
+            raise ValueError("It must be an http(s) URL with {trace_id} in it")
+        return template
+
+
 @dataclass(frozen=True, kw_only=True)
 class Config:
     url: str | None = field(default=None, repr=False)
     grants: tuple[Grant, ...] = ()
-    namespace: str = "default"
+    namespace: str = DEFAULT_NAMESPACE
     """Where requests go when there are no grants."""
     max_body_bytes: int = DEFAULT_MAX_BODY_BYTES
     trace_url: str | None = None
@@ -44,44 +69,20 @@ class Config:
 
     @classmethod
     def from_environment(cls, url: str | None, namespace: str, proxy: ProxySettings) -> Config:
-        limit = os.environ.get("CLAWVM_MAX_BODY_BYTES", "").strip() or str(DEFAULT_MAX_BODY_BYTES)
-        if not limit.isdecimal() or not int(limit):
-            raise InvalidInputError("CLAWVM_MAX_BODY_BYTES must be a number of bytes, from 1 up.")
+        variables = ServiceVariables.read()
         return cls(
-            url=url or os.environ.get("CLAWVM_URL"),
-            grants=parse_grants(os.environ.get("CLAWVM_TOKENS", "").strip() or "[]"),
+            url=url,
+            grants=variables.grants,
             namespace=namespace,
             proxy=proxy,
-            max_body_bytes=int(limit),
-            trace_url=_trace_url(os.environ.get("CLAWVM_TRACE_URL", "").strip()),
+            max_body_bytes=variables.max_body_bytes,
+            trace_url=variables.trace_url,
         )
 
     def redact(self, text: str) -> str:
-        secrets = Address.parse(self.url).secrets if self.url else set()
+        url = self.url or Environment.read().url
+        secrets = Address.parse(url).secrets if url else set()
         secrets |= {grant.token for grant in self.grants}
         for secret in sorted(secrets - {""}, key=len, reverse=True):
             text = text.replace(secret, "***")
         return text
-
-
-def _trace_url(template: str) -> str | None:
-    if template and not (template.startswith(("http://", "https://")) and "{trace_id}" in template):
-        raise InvalidInputError("CLAWVM_TRACE_URL must be an http(s) URL with {trace_id} in it.")
-    return template or None
-
-
-def parse_grants(text: str) -> tuple[Grant, ...]:
-    try:
-        grants = TypeAdapter(tuple[Grant, ...]).validate_json(text)
-    except ValidationError as error:
-        first = error.errors()[0]
-        # Neither a value nor an unknown key is quoted: either could be a token.
-        known = [part for part in first["loc"] if type(part) is int or part in Grant.model_fields]
-        where = "".join(f"[{part}]" if type(part) is int else f".{part}" for part in known)
-        raise InvalidInputError(
-            f"CLAWVM_TOKENS{where}: {first['msg']}. It must be a JSON list of objects with "
-            '"token", "namespace", "role" and optionally "user".'
-        ) from None
-    if len({grant.token for grant in grants}) < len(grants):
-        raise InvalidInputError("CLAWVM_TOKENS lists the same token twice.")
-    return grants

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import os
 import re
 from dataclasses import dataclass, field
 from typing import Literal
 from urllib.parse import parse_qsl, quote, unquote, urlencode
 
+from clawvm.core.environment import Environment
 from clawvm.core.errors import InvalidInputError
 
 _URL = re.compile(
@@ -72,11 +72,9 @@ class Address:
                 name.startswith(("wait", "sentinel")) and name not in _OUR_OPTIONS
             ):
                 raise InvalidInputError(f"The Redis URL cannot set {name[:40]!r}.")
-        wait = options.get(
-            "wait_replicas", os.environ.get("CLAWVM_WAIT_REPLICAS", "").strip() or "0"
-        )
+        wait = options.get("wait_replicas", str(Environment.read().wait_replicas))
         if not re.fullmatch("[0-9]{1,3}", wait):
-            raise InvalidInputError("wait_replicas and CLAWVM_WAIT_REPLICAS take a number, from 0.")
+            raise InvalidInputError("wait_replicas in the Redis URL takes a number, from 0.")
         return cls(
             kind=kind,
             scheme=parts["scheme"],

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import os
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -12,7 +11,7 @@ from typing import Any, TypeVar
 
 from redis import exceptions
 
-from clawvm.core.errors import InvalidInputError, StoreUnavailableError
+from clawvm.core.errors import StoreUnavailableError
 from clawvm.store.address import Address
 from clawvm.store.effects import Blocking, Command, Op, Pause, Send
 from clawvm.store.private_server import PrivateServer
@@ -52,9 +51,6 @@ class Link:
     """Whatever is sent through it must be safe to send twice."""
 
     def __init__(self, url: str | None, timeout: float) -> None:
-        if not isinstance(url, str | None):
-            raise InvalidInputError(f"url must be a string, not {type(url).__name__}.")
-        url = url or os.environ.get("CLAWVM_URL")
         self._private = None if url else PrivateServer()
         self._started = False
         self.address = Address.parse(self._private.url if self._private else url or "")

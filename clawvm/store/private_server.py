@@ -17,6 +17,7 @@ from urllib.parse import quote
 import platformdirs
 import redis
 
+from clawvm.core.environment import Environment
 from clawvm.core.errors import StoreUnavailableError
 from clawvm.store import server_keeper
 from clawvm.store.server_binary import find_server_binary
@@ -45,7 +46,7 @@ class PrivateServer:
     """
 
     def __init__(self, home: Path | None = None) -> None:
-        chosen = home or os.environ.get("CLAWVM_HOME") or platformdirs.user_data_dir("clawvm")
+        chosen = home or Environment.read().home or platformdirs.user_data_dir("clawvm")
         self.home = Path(chosen).expanduser().absolute()
         self._folder = self.home / "redis"
         self._socket_folder = _socket_folder_for(self._folder)
@@ -158,7 +159,7 @@ class _Registration:
 
 
 def _check_allowed() -> None:
-    if os.environ.get("CLAWVM_PRIVATE_SERVER", "").strip().lower() in ("off", "0", "false", "no"):
+    if not Environment.read().private_server:
         reason = "CLAWVM_PRIVATE_SERVER turns the private server off"
     elif sys.platform == "win32":
         reason = "the private server does not run on Windows"

@@ -13,7 +13,7 @@ from opentelemetry import trace
 from clawvm import ClawVM, InvalidInputError, WriteRejectedError
 from clawvm.client.inspection import Inspector
 from clawvm.server.access import Caller
-from clawvm.server.config import _trace_url
+from clawvm.server.config import ServiceVariables
 from clawvm.server.inspector import glance, timeline
 from clawvm.server.inspector import turns as turn_views
 from clawvm.server.inspector.chart import MOST_COLUMNS, chart
@@ -295,15 +295,16 @@ def test_bad_input_is_refused(get):
         get("page", status=404, turn=1, page=page)
 
 
-def test_a_turn_names_its_trace(get, direct, name, exporter):
+def test_a_turn_names_its_trace(get, direct, name, exporter, monkeypatch):
     with trace.get_tracer("test").start_as_current_span("agent") as span:
         direct.session(name).assemble([user("Hello")])
     id = f"{span.get_span_context().trace_id:032x}"
     assert get("overview", session=name)["turn"]["trace"] == {"id": id, "url": None}
     assert _trace(f"00-{id}-{'1' * 16}-01", "{trace_id}/{span_id}")["url"] == f"{id}/{'1' * 16}"
     for template in ("javascript:{trace_id}", "http://localhost/trace"):
+        monkeypatch.setenv("CLAWVM_TRACE_URL", template)
         with pytest.raises(InvalidInputError, match="CLAWVM_TRACE_URL"):
-            _trace_url(template)
+            ServiceVariables.read()
 
 
 def test_serve_open_prints_the_address_and_starts_a_browser(redis_url, tmp_path, monkeypatch):

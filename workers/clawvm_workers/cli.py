@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import os
 from typing import Annotated
 
 import typer
+from pydantic import Field
 
 from clawvm import ClawVM, InvalidInputError, setup_tracing
 from clawvm.cli import run_app
 from clawvm.cli.options import Url, parse_duration
-from clawvm.client.plugins import plugin_settings
+from clawvm.core.environment import Variables, blaming
 from clawvm.core.failures import SafeFormatter, log_safely
 from clawvm.store.address import Address
 from clawvm_workers.jobs import Workshop
@@ -22,9 +22,19 @@ from clawvm_workers.worker import work
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
 
+class WorkerVariables(Variables):
+    queue_url: str | None = Field(None, alias="CLAWVM_QUEUE_URL", repr=False)
+    retention: str | None = Field(None, alias="CLAWVM_RETENTION")
+    lease: str = Field("30s", alias="CLAWVM_LEASE")
+    summary_url: str | None = Field(None, alias="CLAWVM_SUMMARY_URL", repr=False)
+    summary_model: str | None = Field(None, alias="CLAWVM_SUMMARY_MODEL")
+    summary_key: str | None = Field(None, alias="CLAWVM_SUMMARY_KEY", repr=False)
+
+
 def _option(name: str, metavar: str, help: str) -> object:
-    variable = f"CLAWVM_{name.upper().replace('-', '_')}"
-    return typer.Option(f"--{name}", metavar=metavar, envvar=variable, help=help)
+    field = WorkerVariables.model_fields[name.replace("-", "_")]
+    default = f"{field.alias}, else {field.default}" if field.default else field.alias
+    return typer.Option(f"--{name}", metavar=metavar, help=f"{help} Default: {default}.")
 
 
 @app.command()
@@ -38,8 +48,9 @@ def run(
         str | None, _option("retention", "TIME", "Erase sessions idle this long, such as 30d.")
     ] = None,
     lease: Annotated[
-        str, _option("lease", "TIME", "When a dead process's job or staged write is taken over.")
-    ] = "30s",
+        str | None,
+        _option("lease", "TIME", "When a dead process's job or staged write is taken over."),
+    ] = None,
     summary_url: Annotated[
         str | None,
         _option("summary-url", "URL", "An OpenAI-compatible base URL. Key: CLAWVM_SUMMARY_KEY."),
@@ -53,20 +64,39 @@ def run(
     It serves every namespace of its Redis. Any number can run.
     """
     log_safely(SafeFormatter())
-    idle = parse_duration("--retention", retention, least=1) if retention else None
-    seconds, summariser = parse_duration("--lease", lease, least=1), None
-    if summary_url or summary_model:
-        if not (summary_model and summary_url and summary_url.startswith(("http://", "https://"))):
-            raise InvalidInputError("Summaries need --summary-model and an http(s) --summary-url.")
-        summariser = Summariser(summary_url, summary_model, os.environ.get("CLAWVM_SUMMARY_KEY"))
+    variables = WorkerVariables.read()
+    # An empty --retention turns the variable's off.
+    kept = variables.retention if retention is None else retention
+    source = "--retention" if retention else "CLAWVM_RETENTION"
+    idle = parse_duration(source, kept, least=1) if kept else None
+    source = "--lease" if lease else "CLAWVM_LEASE"
+    seconds = parse_duration(source, lease or variables.lease, least=1)
+    summariser = _summariser(
+        summary_url or variables.summary_url,
+        summary_model or variables.summary_model,
+        variables.summary_key,
+    )
     setup_tracing("clawvm-worker")
-    with ClawVM(url, **plugin_settings()) as vm:
-        queue = connect_to_queue(Address.parse(queue_url) if queue_url else vm._log.link.address)
+    with ClawVM(url) as vm:
+        chosen = queue_url or variables.queue_url
+        with blaming("CLAWVM_QUEUE_URL" if chosen and not queue_url else None):
+            queue = connect_to_queue(Address.parse(chosen) if chosen else vm._log.link.address)
         workshop = Workshop(vm=vm, lease=seconds, summariser=summariser)
         workshop.run(vm._log.partitions())  # A wrong URL is an error now, not a warning forever.
         if idle:
             start_retention(workshop, idle)
         work(workshop, queue)
+
+
+def _summariser(url: str | None, model: str | None, key: str | None) -> Summariser | None:
+    if not (url or model):
+        return None
+    if not (model and url and url.startswith(("http://", "https://"))):
+        raise InvalidInputError(
+            "Summaries need --summary-model and an http(s) --summary-url, or "
+            "CLAWVM_SUMMARY_MODEL and CLAWVM_SUMMARY_URL."
+        )
+    return Summariser(url, model, key)
 
 
 def main() -> None:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Literal
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, Json
 
+from clawvm.core.environment import Variables
 from clawvm.core.errors import InvalidInputError
 from clawvm.turn.settings import DEFAULT_BUDGET
 
@@ -26,6 +26,24 @@ class Upstream(BaseModel):
     memory_tools: bool | None = None
 
 
+class ProxyVariables(Variables):
+    url: str | None = Field(None, alias="CLAWVM_UPSTREAM")
+    budget: int | None = Field(None, alias="CLAWVM_BUDGET", ge=1)
+    upstreams: Json[tuple[Upstream, ...]] = Field(
+        (),
+        alias="CLAWVM_UPSTREAMS",
+        description="It must be a JSON list of objects with any of: "
+        f"{', '.join(Upstream.model_fields)}.",
+    )
+    timeout: float | None = Field(
+        None,
+        alias="CLAWVM_UPSTREAM_TIMEOUT",
+        gt=0,
+        allow_inf_nan=False,
+        description="It is a number of seconds.",
+    )
+
+
 @dataclass(frozen=True, kw_only=True)
 class ProxySettings:
     upstreams: tuple[Upstream, ...] = ()
@@ -33,31 +51,20 @@ class ProxySettings:
 
     @classmethod
     def from_environment(cls, url: str | None, budget: int | None) -> ProxySettings:
-        try:
-            listed = os.environ.get("CLAWVM_UPSTREAMS", "").strip() or "[]"
-            upstreams = TypeAdapter(tuple[Upstream, ...]).validate_json(listed)
-        except ValidationError as error:
-            first = error.errors()[0]
-            where = "".join(
-                f"[{part}]" if type(part) is int else f".{part}" for part in first["loc"]
-            )
-            raise InvalidInputError(
-                f"CLAWVM_UPSTREAMS{where}: {first['msg']}. It must be a JSON list of objects with "
-                f"any of: {', '.join(Upstream.model_fields)}."
-            ) from None
-        upstreams += (Upstream(url=url or None, budget=budget),)
-        urls = [each.url for each in upstreams if each.url is not None]
-        if not all(map(_is_base_url, urls)):
-            raise InvalidInputError(
-                "An upstream must be a base URL, as in https://api.openai.com/v1, with no password "
-                "or query."
-            )
-        if budget and not urls:
-            raise InvalidInputError("--budget is the proxy's, so it needs --upstream.")
-        timeout = os.environ.get("CLAWVM_UPSTREAM_TIMEOUT", "").strip() or str(cls.timeout)
-        if not timeout.replace(".", "", 1).isdecimal() or not float(timeout):
-            raise InvalidInputError("CLAWVM_UPSTREAM_TIMEOUT must be a number of seconds, above 0.")
-        return cls(upstreams=upstreams, timeout=float(timeout))
+        variables = ProxyVariables.read()
+        last = Upstream(url=url or variables.url, budget=budget or variables.budget)
+        sources = [("CLAWVM_UPSTREAMS", each) for each in variables.upstreams]
+        sources.append(("--upstream" if url else "CLAWVM_UPSTREAM", last))
+        for source, each in sources:
+            if each.url is not None and not _is_base_url(each.url):
+                raise InvalidInputError(
+                    f"{source}: An upstream must be a base URL, as in https://api.openai.com/v1, "
+                    "with no password or query."
+                )
+        if last.budget and not any(each.url for _, each in sources):
+            source = "--budget" if budget else "CLAWVM_BUDGET"
+            raise InvalidInputError(f"{source} is the proxy's, so it needs --upstream.")
+        return cls(upstreams=(*variables.upstreams, last), timeout=variables.timeout or cls.timeout)
 
     def choose(self, provider: str, model: str | None) -> Upstream:
         """For each setting, the first matching entry that has it. No model matches any entry."""

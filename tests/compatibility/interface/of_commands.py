@@ -1,5 +1,7 @@
 """Facts about a command line."""
 
+import re
+
 import typer
 
 
@@ -23,7 +25,7 @@ def _of_command(path, command):
         yield path, f"requires {name}" if each.required else f"{name} defaults to {each.default!r}"
         if each.multiple or each.nargs == -1:
             yield path, f"{name} may repeat"
-        if each.envvar:
-            yield path, f"{name} reads {each.envvar}"
+        if variable := re.search(r"Default: (CLAWVM_\w+)", getattr(each, "help", None) or ""):
+            yield path, f"{name} reads {variable[1]}"
     for name, inner in getattr(command, "commands", {}).items():
         yield from _of_command(f"{path} {name}", inner)

@@ -1,0 +1,97 @@
+"""Reading the `CLAWVM_*` variables. The service, the proxy and the workers each add their own."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any, Self, cast
+
+from pydantic import Field, ValidationError, model_validator
+from pydantic.fields import FieldInfo
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from clawvm.core.errors import InvalidInputError
+from clawvm.core.pages import MAX_NAME_CHARS
+
+DEFAULT_NAMESPACE = "default"
+
+
+class Variables(BaseSettings):
+    """A group of variables. A field's alias is its variable, and `repr=False` marks a secret.
+
+    A field's description is added to its errors, which never quote the value.
+    """
+
+    model_config = SettingsConfigDict(
+        case_sensitive=True,
+        defer_build=True,
+        enable_decoding=False,
+        frozen=True,
+        hide_input_in_errors=True,
+        validate_default=False,
+    )
+
+    @classmethod
+    def read(cls) -> Self:
+        """The values as they are now. They are parsed again only when one has changed."""
+        return cast(Self, _parse(cls, *map(os.environ.get, _fields(cls))))
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_blanks(cls, values: dict[str, str]) -> dict[str, str]:
+        return {name: value.strip() for name, value in values.items() if value.strip()}
+
+
+class Environment(Variables):
+    """The variables that every client obeys, whichever entry point made it."""
+
+    url: str | None = Field(None, alias="CLAWVM_URL", repr=False)
+    namespace: str = Field(DEFAULT_NAMESPACE, alias="CLAWVM_NAMESPACE", max_length=MAX_NAME_CHARS)
+    plugins: str | None = Field(
+        None,
+        alias="CLAWVM_PLUGINS",
+        pattern=r"^[\w.]+(:[\w.]+)?$",
+        description="It must name a function, as module:function.",
+    )
+    wait_replicas: int = Field(0, alias="CLAWVM_WAIT_REPLICAS", ge=0, le=999)
+    home: Path | None = Field(None, alias="CLAWVM_HOME")
+    private_server: bool = Field(True, alias="CLAWVM_PRIVATE_SERVER", description="Use on or off.")
+    trace_text: bool = Field(False, alias="CLAWVM_TRACE_TEXT", description="Use on or off.")
+
+
+@contextmanager
+def blaming(variable: str | None) -> Iterator[None]:
+    """Name the variable that a value came from, if it did, in an error about that value."""
+    try:
+        yield
+    except InvalidInputError as error:
+        if variable is None:
+            raise
+        raise InvalidInputError(f"{variable}: {error}", code=error.code) from None
+
+
+@cache
+def _fields(group: type[Variables]) -> dict[str, FieldInfo]:
+    return {str(field.alias): field for field in group.model_fields.values()}
+
+
+@lru_cache(maxsize=16)
+def _parse(group: type[Variables], *_cache_key: str | None) -> Variables:
+    try:
+        return group()
+    except ValidationError as error:
+        problem = _explain(group, error.errors()[0])
+    raise InvalidInputError(problem)
+
+
+def _explain(group: type[Variables], error: Any) -> str:
+    variable, *path = error["loc"]
+    field = _fields(group)[variable]
+    if error["type"] == "extra_forbidden" and not field.repr:
+        path.pop()  # The unknown key could be the secret itself.
+    where = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path)
+    cause = error["msg"].removeprefix("Value error, ")
+    return f"{variable}{where}: {cause}. {field.description or ''}".rstrip()
