@@ -9,6 +9,7 @@ from clawvm.client import checks
 from clawvm.client.context import Context
 from clawvm.client.memory_ops import MemoryOps, Visible
 from clawvm.client.session_ops import as_owner
+from clawvm.client.sub_sessions import erase_conversation
 from clawvm.core.draft import Draft
 from clawvm.core.errors import AccessDeniedError
 from clawvm.core.pages import message_number
@@ -69,19 +70,10 @@ def _erase_traces(context: Context, session: str, scope: Scope, page: str, seq: 
             yield from owner.decide(decision)
 
 
-def erase_session(context: Context, session: str) -> Op[bool]:
+def erase_session(context: Context, session: str, user: str | None = None) -> Op[bool]:
+    """Given a `user`, it must be theirs."""
     scope = context.scope("session", checks.name("The session id", session))
-    return _then_from_disk(context, erase_scope(context.log, scope))
-
-
-def erase_own_session(context: Context, session: str, user: str) -> Op[bool]:
-    def is_theirs(table: PageTable) -> bool:
-        if not table.transcript.opened or table.transcript.opened.user != user:
-            raise AccessDeniedError(f"Session {session!r} is not this user's.")
-        return True
-
-    scope = context.scope("session", checks.name("The session id", session))
-    return _then_from_disk(context, erase_scope(context.log, scope, is_theirs))
+    return _then_from_disk(context, erase_conversation(context.log, scope, user))
 
 
 def erase_user(context: Context, user: str) -> Op[bool]:

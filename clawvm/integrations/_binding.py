@@ -6,15 +6,19 @@ import asyncio
 import inspect
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from typing import Any, Generic, Literal, TypeAlias, TypedDict, TypeVar
+from dataclasses import replace
+from typing import Any, Generic, Literal, NamedTuple, TypeAlias, TypedDict, TypeVar
 from uuid import UUID
 
+from clawvm.client import model_tools
 from clawvm.client.aio import AsyncClawVM, AsyncSession
 from clawvm.client.sync import ClawVM, Session
 from clawvm.core.errors import InvalidInputError, StoreUnavailableError
+from clawvm.core.pages import MAX_NAME_CHARS
 from clawvm.core.texts import to_json
 from clawvm.formats.base import Call, ToolSpec, View
 from clawvm.formats.openai import OpenAIChat
+from clawvm.turn.reading import ToolError
 from clawvm.turn.tools import MEMORY_READ, OWN_TOOLS
 
 C = TypeVar("C")
@@ -26,6 +30,16 @@ NameOf: TypeAlias = Name | Callable[[C], Name]
 
 RETRIES = 2
 """How often a model call is fitted again after the provider refused its size."""
+
+NOT_RUN = str(ToolError("error", model_tools.NOT_RUN))
+"""The answer to such a reply's memory calls. Frameworks run its calls, and need a result."""
+
+
+class SubSession(NamedTuple):
+    """A subagent's own session, which is erased with the conversation that it serves."""
+
+    id: str
+    parent: str
 
 
 class SessionOptions(TypedDict, total=False):
@@ -71,7 +85,7 @@ class Binding(Generic[C]):
         )
         """The application's tools whose repeated calls `Conversation.answer` may answer."""
 
-    def open(self, context: C, default: Callable[[], Name]) -> Conversation:
+    def open(self, context: C, default: Callable[[], Name | SubSession]) -> Conversation:
         """The run's session. `default` gives the framework's own id for the conversation."""
         session = self._session(context) if callable(self._session) else self._session
         user = self._user(context) if callable(self._user) else self._user
@@ -81,8 +95,12 @@ class Binding(Generic[C]):
         """How many of a reply's calls, given by name, share the room for what ClawVM answers."""
         return max(1, sum(name == MEMORY_READ.name or name in self.reusable for name in names))
 
-    def _open(self, session: Name, user: Name) -> Conversation:
-        return Conversation(self._vm.session(_text(session), user=_text(user), **self._options))
+    def _open(self, session: Name | SubSession, user: Name) -> Conversation:
+        id_, parent = session if isinstance(session, SubSession) else (session, None)
+        handle = self._vm.session(_text(id_), user=_text(user), **self._options)
+        if parent is not None:
+            handle._ops.settings = replace(handle._ops.settings, parent=parent)
+        return Conversation(handle)
 
 
 class Conversation:
@@ -144,6 +162,14 @@ class Conversation:
         with suppress(StoreUnavailableError):
             return await self.arun(lambda session: session.report_error(_worded(error, overflow)))
         return False
+
+
+def model_name(model: object) -> str | None:
+    """What a framework's model calls itself, which keeps its usage apart from other models'."""
+    for attribute in ("model_name", "model", "model_id"):
+        if isinstance(name := getattr(model, attribute, None), str) and name:
+            return name[:MAX_NAME_CHARS]
+    return None
 
 
 def _worded(error: Exception, overflow: bool) -> Exception:

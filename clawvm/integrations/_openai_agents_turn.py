@@ -12,7 +12,9 @@ from agents.models.openai_responses import Converter
 from agents.tool_context import ToolContext
 
 from clawvm.core.errors import ClawVMError
-from clawvm.integrations._binding import Binding, Conversation
+from clawvm.formats.stops import discards_calls
+from clawvm.integrations._binding import NOT_RUN, Binding, Conversation, model_name
+from clawvm.turn.tools import OWN_TOOL_NAMES
 
 _PLAIN_OUTPUT = ("message", "reasoning", "function_call", "custom_tool_call")
 _TOOLS_WITH_SCHEMAS = ("function", "custom", "namespace", "tool_search")
@@ -33,10 +35,11 @@ class Turn:
 
     async def fit(self) -> dict[str, Any]:
         items, system = self._request["input"], self._request["system_instructions"]
+        model = model_name(self.model)
         with agents.custom_span("clawvm.turn", {"session": self._name}) as span:
             try:
                 prompt = await self.conversation.arun(
-                    lambda session: session.assemble(items, tools=self._schemas, system=system)
+                    lambda s: s.assemble(items, tools=self._schemas, system=system, model=model)
                 )
             except ClawVMError as error:
                 span.set_error({"message": error.code, "data": None})
@@ -52,6 +55,10 @@ class Turn:
             for item in output
             if item.type == "function_call" and item.name in self._answerable
         ]
+        if _is_discarded(output):
+            self._answers = {c.call_id: NOT_RUN for c in self._calls if c.name in OWN_TOOL_NAMES}
+        else:
+            self._answers = None  # The SDK may have tried again.
         # What a hosted tool found, or a stored prompt holds, is billed as input that we never sent.
         if usage and not self._request["prompt"] and all(i.type in _PLAIN_OUTPUT for i in output):
             await self.conversation.aused(usage.input_tokens or 0)
@@ -92,6 +99,13 @@ class Turn:
             return answer
 
         return invoke
+
+
+def _is_discarded(output: Sequence[Any]) -> bool:
+    """Whether the reply was refused or cut off. The SDK passes on its items, and no stop reason."""
+    parts = (part for item in output if item.type == "message" for part in item.content)
+    statuses = [{"status": getattr(item, "status", None)} for item in output]
+    return discards_calls(statuses) or any(part.type == "refusal" for part in parts)
 
 
 def _may_reuse(tool: agents.FunctionTool, binding: Binding[Any]) -> bool:

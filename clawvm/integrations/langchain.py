@@ -12,12 +12,16 @@ from clawvm.client.aio import AsyncClawVM
 from clawvm.client.sync import ClawVM, Session
 from clawvm.core.extras import needs_extra
 from clawvm.formats.base import Json, ToolSpec
+from clawvm.formats.stops import discards_calls
 from clawvm.integrations._binding import (
+    NOT_RUN,
     RETRIES,
     Binding,
     Conversation,
     NameOf,
     SessionOptions,
+    SubSession,
+    model_name,
 )
 from clawvm.integrations._entries import failed_last_time, jsonable, restore, tool_schema
 from clawvm.turn.render import Prompt
@@ -129,10 +133,14 @@ class ClawVMMiddleware(AgentMiddleware[Any, Any, Any]):
 
     def _tool(self, spec: ToolSpec) -> BaseTool:
         def run(runtime: ToolRuntime[Any, Any], **arguments: Any) -> str | None:
+            if _is_discarded(runtime.state):
+                return NOT_RUN
             conversation, among = self._for_tool(runtime.state)
             return conversation.answer(spec.name, arguments, among)
 
         async def arun(runtime: ToolRuntime[Any, Any], **arguments: Any) -> str | None:
+            if _is_discarded(runtime.state):
+                return NOT_RUN
             conversation, among = self._for_tool(runtime.state)
             return await conversation.aanswer(spec.name, arguments, among)
 
@@ -146,7 +154,7 @@ class ClawVMMiddleware(AgentMiddleware[Any, Any, Any]):
 
     def _for_tool(self, state: Any) -> tuple[Conversation, int]:
         messages, runtime = _messages(state), _runtime()
-        reply = next((m for m in reversed(messages) if isinstance(m, AIMessage)), AIMessage(""))
+        reply = _last_reply(messages)
         conversation = self._binding.open(runtime, lambda: _thread(runtime) or _run(messages))
         return conversation, self._binding.among(call["name"] for call in reply.tool_calls)
 
@@ -177,7 +185,8 @@ class _ModelCall:
 
     def assemble(self, session: Session) -> Prompt:
         self._attempts += 1
-        return session.assemble([entry.message for entry in self._entries], tools=self._tools)
+        messages, model = [entry.message for entry in self._entries], self._request.model
+        return session.assemble(messages, tools=self._tools, model=model_name(model))
 
     def fitted(self, prompt: Prompt) -> _Request:
         messages: list[Any] = [to_message(each) for each in restore(self._entries, prompt.messages)]
@@ -204,13 +213,13 @@ def _runtime() -> Runtime[Any]:
     return Runtime()
 
 
-def _thread(runtime: Runtime[Any]) -> str | None:
+def _thread(runtime: Runtime[Any]) -> str | SubSession | None:
     info = runtime.execution_info
     if info is None or info.thread_id in (None, ""):
         return None
     # A subagent inherits the thread, but has a conversation of its own.
-    graph = info.checkpoint_ns.rpartition("|")[0]
-    return f"{info.thread_id}|{graph}" if graph else str(info.thread_id)
+    thread, graph = str(info.thread_id), info.checkpoint_ns.rpartition("|")[0]
+    return SubSession(f"{thread}|{graph}", thread) if graph else thread
 
 
 def _run(messages: Sequence[BaseMessage]) -> str:
@@ -227,6 +236,24 @@ def _messages(state: Any) -> Sequence[BaseMessage]:
     if isinstance(state, list):
         return state
     return state.get("messages", ()) if isinstance(state, dict) else getattr(state, "messages", ())
+
+
+def _last_reply(messages: Sequence[BaseMessage]) -> AIMessage:
+    return next((m for m in reversed(messages) if isinstance(m, AIMessage)), AIMessage(""))
+
+
+def _is_discarded(state: Any) -> bool:
+    """Whether the last reply was refused or cut off. LangChain mends the JSON of a cut-off call."""
+    reply = _last_reply(_messages(state))
+    metadata = reply.response_metadata
+    # Bedrock's and Ollama's names for the field, and Gemini's capitals.
+    reasons = ("stop_reason", "finish_reason", "stopReason", "done_reason")
+    given = [str(metadata[name]).lower() for name in reasons if name in metadata]
+    return (
+        discards_calls(metadata)
+        or any(discards_calls({"stop_reason": why, "finish_reason": why}) for why in given)
+        or bool(reply.additional_kwargs.get("refusal"))
+    )
 
 
 def _output_schemas(strategy: Any) -> list[Json]:

@@ -24,6 +24,7 @@ from clawvm.integrations._binding import (
     Name,
     NameOf,
     SessionOptions,
+    SubSession,
 )
 
 with needs_extra("openai-agents", "This adapter"):
@@ -121,7 +122,7 @@ class _Run(agents.Model):
         self._owns_provider = isinstance(given, dict) and "model_provider" not in given
         self.hooks = _marking_own_calls(options.get("hooks") or agents.RunHooks())
         self._name: Name = None
-        self._nested: dict[object, str] = {}
+        self._nested: dict[object, SubSession] = {}
         self._models: dict[int, agents.Model] = {}
 
     async def begin_call(self, data: CallModelData[Any]) -> ModelInputData:
@@ -210,7 +211,8 @@ class _Run(agents.Model):
             "tracing": tracing,
             **rest,
         }
-        call.turn = Turn(call.model, binding.open(call.context, lambda: name), str(name), request)
+        id_ = name.id if isinstance(name, SubSession) else str(name)
+        call.turn = Turn(call.model, binding.open(call.context, lambda: name), id_, request)
         # The SDK looks the reply's calls up in this list, which it makes anew for every turn.
         tools[:] = call.turn.answering(tools, binding)
         # The SDK's defaults depend on the model, which it took to be this one.
@@ -229,7 +231,7 @@ class _Run(agents.Model):
         )
         return call.turn
 
-    def _session_of(self, call: _Call) -> Name:
+    def _session_of(self, call: _Call) -> Name | SubSession:
         if self._name is None:
             # Not sooner: a conversation that OpenAI stores has no id until it is first read.
             given = self._runner._session
@@ -241,7 +243,7 @@ class _Run(agents.Model):
                 )
         if not call.nested:
             return self._name
-        name = f"{self._name}/{call.agent.name}-{uuid4().hex}"
+        name = SubSession(f"{self._name}/{call.agent.name}-{uuid4().hex}", str(self._name))
         return self._nested.setdefault(get_model_run_owner(), name)
 
     def get_retry_advice(

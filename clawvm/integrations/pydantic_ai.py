@@ -9,12 +9,15 @@ from clawvm.client.aio import AsyncClawVM
 from clawvm.client.sync import ClawVM
 from clawvm.core.extras import needs_extra
 from clawvm.formats.base import Json, ToolSpec
+from clawvm.formats.stops import discards_calls
 from clawvm.integrations._binding import (
+    NOT_RUN,
     RETRIES,
     Binding,
     Conversation,
     NameOf,
     SessionOptions,
+    model_name,
 )
 from clawvm.integrations._entries import (
     Entry,
@@ -86,9 +89,9 @@ class ClawVMCapability(AbstractCapability[Any]):
         instructions = [Entry("system", [Piece("text", text)])] if text else []
         messages = list(request_context.messages)  # Entries do not keep them alive.
         entries = [*instructions, *to_entries(messages)]
-        tools = self._schemas(parameters)
+        tools, model = self._schemas(parameters), model_name(request_context.model)
         prompt = await self._open(ctx).arun(
-            lambda session: session.assemble([entry.message for entry in entries], tools=tools)
+            lambda session: session.assemble([e.message for e in entries], tools=tools, model=model)
         )
         fitted = to_messages(restore(entries, prompt.messages)[len(instructions) :])
         # A run without a prompt ends in a request that has no parts, and so no entries.
@@ -127,15 +130,15 @@ class ClawVMCapability(AbstractCapability[Any]):
 
     def _tool(self, spec: ToolSpec) -> Tool[Any]:
         async def run(ctx: RunContext[Any], /, **arguments: Any) -> str | None:
+            if _is_discarded(_last_reply(ctx)):
+                return NOT_RUN
             return await self._answer(ctx, spec.name, arguments)
 
         schema = jsonable(spec.parameters)
         return Tool.from_schema(run, spec.name, spec.description, schema, takes_ctx=True)
 
     async def _answer(self, ctx: RunContext[Any], name: str, arguments: Json) -> str | None:
-        replies = (m for m in reversed(ctx.messages) if isinstance(m, ModelResponse))
-        calls = next(replies, ModelResponse([])).tool_calls
-        among = self._binding.among(call.tool_name for call in calls)
+        among = self._binding.among(call.tool_name for call in _last_reply(ctx).tool_calls)
         return await self._open(ctx).aanswer(name, arguments, among)
 
     def _schemas(self, parameters: ModelRequestParameters) -> list[Json]:
@@ -148,6 +151,18 @@ class ClawVMCapability(AbstractCapability[Any]):
         ]
         schemas += [{"type": tool.kind} for tool in parameters.native_tools]
         return [jsonable(schema) for schema in schemas]
+
+
+def _last_reply(ctx: RunContext[Any]) -> ModelResponse:
+    replies = (m for m in reversed(ctx.messages) if isinstance(m, ModelResponse))
+    return next(replies, ModelResponse([]))
+
+
+def _is_discarded(reply: ModelResponse) -> bool:
+    """Whether it was refused or cut off, by Pydantic AI's account or by the provider's."""
+    providers = (reply.provider_details or {}).get("finish_reason")
+    stops = {"finish_reason": reply.finish_reason, "stop_reason": providers}
+    return reply.state in ("incomplete", "interrupted") or discards_calls(stops)
 
 
 def _instructions(parameters: ModelRequestParameters) -> str:

@@ -34,6 +34,7 @@ class TurnBody(ForSession):
     )
     tools: list[Object] | None = Field(None, examples=[[]])
     system: Any = Field(None, description="For a format that sends it apart.", examples=[None])
+    model: Name | None = Field(None, description="The model that the request is for.")
     budget: int | None = Field(None, ge=1, examples=[32_000])
     format: str = "openai"
     memory_tools: bool = True

@@ -51,10 +51,12 @@ async def assemble(
     request: Request, caller: Agent, id: Id, body: bodies.TurnBody, user: Owner = None
 ) -> Reply:
     """The next request for the model. The same input again returns the same turn."""
-    settings = body.model_dump(exclude={"user", "messages", "tools", "system"})
+    settings = body.model_dump(exclude={"user", "messages", "tools", "system", "model"})
     session, metrics = open_session(caller, id, user, body, **settings), request.app.state.metrics
     with metrics.turn_seconds.time():
-        prompt = await session.assemble(body.messages, tools=body.tools, system=body.system)
+        prompt = await session.assemble(
+            body.messages, tools=body.tools, system=body.system, model=body.model
+        )
     metrics.count_turn(prompt)
     return Reply(prompt)
 
@@ -160,4 +162,4 @@ async def erase_session(caller: Admin, id: Id, user: Owner = None) -> Reply:
     vm, user = caller.vm, caller.acting_for(user)
     if user is None:
         return Reply({"erased": await vm.erase_session(id)})
-    return Reply({"erased": await vm._driver.run(erasing.erase_own_session(vm._context, id, user))})
+    return Reply({"erased": await vm._driver.run(erasing.erase_session(vm._context, id, user))})

@@ -47,3 +47,18 @@ def sessions_of(log: Log, namespace: str, user: str) -> Op[list[Scope]]:
         *(("SMEMBERS", partition.sessions_of(namespace, user)) for partition in partitions)
     )
     return [Scope.from_path(path.decode()) for paths in members for path in paths]
+
+
+def sessions_extending(log: Log, session: Scope) -> Op[set[Scope]]:
+    """The sessions whose ids are this one's, then "/" or "|" and more. Redis does the matching."""
+    pattern = f"{session.path}%[27][FC]?*"
+    partitions = yield from log.partitions()
+    cursors = {partition.scopes(session.namespace): 0 for partition in partitions}
+    found: set[Scope] = set()
+    while cursors:
+        replies = yield from log.link.send(
+            *(("ZSCAN", key, at, "MATCH", pattern, "COUNT", 1_000) for key, at in cursors.items())
+        )
+        found |= {Scope.from_path(path.decode()) for _, pairs in replies for path in pairs[::2]}
+        cursors = {key: int(at) for key, (at, _) in zip(cursors, replies, strict=True) if int(at)}
+    return found

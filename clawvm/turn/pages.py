@@ -85,7 +85,8 @@ class Pages:
     def open(self) -> None:
         """Anything written to a session makes it its user's."""
         if not self.transcript.opened:
-            self._emit(events.SessionOpened(user=self.settings.user, format=self.format.name))
+            user, parent = self.settings.user, self.settings.parent
+            self._emit(events.SessionOpened(user=user, format=self.format.name, parent=parent))
             self.draft.exclusive(guards.TRANSCRIPT)
 
     def emit(self, event: events.Event) -> None:

@@ -54,6 +54,8 @@ class Settings:
     max_images: int
     shared_writes: bool
     model_writes: bool = True
+    parent: str | None = None
+    """For a subagent's session, the session that it is erased with."""
 
     @property
     def scopes(self) -> tuple[ScopeKind, ...]:

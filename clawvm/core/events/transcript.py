@@ -22,6 +22,7 @@ class SessionOpened(Event):
 
     user: str | None
     format: str
+    parent: str | None = None
 
 
 @validated(frozen=True, kw_only=True)
