@@ -47,6 +47,7 @@ class Transcript:
     closed: bool = False
     calibrated: events.Calibrated | None = None
     rounds: tuple[events.RoundsHidden, ...] = ()
+    holder: events.NameHeld | None = None
     signed: int = 0
     """The latest page with signed thinking."""
     repacked_through: int = 0
@@ -160,6 +161,8 @@ class Transcript:
                 self.noted_through = event.through
             case events.Summarised():
                 self.summarised_through = event.page
+            case events.NameHeld():
+                self.holder = event if event.caller else None
             case events.RoundsHidden():
                 self.rounds = (*(r for r in self.rounds if r.index < event.index), event)
             case events.Calibrated():

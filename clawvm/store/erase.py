@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from clawvm.core.table import PageTable
-from clawvm.store import outbox
+from clawvm.store import outbox, waiting
 from clawvm.store.effects import Op
 from clawvm.store.keys import Scope
 from clawvm.store.link import Script
@@ -22,13 +22,14 @@ def erase_scope(
     tried = False
     while True:
         table = (yield from transact(log, [scope], lambda _: None)).table
+        if table.seq and only_if and not only_if(table):
+            return False
+        yield from waiting.erase(log, scope)
         if not table.seq:
             yield from log.link.confirm((yield from log.keys(scope)).log)
             if tried:  # The script was sent twice, and the first did it.
                 yield from outbox.clear_failure(log, scope)
             return tried
-        if only_if and not only_if(table):
-            return False
         tried = True
         cursor, opened = (table.seq, table.commit_id), table.transcript.opened
         replica = yield from log.replica(scope)

@@ -80,6 +80,8 @@ class Keys:
         self.snapshot = f"{base}:snapshot"
         self.receipts = f"{base}:receipts"
         self.receipt_expiry = f"{base}:receipt-expiry"
+        self.links = f"{base}:links"
+        """An unnamed session's `waiting` keys. It expires with them, and is not exported."""
         self.own = (
             self.log,
             self.text,

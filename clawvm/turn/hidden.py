@@ -1,7 +1,7 @@
 """Rounds that a proxy held with the model, of which its client saw only one reply.
 
 The session stores what the model saw. Each later history from the client has that one reply in the
-rounds' place, and gets them back.
+rounds' place, and gets them back if it comes from the same caller.
 """
 
 from __future__ import annotations
@@ -17,6 +17,7 @@ from clawvm.formats.messages import History, accept_all, accept_history
 from clawvm.formats.plain import plain
 from clawvm.turn import refs
 from clawvm.turn.align import align
+from clawvm.turn.callers import Caller
 from clawvm.turn.ingest import ingest_history, leading_system
 from clawvm.turn.pages import Pages
 from clawvm.turn.runs import signature
@@ -27,6 +28,8 @@ class Unfolded(NamedTuple):
     history: History
     continues: bool
     """Whether the session holds all before their last reply, and no message that they lack."""
+    covers: bool
+    """Whether they have a reply, and every message of the session's history."""
 
 
 def gist(format: Format, messages: Sequence[Json]) -> str:
@@ -71,10 +74,13 @@ class Accepted:
         return self._latest
 
 
-def unfold(pages: Pages, given: list[Json], accepted: Accepted) -> Unfolded:
+def unfold(pages: Pages, given: list[Json], accepted: Accepted, caller: Caller | None) -> Unfolded:
+    """The history with the rounds that were held for it. With no `caller`, anyone's count."""
     pages.require_format()
     start = len(given) - len(conversation(given))
     rounds = _answered_by(pages, given[start:])
+    if caller:
+        rounds = _held_for(pages, rounds, caller, given[start:])
     while True:
         messages = list(given)
         for each in reversed(rounds):
@@ -90,12 +96,25 @@ def unfold(pages: Pages, given: list[Json], accepted: Accepted) -> Unfolded:
             # A request that failed leaves its messages, which another chat must not inherit.
             left = pages.transcript.branch.after(kept[-1]).first if kept else 0
             whole = bool(kept) and (not left or pages.transcript.row(left).role == "assistant")
-            return Unfolded(history, whole and len(kept) >= next(replies, len(body)))
+            last = next(replies, len(body))
+            covers = bool(kept) and not left and last < len(body)
+            return Unfolded(history, whole and len(kept) >= last, covers)
         rounds = still
 
 
+def holds_only_history(pages: Pages) -> bool:
+    """Whether a request that has the session's history has all that the session could show it."""
+    memory = pages.draft.table.memory
+    return _is_linear(pages) and not (pages.transcript.rounds or memory.rows or memory.stages)
+
+
 def hide(
-    pages: Pages, before: Sequence[Json], rounds: list[Json], system: Any, seen: list[Json]
+    pages: Pages,
+    before: Sequence[Json],
+    rounds: list[Json],
+    system: Any,
+    seen: list[Json],
+    caller: Caller,
 ) -> None:
     """Store the rounds that followed `before`. `seen` is the client's history, with their reply."""
     format, transcript = pages.format, pages.transcript
@@ -104,11 +123,40 @@ def hide(
     hidden = tuple(islice(reversed(transcript.branch), len(list(format.split(rounds)))))[::-1]
     pages.change(RoundsHidden(pages=hidden, index=len(conversation(seen)) - 1))
     pages.draft.put(refs.shown(hidden[0]), gist(format, seen[-1:]))
+    pages.draft.put(refs.made_for(hidden[0]), _origin(pages, caller))
+
+
+def _origin(pages: Pages, caller: Caller) -> Json:
+    return {"caller": caller.digest(pages.settings.session), "system": fingerprint(caller.system)}
+
+
+def _is_linear(pages: Pages) -> bool:
+    """Whether no request has ever departed from the session's history."""
+    return len(pages.transcript.branch) == pages.transcript.next_page - 1
+
+
+def _held_for(
+    pages: Pages, rounds: list[RoundsHidden], caller: Caller, messages: Sequence[Json]
+) -> list[RoundsHidden]:
+    """The rounds that are this caller's. They may quote the system text, so that counts too."""
+    if not rounds:
+        return []
+    own = _origin(pages, caller)
+
+    def is_theirs(each: RoundsHidden) -> bool:
+        origin = pages.draft.text(refs.made_for(each.pages[0])) or own
+        if origin == own or origin["caller"] != own["caller"]:
+            return origin == own
+        # A second chat would have branched the session, so this one's system text has changed.
+        went_on = any(role_of(m) == "assistant" for m in messages[each.index + 1 :])
+        return went_on and _is_linear(pages)
+
+    return list(takewhile(is_theirs, rounds))
 
 
 def _answered_by(pages: Pages, messages: Sequence[Json]) -> list[RoundsHidden]:
     rounds = [each for each in pages.transcript.rounds if each.index < len(messages)]
-    pages.draft.require(refs.shown(each.pages[0]) for each in rounds)
+    pages.draft.require(ref(r.pages[0]) for r in rounds for ref in (refs.shown, refs.made_for))
     rounds = [
         each
         for each in rounds

@@ -45,6 +45,11 @@ def shown(page: int) -> str:
     return f"{made_from(page)}shown"
 
 
+def made_for(page: int) -> str:
+    """Fingerprints of the caller and the system text for which those rounds were held."""
+    return f"{made_from(page)}for"
+
+
 def stage(stage_id: str) -> str:
     return f"stage/{stage_id}"
 

@@ -27,6 +27,11 @@ def everything_in(store):
         return b"\n".join(key + (redis.dump(key) or b"") for key in redis.scan_iter(count=1_000))
 
 
+def links_in(store):
+    with store.client() as redis:
+        return set(redis.scan_iter("*:waiting:*", count=1_000))
+
+
 @each_provider
 def test_the_header_names_the_session(new_chat, replicas, name):
     chat = new_chat(session=f"{name}/a b")
@@ -201,12 +206,14 @@ def test_erasing_an_unnamed_session_or_its_user_leaves_nothing(
 ):
     secret = f"Query {name[::-1]}"
     endpoint.model = in_order(Reply(calls=[Call("memory_read", {"query": secret})]), "Found.")
-    chat = new_chat(user=name)
+    chat, others = new_chat(user=name), links_in(store)
     chat.say()
-    assert secret.encode() in everything_in(store)
+    chat.say("More.")
+    assert secret.encode() in everything_in(store) and links_in(store) > others
     path = f"/v1/users/{name}" if erased == "users" else f"/v1/sessions/{chat.session}?user={name}"
     replicas[0]("admin").delete(path).raise_for_status()
-    assert secret.encode() not in everything_in(store)
+    assert secret.encode() not in everything_in(store) and links_in(store) == others
+    assert chat.session.encode() not in everything_in(store)
     for _ in replicas:
         chat.say("Go on.")
         assert secret not in endpoint.requests[-1].raw.decode()

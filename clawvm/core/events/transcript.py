@@ -132,6 +132,16 @@ class PagedIn(Event):
 
 
 @validated(frozen=True, kw_only=True)
+class NameHeld(Event):
+    """The proxy's caller to whom the session's name leads, as digests. Empty for nobody."""
+
+    name = "name_held"
+
+    person: str = ""
+    caller: str = ""
+
+
+@validated(frozen=True, kw_only=True)
 class RoundsHidden(Event):
     """A proxy's client saw these pages as one reply, at this index after its system messages."""
 

@@ -24,7 +24,7 @@ from clawvm.formats.messages import accept_all
 from clawvm.formats.stops import discards_calls
 from clawvm.server import problems
 from clawvm.server.access import Caller
-from clawvm.server.proxy import upstream, wire
+from clawvm.server.proxy import identity, upstream, wire
 from clawvm.server.proxy.dialect import Dialect
 from clawvm.server.proxy.settings import Upstream
 from clawvm.turn.tools import OWN_TOOL_NAMES
@@ -32,7 +32,6 @@ from clawvm.turn.tools import OWN_TOOL_NAMES
 MOST_ROUNDS = 8
 _RETRIES = 2
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, InvalidInputError)
-_KEY_HEADERS = ("authorization", "x-api-key", "api-key")
 
 
 class _Received(NamedTuple):
@@ -65,9 +64,10 @@ class Exchange:
             )._ops
             return SessionOps(ops.context, replace(ops.settings, model_writes=name is not None))
 
-        who = [caller.digest.hex(), user, *map(request.headers.get, _KEY_HEADERS)]
+        who = [caller.digest.hex(), user, *identity.keys_of(request, body)]
         system = body.get(self._format.system_key) if self._format.system_key else None
-        self._session = Proxied(open_session, name, who, self._body["messages"], system)
+        person = identity.person_of(body)
+        self._session = Proxied(open_session, name, who, self._body["messages"], system, person)
 
     async def __call__(self, send: Send) -> None:
         self._send = send
@@ -130,9 +130,10 @@ class Exchange:
     async def _ask(self, changes: Json) -> _Received:
         """One round. A refusal that another layout would mend is tried again."""
         metrics, retries = self._request.app.state.metrics, _RETRIES
+        tools, model = self._body.get("tools"), self._body.get("model")
         while True:
             with metrics.turn_seconds.time():
-                prompt = await self._run(self._session.assemble(self._body.get("tools")))
+                prompt = await self._run(self._session.assemble(tools, model))
             metrics.count_turn(prompt)
             body = wire.encode(self._body | prompt.request | changes)
             async with upstream.call(self._request, self._url, body, next(self._calls)) as response:

@@ -1,0 +1,65 @@
+"""Links from a point in a conversation to the proxy's unnamed sessions that have reached it.
+
+A link is a set of session names. A session stays in it after moving on, so that a point which two
+chats have passed never looks like one chat's. Each session lists its links, for erasure, and the
+points from which a request has taken it. All of these keys expire.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from clawvm.store.effects import Op
+from clawvm.store.keys import Scope
+from clawvm.store.log import Log
+
+_SECONDS = 7 * 24 * 3600
+_MOST_NAMES = 1_000
+_SHARED = b""
+"""Marks a link that has had several sessions, even if all but one are erased."""
+_TAKEN = "taken "
+
+
+def sole_sessions(log: Log, links: Sequence[str]) -> Op[list[str | None]]:
+    """For each link, its session if it has only ever had one."""
+    found = yield from log.link.send(*(("SRANDMEMBER", link, 2) for link in links))
+    return [each[0].decode() if len(each) == 1 and each[0] != _SHARED else None for each in found]
+
+
+def take(log: Log, scope: Scope, link: str) -> Op[bool]:
+    """True for only one of the requests that would continue a session from this link."""
+    own = (yield from log.keys(scope)).links
+    added, _ = yield from log.link.send(("SADD", own, _TAKEN + link), ("EXPIRE", own, _SECONDS))
+    return bool(added)
+
+
+def put(log: Log, scope: Scope, links: Sequence[str]) -> Op[None]:
+    """Let a request take the session from these links."""
+    own = (yield from log.keys(scope)).links
+    replies = yield from log.link.send(
+        ("SADD", own, *links),
+        ("SREM", own, *(_TAKEN + link for link in links)),
+        *(("SADD", link, scope.id) for link in links),
+        *(("EXPIRE", key, _SECONDS) for key in (own, *links)),
+        *(("SCARD", link) for link in links),
+    )
+    sizes = list(zip(links, replies[-len(links) :], strict=True))
+    if shared := [("SADD", link, _SHARED) for link, size in sizes if size > 1]:
+        crowded = [("SPOP", link) for link, size in sizes if size > _MOST_NAMES]
+        yield from log.link.send(*crowded, *shared)
+
+
+def erase(log: Log, scope: Scope) -> Op[None]:
+    """Take a session out of its links, and delete those that no other session has."""
+    own = (yield from log.keys(scope)).links
+    (listed,) = yield from log.link.send(("SMEMBERS", own))
+    if not listed:
+        return
+    links = list({each.decode().removeprefix(_TAKEN) for each in listed})
+    replies = yield from log.link.send(
+        *(("SREM", link, scope.id) for link in links),
+        *(("SRANDMEMBER", link, 2) for link in links),
+    )
+    left = zip(links, replies[len(links) :], strict=True)
+    unused = [link for link, names in left if list(names) == [_SHARED]]
+    yield from log.link.send(*(("DEL", key) for key in (*unused, own)))
