@@ -67,7 +67,9 @@ def _reuse(
     session: SessionOps, call: Call, calls_left: int, spent: int
 ) -> Op[tuple[str, int] | None]:
     try:
-        return (yield from session.decide(lambda p: answer_repeat(p, call, calls_left, spent)))
+        return (
+            yield from session.decide_as_served(lambda p: answer_repeat(p, call, calls_left, spent))
+        )
     except StoreUnavailableError:
         return None  # Running the tool is always right.
 
@@ -75,11 +77,11 @@ def _reuse(
 def _read(session: SessionOps, call: Call, calls_left: int, spent: int) -> Op[tuple[str, int]]:
     read = partial(answer_read, call=call, calls_left=calls_left, spent=spent)
     try:
-        return (yield from session.decide(read))
+        return (yield from session.decide_as_served(read))
     except StoreUnavailableError as error:
         if error.code not in ("STORE_FULL", "STORE_UNCONFIRMED"):
             raise
-    return (yield from session.decide(partial(read, record=False)))
+    return (yield from session.decide_as_served(partial(read, record=False)))
 
 
 def _write(session: SessionOps, call: Call) -> Op[str]:

@@ -55,15 +55,15 @@ class Placements:
 
     def message(self, page: int) -> Report:
         transcript, row = self.transcript, self.transcript.row(page)
-        type_ = TYPE_OF_ROLE[row.role]
+        type_, pinned = TYPE_OF_ROLE[row.role], row.pinned and page in transcript.pinned
         return {
             "page": message_id(page),
             "type": type_,
             "role": row.role,
             "tool": row.tool or None,
             "version": 1,
-            "pin": "hard" if row.pinned else DEFAULT_PIN[type_],
-            "floor": "full" if row.pinned or page == transcript.ask else "pointer",
+            "pin": "hard" if pinned else DEFAULT_PIN[type_],
+            "floor": "full" if pinned or page == transcript.ask else "pointer",
             "erased": page in transcript.erased,
             "tokens": row.load.tokens,
         } | _placement(self.shown.get(message_id(page)), _absence(transcript, page))

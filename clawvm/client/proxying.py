@@ -57,6 +57,7 @@ class Proxied:
 
     def assemble(self, tools: Any, model: Any = None) -> Op[Prompt]:
         session = self.session
+        session.serves_one_request = True
         checked = None if self._rounds else self._unfolded
         messages = checked or [*self._history, *self._rounds]
         # A model that has no valid name is the provider's to refuse.

@@ -21,7 +21,7 @@ from clawvm.core.errors import (
     WriteRejectedError,
 )
 from clawvm.core.layout import Block
-from clawvm.core.pages import ScopeKind
+from clawvm.core.pages import Runs, ScopeKind
 from clawvm.core.texts import fingerprint
 from clawvm.formats import get_format, reports, stops
 from clawvm.formats.base import Json
@@ -30,9 +30,8 @@ from clawvm.formats.plain import plain
 from clawvm.memory.writes import Write, rejection
 from clawvm.store.effects import Blocking, Op
 from clawvm.store.transact import transact
-from clawvm.turn import past
+from clawvm.turn import calibration, past
 from clawvm.turn.assemble import take_turn
-from clawvm.turn.calibration import Calibration
 from clawvm.turn.ingest import ingest_appended
 from clawvm.turn.pages import Pages, SessionCache
 from clawvm.turn.recall import MAX_QUERY_CHARS, Found, Recall, search
@@ -57,13 +56,30 @@ class SessionOps:
     def __init__(self, context: Context, settings: Settings) -> None:
         self.context, self.log, self.settings = context, context.log, settings
         self.scopes = scopes_of(context, settings)
-        self.scope, self.model = self.scopes[0], ""
+        self.scope = self.scopes[0]
+        self.serves_one_request = False
+        """Whatever else is stored under its name is another request's, even if it extends this."""
+        self._served: tuple[Runs, tuple[int, ...]] | None = None
+        """The branch of its latest request, and the user's messages on it."""
 
     def decide(self, decision: Callable[[Pages], T]) -> Op[T]:
         outcome = yield from transact(
             self.log, self.scopes, lambda drafts: decision(Pages(drafts, self.settings))
         )
         return outcome.value
+
+    def decide_as_served(self, decision: Callable[[Pages], T]) -> Op[T]:
+        """Decide on the history of this handle's request, if another has since replaced it."""
+
+        def as_served(pages: Pages) -> T:
+            transcript = pages.transcript
+            if self._served and self._served[0].last < transcript.next_page:
+                branch, asks = self._served
+                if self.serves_one_request or transcript.branch.between(1, branch.last) != branch:
+                    transcript.branch, transcript.asks = branch, asks
+            return decision(pages)
+
+        return self.decide(as_served)
 
     def at_boundary(self, decision: Callable[[Pages], T]) -> Op[T]:
         """Decide only once every staged write has been committed."""
@@ -112,11 +128,11 @@ class SessionOps:
         return Recall(status="ok" if found else "no_match", hits=tuple(map(Found.hit, found)))
 
     def assemble(self, messages: Any, tools: Any, system: Any, model: Any = None) -> Op[Prompt]:
-        self.model = "" if model is None else checks.name("model", model)
+        model = "" if model is None else checks.name("model", model)
         if tracing.enabled():
-            assemble = partial(self._assemble, messages, tools, system)
+            assemble = partial(self._assemble, messages, tools, system, model)
             return traced_turn(self.scope, self.settings.budget, assemble)
-        return self._assemble(messages, tools, system, take_turn)
+        return self._assemble(messages, tools, system, model, take_turn)
 
     def append(self, messages: Any, key: str | None) -> Op[None]:
         accepted = accept_all(self.settings.format, messages)
@@ -131,6 +147,7 @@ class SessionOps:
             ingest_appended(pages, Slots(pages), accepted)
 
         yield from self.decide(decision)
+        self._served = None
 
     def history(self) -> Op[list[Json]]:
         return self.decide(past.history)
@@ -173,11 +190,11 @@ class SessionOps:
 
     def report_usage(self, usage: Any, turn: events.TurnTaken | None = None) -> Op[None]:
         reported = reports.input_tokens(usage)
-        return self.decide(lambda pages: Calibration(pages, turn).report_usage(reported))
+        return self.decide(lambda pages: calibration.report_usage(pages, turn, reported))
 
     def report_error(self, error: Any, turn: events.TurnTaken | None = None) -> Op[bool]:
         if overflow := reports.overflow_in(error):
-            mend = self.decide(lambda pages: Calibration(pages, turn).report_overflow(overflow))
+            mend = self.decide(lambda pages: calibration.report_overflow(pages, turn, overflow))
             return (yield from mend)
         return reports.refuses_thinking(error) and (yield from self.decide(drop_refused_thinking))
 
@@ -190,7 +207,9 @@ class SessionOps:
     def close(self) -> Op[tuple[events.Rejection, ...]]:
         return self._boundary(lambda _: events.Closed())
 
-    def _assemble(self, messages: Any, tools: Any, system: Any, take: TakeTurn) -> Op[Prompt]:
+    def _assemble(
+        self, messages: Any, tools: Any, system: Any, model: str, take: TakeTurn
+    ) -> Op[Prompt]:
         if isinstance(messages, list | tuple) and not messages:
             raise InvalidInputError("messages is empty.")
         cache, format = self.log.caches(self.scope).of(SessionCache), self.settings.format
@@ -202,7 +221,10 @@ class SessionOps:
                 history = accept_history(format, messages, system, cache.last_input)
             yield from self._count_large(history.messages[len(history.repeats) :])
         accepted_tools = accept_tools(self.settings, tools, cache.last_tools)
-        prompt = yield from self.at_boundary(lambda pages: take(pages, history, accepted_tools))
+        prompt, transcript = yield from self.at_boundary(
+            lambda pages: (take(pages, history, accepted_tools, model), pages.transcript)
+        )
+        self._served = transcript.branch, transcript.asks
         if isinstance(prompt, BudgetError):
             raise prompt
         given = history.originals if history else ()

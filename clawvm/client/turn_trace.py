@@ -25,7 +25,7 @@ from clawvm.turn.pages import Pages
 from clawvm.turn.render import Prompt
 from clawvm.turn.slots import Tools
 
-TakeTurn = Callable[[Pages, History | None, Tools], Prompt | BudgetError]
+TakeTurn = Callable[[Pages, History | None, Tools, str], Prompt | BudgetError]
 
 _LATEST_MESSAGES = 50
 _MESSAGE_CHARS = 1_000
@@ -61,13 +61,13 @@ class _Recording:
         self._starts = {"ingest": self._began}
 
     def take_turn(
-        self, pages: Pages, history: History | None, tools: Tools
+        self, pages: Pages, history: History | None, tools: Tools, model: str
     ) -> Prompt | BudgetError:
         # A run that was given up counts as ingesting: it found what the process had yet to read.
         self._starts = {"ingest": self._began}
         self.pages = pages
         self.attempts += 1
-        outcome = take_turn(pages, history, tools, self._enter)
+        outcome = take_turn(pages, history, tools, model, self._enter)
         self._starts["commit"] = time.time_ns()
         return outcome
 

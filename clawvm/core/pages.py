@@ -85,6 +85,22 @@ class Runs:
             return Runs((*runs[:-1], (runs[-1][0], number)))
         return Runs((*runs, (number, number)))
 
+    def union(self, other: Runs) -> Runs:
+        joined: list[tuple[int, int]] = []
+        for first, last in sorted(self.runs + other.runs):
+            if joined and first <= joined[-1][1] + 1:
+                joined[-1] = joined[-1][0], max(last, joined[-1][1])
+            else:
+                joined.append((first, last))
+        return Runs(tuple(joined))
+
+    def without(self, other: Runs) -> Runs:
+        ends = [0, *chain.from_iterable(other.runs), self.last + 1]
+        gaps = zip(ends[::2], ends[1::2], strict=True)
+        return Runs(
+            tuple(run for low, high in gaps for run in self.between(low + 1, high - 1).runs)
+        )
+
     def between(self, low: int, high: int) -> Runs:
         runs = self.runs
         return Runs(

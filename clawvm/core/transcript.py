@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import islice, takewhile
+from itertools import chain, islice, takewhile
 
 from clawvm.core import events
 from clawvm.core.events import MessageAdded, SlotSet, TurnTaken
@@ -13,6 +13,7 @@ from clawvm.core.pages import Runs, message_number
 
 RECENT_PAGES = 600
 RECENT_ASKS = 200
+RECENT_MODELS = 16
 
 
 class PartialTableError(Exception):
@@ -38,14 +39,18 @@ class Transcript:
     next_page: int = 1
     branch: Runs = field(default_factory=Runs)
     hidden_through: int = 0
+    hidden: Runs = field(default_factory=Runs)
+    """Every page that a reset hid, on the branch or off it."""
     pinned: tuple[int, ...] = ()
+    unpinned: tuple[events.Unpinned, ...] = ()
     asks: tuple[int, ...] = ()
     erased: frozenset[int] = frozenset()
     erased_in_part: frozenset[int] = frozenset()
     noted_through: int = 0
     summarised_through: int = 0
     closed: bool = False
-    calibrated: events.Calibrated | None = None
+    calibrated: dict[str, events.Calibrated] = field(default_factory=dict)
+    """By model. It is replaced and never changed, as drafts share it."""
     rounds: tuple[events.RoundsHidden, ...] = ()
     holder: events.NameHeld | None = None
     signed: int = 0
@@ -60,7 +65,7 @@ class Transcript:
     branched: bool = False
     must_repack: str | None = None
     packed_for: int = 0
-    """The budget at the latest repack."""
+    """The most that the request could count at the latest repack."""
     checkpoints: tuple[tuple[int, int], ...] = ()
     """The turn and the log position of each layout that was written whole."""
     echo_after: int = -1
@@ -145,10 +150,11 @@ class Transcript:
             case events.Branched():
                 self._branch(event)
             case events.Reset():
-                self.hidden_through = event.through
-                self.must_repack = "reset"
-                if self.calibrated:
-                    self.calibrated = replace(self.calibrated, ceiling=0)
+                self._reset(event)
+            case events.Unpinned():
+                gone = set(event.pages)
+                self.pinned = tuple(page for page in self.pinned if page not in gone)
+                self.unpinned += (event,)
             case events.Compacted():
                 self.must_repack = self.must_repack or "compact"
             case events.PageErased(message=True, in_part=True):
@@ -166,7 +172,8 @@ class Transcript:
             case events.RoundsHidden():
                 self.rounds = (*(r for r in self.rounds if r.index < event.index), event)
             case events.Calibrated():
-                self.calibrated = event
+                others = [each for each in self.calibrated.items() if each[0] != event.model]
+                self.calibrated = dict([*others[1 - RECENT_MODELS :], (event.model, event)])
             case events.Closed():
                 self.closed = True
 
@@ -182,8 +189,24 @@ class Transcript:
         if row.is_ask:
             self.asks = (*self.asks[1 - RECENT_ASKS :], row.page)
 
+    def _reset(self, event: events.Reset) -> None:
+        self.hidden_through, self.must_repack = event.through, "reset"
+        if event.resent:
+            self.hidden = self.hidden.union(self.branch.between(1, event.through))
+        elif self.next_page > 1:
+            self.hidden = Runs(((1, self.next_page - 1),))
+            self.calibrated = {
+                model: replace(known, ceiling=0, relapses=0)
+                for model, known in self.calibrated.items()
+                if known.confirmed
+            }
+
     def _branch(self, event: events.Branched) -> None:
         self.branch = self.branch.between(1, event.after)
+        if undone := [each for each in self.unpinned if each.by > event.after]:
+            self.unpinned = tuple(each for each in self.unpinned if each.by <= event.after)
+            self.pinned = tuple(sorted(chain(self.pinned, *(each.pages for each in undone))))
+            self.must_repack = self.must_repack or "branch"
         self.pinned = tuple(page for page in self.pinned if page <= event.after)
         self.rounds = tuple(each for each in self.rounds if each.pages[-1] <= event.after)
         earlier = tuple(page for page in self.asks if page < event.ask)
@@ -200,7 +223,7 @@ class Transcript:
         if turn.repack:
             self.repacked_through = self.next_page - 1
         if turn.repack or not self.turn:
-            self.packed_for = turn.budget
+            self.packed_for = turn.budget - turn.withheld
         if self.blocks and not self.blocks[-1].stands_for_pages:
             self.echo_after = self.branch.last
         self.turn = turn

@@ -92,6 +92,11 @@ def accept_all(format: Format, messages: Any) -> list[Message]:
     return _pieces(format, _originals(format, messages, ()), ())
 
 
+def is_one_exchange(messages: Sequence[Message]) -> bool:
+    """Whether they hold at most one reply, as what a conversation gains between two turns does."""
+    return sum(message.view.role == "assistant" for message in messages) < 2
+
+
 def require_message_count(count: int) -> None:
     if count > MAX_MESSAGES:
         raise InvalidInputError(

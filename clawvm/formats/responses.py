@@ -111,7 +111,7 @@ class OpenAIResponses(Format):
             view = View("tool", "", answers=call_id, call_kind=items.answered_kind(message))
             return common.read_content(view, items.content_of(message), items.media_of, TEXT_TYPES)
         fields = common.other_fields(message, _KNOWN_FIELDS)
-        view = View(_ROLES[message["role"]], "", unknown_fields=fields)
+        view = View(_ROLES[message.get("role", "system")], "", unknown_fields=fields)
         return common.read_content(view, message.get("content"), items.media_of, TEXT_TYPES)
 
     def identity(self, message: Json) -> Any:

@@ -11,6 +11,8 @@ from clawvm.formats.content import is_blocks, with_text
 
 TEXT_TYPES = ("input_text", "output_text")
 FUNCTION = "function_call"
+SETTING = "configuration_update"
+"""The caller's, though it has no role. Like a system message, it holds until it is changed."""
 _APPROVAL = "mcp_approval_request"
 
 TEXT_ARGUMENTS = {FUNCTION: "arguments", "custom_tool_call": "input", _APPROVAL: "arguments"}
@@ -52,7 +54,9 @@ def is_output(item: Json) -> bool:
 
 
 def from_the_model(item: Json) -> bool:
-    return item["role"] == "assistant" if "role" in item else not is_output(item)
+    if "role" in item:
+        return bool(item["role"] == "assistant")
+    return not is_output(item) and kind_of(item) != SETTING
 
 
 def call_of(item: Json) -> Call | None:

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from clawvm.core.pages import Runs
+from clawvm.core.pages import ERASED, Runs
 from clawvm.formats.messages import Message
 from clawvm.turn import refs
 from clawvm.turn.edits import edited_page
+from clawvm.turn.erased_copies import was_erased
 from clawvm.turn.pages import Pages
 from clawvm.turn.render import render
+from clawvm.turn.sliding import is_convincing, possible_slides
 
 
 class Alignment(NamedTuple):
@@ -20,6 +22,8 @@ class Alignment(NamedTuple):
     """The whole input, with each message of ours replaced by the pages that it stood for."""
     echoes: Sequence[tuple[int, Message]] = ()
     """Of those, each that was a page in an edited form."""
+    resumes_after: int = 0
+    """The last of the pages that a sliding window left out, if it left any out."""
 
 
 def stands_for(pages: Pages, messages: Sequence[Message], index: int) -> Runs | None:
@@ -42,7 +46,19 @@ def align(pages: Pages, body: Sequence[Message]) -> Alignment:
     may_echo = pages.transcript.echo_after == pages.transcript.branch.last
     if given[: len(stored)] == stored and not (may_echo and len(given) > len(stored)):
         return Alignment(branch, body)
-    return _Aligner(pages, branch, stored).run(body, may_echo)
+    best = _Aligner(pages, branch, stored).run([], body, may_echo)
+    common = len(best.kept)
+    if common < min(len(branch), len(best.messages)):
+        matched = common
+        for head, resumes, at in possible_slides(pages, body, branch, common):
+            start: list[Message | int] = [*body[:head], *branch[head:at]]
+            slid = _Aligner(pages, branch, stored).run(start, body[resumes:], may_echo)
+            overlap, cut_off = slid.kept[at:], len(branch) - len(slid.kept)
+            if head + len(overlap) > matched and is_convincing(pages, overlap, cut_off):
+                best, matched = slid._replace(resumes_after=branch[at - 1]), head + len(overlap)
+                if not cut_off:
+                    break
+    return best
 
 
 class _Aligner:
@@ -50,8 +66,8 @@ class _Aligner:
         self.pages, self.branch, self.stored = pages, branch, stored
         self.echoes: list[tuple[int, Message]] = []
 
-    def run(self, body: Sequence[Message], may_echo: bool) -> Alignment:
-        messages = self._expand(body, may_echo)
+    def run(self, start: list[Message | int], body: Sequence[Message], may_echo: bool) -> Alignment:
+        messages = self._expand(start, body, may_echo)
         common, limit = 0, min(len(messages), len(self.branch))
         while common < limit:
             if self._same(messages[common], common, last=common == len(messages) - 1):
@@ -62,8 +78,9 @@ class _Aligner:
                 break
         return Alignment(self.branch[:common], messages, self.echoes)
 
-    def _expand(self, body: Sequence[Message], may_echo: bool) -> list[Message | int]:
-        expanded: list[Message | int] = []
+    def _expand(
+        self, expanded: list[Message | int], body: Sequence[Message], may_echo: bool
+    ) -> list[Message | int]:
         in_step = not may_echo
         for index, message in enumerate(body):
             at = len(expanded)
@@ -95,12 +112,12 @@ class _Aligner:
     def _same(self, given: Message | int, at: int, *, last: bool) -> bool:
         if isinstance(given, int):
             return given == self.branch[at]
-        if self.branch[at] in self.pages.stored.erased:
-            # Erased: what the harness still holds there is taken to be that page, and not stored
-            # again. But a last message from the user may be a new request, which must be sent.
-            role = self.pages.transcript.row(self.branch[at]).role
-            return given.view.role == role and not (last and role == "user")
-        return given.fingerprint == self.stored[at]
+        if given.fingerprint == self.stored[at]:
+            return True
+        # A last message from the user may be a new request, which must be sent.
+        if last and given.view.role == "user" and given.view.text != ERASED:
+            return False
+        return was_erased(self.pages, self.branch[at], given)
 
     def _reordered_unit(self, messages: Sequence[Message | int], at: int) -> int:
         """How many messages from `at` on are the rest of a unit, in the order that we sent it."""

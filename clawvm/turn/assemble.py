@@ -31,6 +31,7 @@ def take_turn(
     pages: Pages,
     history: History | None,
     tools: Tools,
+    model: str,
     on_phase: Callable[[Phase], None] | None = None,
 ) -> Prompt | BudgetError:
     """The error is returned, not raised, so that the input is stored all the same.
@@ -52,22 +53,19 @@ def take_turn(
     last = transcript.turn
     before = remembered_body(pages)
     forms = Forms(pages, last.turn + 1 if last else 1)
-    limit, calibration = pages.settings.limits(transcript), Calibration(pages)
-    allowed = limit._replace(tokens=calibration.allowance(limit.tokens))
+    limit, calibration = pages.settings.limits(transcript), Calibration(pages, model)
     fixed = slots.loads() | {"framing": pages.format.framing}
     try:
-        layout = Packer(forms, slots, allowed, fixed).layout()
+        layout = _calibrated_layout(forms, slots, calibration, limit, fixed)
     except BudgetError as error:
-        if allowed != limit:
-            cause = f"What the provider reported has cut the budget down from {limit.tokens:,}."
-            error.args = (f"{error} {cause}",)
         return error
 
     if on_phase:
         on_phase("render")
     counted = total(fixed.values()).tokens + layout.load.tokens
     tokens = calibration.corrected(counted)
-    if last and last.tokens == tokens and _repeats(pages, slots, last, layout, limit.tokens, marks):
+    same_size = last and (last.tokens, last.model) == (tokens, model)
+    if last and same_size and _repeats(pages, slots, last, layout, limit.tokens, marks):
         return make_prompt(pages, slots, last, layout.blocks, before)
 
     body, renderings = render(pages, layout.blocks, forms.drafted)
@@ -84,6 +82,8 @@ def take_turn(
         budget=limit.tokens,
         tokens=tokens,
         correction=tokens - counted,
+        model=model,
+        withheld=limit.tokens - calibration.allowance(limit.tokens),
         cached=calibration.scaled(cached),
         room=layout.room,
         keep=keep,
@@ -108,6 +108,20 @@ def take_turn(
     pages.change(turn)
     pages.draft.when_settled.append(lambda: _remember_turn(pages, body, renderings, sent))
     return make_prompt(pages, slots, turn, layout.blocks, body)
+
+
+def _calibrated_layout(
+    forms: Forms, slots: Slots, calibration: Calibration, limit: Load, fixed: dict[str, Load]
+) -> Layout:
+    """Only the caller's own limits refuse a turn, never what was learned from a provider."""
+    while True:
+        allowed = limit._replace(tokens=calibration.allowance(limit.tokens))
+        try:
+            return Packer(forms, slots, allowed, fixed).layout()
+        except BudgetError as error:
+            if allowed == limit:
+                raise
+            calibration.give_way(limit.tokens, allowed.tokens + error.shortfall)
 
 
 def remembered_body(pages: Pages) -> Sequence[Message]:

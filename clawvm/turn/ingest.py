@@ -11,10 +11,11 @@ from typing import Any
 from clawvm.core import events
 from clawvm.core.layout import CacheMark, Edit, Load
 from clawvm.core.texts import fingerprint
-from clawvm.formats.base import View
-from clawvm.formats.messages import History, Message, require_message_count
+from clawvm.formats.base import APART, OURS, View
+from clawvm.formats.messages import History, Message, is_one_exchange, require_message_count
 from clawvm.turn import refs, resets
 from clawvm.turn.align import align, stands_for
+from clawvm.turn.erased_copies import erased_among, mark_erased
 from clawvm.turn.markers import REUSED
 from clawvm.turn.pages import Pages
 from clawvm.turn.runs import RunHistory
@@ -49,6 +50,8 @@ def _ingest_continuation(pages: Pages, slots: Slots, history: History) -> list[C
     if transcript.echo_after == branch.last or transcript.must_repack:
         return None
     new = history.messages[len(history.repeats) :]
+    if (transcript.hidden.runs or transcript.erased) and not is_one_exchange(new):
+        return None
     marked = cache_marks(list(enumerate(new, transcript.next_page)))
     add_messages(pages, new)
     return [*marks, *marked]
@@ -59,23 +62,30 @@ def _ingest_any(pages: Pages, slots: Slots, messages: Sequence[Message]) -> list
     body = messages[len(system) :]
     if pages.stored.turn and not slots.holds(system):
         system = [m for i, m in enumerate(system) if stands_for(pages, system, i) is None]
+    transcript = pages.transcript
+    kept, history, echoes, resumes_after = align(pages, body)
+    if resumes_after:
+        system = _system_of_a_window(pages, slots, system, resumes_after)
     slots.set_system(system)
 
-    transcript = pages.transcript
-    kept, history, echoes = align(pages, body)
     anew = resets.opening_anew(pages, kept) if len(kept) == len(history) else 0
     kept = kept[: len(kept) - anew]
     pages.prefetch(each for each in history[len(kept) :] if isinstance(each, int))
     new = [pages.message(m) if isinstance(m, int) else m for m in history[len(kept) :]]
+    erased = erased_among(pages, kept, new)
     still_hidden = 0 if anew else resets.still_hidden(pages, kept, new)
 
     if len(kept) < len(transcript.branch):
         ask = next((page for page in reversed(kept) if transcript.row(page).is_ask), 0)
         pages.change(events.Branched(after=kept[-1] if kept else 0, ask=ask))
     first_new = transcript.next_page
-    add_messages(pages, new)
+    add_messages(
+        pages, [pages.message(erased[at]) if at in erased else m for at, m in enumerate(new)]
+    )
+    for at, source in erased.items():
+        mark_erased(pages, first_new + at, source, new[at])
     if still_hidden:
-        pages.change(events.Reset(through=first_new + still_hidden - 1))
+        pages.change(events.Reset(through=first_new + still_hidden - 1, resent=True))
 
     marked = [(-1 - index, message) for index, message in enumerate(system)]
     for index, each in enumerate(history):
@@ -86,6 +96,20 @@ def _ingest_any(pages: Pages, slots: Slots, messages: Sequence[Message]) -> list
     return cache_marks(
         marked + [(page, each) for page, each in echoes if page in transcript.branch]
     )
+
+
+def _system_of_a_window(
+    pages: Pages, slots: Slots, system: list[Message], resumes_after: int
+) -> list[Message]:
+    """A window may open with later system messages, and may have slid past the leading ones."""
+    transcript, leading = pages.transcript, list(system)
+    for page in reversed(transcript.branch.between(1, resumes_after)):
+        if not leading or pages.fingerprints([page]) != [leading[-1].fingerprint]:
+            break
+        leading.pop()
+    if all(message.original.get(OURS) == APART for message in leading):
+        leading += slots.system_messages()
+    return leading
 
 
 def ingest_appended(pages: Pages, slots: Slots, messages: Sequence[Message]) -> None:
@@ -166,7 +190,7 @@ class _Pairing:
     def __init__(self, pages: Pages, runs: RunHistory) -> None:
         self._pages, self._runs = pages, runs
         self._made: dict[int, Message] = {}
-        self._pinned: set[tuple[str, str]] | None = None
+        self._pinned: set[str] | None = None
         self._unit = self._stale_through = 0
         self._calls: Sequence[tuple[str, str]] = ()
         self._waiting: dict[str, deque[int]] = {}
@@ -214,8 +238,7 @@ class _Pairing:
             repeats=earlier.get("repeats", 0),
             refetches=earlier.get("refetches", 0),
             resolver=bool(policy and policy.resolver),
-            pinned=(view.role == "system" or bool(policy and policy.pinned))
-            and self._first_of(view),
+            pinned=view.role == "system" or bool(policy and policy.pinned and self._first_of(view)),
             unsigned=self._unsigned(message) if view.thinking else None,
             aside=view.aside,
         )
@@ -224,16 +247,13 @@ class _Pairing:
         return message.edited(self._pages.format, Edit(unsigned=True)).load(self._pages.count)
 
     def _first_of(self, view: View) -> bool:
-        """A reminder or a skill that comes again and again needs only one pinned copy."""
+        """A skill that is loaded again and again needs only one pinned copy."""
         if self._pinned is None:
-            pinned = [row.page for row in self._pages.transcript.floors()]
+            pinned = [row.page for row in self._pages.transcript.floors() if row.role == "tool"]
             self._pages.prefetch(pinned)
-            views = (self._pages.message(page).view for page in pinned)
-            self._pinned = {(each.role, each.text) for each in views}
-        repeated = (view.role, view.text) in self._pinned and not (
-            view.media or view.unknown_blocks
-        )
-        self._pinned.add((view.role, view.text))
+            self._pinned = {self._pages.message(page).view.text for page in pinned}
+        repeated = view.text in self._pinned and not (view.media or view.unknown_blocks)
+        self._pinned.add(view.text)
         return not repeated
 
     def _open(self, page: int, calls: Sequence[tuple[str, str]], answered: set[int | None]) -> None:

@@ -12,6 +12,7 @@ from clawvm.turn.digest import Digest
 from clawvm.turn.edits import with_unique_ids
 from clawvm.turn.forms import Forms
 from clawvm.turn.page_notes import prefetch_notes
+from clawvm.turn.reminders import unpin_superseded
 from clawvm.turn.residents import Residents
 from clawvm.turn.slots import Slots
 from clawvm.turn.thinking import keeps_thinking_valid, leave_thinking_out
@@ -51,10 +52,7 @@ class Packer:
         self.for_blocks = limit.minus(total(fixed.values()))
         self.space = limit.minus(total(self.fixed.values()))
         """What the transcript may take."""
-        transcript = self.transcript
-        self.floors = transcript.floors()
-        self.floors += [transcript.row(transcript.ask)] if transcript.ask else []
-        self.room = self.space.minus(total(map(self.pages.load, self.floors)))
+        self._find_floors()
 
     def layout(self) -> Layout:
         outcome = self._must_repack() or self._extended()
@@ -63,6 +61,8 @@ class Packer:
                 return outcome
             outcome = "thinking"
         prefetch_notes(self.pages)
+        if unpin_superseded(self.pages, self.room.tokens):
+            self._find_floors()
         if closing := leave_thinking_out(self.forms):
             self._set_aside("closing note", closing.load)
         rules, memory = self._place_memory()
@@ -72,6 +72,12 @@ class Packer:
         blocks = tuple(filter(None, (rules, *blocks[:tail], memory, *blocks[tail:], closing)))
         blocks = with_unique_ids(self.pages, blocks, 0)
         return Layout(blocks, load_of(blocks), self.room.tokens, outcome)
+
+    def _find_floors(self) -> None:
+        transcript = self.transcript
+        self.floors = transcript.floors()
+        self.floors += [transcript.row(transcript.ask)] if transcript.ask else []
+        self.room = self.space.minus(total(map(self.pages.load, self.floors)))
 
     def _set_aside(self, name: str, load: Load) -> None:
         self.fixed[name] = load
@@ -96,7 +102,7 @@ class Packer:
             return "tools"
         if self.residents.erased():
             return "erasure"
-        grown = settings.limits(transcript).tokens > transcript.packed_for * _BUDGET_GROWTH
+        grown = self.limit.tokens > transcript.packed_for * _BUDGET_GROWTH
         parts = (part for block in transcript.blocks for part in block.parts)
         if grown and any(part.reason in ("evicted", "oversize") for part in parts):
             return "budget"

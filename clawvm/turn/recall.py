@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import islice, takewhile
 from typing import Literal, NamedTuple
 
-from clawvm.core.pages import ScopeKind, message_id, message_number
+from clawvm.core.pages import Runs, ScopeKind, message_id, message_number
 from clawvm.formats.plain import valid_text
 from clawvm.memory.contents import Contents, as_text
 from clawvm.memory.index import Index, Passage
@@ -56,7 +56,8 @@ class Found(NamedTuple):
 
 
 class _HistoryIndex(Index):
-    pass
+    pages = Runs()
+    """Those that it has been given, of whichever branch."""
 
 
 def search(pages: Pages, query: str, limit: int) -> list[Found]:
@@ -94,7 +95,8 @@ def _memory_index(contents: Contents) -> Index:
 
 def _history_index(pages: Pages) -> Index:
     index = pages.draft.caches.of(_HistoryIndex)
-    if new := list(pages.transcript.visible.after(index.through)):
+    visible = pages.transcript.visible
+    if new := list(visible.without(index.pages)):
         pages.prefetch(new)
         texts = []
         for page in new:
@@ -105,5 +107,5 @@ def _history_index(pages: Pages) -> Index:
                 if text := readable(view._replace(calls=calls)):
                     texts.append((message_id(page), "", text))
         index.update(texts)
-        index.through = new[-1]
+        index.pages = index.pages.union(visible)
     return index

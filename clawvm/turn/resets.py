@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import pairwise
 
-from clawvm.formats.messages import Message
+from clawvm.core.texts import tombstone
+from clawvm.formats.messages import Message, is_one_exchange
 from clawvm.turn.pages import Pages
 
 
@@ -20,10 +20,20 @@ def opening_anew(pages: Pages, kept: Sequence[int]) -> int:
 
 
 def still_hidden(pages: Pages, kept: Sequence[int], new: Sequence[Message]) -> int:
-    """How many of the messages after `kept` belong to the conversation that was reset."""
-    if _cut_short(pages, kept):
-        return _resent(pages, new)
-    return _unstored_reply(pages, kept, new)
+    """How many of the messages after `kept` belong to a conversation that was reset."""
+    transcript = pages.transcript
+    if not transcript.hidden.runs:
+        return 0
+    after_hidden = bool(kept) and kept[-1] <= transcript.hidden_through
+    # One more reply is how a new conversation grows, even if it repeats the old one's words.
+    if kept and not after_hidden and is_one_exchange(new):
+        return 0
+    resent = _resent(pages, new)
+    if resent or (after_hidden and (transcript.must_repack == "reset" or _cut_short(pages, kept))):
+        # A reply reaches ClawVM only with the next turn, so the last was not there to be hidden.
+        asks = (at for at in range(resent, len(new)) if new[at].view.role == "user")
+        return next(asks, resent)
+    return 0
 
 
 def _cut_short(pages: Pages, kept: Sequence[int]) -> bool:
@@ -32,19 +42,27 @@ def _cut_short(pages: Pages, kept: Sequence[int]) -> bool:
 
 
 def _resent(pages: Pages, new: Sequence[Message]) -> int:
-    """Hidden messages that come again, edited or trimmed."""
+    """The length of the longest opening that is mostly hidden messages, edited or trimmed."""
     transcript = pages.transcript
-    hidden = pages.fingerprints(list(transcript.branch.between(1, transcript.hidden_through)))
-    pairs = set(pairwise(hidden))
-    # A last message from the user is a request, even if it reads like a hidden one.
-    ends_with_ask = bool(new) and new[-1].view.role == "user"
-    given = [message.fingerprint for message in new[: len(new) - ends_with_ask]]
-    return max((end for end, pair in enumerate(pairwise(given), 2) if pair in pairs), default=0)
-
-
-def _unstored_reply(pages: Pages, kept: Sequence[int], new: Sequence[Message]) -> int:
-    """A reply reaches ClawVM only with the next turn, so it was not there to be hidden."""
-    transcript = pages.transcript
-    if transcript.must_repack != "reset" or not kept or kept[-1] != transcript.hidden_through:
+    # What the user says last is a request, even if it reads like a hidden one.
+    end = len(new)
+    while end and new[end - 1].view.role in ("user", "system"):
+        end -= 1
+    if not end:
         return 0
-    return next((index for index, message in enumerate(new) if message.view.role == "user"), 0)
+    hidden = set(pages.fingerprints(list(transcript.hidden)))
+    shown = set(pages.fingerprints(list(transcript.visible)))
+    balance = best = length = 0
+    for at, message in enumerate(new[:end], 1):
+        if message.fingerprint in shown:
+            continue
+        if message.fingerprint in hidden or tombstone(message.fingerprint) in hidden:
+            balance += 1
+            if balance >= max(best, 1):
+                best, length = balance, at
+        elif message.view.role in ("user", "assistant"):  # Harnesses clear old results.
+            balance -= 1
+    # Hidden messages that came before the request, with no reply after them.
+    while length >= end and length < len(new) - 1 and new[length].fingerprint in hidden:
+        length += 1
+    return length

@@ -117,3 +117,65 @@ def test_usage_that_says_little_of_the_tokeniser_does_not_set_the_ratio(vm):
     assert not calibrations(vm)
     session.report_usage({"usage": {"input_tokens": 2_700}})
     assert calibrations(vm)[-1]["scale"] < 1_600
+
+
+TOO_LONG = "prompt is too long: {} tokens > 2000 maximum"
+
+
+def test_what_is_learned_of_one_model_leaves_the_others_alone(vm):
+    session, history = vm.session("agent", budget=16_000), agent_history(20)
+    whole = session.assemble(history, model="large")
+    assert session.report_error(TOO_LONG.format(session.assemble(history, model="small").tokens))
+
+    for _ in range(2):
+        assert session.assemble(history, model="small").tokens < 2_100
+        assert session.assemble(history, model="large").messages == whole.messages
+
+
+def test_an_overflow_is_forgotten_and_more_slowly_each_time_it_recurs(vm):
+    session, history, refused = vm.session("agent", budget=16_000), agent_history(20), []
+    for turn in range(100):
+        history.append(user(f"Go on, {turn}."))
+        if (tokens := session.assemble(history).tokens) > 2_100:
+            refused.append(turn)
+            assert session.report_error(TOO_LONG.format(tokens))
+    first, second, third = refused
+    assert 20 <= second - first < (third - second) / 1.5
+
+
+def test_one_odd_report_is_bounded_and_lapses(vm):
+    session, history = vm.session("agent", budget=16_000), agent_history(10)
+    counted = session.assemble(history).tokens
+    for _ in range(3):
+        session.report_usage(counted + 50_000)
+
+    assert counted < session.assemble(history).tokens < 1.6 * counted + 700
+    for turn in range(30):
+        history.append(user(f"Go on, {turn}."))
+        prompt = session.assemble(history)
+    assert prompt.tokens == vm.session("twin", budget=16_000).assemble(history).tokens
+
+
+def test_a_confirmed_ratio_stays(vm):
+    session, history = vm.session("agent", budget=16_000), agent_history(10)
+    counted = session.assemble(history).tokens
+    for turn in range(40):
+        if turn < 2:
+            session.report_usage(int(counted * 1.3))
+        history.append(user("Go on."))
+        prompt = session.assemble(history)
+    assert prompt.tokens > counted * 1.3
+
+
+@pytest.mark.parametrize("report", ["usage", "overflow"])
+def test_floors_within_the_budget_always_go_out(vm, report):
+    session, history = vm.session("agent", budget=8_000), agent_history(15)
+    tokens = session.assemble(history).tokens
+    session.report_usage(tokens * 4) if report == "usage" else session.report_error(
+        TOO_LONG.format(tokens)
+    )
+    ask = user("word " * 7_000)
+
+    prompt = session.assemble([*history, ask])
+
+    assert prompt.messages[-1] == ask and prompt.tokens <= 8_000

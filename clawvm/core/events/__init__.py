@@ -29,6 +29,7 @@ from clawvm.core.events.transcript import (
     SnapshotTaken,
     Summarised,
     TurnTaken,
+    Unpinned,
 )
 
 __all__ = [
@@ -56,6 +57,7 @@ __all__ = [
     "StageSettled",
     "Summarised",
     "TurnTaken",
+    "Unpinned",
     "WriteRejected",
     "WriteStaged",
     "decode",

@@ -97,6 +97,19 @@ class Reset(Event):
     name = "reset"
 
     through: int
+    resent: bool = False
+    """Nobody reset again: these pages are hidden messages that the harness sent once more."""
+
+
+@validated(frozen=True, kw_only=True)
+class Unpinned(Event):
+    """Later system messages have taken the place of these, which stop being floors."""
+
+    name = "unpinned"
+
+    pages: tuple[int, ...]
+    by: int
+    """The latest of those later messages. An edit that cuts it off pins these again."""
 
 
 @validated(frozen=True, kw_only=True)
@@ -106,7 +119,7 @@ class Compacted(Event):
 
 @validated(frozen=True, kw_only=True)
 class Calibrated(Event):
-    """What the provider made of a turn: it counts `scale` thousandths of ours, plus `overhead`."""
+    """What a model made of a turn: it counts `scale` thousandths of ours, plus `overhead`."""
 
     name = "calibrated"
 
@@ -117,6 +130,13 @@ class Calibrated(Event):
     """After an overflow, the most that a request may count while the budget is `budget`."""
     budget: int = 0
     counter: str = _USUAL_COUNTER
+    model: str = ""
+    confirmed: bool = False
+    """A later report agreed with `scale`."""
+    refused: int = 0
+    """The turn of the latest overflow."""
+    relapses: int = 0
+    """How often the model overflowed again once its ceiling had lapsed."""
 
 
 @validated(frozen=True, kw_only=True)
@@ -213,6 +233,9 @@ class TurnTaken(Event):
     memory_tools: bool = True
     correction: int = 0
     """How much of `tokens` is calibration."""
+    model: str = ""
+    withheld: int = 0
+    """How much of the budget calibration kept it from using."""
 
     @property
     def counted(self) -> int:

@@ -1,0 +1,58 @@
+"""Recognising an erased message when a harness that still holds it sends it again."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from clawvm.core.events import PageErased
+from clawvm.core.pages import message_id
+from clawvm.core.texts import tombstone
+from clawvm.formats.messages import Message, is_one_exchange
+from clawvm.turn import refs
+from clawvm.turn.pages import Pages
+
+
+def was_erased(pages: Pages, page: int, given: Message) -> bool:
+    """Whether `given` is the message that this page held, or what stands in its place."""
+    transcript = pages.transcript
+    if page not in transcript.erased and page not in transcript.erased_in_part:
+        return False
+    row, (kept,) = transcript.row(page), pages.fingerprints([page])
+    if given.view.role != row.role:
+        return False
+    if kept is None:  # Format version 1 kept no tombstone, only the row.
+        same = given.size == row.load.size and (
+            row.counter != pages.count.name or given.load(pages.count) == row.load
+        )
+    else:
+        same = kept in (given.fingerprint, tombstone(given.fingerprint))
+    return same or given.fingerprint == pages.message(page).fingerprint
+
+
+def erased_among(pages: Pages, kept: Sequence[int], new: Sequence[Message]) -> dict[int, int]:
+    """By index, the erased pages off the branch that come again, as after an earlier edit."""
+    transcript = pages.transcript
+    erased = transcript.erased | transcript.erased_in_part
+    if not erased or (len(kept) == len(transcript.branch) and is_one_exchange(new)):
+        return {}
+    lost = sorted(erased.difference(kept))
+    pages.prefetch(lost)
+    # A last message from the user is a request, which must be sent whatever it says.
+    ends_with_ask = bool(new) and new[-1].view.role == "user"
+    # So is one that the branch holds unerased, because the user has said it again.
+    live = set(pages.fingerprints([page for page in transcript.branch if page not in erased]))
+    return {
+        index: page
+        for index, message in enumerate(new[: len(new) - ends_with_ask])
+        if message.fingerprint not in live
+        for page in lost
+        if was_erased(pages, page, message)
+    }
+
+
+def mark_erased(pages: Pages, copy: int, source: int, given: Message) -> None:
+    """Mark a page that was stored in the erased form of `source`, and not as it was given."""
+    in_part = source not in pages.transcript.erased
+    known = given.fingerprint
+    pages.draft.put(refs.fingerprint(copy), known if in_part else tombstone(known))
+    pages.change(PageErased(page=message_id(copy), message=True, in_part=in_part))
