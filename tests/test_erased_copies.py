@@ -129,6 +129,34 @@ def test_a_page_goes_from_calls_that_changed_nothing(vm, redis_url, secret, argu
     assert not keys_holding(redis_url, secret)
 
 
+@each_format
+def test_a_call_that_is_stored_only_after_the_erasure_loses_its_text(vm, redis_url, secret, format):
+    session, dialect = vm.session("s", user="u1", format=format), DIALECTS[format]
+    held = dialect.write([user("Remember it.")])
+    session.assemble(held)
+    held += writing(session, format, page="card", content=secret)
+    vm.user("u1").erase("card")
+    held += writing(session, format, page="card", content="Written afterwards.")
+    for number in range(2):
+        prompt = session.assemble(held)
+        dialect.assert_sendable(prompt, 32_000)
+        assert session.prompt_at(prompt.turn).messages == prompt.messages
+        assert secret not in repr(prompt.messages) and not keys_holding(redis_url, secret)
+        held += dialect.write(exchange(number))
+    assert "Written afterwards." in repr(session.history())
+
+
+@pytest.mark.parametrize("op", ["append", "replace"], ids=["saved", "rejected"])
+def test_an_edit_does_not_store_an_erased_call_again(vm, redis_url, secret, op):
+    session = vm.session("s", user="u1")
+    rest = writing(session, page="card", content=secret, op=op)
+    session.assemble([user("Remember it."), *rest])
+    vm.user("u1").erase("card")
+    for first in ("Remember this.", "Remember that."):
+        assert secret not in repr(session.assemble([user(first), *rest]).messages)
+        assert not keys_holding(redis_url, secret)
+
+
 def test_a_page_of_the_same_name_elsewhere_keeps_its_calls(vm):
     sessions = [vm.session("mine", user="u1"), vm.session("theirs", user="u2")]
     sessions[0].memory.create("notes", "Scratch.")

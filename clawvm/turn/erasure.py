@@ -4,24 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any, get_args
 
 from clawvm.core import guards
 from clawvm.core.events import MessageAdded, PageErased, StageRedacted
-from clawvm.core.pages import ERASED, Operation, PageType, ScopeKind, message_id
+from clawvm.core.pages import ERASED, ScopeKind, message_id
 from clawvm.core.texts import to_json, tombstone
-from clawvm.formats.base import Call
-from clawvm.formats.plain import valid_unicode
-from clawvm.resolutions.lines import parse_arguments
 from clawvm.turn import refs
 from clawvm.turn.copies import copies_of
 from clawvm.turn.memory_forms import spelled
 from clawvm.turn.pages import Pages
 from clawvm.turn.tools import MEMORY_READ, MEMORY_WRITE
-
-_SCOPES = get_args(ScopeKind)
-_LISTED_VALUES = (*_SCOPES, *get_args(Operation), *get_args(PageType))
-_OUTCOME = re.compile(rf"\bClawVM (ok|rejected)\b.*?\b({'|'.join(_SCOPES)}):")
+from clawvm.turn.write_calls import without_content, writes_to
 
 
 def erase_message(pages: Pages, page: int) -> None:
@@ -97,69 +90,17 @@ def _redact_calls(pages: Pages, scope: ScopeKind, name: str) -> None:
         if page in pages.transcript.erased:
             continue
         message = pages.message(page)
+        told = {row.answers: pages.message(row.page).view.text for row in rows}
         redacted = message.original
         for index, call in enumerate(message.view.calls):
-            told = (pages.message(row.page).view.text for row in rows if row.answers == index)
-            if call.name.endswith(tool) and _writes_to(call, "\n".join(told), scope, name):
-                redacted = _with_arguments(redacted, call, _without_text(call, name))
+            if call.name.endswith(tool) and writes_to(call, told.get(index, ""), scope, name):
+                redacted = without_content(redacted, call, name)
         if redacted != message.original:
             draft.put(refs.original(page), redacted)
             _drop_derived(pages, page, rows)
             if shown := draft.text(refs.shown(page)):  # A proxy finds its hidden rounds by it.
                 draft.put(refs.shown(page), shown)
             pages.change(PageErased(page=message_id(page), message=True, in_part=True))
-
-
-def _writes_to(call: Call, result: str, scope: ScopeKind, name: str) -> bool:
-    """Whether the call wrote this page, or tried to. A call need not name its scope."""
-    arguments = valid_unicode(parse_arguments(call.arguments)) or {}
-    page, named = arguments.get("page"), arguments.get("scope") or None
-    if not isinstance(page, str):  # Its JSON was cut off, or it misnamed the argument.
-        mentions = any(to_json(each) in call.arguments for each in (name, f"{scope}:{name}"))
-        return mentions and (scope != "shared" or scope in call.arguments)
-    prefix, _, rest = page.partition(":")
-    if rest and prefix in _SCOPES and named in (None, prefix):
-        named, page = prefix, rest
-    if page != name:
-        return False
-    outcome = _OUTCOME.search(result)
-    if outcome and outcome[1] == "ok":
-        return outcome[2] == scope
-    # A model that is refused in one scope tries the same text in another of its own.
-    return named == scope or (scope != "shared" and (bool(outcome) or named not in _SCOPES))
-
-
-def _without_text(call: Call, name: str) -> dict[str, Any]:
-    arguments = valid_unicode(parse_arguments(call.arguments)) or {"arguments": ERASED}
-    kept = (None, "", name, *(f"{scope}:{name}" for scope in _SCOPES), *_LISTED_VALUES)
-    known = [key for key in arguments if key in MEMORY_WRITE.parameters["properties"]]
-    redacted = {
-        key: value
-        if key != "content" and (value in kept or (key == "version" and type(value) is int))
-        else ERASED
-        for key, value in zip(known, map(arguments.get, known), strict=True)
-    }
-    return redacted or {"arguments": ERASED}
-
-
-def _with_arguments(value: Any, call: Call, arguments: dict[str, Any]) -> Any:
-    """A message with one call's arguments replaced wherever it spells them, and all else kept."""
-    parsed = valid_unicode(parse_arguments(call.arguments))
-
-    def replaced(field: Any) -> Any:
-        if isinstance(field, str) and valid_unicode(field) == call.arguments:
-            return field if parsed == arguments else to_json(arguments)
-        return arguments if parsed and valid_unicode(field) == parsed else field
-
-    def walk(part: Any) -> Any:
-        if isinstance(part, list):
-            return list(map(walk, part))
-        if isinstance(part, dict):
-            visit = replaced if part.get("name") == call.name else walk
-            return {key: visit(field) for key, field in part.items()}
-        return part
-
-    return walk(value)
 
 
 def _redact_stages(pages: Pages, scope: ScopeKind, page: str, erased_at: int) -> None:

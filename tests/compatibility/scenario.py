@@ -163,6 +163,9 @@ def _edited(vm):
     with chat.session.stage() as stage:
         stage.replace("draft", "Too late.", version=1)
     chat.session.memory.append("draft", "Second.")
+    with chat.session.stage() as stage:
+        stage.append("code", ERASED_WORD)
+    chat.session.memory.erase("code")
     chat.session.report_error("prompt is too long: 4100 tokens > 3800 maximum")
     chat.send(assistant("Three."), user("Goodbye."))
     chat.session.close()
