@@ -21,6 +21,7 @@ from clawvm.turn.pages import Pages
 from clawvm.turn.runs import RunHistory
 from clawvm.turn.slots import Slots
 from clawvm.turn.tools import OWN_TOOL_NAMES
+from clawvm.turn.write_calls import redact_arrivals
 
 _REUSED_OPENING = REUSED.partition("{")[0]
 
@@ -145,6 +146,7 @@ def add_messages(pages: Pages, messages: Sequence[Message]) -> None:
     if not messages:
         return
     require_message_count(len(pages.transcript.branch) + len(messages))
+    messages, erasures = redact_arrivals(pages, messages)
     # Before any page is added, so that it indexes only what is committed.
     runs = RunHistory(pages)
     rows = _Pairing(pages, runs).rows(messages)
@@ -159,6 +161,8 @@ def add_messages(pages: Pages, messages: Sequence[Message]) -> None:
         if answer := found.get(row.page):
             row = replace(row, quotes=True, attaches=answer.get("attaches", 0))
         pages.add(row, message, answer["template"] if answer else None)
+    for erasure in erasures:
+        pages.change(erasure)
     runs.keep_when_settled(rows[-1].page)
 
 
