@@ -245,3 +245,11 @@ def test_a_missing_extra_gets_the_install_command(monkeypatch, redis_url):
     monkeypatch.setitem(sys.modules, "mcp", None)
     done = Command(redis_url)("mcp", code=2)
     assert "'clawvm[mcp]'" in done.stderr and done.stdout == ""
+
+
+def test_a_fact_that_changes_back_is_stored_and_a_retry_is_not(server, vm):
+    call = server(user="u1")
+    facts = ["Go left.", "Go right.", "Go left.", "Go left."]
+    told = [call("write", page="way", content=fact) for fact in facts]
+    assert "now version 3" in told[2] and "already says" in told[3]
+    assert vm.user("u1").get("way").content == "\n".join(facts[:3])

@@ -82,6 +82,17 @@ def test_a_fact_that_changes_back_is_stored_whichever_process_heard_the_change(
     assert contents_of(vm.user("u1")) == {"delivery": f"{office}\n{home}\n{office}"}
 
 
+def test_a_reply_that_is_handled_twice_adds_its_facts_once(vm, session):
+    def appends(*facts):
+        calls = (call(fact, "memory_write", page="notes", content=fact) for fact in facts)
+        return list(map(text_of, session.handle_tool_calls(assistant(None, *calls))))
+
+    assert all("saved" in told for told in appends("A", "B"))
+    assert all("already says" in told for told in appends("A", "B"))
+    assert all("saved" in told for told in appends("C", "B"))
+    assert contents_of(vm.user("u1")) == {"notes": "A\nB\nC\nB"}
+
+
 def test_a_field_that_changes_back_is_stored(vm, session):
     vm.user("u1").create("profile", {"seat": 1})
     for version, seat in enumerate(["2", "1", "true"], 1):

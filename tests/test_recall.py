@@ -116,7 +116,8 @@ def test_with_redis_stopped_it_is_an_error_and_the_model_is_told():
         recall = session.recall("kestrel")
         assert recall.status == "error" and recall.reason
         assert model_searches(session, "kestrel").startswith("[ClawVM error")
-        assert model_writes(session, page="notes", content="x").startswith("[ClawVM error")
+        told = model_writes(session, page="notes", content="x")
+        assert told.startswith("[ClawVM error") and "may or may not have been saved" in told
 
 
 @pytest.mark.parametrize("damage", ["wrong type", "bad entry", "bad text", "lost text"])

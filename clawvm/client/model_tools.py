@@ -16,20 +16,23 @@ from clawvm.turn.memory_forms import spelled
 from clawvm.turn.pages import Pages
 from clawvm.turn.reading import ToolError
 from clawvm.turn.reuse import answer_repeat
-from clawvm.turn.tool_calls import answer_read, parse_write
-from clawvm.turn.tools import MEMORY_READ, OWN_TOOL_NAMES
+from clawvm.turn.tool_calls import answer_read, parse_write, repeated_appends
+from clawvm.turn.tools import MEMORY_READ, MEMORY_WRITE, OWN_TOOL_NAMES
 
 if TYPE_CHECKING:
     from clawvm.client.session_ops import SessionOps
 
 STORE_FAILED = "memory is unavailable, so this call failed. It does not mean that nothing is there"
+_WRITE_UNSURE = "memory is unavailable, so this may or may not have been saved. Try again later"
 NOT_RUN = "this call was not run, because its reply was refused or cut off"
+_NO_ANSWER = (StoreUnavailableError.code, "STORE_UNCONFIRMED")
 
 
 def run_calls(session: SessionOps, calls: Sequence[Call], others: int = 0) -> Op[list[Json]]:
     """`others` is how many more calls of the same reply are answered apart, and share the room."""
     format, results = session.settings.format, []
     down, spent = False, 0
+    repeated: dict[int, Write] | None = None
     for index, call in enumerate(calls):
         left = len(calls) - index + others
         if call.name not in OWN_TOOL_NAMES:
@@ -45,16 +48,26 @@ def run_calls(session: SessionOps, calls: Sequence[Call], others: int = 0) -> Op
                 text, tokens = yield from _read(session, call, left, spent)
                 spent += tokens
             else:
-                text = yield from _write(session, call)
+                if repeated is None:
+                    repeated = yield from _repeated(session, calls)
+                if write := repeated.get(index):
+                    text = saved_text(write, Receipt(0, {}))
+                else:
+                    text = yield from _write(session, call)
         except ToolError as error:
             text = str(error)
             spent += session.settings.counter(text) + MESSAGE_TOKENS
         except StoreUnavailableError as error:
             # One wait for the timeout is enough.
-            down = error.code in (StoreUnavailableError.code, "STORE_UNCONFIRMED")
-            text = str(ToolError("error", STORE_FAILED))
+            down = error.code in _NO_ANSWER
+            text = str(ToolError("error", store_failure(call.name, error)))
         results.append(format.result(call, text))
     return format.request(results)[1]
+
+
+def store_failure(tool: str, error: StoreUnavailableError) -> str:
+    """What the model is told. A write that got no answer may have been committed."""
+    return _WRITE_UNSURE if tool == MEMORY_WRITE.name and error.code in _NO_ANSWER else STORE_FAILED
 
 
 def decline_calls(session: SessionOps, calls: Sequence[Call]) -> list[Json]:
@@ -82,6 +95,14 @@ def _read(session: SessionOps, call: Call, calls_left: int, spent: int) -> Op[tu
         if error.code not in ("STORE_FULL", "STORE_UNCONFIRMED"):
             raise
     return (yield from session.decide_as_served(partial(read, record=False)))
+
+
+def _repeated(session: SessionOps, calls: Sequence[Call]) -> Op[dict[int, Write]]:
+    writing = {index: call for index, call in enumerate(calls) if call.name == MEMORY_WRITE.name}
+    if len(writing) < 2:
+        return {}
+    repeated = yield from session.decide(lambda pages: repeated_appends(pages, writing))
+    return {index: write for index, write in repeated.items() if not session.denial([write])}
 
 
 def _write(session: SessionOps, call: Call) -> Op[str]:

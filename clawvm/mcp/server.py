@@ -15,7 +15,7 @@ from mcp.server import Server
 from mcp.server.stdio import stdio_server
 
 from clawvm.client.aio import AsyncClawVM
-from clawvm.client.model_tools import STORE_FAILED
+from clawvm.client.model_tools import store_failure
 from clawvm.core.errors import AccessDeniedError, StoreUnavailableError
 from clawvm.core.failures import SafeFormatter, log_safely
 from clawvm.mcp.memory import McpMemory, RefusedError
@@ -85,7 +85,7 @@ async def _answer(vm: AsyncClawVM, tool: _Tool, arguments: dict[str, Any]) -> tu
         failure = ToolError("denied", "the server's --session does not belong to its --user")
     except StoreUnavailableError as error:
         _log.error("%s", error)
-        failure = ToolError("error", f"{STORE_FAILED} ({error.code})")
+        failure = ToolError("error", f"{store_failure(tool.spec.name, error)} ({error.code})")
     except Exception:  # Such as a validator that crashed.
         _log.exception("%s failed", tool.spec.name)
         failure = ToolError("error", "this call failed; the server's log says why")

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, cast, get_args
 
 from clawvm.core.events import PagedIn
@@ -9,6 +12,7 @@ from clawvm.core.pages import MAX_NAME_CHARS, Operation, ScopeKind
 from clawvm.core.texts import fingerprint
 from clawvm.formats.base import MESSAGE_TOKENS, Call
 from clawvm.formats.plain import valid_unicode
+from clawvm.memory.novelty import unseen_part
 from clawvm.memory.writes import Write, owned_copy
 from clawvm.resolutions.lines import parse_arguments
 from clawvm.turn import refs
@@ -87,6 +91,33 @@ def parse_write(pages: Pages, call: Call, *, in_session: bool = True) -> Write:
         session=pages.settings.session if in_session else None,
         by="model",
     )
+
+
+def repeated_appends(pages: Pages, calls: Mapping[int, Call]) -> dict[int, Write]:
+    """Of one reply's writes, the appends that together only repeat the end of their page.
+
+    Taken one at a time, those of a reply that is handled twice would look like facts changing back.
+    """
+    by_page: defaultdict[tuple[ScopeKind, str], dict[int, Write]] = defaultdict(dict)
+    for index, call in calls.items():
+        with suppress(ToolError):
+            write = parse_write(pages, call)
+            by_page[write.scope, write.page][index] = write
+    repeated: dict[int, Write] = {}
+    for (scope, page), writes in by_page.items():
+        row = pages.memory[scope].table.live(page) if scope in pages.memory else None
+        if len(writes) < 2 or not row or row.is_object or row.head.pin == "hard":
+            continue
+        texts = [
+            write.content
+            for write in writes.values()
+            if write.op == "append" and write.type in (None, row.head.type)
+            if isinstance(write.content, str)
+        ]
+        if len(texts) == len(writes):
+            current = str(pages.memory[scope].get(page))
+            repeated |= {} if unseen_part(current, "\n".join(texts)) else writes
+    return repeated
 
 
 def _arguments(call: Call) -> dict[str, Any]:

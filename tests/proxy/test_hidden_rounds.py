@@ -236,3 +236,13 @@ def test_a_reply_that_is_asked_for_again_leaves_the_session_valid(chat, endpoint
     chat.answer().send()
     last = endpoint.requests[-1]
     assert results_in(last).keys() == {"r2", call.id} and "One." not in shown(last)
+
+
+@each_provider
+def test_a_fact_that_changes_back_is_stored(new_chat, endpoint, name):
+    facts = ["Go left.", "Go right.", "Go left.", "Go left."]
+    writes = [Call("memory_write", {"page": "way", "content": fact}) for fact in facts]
+    endpoint.model = in_order(*(Reply(calls=[write]) for write in writes), Reply("Noted."))
+    new_chat(session=name).say()
+    told = list(results_in(endpoint.requests[-1]).values())
+    assert "now version 3" in told[2] and "already says" in told[3]
