@@ -263,3 +263,12 @@ def test_the_example_reads_an_old_result_back(framework, redis_url):
     done = python(f"examples/{framework}_agent.py", CLAWVM_URL=redis_url)
     assert done.returncode == 0, done.stderr
     assert "Read back: log 0, line 0" in done.stdout
+
+
+def test_usage_is_learned_under_the_models_name(Harness, vm):
+    script = Script([], usage=1.5)
+    Harness(script, Harness.adapter(vm)).run(f"{ASK}\n{log(0)}\n{log(1)}")
+    session = vm.session("chat")
+    history, tools = session.history(), session.prompt_at(1).tools[:1]
+    other = session.assemble(history, tools=tools, model="another").tokens
+    assert session.assemble(history, tools=tools, model="scripted").tokens > 1.2 * other

@@ -27,6 +27,7 @@ def as_openai(message):
 
 class Model(BaseChatModel):
     script: Any
+    model_name: str = "scripted"
 
     @property
     def _llm_type(self):

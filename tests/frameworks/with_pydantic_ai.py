@@ -63,7 +63,7 @@ def scripted(script):
             arguments = json.dumps(call.args)
             yield {n: DeltaToolCall(call.tool_name, arguments, tool_call_id=call.tool_call_id)}
 
-    return FunctionModel(reply, stream_function=stream)
+    return FunctionModel(reply, stream_function=stream, model_name="scripted")
 
 
 class Harness:

@@ -142,3 +142,15 @@ def test_the_docs_page_needs_nothing_from_outside(service):
     assert len(assets) >= 3
     assert "://" not in page
     assert all(service().get(asset).status_code == 200 for asset in assets)
+
+
+def test_usage_is_learned_for_the_model_that_a_turn_names(service, name):
+    agent, path = service("agent"), f"/v1/sessions/{name}"
+
+    def tokens(model):
+        body = {"messages": [user(words(2_000))], "model": model}
+        return agent.post(f"{path}/turns", json=body).json()["tokens"]
+
+    counted = tokens("dense")
+    agent.post(f"{path}/usage", json={"usage": counted * 3 // 2}).raise_for_status()
+    assert tokens("dense") > counted == tokens("other")
