@@ -41,7 +41,7 @@ services:
   redis:
     image: redis:7.2-alpine
     command: >-
-      redis-server --appendonly yes --appendfsync everysec --save ""
+      redis-server --appendonly yes --appendfsync always --save ""
       --maxmemory 1200mb --maxmemory-policy noeviction --requirepass ${REDIS_PASSWORD}
     environment:
       REDISCLI_AUTH: ${REDIS_PASSWORD}

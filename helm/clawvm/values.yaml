@@ -87,8 +87,9 @@ redis:
     pullPolicy: IfNotPresent
   # Empty generates one, which is kept through upgrades and an uninstall.
   password: ""
-  # always or everysec
-  appendfsync: everysec
+  # always syncs each write before it is acknowledged. everysec is faster, and a power cut can lose
+  # the last two seconds.
+  appendfsync: always
   # Of the memory limit. The rest is for rewriting the append-only file, which forks.
   maxmemoryPercent: 60
   resources:

@@ -83,7 +83,7 @@ def test_with_bundled_redis_it_installs_upgrades_and_rolls_back_keeping_its_secr
     assert [space.secret(name) for name in GENERATED] == secrets
     assert space.pods("redis")[0]["metadata"]["uid"] == redis_pod
 
-    space.deploy("upgrade", {"redis": {"appendfsync": "always"}})
+    space.deploy("upgrade", {"redis": {"appendfsync": "everysec"}})
     wait_until(
         lambda: any(pod["metadata"]["uid"] != redis_pod for pod in space.pods("redis")),
         "Redis is restarted with its new configuration",

@@ -81,6 +81,14 @@ def test_redis_is_capped_below_its_pods_limit(limit, mebibytes):
     assert f"maxmemory {mebibytes * 2**20}" in config
 
 
+@pytest.mark.parametrize(
+    ("values", "fsync"), [({}, "always"), ({"appendfsync": "everysec"}, "everysec")]
+)
+def test_the_bundled_redis_syncs_every_write_unless_told_otherwise(values, fsync):
+    config = render({"redis": values})["ConfigMap", "clawvm-redis"]["data"]["redis.conf"]
+    assert {"appendonly yes", f"appendfsync {fsync}"} <= set(config.splitlines())
+
+
 def test_an_http_agent_gets_the_agent_token_and_no_way_into_redis():
     objects = render()
     given = decoded(objects["Secret", "clawvm-http-agent"])
