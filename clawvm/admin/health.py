@@ -39,6 +39,14 @@ class Server:
     def send(self, *command: str) -> Any:
         return self.vm._driver.run(self.vm._log.link.send_to(self.url, command))
 
+    def greet(self) -> None:
+        """Redis refuses even PING when its disk fails, or to a user who may only read."""
+        try:
+            self.send("PING")
+        except StoreUnavailableError as error:
+            if not any(word in str(error) for word in ("MISCONF", "no permissions")):
+                raise
+
     def info(self, name: str) -> str:
         if name not in self.info_fields:
             raise _UndisclosedError(f"INFO does not give {name}")
@@ -68,13 +76,15 @@ def _version(server: Server) -> Verdict:
 
 
 def _persistence(server: Server) -> Verdict:
+    if server.info_fields.get("rdb_last_bgsave_status") == "err":
+        return "fail", "the last dump could not be written; check the disk"
     if server.info("aof_enabled") != "1":
         return "warn", "a crash loses all writes since the last dump, if any; set appendonly yes"
     if server.info("aof_last_write_status") != "ok":
         return "fail", "the append-only file cannot be written; check the disk"
     fsync = server.setting("appendfsync")
     if fsync == "no":
-        return "warn", "append-only file, never synced; set appendfsync everysec or always"
+        return "warn", "append-only file, never synced; set appendfsync always"
     return "ok", f"append-only file, fsync {fsync or 'not known, as CONFIG is denied'}"
 
 
@@ -133,7 +143,7 @@ def check_health(vm: ClawVM) -> list[Result]:
     try:
         servers = [Server(vm, url) for url in vm._driver.run(link.primaries())]
         for server in servers:
-            server.send("PING")
+            server.greet()
     except StoreUnavailableError as error:
         return [Result("connection", "fail", str(error))]
     with suppress(StoreUnavailableError):

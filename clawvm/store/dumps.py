@@ -8,16 +8,17 @@ from itertools import chain
 from typing import Any, Literal, NamedTuple
 
 from clawvm.core import events
+from clawvm.core.errors import StoreUnavailableError
 from clawvm.core.table import PageTable
 from clawvm.store import snapshots
-from clawvm.store.effects import Op
-from clawvm.store.keys import Scope, escape
+from clawvm.store.effects import Command, Op
+from clawvm.store.keys import Keys, Scope, escape
 from clawvm.store.link import Script
 from clawvm.store.log import Log
 from clawvm.store.replica import position
 
-_DUMP = Script("dump", allow_oom=True)
 _RESTORE = Script("restore", durable=True)
+_MOST_READS = 100
 
 
 class Entry(NamedTuple):
@@ -47,11 +48,19 @@ class Dump:
 
 
 def dump_scope(log: Log, scope: Scope) -> Op[Dump]:
-    """It works on a full Redis."""
+    """It only reads, so it works on a replica and on a Redis that refuses writes."""
     keys = yield from log.keys(scope)
-    listings = keys.partition.scopes(scope.namespace), keys.partition.namespaces
-    entries, texts, guards, snapshot, receipts, expiry, listed = yield from log.link.call(
-        _DUMP, [*keys.own, *listings], [scope.path, scope.namespace]
+    entries, texts, guards, snapshot, receipts, expiry, written, named = yield from _at_one_commit(
+        log,
+        keys,
+        ("XRANGE", keys.log, "-", "+"),
+        ("HGETALL", keys.text),
+        ("HGETALL", keys.guards),
+        ("GET", keys.snapshot),
+        ("HGETALL", keys.receipts),
+        ("ZRANGE", keys.receipt_expiry, 0, -1, "WITHSCORES"),
+        ("ZSCORE", keys.partition.scopes(scope.namespace), scope.path),
+        ("SISMEMBER", keys.partition.namespaces, scope.namespace),
     )
     return Dump(
         scope,
@@ -61,7 +70,23 @@ def dump_scope(log: Log, scope: Scope) -> Op[Dump]:
         {key: receipt.decode() for key, receipt in _fields(receipts).items()},
         {key: int(expires) for key, expires in _fields(expiry).items()},
         snapshot,
-        bool(listed),
+        written is not None and bool(named),
+    )
+
+
+def _at_one_commit(log: Log, keys: Keys, *reads: Command) -> Op[list[Any]]:
+    """The replies to reads of a scope, with no commit or erasure between them.
+
+    A user who may only read can run neither a script nor MULTI. Redis runs a short pipeline in one
+    go, and the log's last entry shows when it did not.
+    """
+    last = ("XREVRANGE", keys.log, "+", "-", "COUNT", 1)
+    for _ in range(_MOST_READS):
+        before, *replies, after = yield from log.link.send(last, *reads, last)
+        if before == after:
+            return replies
+    raise StoreUnavailableError(
+        f"{keys.log} changed during each of {_MOST_READS} reads.", code="STORE_CONTENDED"
     )
 
 

@@ -155,7 +155,12 @@ class Log:
         if stored is None:
             ours = {"format": FORMAT_VERSION, "partitions": self._partitions or PARTITIONS}
             create = ("SET", MANIFEST, orjson.dumps(ours), "NX")
-            _, stored = yield from self.link.send(create, ("GET", MANIFEST))
+            try:
+                _, stored = yield from self.link.send(create, ("GET", MANIFEST))
+            except StoreUnavailableError:
+                # An empty Redis that refuses writes can still be read.
+                (stored,) = yield from self.link.send(("GET", MANIFEST))
+                stored = stored or orjson.dumps(ours)
         try:
             manifest = orjson.loads(stored)
             if manifest["format"] > FORMAT_VERSION:
