@@ -115,6 +115,75 @@ def test_a_workspace_goes_to_one_user_and_follows_deleted_files(clawvm, file, vm
     assert actions(clawvm.json("import", file.parent, "--user", "u")) == {"soul.md": "archived"}
 
 
+def pinned(report):
+    return {page["page"].partition("#")[2] for page in report["pages"] if page["pinned"]}
+
+
+SUPPORT = """## Refunds
+
+Refunds over $100 need a manager.
+
+## Tone
+
+- Short sentences
+- **Reply** in the customer's language
+
+## Cards
+
+Agents may not
+read out a card number.
+
+## Background
+
+The shop opened in 2019.
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "title", "more"),
+    [
+        ("support-rules.md", "", {"refunds"}),
+        (".cursorrules", "", {"refunds"}),
+        ("support.txt", "# Support policy\n\n", {"refunds"}),
+        ("support.md", "", set()),
+    ],
+)
+def test_a_file_on_its_own_is_read_by_its_content(clawvm, tmp_path, vm, name, title, more):
+    (tmp_path / name).write_text(title + SUPPORT)
+    assert pinned(clawvm.json("import", tmp_path / name)) == {"tone", "cards", *more}
+    prompt = vm.session("s").assemble([{"role": "user", "content": "Hello"}])
+    assert "read out a card number" in prompt.messages[0]["content"]
+    said = clawvm("import", tmp_path / name).stdout
+    assert f"in every request: {2 + len(more)} pages" in said
+    assert f"only sent when relevant: {2 - len(more)} page" in said
+
+
+def test_type_settles_what_the_content_does_not(clawvm, tmp_path, vm):
+    file = tmp_path / "regeln.md"
+    file.write_text("Nie am Freitag ausliefern.")
+    said = clawvm("import", file).stdout
+    assert "Nothing is pinned" in said
+    assert "--type constraint" in said
+    clawvm("import", file, "--type", "constraint")
+    assert vm.shared.get("regeln.md").pin == "hard"
+    file.write_text(SUPPORT)
+    for type_ in ("plan", "evidence"):
+        assert pinned(clawvm.json("import", file, "--type", type_)) == set()
+    file.write_text("Nie am Freitag ausliefern. " * 2_000)
+    assert "over the limit" in clawvm("import", file, "--type", "constraint", code=1).stdout
+
+
+def test_type_is_refused_where_it_means_nothing(clawvm, file, vm):
+    file.with_name("chat.json").write_text('[{"role": "user", "content": "Hi"}]')
+    for path, type_ in (
+        (file, "rule"),
+        (file.parent, "plan"),
+        (file.with_name("chat.json"), "plan"),
+    ):
+        assert "--type" in clawvm("import", path, "--type", type_, code=2).stderr
+    assert vm.shared.list() == []
+
+
 def strict_settings():
     return {"validators": [lambda write: "Ask first" not in write.content]}
 

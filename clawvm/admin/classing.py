@@ -49,11 +49,44 @@ _REFERENCE_HEADING = _any_of(
 )
 _USER_HEADING = _any_of("preferences?|profile")
 _DIRECTIVE = _any_of("must|never|always|do not|don['\u2019]t|shall|should|avoid|forbidden|only if")
+_INSTRUCTIONS_TITLE = _any_of("instructions?|prompt|playbook|guardrails|standards|conduct")
+_OBLIGATION = _any_of(
+    "(?:may|can) ?not|can['\u2019]t|(?:must|should)n['\u2019]t|prohibited|mandatory|"
+    "not (?:allowed|permitted)|(?:is|are) required|under no circumstances|you are"
+)
+# Verbs that seldom open a sentence as anything but an order.
+_ORDER = re.compile(
+    r"(?:^|[.!?:] )\W*(?:please|be|use|keep|ask|answer|reply|respond|write|prefer|ensure|"
+    r"make sure|follow|escalate|verify|confirm|refuse|greet|tell|speak|cite|treat|only)[*_]* ",
+    re.I | re.M,
+)
 
 
 def file_kind(name: str) -> str:
     """`claude` for `claude.local.md`. No file in a subfolder is of a known kind."""
     return "" if "/" in name else name.partition(".")[0]
+
+
+def class_by_content(file: str, section: Section) -> Verdict:
+    """For a file that was named on its own, and so may hold rules whatever it is called."""
+    if file_kind(file) in KNOWN_FILES:
+        return class_section(file, section)
+    if any(map(_RULE_HEADING.search, section.headings)):
+        return Verdict("constraint", "headed as a rule", Urgency.FIRST)
+    if any(wording.search(section.prose) for wording in (_DIRECTIVE, _OBLIGATION, _ORDER)):
+        return Verdict("constraint", "worded as a rule", Urgency.SECOND)
+    # The name may be like .cursorrules or support_rules.md.
+    title = f"{section.title} {file.replace('_', ' ').replace('rules', ' rules')}"
+    if _RULE_HEADING.search(title) or _INSTRUCTIONS_TITLE.search(title):
+        return _in_instructions(section)
+    if _USER_HEADING.search(" ".join((section.title, *section.headings))):
+        return Verdict("preference", "about the user")
+    return Verdict("evidence", "not headed or worded as a rule")
+
+
+def class_as(type_: PageType, file: str, section: Section) -> Verdict:
+    """The type that was asked for. The content still says what is pinned first."""
+    return Verdict(type_, "as --type says", class_by_content(file, section).urgency)
 
 
 def class_section(file: str, section: Section) -> Verdict:
@@ -69,6 +102,12 @@ def class_section(file: str, section: Section) -> Verdict:
         return Verdict("constraint", "headed as a rule", Urgency.FIRST)
     if _DIRECTIVE.search(section.prose):
         return Verdict("constraint", "worded as a rule", Urgency.SECOND)
-    if kind in _HANDBOOK_FILES or any(map(_REFERENCE_HEADING.search, section.headings)):
+    if kind in _HANDBOOK_FILES:
+        return Verdict("evidence", "reference material")
+    return _in_instructions(section)
+
+
+def _in_instructions(section: Section) -> Verdict:
+    if any(map(_REFERENCE_HEADING.search, section.headings)):
         return Verdict("evidence", "reference material")
     return Verdict("constraint", "instructions")

@@ -62,7 +62,7 @@ def import_workspace(memory: MemoryOps, workspace: Workspace) -> Op[Plan]:
     def decision(draft: Draft, _: Visible) -> Plan:
         nonlocal read_at
         # Unlike other text, the ledger is overwritten: by another import, if one lands meanwhile.
-        if read_at != (read_at := _imported_versions(draft)):
+        if read_at != (read_at := _imported_versions(draft, workspace)):
             draft.fetched.pop(_LEDGER, None)
         planner = _Planner(memory, draft, workspace, count)
         plan = planner.plan()
@@ -81,10 +81,11 @@ def import_workspace(memory: MemoryOps, workspace: Workspace) -> Op[Plan]:
     return plan
 
 
-def _imported_versions(draft: Draft) -> int:
+def _imported_versions(draft: Draft, workspace: Workspace) -> int:
     """Moves with every import, and not with the other writes of a busy scope."""
     rows = draft.table.memory.rows.items()
-    return sum(row.version for page, row in rows if ".md" in page)
+    named = (row for page, row in rows if "." in page or "#" in page or page in workspace.files)
+    return sum(row.version for row in named)
 
 
 class _Planner:

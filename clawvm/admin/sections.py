@@ -27,7 +27,9 @@ class Section:
     """Its own last, without the file's title."""
     text: str
     prose: str
-    """The text outside code blocks and HTML."""
+    """The text outside code blocks and HTML, a paragraph or list item to a line."""
+    title: str
+    """The file's, if it has one."""
 
 
 class _Heading(NamedTuple):
@@ -44,16 +46,18 @@ def split_sections(markdown: str) -> list[Section]:
     prose = [""] * len(lines)
     for token in tokens:
         if token.type == "inline" and token.map:
-            prose[token.map[0]] += f"{token.content} "
+            prose[token.map[0]] += f"{' '.join(token.content.split())}\n"
     sections, repeats = [], dict[str, int]()
-    for headings, start, end in _spans(_headings(tokens, lines), lines):
+    found = _headings(tokens, lines)
+    title = found[0].title if found and found[0].level == 1 else ""
+    for headings, start, end in _spans(found, lines):
         anchor = "/".join(map(_slug, headings))
         inner = breaks[bisect_right(breaks, start) : bisect_left(breaks, end)]
         for first, last in _parts([start, *inner, end], offsets):
             repeats[anchor] = number = repeats.get(anchor, 0) + 1
             text = "\n".join(lines[first:last]).strip("\n").rstrip()
             unique = anchor if number == 1 else f"{anchor}+{number}"
-            sections.append(Section(unique, headings, text, " ".join(prose[first:last])))
+            sections.append(Section(unique, headings, text, "".join(prose[first:last]), title))
     return sections
 
 

@@ -3,15 +3,25 @@
 from __future__ import annotations
 
 import unicodedata
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from clawvm.admin.classing import KNOWN_FILES, Verdict, class_section, file_kind
+from clawvm.admin.classing import (
+    KNOWN_FILES,
+    Verdict,
+    class_as,
+    class_by_content,
+    class_section,
+    file_kind,
+)
 from clawvm.admin.files import open_text
-from clawvm.admin.sections import split_sections
+from clawvm.admin.sections import Section, split_sections
 from clawvm.client import checks
 from clawvm.core.errors import InvalidInputError
+from clawvm.core.pages import PageType
 
 MAX_FILE_CHARS = 16_000_000
 
@@ -35,11 +45,15 @@ class Workspace:
     """Markdown files that were left out, each with the reason."""
 
 
-def read_workspace(path: Path) -> Workspace:
+def read_workspace(path: Path, type_: PageType | None = None) -> Workspace:
+    """`type_` is that of every section of a single file."""
     if not path.is_dir():
         workspace = Workspace(None)
-        _add(workspace, path, _name(Path(path.name)), _read(path))
+        judge = partial(class_as, type_) if type_ else class_by_content
+        _add(workspace, path, _name(Path(path.name)), _read(path), judge)
         return workspace
+    if type_:
+        raise InvalidInputError(f"--type applies to one file, and {path} is a folder.")
     workspace, first_with = Workspace(path.resolve().name), dict[str, str]()
     for file in _markdown_files(path):
         name, shown = _name(file.relative_to(path)), file.relative_to(path).as_posix()
@@ -51,7 +65,7 @@ def read_workspace(path: Path) -> Workspace:
         if file_kind(name) in ("agents", "claude") and first_with.setdefault(text, shown) != shown:
             workspace.skipped[shown] = f"the same as {first_with[text]}"
         else:
-            _add(workspace, file, name, text)
+            _add(workspace, file, name, text, class_section)
     if not workspace.files:
         raise InvalidInputError(
             f"{path} is not a workspace: it has no AGENTS.md, CLAUDE.md, SOUL.md or the like."
@@ -59,12 +73,14 @@ def read_workspace(path: Path) -> Workspace:
     return workspace
 
 
-def _add(workspace: Workspace, path: Path, name: str, text: str) -> None:
+def _add(
+    workspace: Workspace, path: Path, name: str, text: str, judge: Callable[[str, Section], Verdict]
+) -> None:
     if (other := workspace.files.setdefault(name, path)) != path:
         raise InvalidInputError(f"{other} and {path} differ only in letter case. Rename one.")
     for section in split_sections(text):
         page = checks.name("A page id", f"{name}#{section.anchor}" if section.anchor else name)
-        workspace.pieces.append(Piece(page, name, section.text, class_section(name, section)))
+        workspace.pieces.append(Piece(page, name, section.text, judge(name, section)))
 
 
 def _markdown_files(folder: Path) -> list[Path]:

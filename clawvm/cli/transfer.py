@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, cast
 
 import typer
 
@@ -22,11 +22,14 @@ from clawvm.cli.connection import WHOLE_SCOPE_TIMEOUT, chosen_memory, connect
 from clawvm.cli.import_session import import_session
 from clawvm.cli.options import DEFAULT_NAMESPACE, AsJson, FileFormat, Namespace, Url, UserScope
 from clawvm.cli.terminal import counted, print_json, print_line, print_table, without_controls
+from clawvm.client import checks
 from clawvm.core.errors import InvalidInputError
+from clawvm.core.pages import PageType
 
 commands = typer.Typer()
 
 _EXPORT_RECORD = re.compile(r'\{[^{]*"record"\s*:')
+_TYPES = ("bootstrap", "constraint", "plan", "preference", "evidence")
 _JSON = re.compile(r"(\[\s*)?\{")
 
 
@@ -36,7 +39,7 @@ def import_(
         Path,
         typer.Argument(
             metavar="PATH",
-            help="An OpenClaw workspace folder, an AGENTS.md or CLAUDE.md file, an export, "
+            help="An OpenClaw workspace folder, a file of rules or notes, an export, "
             "or a log or transcript such as replay reads.",
         ),
     ],
@@ -46,12 +49,25 @@ def import_(
         typer.Option(metavar="ID", help="For a log or transcript. Default: its own id or name."),
     ] = None,
     kind: FileFormat = None,
+    type_: Annotated[
+        str | None,
+        typer.Option(
+            "--type",
+            metavar="TYPE",
+            help=f"For a file of rules or notes, the type of all its pages: {', '.join(_TYPES)}. "
+            "The first two are pinned. Default: its content tells.",
+        ),
+    ] = None,
     url: Url = None,
     namespace: Namespace = DEFAULT_NAMESPACE,
     as_json: AsJson = False,
 ) -> None:
     """Read an agent's Markdown files into memory pages, store a log, or restore an export."""
     content = "transcript" if kind else _content_of(path)
+    if type_ is not None:
+        checks.one_of("--type", type_, _TYPES)
+        if content != "workspace":
+            raise InvalidInputError("--type applies only to a file of rules or notes.")
     if content == "transcript":
         import_session(path, kind, session, user, url, namespace, as_json)
         return
@@ -63,13 +79,15 @@ def import_(
         with connect(url, namespace, timeout=WHOLE_SCOPE_TIMEOUT) as vm:
             _print_restored(restore_namespace(vm, path), as_json)
         return
-    workspace = read_workspace(path)
+    workspace = read_workspace(path, cast(PageType | None, type_))
     with connect(url, namespace) as vm:
         plan = vm._driver.run(import_workspace(chosen_memory(vm, user, None)._ops, workspace))
     _print_imported(plan, workspace, as_json)
     if user is None and not as_json:
         print_line("Every user's sessions see these pages. For one person's files, use --user.")
-    if any(page.action == "conflict" for page in plan.pages):
+    if type_ is None and workspace.folder is None and not as_json:
+        print_line("To pin all of the file, add --type constraint; for none, --type evidence.")
+    if any(page.action == "conflict" or (type_ and page.why == OVER_LIMIT) for page in plan.pages):
         raise typer.Exit(1)
 
 
@@ -158,7 +176,7 @@ def _print_imported(plan: Plan, workspace: Workspace, as_json: bool) -> None:
         print_table(
             ("page", "type", "pinned", "tokens", "action", "why"),
             (
-                (p.page, p.type, "yes" if p.pinned else None, p.tokens or None, p.action, p.why)
+                (p.page, p.type, "yes" if p.pinned else "no", p.tokens or None, p.action, p.why)
                 for p in pages
             ),
         )
@@ -166,14 +184,17 @@ def _print_imported(plan: Plan, workspace: Workspace, as_json: bool) -> None:
     actions = Counter(page.action for page in pages)
     summary = ", ".join(f"{number:,} {action}" for action, number in actions.items())
     print_line(f"{counted(len(pages), 'page')}: {summary or 'there is no text'}.", style="bold")
-    print_line(
-        f"Pinned, so in every request: {counted(len(pinned), 'page')}, "
-        f"{counted(sum(pinned), 'token')}. The rest is sent when relevant, and can be searched."
-    )
+    if pinned:
+        size = f"{counted(len(pinned), 'page')}, {counted(sum(pinned), 'token')}"
+        print_line(f"Pinned, so in every request: {size}.")
+    else:
+        print_line("Nothing is pinned, so none of this is in every request.", style="yellow")
+    if loose := [page for page in pages if not page.pinned and page.tokens]:
+        print_line(f"Not pinned, so only sent when relevant: {counted(len(loose), 'page')}.")
     if over := [page for page in pages if page.why == OVER_LIMIT]:
         print_line(
-            f"Not pinned: {counted(len(over), 'rule')} over the limit of {plan.pin_limit:,} "
-            "tokens, stored as searchable evidence. To pin one, shorten the others.",
+            f"Of those, {counted(len(over), 'rule')} went over the limit of {plan.pin_limit:,} "
+            "tokens and became searchable evidence. To pin one, shorten the others.",
             style="yellow",
         )
     for name, why in workspace.skipped.items():
