@@ -11,8 +11,8 @@ from clawvm.core.errors import ConflictError, StoreUnavailableError, WriteReject
 from clawvm.formats.base import MESSAGE_TOKENS, Call, Json
 from clawvm.memory.page import Receipt
 from clawvm.memory.writes import Write
+from clawvm.resolutions.labels import label, spelled
 from clawvm.store.effects import Op
-from clawvm.turn.memory_forms import spelled
 from clawvm.turn.pages import Pages
 from clawvm.turn.reading import ToolError
 from clawvm.turn.reuse import answer_repeat
@@ -134,14 +134,16 @@ def rejected_text(write: Write, error: WriteRejectedError) -> str:
     why = str(error).partition("was rejected: ")[2]
     # The page's text is not repeated here, where an erasure could not reach it.
     advice = " Read it before you try again." if isinstance(error, ConflictError) else ""
-    return f"[ClawVM rejected {error.code}: {_name(write)} is unchanged, because {why}{advice}]"
+    wording = "[ClawVM rejected {}: {} is unchanged, because {}{}]"
+    return label(wording, error.code, _name(write), why, advice)
 
 
 def saved_text(write: Write, receipt: Receipt) -> str:
     if write.page not in receipt.versions:
-        return f"[ClawVM ok: {_name(write)} already says this]"
+        return label("[ClawVM ok: {} already says this]", _name(write))
     done = "archived" if write.op == "archive" else "saved"
-    return f"[ClawVM ok: {done} {_name(write)}, now version {receipt.versions[write.page]}]"
+    version = receipt.versions[write.page]
+    return label("[ClawVM ok: {} {}, now version {}]", done, _name(write), version)
 
 
 def _name(write: Write) -> str:

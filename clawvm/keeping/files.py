@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from clawvm.keeping.kept import Kept
+from clawvm.keeping.kept import Kept, Shown
+from clawvm.resolutions.labels import escape, join, label
 from clawvm.resolutions.notes import Passage, line_marks
 
-_CHANGED_LINE = "[maybe changed since]"
+_CHANGED_LINE = label("[maybe changed since]")
 _NO_PATHS = frozenset[str]()
 
 Outdated = tuple[set[int], list[str]]
@@ -60,9 +61,9 @@ class FileHistory:
         return current
 
 
-def without(passage: Passage, gone: set[int], fragments: list[str]) -> Passage:
+def without(passage: Passage, gone: set[int], fragments: list[str]) -> Shown:
     def holds(line: str) -> bool:
         return gone.isdisjoint(line_marks(line)) and not any(old in line for old in fragments)
 
-    text = "\n".join(line if holds(line) else _CHANGED_LINE for line in passage.text.split("\n"))
-    return passage._replace(text=text, exact=False)
+    lines = (escape(line) if holds(line) else _CHANGED_LINE for line in passage.text.split("\n"))
+    return Shown(passage, join(lines, "\n"), exact=False)

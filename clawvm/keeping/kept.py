@@ -3,10 +3,21 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from clawvm.resolutions.labels import Safe
 from clawvm.resolutions.notes import Gist, Notes, Passage
 
 LABEL_TOKENS = 5
+
+
+class Shown(NamedTuple):
+    """A passage, and its lines as a note shows them."""
+
+    passage: Passage
+    text: Safe
+    exact: bool = True
+    """False if lines were taken out since the passage was counted."""
 
 
 @dataclass(slots=True, eq=False)
@@ -18,7 +29,7 @@ class Kept:
     resident: bool
     """The request holds it word for word, so nothing needs to repeat it."""
     gist: Gist | None = None
-    passages: list[Passage] = field(default_factory=list)
+    passages: list[Shown] = field(default_factory=list)
     names: list[str] = field(default_factory=list)
     run_again_in: int = 0
     """A later page with another result of the same call."""

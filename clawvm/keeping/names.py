@@ -62,7 +62,7 @@ class Names:
         for page in self._pages:
             if page.has_text:
                 shown.update(page.notes.title_names, page.gist.names if page.gist else ())
-                shown.update(*[passage.names for passage in page.passages])
+                shown.update(*[each.passage.names for each in page.passages])
         self._forget(shown)
         home, worth = self._home, self._worth
         density = {name: worth[name] / page.notes.names[name] for name, page in home.items()}

@@ -8,7 +8,8 @@ from operator import itemgetter
 
 from clawvm.core.planner import Candidate, Option, plan
 from clawvm.keeping.files import FileHistory, Outdated, without
-from clawvm.keeping.kept import LABEL_TOKENS, Kept, recency_at
+from clawvm.keeping.kept import LABEL_TOKENS, Kept, Shown, recency_at
+from clawvm.resolutions.labels import escape
 from clawvm.resolutions.notes import Passage
 
 # Utilities, all relative to each other. What the user said outweighs anything else.
@@ -47,7 +48,8 @@ def buy_text(pages: Sequence[Kept], tokens: int) -> int:
     for page, level in zip(with_gists, levels, strict=False):
         page.gist = page.notes.gists[level - 1] if level else None
     for _, _, page, passage, outdated in compress(passages, levels[len(with_gists) :]):
-        page.passages.append(without(passage, *outdated) if outdated else passage)
+        shown = without(passage, *outdated) if outdated else Shown(passage, escape(passage.text))
+        page.passages.append(shown)
     return sum(each.options[level].tokens for each, level in zip(candidates, levels, strict=True))
 
 

@@ -9,6 +9,7 @@ from statistics import median
 from typing import Any
 
 from clawvm.core.texts import to_json
+from clawvm.resolutions.labels import Safe, escape
 
 _MOST_DEPTH = 30
 _FEWEST_ROWS = 3
@@ -30,18 +31,26 @@ _STEPS = (
 )
 
 
-def shrink_json(value: Any, chars: int, note: str = "") -> str | None:
+def shrink_json(value: Any, chars: int, note: str = "") -> Safe | None:
     """The fullest form within `chars`, with `note` inside it; None if even the least is larger."""
     tables: dict[int, _Table | None] = {}
     for items, ids, string_chars in _STEPS:
         smaller = _Shrinker(min(items, chars), min(ids, chars), string_chars, tables).shrink(
             value, 0
         )
-        if note:
-            smaller = smaller | {"_note": note} if isinstance(smaller, dict) else [*smaller, note]
-        if len(text := to_json(smaller)) <= chars:
+        if len(to_json(smaller)) <= chars and len(text := _spelled(smaller, note)) <= chars:
             return text
     return None
+
+
+def _spelled(value: dict[str, Any] | list[Any], note: str) -> Safe:
+    """The note goes in last, after everything else has been escaped."""
+    if not note:
+        return escape(to_json(value))
+    if isinstance(value, dict):
+        value = {key: item for key, item in value.items() if key != "_note"}
+    ending = to_json({"_note": note} if isinstance(value, dict) else [note])[1:]
+    return Safe(escape(to_json(value)[:-1]) + ("," if value else "") + ending)
 
 
 def leaves(value: Any, key: str = "", depth: int = 0) -> Iterator[tuple[str, Any]]:

@@ -16,6 +16,7 @@ from clawvm.core.texts import to_json
 from clawvm.resolutions.calls import HUNK_BREAK, CallFacts, Change, patch_changes
 from clawvm.resolutions.key_lines import FAILURE
 from clawvm.resolutions.kinds import GUTTER, classify
+from clawvm.resolutions.labels import NEWLINE, Safe, escape, join, label
 from clawvm.resolutions.lines import LINE_CHARS, parse_arguments
 from clawvm.resolutions.names import candidates, json_names, mentions, with_key
 from clawvm.resolutions.shrink import Resolver, Shrinker
@@ -36,7 +37,7 @@ _TELLING_LINE_CHARS = 20
 
 class Gist(NamedTuple):
     resolution: Resolution
-    text: str
+    text: Safe
     tokens: int
     """Of the text `after_label`."""
     names: Sequence[str]
@@ -50,10 +51,9 @@ class Passage(NamedTuple):
     last: int
     text: str
     tokens: int
+    """Of the text once it is escaped."""
     names: Sequence[str]
     marks: Sequence[int]
-    exact: bool = True
-    """False once the text has been changed since it was counted."""
 
 
 class Notes(NamedTuple):
@@ -91,13 +91,13 @@ class Notes(NamedTuple):
     summarised: bool = False
 
 
-def after_label(gist: str) -> str:
-    return f" {gist}" if gist.endswith("\n") else f" {gist}\n"
+def after_label(gist: Safe) -> Safe:
+    return join([label(" "), gist] if gist.endswith("\n") else [label(" "), gist, NEWLINE])
 
 
 def with_summary(notes: Notes, summary: str, count: Count) -> Notes:
     """It takes the place of every excerpt that is no shorter."""
-    text = f"(summary by a model) {summary}"
+    text = join([label("(summary by a model) "), escape(summary)])
     gist = Gist("compressed", text, count(after_label(text)), list(mentions(text)))
     whole = [each for each in notes.gists if each.resolution == "full"]
     smaller = [
@@ -173,7 +173,7 @@ def result_notes(
     else:
         keys = dict(list(json_names(shrinker.value).items())[:_MOST_NAMES])
         names, emphasis, unlisted = {name: max(1, count(f" {name}")) for name in keys}, [], []
-    shrink = (lambda chars: resolver(text, chars)) if resolver else shrinker.shrink
+    shrink = (lambda chars: escape(resolver(text, chars))) if resolver else shrinker.shrink
     return Notes(
         title=title,
         title_tokens=count(title),
@@ -217,12 +217,12 @@ def uncounted(text: str) -> int:
 
 
 def _gists(
-    shrink: Callable[[int], str], text: str, sizes: Sequence[int], count: Count
+    shrink: Callable[[int], Safe], text: str, sizes: Sequence[int], count: Count
 ) -> list[Gist]:
     gists: list[Gist] = []
     for index, chars in enumerate(() if count is uncounted else sizes):
         whole = len(text) <= chars
-        form = text if whole else shrink(chars) or _opening(text, chars)
+        form = escape(text) if whole else shrink(chars) or _opening(text, chars)
         if form.strip() and (not gists or len(form) > len(gists[-1].text)):
             resolution: Resolution = "full" if whole else "compressed" if index else "structured"
             gists.append(Gist(resolution, form, count(after_label(form)), list(mentions(form))))
@@ -231,10 +231,10 @@ def _gists(
     return gists
 
 
-def _opening(text: str, chars: int) -> str:
+def _opening(text: str, chars: int) -> Safe:
     """For a first line that is too long to keep: its first sentences."""
     end = text.rfind(". ", 0, chars)
-    return f"{text[: end + 1]} [...]" if end > 0 and text[0] not in "{[" else ""
+    return escape(f"{text[: end + 1]} [...]" if end > 0 and text[0] not in "{[" else "")
 
 
 def _names(
@@ -306,6 +306,9 @@ def _passages(path: str, first: int, lines: list[str], count: Count) -> Iterator
             text = "\n".join(lines[start:end]) + "\n"
             if text.strip():
                 lines_of = first + start, first + end - 1
-                found = [] if count is uncounted else list(mentions(text)), line_marks(text)
-                yield Passage(path, *lines_of, text, count(text), *found)
+                counts = count is not uncounted
+                found = list(mentions(text)) if counts else [], line_marks(text)
+                yield Passage(
+                    path, *lines_of, text, count(escape(text) if counts else text), *found
+                )
             start = end

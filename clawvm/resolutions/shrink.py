@@ -9,12 +9,14 @@ from clawvm.resolutions import json_forms
 from clawvm.resolutions.html import page_text
 from clawvm.resolutions.key_lines import key_lines, runs_of
 from clawvm.resolutions.kinds import Kind
+from clawvm.resolutions.labels import Safe, escape, join, label
 from clawvm.resolutions.lines import Lines, parse_json
 
 Resolver = Callable[[str, int], str]
 """An application's own way to shrink a tool's result to about a number of characters."""
 
 _MOST_PARSED_CHARS = 8_000_000
+_NO_NOTE = Safe("")
 
 
 class Shrinker:
@@ -25,24 +27,24 @@ class Shrinker:
         self.text = text
         self.lines = Lines(page_text(text) if kind == "html" else text)
 
-    def shrink(self, chars: int, note: str = "") -> str:
+    def shrink(self, chars: int, note: Safe = _NO_NOTE) -> Safe:
         """`note` says that it was shortened and how to get the rest. It does not count."""
         if chars >= len(self.text):
-            return self.text
+            return escape(self.text)
         if self.value is not None:
             smaller = json_forms.shrink_json(self.value, chars + len(note), note)
-            return smaller or (to_json({"_note": note}) if note else "")
+            return smaller or Safe(to_json({"_note": note}) if note else "")
         lines, pieces, done = self.lines, [], 0
         runs = runs_of(key_lines(lines, self.kind, chars))
         for first, last in runs:
             pieces += self._gap(done + 1, first - 1)
-            pieces.append(lines.slice(first, last).removesuffix("\n"))
+            pieces.append(escape(lines.slice(first, last).removesuffix("\n")))
             done = last
         pieces += self._gap(done + 1, len(lines)) if runs else []
-        return "\n".join([*pieces, note] if note else pieces)
+        return join([*pieces, note] if note else pieces, "\n")
 
-    def _gap(self, first: int, last: int) -> list[str]:
+    def _gap(self, first: int, last: int) -> list[Safe]:
         if first > last:
             return []
         # A web page's text has other line numbers than the page that `memory_read` returns.
-        return ["[...]" if self.kind == "html" else f"[... lines {first}-{last}]"]
+        return [label("[...]") if self.kind == "html" else label("[... lines {}-{}]", first, last)]

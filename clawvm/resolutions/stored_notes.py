@@ -6,9 +6,10 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from clawvm.resolutions.excerpts import refer, restore
+from clawvm.resolutions.labels import Safe
 from clawvm.resolutions.notes import Gist, Notes, Passage, line_marks
 
-VERSION = 4
+VERSION = 5
 """Raise it when notes are made differently: stored ones of another version are then passed over."""
 
 _EMPTY = Notes("", "", 0, (), "", 0, (), (), {}, (), {}, {}, ())
@@ -58,7 +59,7 @@ def load_notes(stored: Any, counter: str, source: str) -> Notes | None:
     notes: Notes = raw._replace(
         title_names=list(map(word, raw.title_names)),
         gists=[
-            Gist(resolution, restore(excerpt, source), tokens, list(map(word, names)))
+            Gist(resolution, Safe(restore(excerpt, source)), tokens, list(map(word, names)))
             for resolution, excerpt, tokens, names in raw.gists
         ],
         passages=passages,

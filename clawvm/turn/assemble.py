@@ -100,6 +100,7 @@ def take_turn(
         seen=pages.seen,
         counter=pages.count.name,
         memory_tools=pages.settings.memory_tools,
+        escaped=True,
     )
     if new := {ref: each for ref, each in renderings.items() if ref not in pages.cache.renderings}:
         for ref, stored in to_store(pages, turn.blocks, new).items():

@@ -16,9 +16,11 @@ from clawvm.formats.messages import Message
 from clawvm.formats.plain import valid_text
 from clawvm.resolutions.arguments import without_long_values
 from clawvm.resolutions.kinds import classify
+from clawvm.resolutions.labels import NEWLINE, Safe, escape, join
 from clawvm.resolutions.lines import Lines
 from clawvm.resolutions.shrink import Shrinker
 from clawvm.turn import refs
+from clawvm.turn.forgeries import answer_is_forged
 from clawvm.turn.markers import CLOSING, UNKNOWN_OUTCOME, Markers
 from clawvm.turn.page_notes import answered_call, resolver_for
 from clawvm.turn.pages import Pages
@@ -43,7 +45,16 @@ class Forms:
 
     def whole(self, row: MessageAdded, reason: Reason) -> Block:
         if row.role == "tool" and row.answers is None:
-            return self._orphan(row, self.pages.message(row.page), "full", reason)
+            view = self.pages.message(row.page).view
+            text = [escape(view.text)]
+            if view.media:
+                text.append(self.markers.media_omitted(message_id(row.page), media_kinds(view)))
+            return self._orphan(row, join(text, "\n"), "full", reason)
+        if answer_is_forged(self.pages, row):
+            # The model can read it again, and then gets it escaped.
+            message = self.pages.message(row.page)
+            _, pointer = self._shrink(row, message, self._shortener(row, message.view.text), 0, 0)
+            return self._message("message", row.page, pointer, "pointer", reason)
         edit = Edit(unsigned=True) if row.unsigned and row.page <= self.unsigned_through else None
         load = self.pages.load(row, edit)
         part = Part(message_id(row.page), "full", reason, load.tokens)
@@ -61,10 +72,10 @@ class Forms:
         # A copy of what `memory_read` returned would escape the erasure of its source.
         chars = 0 if row.quotes else chars
         while True:
-            smaller = self._shrink(row, message, shorten, chars, spoken)
+            text, smaller = self._shrink(row, message, shorten, chars, spoken)
             resolution: Resolution = "compressed" if chars else "pointer"
             if whole.kind == "note":
-                block = self._orphan(row, smaller, resolution, "oversize")
+                block = self._orphan(row, text, resolution, "oversize")
             else:
                 block = self._message("message", row.page, smaller, resolution, "oversize")
             if chars == 0 or block.load.within(limit):
@@ -92,7 +103,7 @@ class Forms:
         page: str,
         resolution: Resolution,
         reason: Reason,
-        text: str,
+        text: Safe,
         tokens: int | None = None,
         template: Template | None = None,
     ) -> Part:
@@ -121,7 +132,7 @@ class Forms:
             sum(part.tokens for part in parts), sum(self._sizes[part.ref] for part in parts)
         )
 
-    def _shortener(self, row: MessageAdded, text: str) -> Callable[[int], str]:
+    def _shortener(self, row: MessageAdded, text: str) -> Callable[[int], Safe]:
         is_result = row.role == "tool" and not row.quotes
         shrinker = Shrinker(
             text, classify(text, answered_call(self.pages, row)) if is_result else "prose"
@@ -132,10 +143,10 @@ class Forms:
         )
         resolver = resolver_for(self.pages, row)
 
-        def shorten(chars: int) -> str:
+        def shorten(chars: int) -> Safe:
             if resolver and _SHORTER_THAN_A_MARKER < chars < len(text):
-                return f"{resolver(text, chars)}\n{note}"
-            return valid_text(shrinker.shrink(chars, note))
+                return join([escape(resolver(text, chars)), NEWLINE, note])
+            return Safe(valid_text(shrinker.shrink(chars, note)))
 
         return shorten
 
@@ -143,10 +154,11 @@ class Forms:
         self,
         row: MessageAdded,
         message: Message,
-        shorten: Callable[[int], str],
+        shorten: Callable[[int], Safe],
         chars: int,
         spoken: int,
-    ) -> Message:
+    ) -> tuple[Safe, Message]:
+        """Returns the smaller text, and the message that holds it."""
         view, page = message.view, message_id(row.page)
         arguments = [
             valid_text(
@@ -161,25 +173,24 @@ class Forms:
         left = max(chars - sum(map(len, arguments)), 0 if row.quotes else _SHORTER_THAN_A_MARKER)
         text = shorten(left)
         if view.media:
-            text = f"{text}\n{self.markers.media_omitted(page, media_kinds(view))}".lstrip("\n")
+            text = _with_marker(text, self.markers.media_omitted(page, media_kinds(view)))
         # Unknown fields, such as a model's reasoning, go only when nothing else is left to cut.
         stripped = not chars and len(view.unknown_fields) > _LARGE_FIELDS_CHARS
         if view.unknown_blocks or stripped:
-            text = f"{text}\n{self.markers.blocks_omitted(page)}".lstrip("\n")
+            text = _with_marker(text, self.markers.blocks_omitted(page))
         if stripped:
             calls = tuple(
                 c._replace(arguments=a) for c, a in zip(view.calls, arguments, strict=True)
             )
-            return self._parsed(self.pages.format.bare(view._replace(text=text, calls=calls)))
-        return self._parsed(self.pages.format.rewritten(message.outgoing, text, arguments))
+            bare = self.pages.format.bare(view._replace(text=text, calls=calls))
+            return text, self._parsed(bare)
+        return text, self._parsed(self.pages.format.rewritten(message.outgoing, text, arguments))
 
     def _orphan(
-        self, row: MessageAdded, message: Message, resolution: Resolution, reason: Reason
+        self, row: MessageAdded, text: Safe, resolution: Resolution, reason: Reason
     ) -> Block:
         page = message_id(row.page)
-        text = self.markers.orphan(page) + message.view.text
-        if message.view.media:
-            text += "\n" + self.markers.media_omitted(page, media_kinds(message.view))
+        text = join([self.markers.orphan(page), text])
         return self.note("note", row.page, row.page, [self.part(page, resolution, reason, text)])
 
     def _message(
@@ -221,6 +232,10 @@ class Forms:
         return {
             part.ref: part.tokens for block in stored.blocks for part in block.parts if part.ref
         }
+
+
+def _with_marker(text: Safe, marker: Safe) -> Safe:
+    return Safe(f"{text}\n{marker}".lstrip("\n"))
 
 
 def media_kinds(view: View) -> str:

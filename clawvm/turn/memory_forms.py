@@ -2,34 +2,27 @@
 
 from __future__ import annotations
 
-import re
 from functools import cached_property
 from typing import NamedTuple
 
 from clawvm.core.memory import MemoryRow
 from clawvm.core.pages import RULE_TYPES, Resolution, ScopeKind
-from clawvm.core.texts import to_json
 from clawvm.memory.contents import Contents, as_text
 from clawvm.memory.floors import floor_spans
 from clawvm.memory.words import stems
-from clawvm.turn.quotes import Quote, Template
+from clawvm.resolutions.labels import NEWLINE, Safe, join, label, spelled
+from clawvm.turn.quotes import Quote, Template, fill
 
 # A larger page is only pointed to: reading it would slow down every cold turn.
 MOST_FETCHED_BYTES = 1_000_000
 _EXCERPT_CHARS = 1_200
 _CACHED_PAGES = 2_048
-_PLAIN_NAME = re.compile(r"[\w:./#@+-]+")
 
 
 class Form(NamedTuple):
     resolution: Resolution
     template: Template
-    text: str
-
-
-def spelled(name: str) -> str:
-    """A page's name in a label. An unusual one is quoted, so that it cannot pose as our text."""
-    return name if _PLAIN_NAME.fullmatch(name) else to_json(name)
+    text: Safe
 
 
 class MemoryPage:
@@ -54,9 +47,10 @@ class MemoryPage:
         """From its floor up."""
         forms = [] if self.hard else [self._form("pointer", ", not shown", [])]
         if self._structured:
-            quote = Quote(self.name, self.revision.structured, 0, len(self._structured))
-            label = self._label(", short form")
-            forms.append(Form("structured", [label, quote, "\n"], f"{label}{self._structured}\n"))
+            short, opening = self._structured, self._label(", short form")
+            quote = Quote.of(self.name, self.revision.structured or "", short, 0, len(short))
+            text = join([opening, quote.from_text(short), NEWLINE])
+            forms.append(Form("structured", [opening, quote, NEWLINE], text))
         if self.text is None:
             return forms
         whole = [(0, len(self.text))]
@@ -75,18 +69,17 @@ class MemoryPage:
         return self._form("full", f", added to v{version}", spans)
 
     def _form(self, resolution: Resolution, remark: str, spans: list[tuple[int, int]]) -> Form:
-        label = self._label(remark)
-        template: list[str | Quote] = [label]
+        text = self.text or ""
+        template: list[Safe | Quote] = [self._label(remark)]
         for start, end in spans:
-            template += [Quote(self.name, self.revision.ref, start, end), "\n"]
-        text = label + "".join(f"{(self.text or '')[start:end]}\n" for start, end in spans)
-        return Form(resolution, template, text)
+            template += [Quote.of(self.name, self.revision.ref, text, start, end), NEWLINE]
+        return Form(resolution, template, fill(template, lambda _: text))
 
-    def _label(self, remark: str) -> str:
+    def _label(self, remark: str) -> Safe:
         if self.is_rule:
-            return f"[{spelled(self.name)}{remark}]\n"
+            return label("[{}{}]\n", spelled(self.name), remark)
         kind = f"{self.revision.type}{' by the model' if self.revision.by == 'model' else ''}"
-        return f"[{spelled(self.name)} v{self.version}, {kind}{remark}]\n"
+        return label("[{} v{}, {}{}]\n", spelled(self.name), self.version, kind, remark)
 
 
 class _Cache(dict[str, MemoryPage]):

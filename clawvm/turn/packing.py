@@ -10,6 +10,7 @@ from clawvm.core.pages import Runs, message_id
 from clawvm.core.planner import require_fit
 from clawvm.turn.digest import Digest
 from clawvm.turn.edits import with_unique_ids
+from clawvm.turn.forgeries import layout_is_forged
 from clawvm.turn.forms import Forms
 from clawvm.turn.page_notes import prefetch_notes
 from clawvm.turn.reminders import unpin_superseded
@@ -102,6 +103,8 @@ class Packer:
             return "tools"
         if self.residents.erased():
             return "erasure"
+        if layout_is_forged(self.pages):
+            return "labels"
         grown = self.limit.tokens > transcript.packed_for * _BUDGET_GROWTH
         parts = (part for block in transcript.blocks for part in block.parts)
         if grown and any(part.reason in ("evicted", "oversize") for part in parts):

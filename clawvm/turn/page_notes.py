@@ -39,6 +39,7 @@ def prefetch_notes(pages: Pages) -> None:
     working = [page for page in stored.working_set() if page > stored.hidden_through]
     wanted = [refs.notes(page) for page in working if page not in cache.notes]
     wanted += map(refs.summary, _unread_summaries(pages, working))
+    wanted += (refs.original(page) for page in working if stored.row(page).quotes)
     pages.draft.require(wanted)
     noted = (page for page in working if pages.draft.fetched.get(refs.notes(page)))
     pages.prefetch(page for page in noted if is_quotable(stored.row(page)))

@@ -6,12 +6,11 @@ from typing import Any, NamedTuple
 
 from clawvm.core.errors import ClawVMError
 from clawvm.core.pages import message_id, message_number
-from clawvm.core.texts import to_json
 from clawvm.memory.contents import as_text
 from clawvm.memory.sources import find_page
+from clawvm.resolutions.labels import NEWLINE, Safe, json_string, label, spelled
 from clawvm.resolutions.lines import Lines
 from clawvm.turn.forms import media_kinds
-from clawvm.turn.memory_forms import spelled
 from clawvm.turn.pages import Pages, readable
 from clawvm.turn.quotes import Quote, Template
 from clawvm.turn.recall import MAX_QUERY_CHARS, search
@@ -25,7 +24,7 @@ class ToolError(ClawVMError):
     """A mistake in the model's call. It is told, and the agent goes on."""
 
     def __init__(self, status: str, message: str) -> None:
-        super().__init__(f"[ClawVM {status}: {message}]")
+        super().__init__(label("[ClawVM {}: {}]", status, message))
         self.status = status
 
 
@@ -33,6 +32,11 @@ class Answer(NamedTuple):
     template: Template
     read: tuple[str, ...] = ()
     attaches: int = 0
+
+
+class _Source(NamedTuple):
+    page: str
+    revision: str
 
 
 def read_page(
@@ -45,7 +49,7 @@ def read_page(
     if found:
         scope, id_ = found
         row, text = pages.memory[scope].table.rows[id_], pages.memory[scope].get(id_)
-        source = Quote(f"{scope}:{id_}", row.head.ref, 0, 0)
+        source = _Source(f"{scope}:{id_}", row.head.ref)
         about = f"{row.head.type}, version {row.version}"
         template = _excerpt(pages, source, as_text(text or ""), about, arguments, allowance)
         return Answer(template, (source.page,))
@@ -56,7 +60,7 @@ def read_page(
     if view.media:
         shown = "not shown" if outside else "shown next if there is room"
         about += f", with {media_kinds(view)}, {shown}"
-    source = Quote(message_id(page), "", 0, 0)
+    source = _Source(message_id(page), "")
     template = _excerpt(pages, source, readable(view), about, arguments, allowance)
     return Answer(template, (source.page,), page if view.media else 0)
 
@@ -70,25 +74,25 @@ def read_matches(pages: Pages, query: str, allowance: int, *, outside: bool = Fa
     ]
     if not found:
         raise ToolError("no_match", "the search ran, and no page holds those words")
-    template: list[str | Quote] = ["[ClawVM ok: best matches first; read a page for more]"]
+    template: list[Safe | Quote] = [label("[ClawVM ok: best matches first; read a page for more]")]
     read: list[str] = []
     allowance -= _FRAME_TOKENS // 2
     for each in found[:_MOST_HITS]:
         quote = each.quote(pages)
         line = max(1, len(Lines(each.passage.source[: quote.start + 1])))
-        label = f"\n[{spelled(quote.page)}, from line {line}]\n"
-        allowance -= pages.count(label) + 2
-        tokens = pages.count(each.passage.text)
+        heading = label("\n[{}, from line {}]", spelled(quote.page), line)
+        allowance -= pages.count(heading + NEWLINE) + 2
+        tokens = pages.count(quote.from_text(each.passage.source))
         if allowance < 0 and read:
             break
         if tokens <= allowance:
             allowance -= tokens
-            template += [label, quote]
+            template += [heading, NEWLINE, quote]
         else:
-            template.append(label.rstrip())
+            template.append(heading)
         read.append(quote.page)
     if outside and len(found) > len(read):
-        template.append("\n[More pages match: search again with other or rarer words]")
+        template.append(label("\n[More pages match: search again with other or rarer words]"))
     return Answer(template, tuple(read))
 
 
@@ -106,30 +110,30 @@ def _visible_page(pages: Pages, name: str, outside: bool) -> int:
 
 
 def _excerpt(
-    pages: Pages, source: Quote, text: str, about: str, arguments: dict[str, Any], allowance: int
+    pages: Pages, source: _Source, text: str, about: str, arguments: dict[str, Any], allowance: int
 ) -> Template:
     lines = Lines(text)
     if not text:
-        return [f"[{source.page} ({about}) has no text]"]
+        return [label("[{} ({}) has no text]", spelled(source.page), about)]
     first = max(1, _line_number(arguments, "start") or 1)
     wanted = min(_line_number(arguments, "end") or len(lines), len(lines))
     if first > wanted:
-        raise ToolError("error", f"no such lines; {source.page} has lines 1-{len(lines)}")
-    allowance = max(1, allowance - _FRAME_TOKENS - 2 * pages.count(source.page))
+        raise ToolError("error", f"no such lines; {spelled(source.page)} has lines 1-{len(lines)}")
+    allowance = max(1, allowance - _FRAME_TOKENS - 2 * pages.count(json_string(source.page)))
     chars = allowance * _MOST_CHARS_PER_TOKEN
     while True:
         last = min(wanted, max(first, lines.at(lines.start(first) + chars) - 1))
-        excerpt = lines.slice(first, last)
-        tokens = pages.count(excerpt)
+        quote = Quote.of(*source, text, lines.start(first), lines.end(last))
+        tokens = pages.count(quote.from_text(text))
         if tokens <= allowance or last == first:
             break
-        chars = int(len(excerpt) * allowance / tokens * 0.98)
-    template: list[str | Quote] = [
-        f"[{spelled(source.page)} ({about}), lines {first}-{last} of {len(lines)}]\n",
-        source._replace(start=lines.start(first), end=lines.end(last)),
-    ]
+        chars = int((quote.end - quote.start) * allowance / tokens * 0.98)
+    name = spelled(source.page)
+    heading = label("[{} ({}), lines {}-{} of {}]\n", name, about, first, last, len(lines))
+    template: list[Safe | Quote] = [heading, quote]
     if last < wanted:
-        template.append(f"\n[More: memory_read(page={to_json(source.page)}, start={last + 1})]")
+        more = "\n[More: memory_read(page={}, start={})]"
+        template.append(label(more, json_string(source.page), last + 1))
     return template
 
 

@@ -48,11 +48,12 @@ class Found(NamedTuple):
         return Hit(page_id=self.passage.page, scope=self.scope or "history", text=self.passage.text)
 
     def quote(self, pages: Pages) -> Quote:
-        page, _, _, start, end = self.passage
+        page, text = self.passage.page, self.passage.source
+        start, end = self.passage[-2:]
         if self.scope is None:
-            return Quote(page, "", start, end)
+            return Quote.of(page, "", text, start, end)
         revision = pages.memory[self.scope].table.rows[page].head.ref
-        return Quote(f"{self.scope}:{page}", revision, start, end)
+        return Quote.of(f"{self.scope}:{page}", revision, text, start, end)
 
 
 class _HistoryIndex(Index):

@@ -15,9 +15,10 @@ from clawvm.core.planner import Candidate, Option, plan
 from clawvm.core.texts import decode_text
 from clawvm.memory.contents import as_text
 from clawvm.memory.words import stems
+from clawvm.resolutions.labels import Safe, spelled
 from clawvm.turn import refs
 from clawvm.turn.forms import NOTE_LOAD, Forms
-from clawvm.turn.memory_forms import Form, MemoryPage, memory_pages, recent_pages, spelled
+from clawvm.turn.memory_forms import Form, MemoryPage, memory_pages, recent_pages
 from clawvm.turn.quotes import quotes_in, split_name
 
 _WORTH = {"pointer": 0.1, "structured": 0.6, "compressed": 0.7, "full": 1.0}
@@ -257,7 +258,7 @@ class Residents:
         )
         return part._replace(revision=page.revision.ref)
 
-    def _heading(self, kind: BlockKind) -> str:
+    def _heading(self, kind: BlockKind) -> Safe:
         return self._forms.markers.rules() if kind == "rules" else self._forms.markers.memory()
 
     def _heading_load(self, kind: BlockKind) -> Load:

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import time
-from typing import Any
 
 from clawvm.core.events import ResultReused
 from clawvm.core.pages import message_id
 from clawvm.core.texts import fingerprint
 from clawvm.formats.base import MESSAGE_TOKENS, Call
+from clawvm.resolutions.labels import label
 from clawvm.turn import refs
 from clawvm.turn.markers import REUSED
 from clawvm.turn.pages import Pages
-from clawvm.turn.quotes import Quote
+from clawvm.turn.quotes import Quote, Template
 from clawvm.turn.reading import read_page
 from clawvm.turn.runs import RunHistory, signature
 from clawvm.turn.tool_calls import room_for_results
@@ -30,11 +30,15 @@ def answer_repeat(pages: Pages, call: Call, calls_left: int, spent: int) -> tupl
     if view.media or view.unknown_blocks or view.failed:
         return None
     page, allowance = message_id(run.page), (room_for_results(pages) - spent) // calls_left
-    template: list[Any] = [REUSED.format(page=page), Quote(page, "", 0, len(view.text))]
-    if pages.load(row).tokens + pages.count(str(template[0])) > allowance:
+    notice, quote = label(REUSED, page), Quote.of(page, "", view.text, 0, len(view.text))
+    template: Template = [notice, quote]
+    tokens = pages.load(row).tokens
+    if quote.escapes:
+        tokens = pages.count(quote.from_text(view.text)) + MESSAGE_TOKENS
+    if tokens + pages.count(notice) > allowance:
         if not pages.settings.memory_tools:
             return None  # The model could not read on.
-        template[1:] = read_page(pages, {"page": page}, allowance - _MARKER_TOKENS).template
+        template = [notice, *read_page(pages, {"page": page}, allowance - _MARKER_TOKENS).template]
     text = pages.fill(template)
     pages.draft.put(refs.answered(fingerprint(text)), {"template": template})
     pages.emit(ResultReused(page=run.page))

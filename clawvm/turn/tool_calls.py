@@ -14,8 +14,10 @@ from clawvm.formats.base import MESSAGE_TOKENS, Call
 from clawvm.formats.plain import valid_unicode
 from clawvm.memory.novelty import unseen_part
 from clawvm.memory.writes import Write, owned_copy
+from clawvm.resolutions.json_forms import leaves
 from clawvm.resolutions.lines import parse_arguments
 from clawvm.turn import refs
+from clawvm.turn.markers import holds_omission_marker
 from clawvm.turn.pages import Pages
 from clawvm.turn.reading import ToolError, read_matches, read_page
 
@@ -23,6 +25,10 @@ from clawvm.turn.reading import ToolError, read_matches, read_page
 _SHARE_OF_ROOM = 0.45
 _MOST_TOKENS = 16_000
 _REFUSAL_TOKENS = 25
+_MARKER_REFUSED = (
+    "nothing was saved, because the content holds a marker that stands for omitted text. "
+    "Write the text itself; memory_read returns it unless it was erased"
+)
 
 
 def room_for_results(pages: Pages) -> int:
@@ -78,6 +84,8 @@ def parse_write(pages: Pages, call: Call, *, in_session: bool = True) -> Write:
     row = pages.memory[scope].table.live(page) if scope in pages.memory else None
     if isinstance(content, str) and (op == "merge" or (row and row.is_object)):
         content = valid_unicode(parse_arguments(content)) or content
+    if op != "archive" and any(holds_omission_marker(str(v)) for _, v in leaves(content)):
+        raise ToolError("error", _MARKER_REFUSED)
     return Write(
         op="merge" if op == "append" and isinstance(content, dict) else op,
         page=page,

@@ -236,6 +236,8 @@ class TurnTaken(Event):
     model: str = ""
     withheld: int = 0
     """How much of the budget calibration kept it from using."""
+    escaped: bool = False
+    """Every label in its blocks is known to be ours. Format 1 did not see to that."""
 
     @property
     def counted(self) -> int:

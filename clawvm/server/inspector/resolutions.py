@@ -126,7 +126,7 @@ def _shrink(pages: Pages, row: MessageAdded) -> dict[Resolution, Report]:
     notes, text = make_notes(pages, row, pages.count), pages.message(row.page).view.text
     kind = classify(text, answered_call(pages, row)) if row.role == "tool" else "prose"
     named = Kept(row.page, notes, 0, False, names=list(notes.names)[:_PREVIEW_NAMES])
-    texts = {piece.resolution: piece.text for piece in pieces(named)}
+    texts: dict[Resolution, str] = {piece.resolution: piece.text for piece in pieces(named)}
     if len(text) > _PREVIEW_CHARS:
         texts["compressed"] = Shrinker(text, kind).shrink(_PREVIEW_CHARS)
     texts |= {gist.resolution: gist.text for gist in notes.gists}
