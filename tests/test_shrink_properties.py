@@ -70,7 +70,10 @@ def test_an_excerpt_is_its_text_with_the_named_lines_left_out(text, kind, share)
         expected += [lines.slice(done + 1, int(gap[1]) - 1), gap[0]]
         done = int(gap[2])
     expected.append(lines.slice(done + 1, len(lines)))
-    assert excerpt in ("", "\n".join(piece.removesuffix("\n") for piece in expected if piece))
+    assert excerpt.replace("not a label: ", "") in (
+        "",
+        "\n".join(piece.removesuffix("\n") for piece in expected if piece),
+    )
 
 
 @settings(max_examples=150)

@@ -29,11 +29,18 @@ class Shrinker:
 
     def shrink(self, chars: int, note: Safe = _NO_NOTE) -> Safe:
         """`note` says that it was shortened and how to get the rest. It does not count."""
-        if chars >= len(self.text):
-            return escape(self.text)
+        if chars >= len(self.text) and len(whole := escape(self.text)) <= chars:
+            return whole
         if self.value is not None:
             smaller = json_forms.shrink_json(self.value, chars + len(note), note)
             return smaller or Safe(to_json({"_note": note}) if note else "")
+        room = min(chars, len(self.text))
+        # Lines are chosen by their size before escaping.
+        while len(excerpt := self._excerpt(room)) > chars and room > 0:
+            room = min(room - 1, room * chars * 19 // (20 * len(excerpt)))
+        return join(filter(None, (excerpt, note)), "\n")
+
+    def _excerpt(self, chars: int) -> Safe:
         lines, pieces, done = self.lines, [], 0
         runs = runs_of(key_lines(lines, self.kind, chars))
         for first, last in runs:
@@ -41,7 +48,7 @@ class Shrinker:
             pieces.append(escape(lines.slice(first, last).removesuffix("\n")))
             done = last
         pieces += self._gap(done + 1, len(lines)) if runs else []
-        return join([*pieces, note] if note else pieces, "\n")
+        return join(pieces, "\n")
 
     def _gap(self, first: int, last: int) -> list[Safe]:
         if first > last:
