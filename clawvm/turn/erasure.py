@@ -9,9 +9,9 @@ from clawvm.core import guards
 from clawvm.core.events import MessageAdded, PageErased, StageRedacted
 from clawvm.core.pages import ERASED, ScopeKind, message_id
 from clawvm.core.texts import to_json, tombstone
+from clawvm.resolutions.labels import spelled
 from clawvm.turn import refs
 from clawvm.turn.copies import copies_of
-from clawvm.turn.memory_forms import spelled
 from clawvm.turn.pages import Pages
 from clawvm.turn.tools import MEMORY_READ, MEMORY_WRITE
 from clawvm.turn.write_calls import without_content, writes_to
