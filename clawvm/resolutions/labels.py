@@ -21,7 +21,7 @@ Safe = NewType("Safe", str)
 
 NEWLINE = Safe("\n")
 # Stored quotes give only the places where it goes, so its wording cannot change.
-_ESCAPE = "not a label: "
+ESCAPE = "not a label: "
 
 _BLANK = r"[ \t\r]"
 _LINE_START = r"[\n\r][ \t>*#-]*+"
@@ -78,7 +78,7 @@ def labels_in(text: str) -> tuple[int, ...]:
 
 def escape_at(text: str, offsets: Sequence[int]) -> Safe:
     """Escapes the text at offsets that `escapes_in` gave for it."""
-    return Safe(_ESCAPE.join(text[a:b] for a, b in pairwise((0, *offsets, len(text)))))
+    return Safe(ESCAPE.join(text[a:b] for a, b in pairwise((0, *offsets, len(text)))))
 
 
 def label(wording: str, *values: str | int) -> Safe:

@@ -9,7 +9,7 @@ from clawvm.core import guards
 from clawvm.core.events import MessageAdded, PageErased, StageRedacted
 from clawvm.core.pages import ERASED, ScopeKind, message_id
 from clawvm.core.texts import to_json, tombstone
-from clawvm.resolutions.labels import spelled
+from clawvm.resolutions.labels import ESCAPE, spelled
 from clawvm.turn import refs
 from clawvm.turn.copies import copies_of
 from clawvm.turn.pages import Pages
@@ -26,7 +26,8 @@ def erase_message(pages: Pages, page: int) -> None:
 def erase_traces(pages: Pages, scope: ScopeKind, page: str, erased_at: int) -> None:
     """Take a memory page's text out of this session's calls, results and stages."""
     _redact_calls(pages, scope, page)
-    _erase_messages(pages, _copied_reads(pages, [spelled(f"{scope}:{page}")]))
+    name = f"{scope}:{page}"  # Format 1 spelled an unusual name as plain JSON.
+    _erase_messages(pages, _copied_reads(pages, [spelled(name), to_json(name)]))
     _redact_stages(pages, scope, page, erased_at)
 
 
@@ -71,7 +72,7 @@ def _copied_reads(pages: Pages, names: Iterable[str]) -> set[int]:
         if row.tool.endswith(MEMORY_READ.name) and not row.quotes  # MCP clients add a prefix.
     } - pages.transcript.erased
     pages.prefetch(reads)
-    label = re.compile(rf"\[(?:{'|'.join(map(re.escape, names))})[ ,]")
+    label = re.compile(rf"\[(?:{ESCAPE})?(?:{'|'.join(map(re.escape, names))})[ ,]")
     return {page for page in reads if label.search(pages.message(page).view.text)}
 
 
