@@ -60,6 +60,8 @@ class History(NamedTuple):
     """The `messages` of the previous history, if this one begins with all of them."""
     system: Sequence[Message] = ()
     format: Format | None = None
+    may_slide: bool = True
+    """False if it must not be taken for a window on the stored history."""
 
 
 def accept_history(format: Format, given: Any, system: Any, previous: History) -> History:

@@ -39,7 +39,7 @@ def stands_for(pages: Pages, messages: Sequence[Message], index: int) -> Runs | 
     return runs
 
 
-def align(pages: Pages, body: Sequence[Message]) -> Alignment:
+def align(pages: Pages, body: Sequence[Message], may_slide: bool = True) -> Alignment:
     branch = list(pages.transcript.branch)
     stored = pages.fingerprints(branch)
     given = [message.fingerprint for message in body]
@@ -48,7 +48,7 @@ def align(pages: Pages, body: Sequence[Message]) -> Alignment:
         return Alignment(branch, body)
     best = _Aligner(pages, branch, stored).run([], body, may_echo)
     common = len(best.kept)
-    if common < min(len(branch), len(best.messages)):
+    if may_slide and common < min(len(branch), len(best.messages)):
         matched = common
         for head, resumes, at in possible_slides(pages, body, branch, common):
             start: list[Message | int] = [*body[:head], *branch[head:at]]

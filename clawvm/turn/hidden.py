@@ -78,17 +78,23 @@ def unfold(pages: Pages, given: list[Json], accepted: Accepted, caller: Caller |
     """The history with the rounds that were held for it. With no `caller`, anyone's count."""
     pages.require_format()
     start = len(given) - len(conversation(given))
-    rounds = _answered_by(pages, given[start:])
+    rounds = list(pages.transcript.rounds)
+    pages.draft.require(ref(r.pages[0]) for r in rounds for ref in (refs.shown, refs.made_for))
     if caller:
         rounds = _held_for(pages, rounds, caller, given[start:])
+    # A window keeps the stored history before it, and so would keep another's rounds.
+    may_slide = len(rounds) == len(pages.transcript.rounds)
+    rounds = _answered_by(pages, rounds, given[start:])
     while True:
         messages = list(given)
         for each in reversed(rounds):
             pieces = [plain(pages.message(page).original) for page in each.pages]
             messages[start + each.index : start + each.index + 1] = pages.format.join(pieces)
-        history = accepted.of(pages, messages)
+        history = accepted.of(pages, messages)._replace(may_slide=may_slide)
         body = history.messages[len(leading_system(history.messages)) :]
-        kept = align(pages, body).kept
+        aligned = align(pages, body, may_slide)
+        # A window lacks the start of the history, so it proves no right to it.
+        kept = [] if aligned.resumes_after else aligned.kept
         # Rounds after an edit answered another history.
         still = [each for each in rounds if kept and each.pages[-1] <= kept[-1]]
         if still == rounds:
@@ -154,9 +160,10 @@ def _held_for(
     return list(takewhile(is_theirs, rounds))
 
 
-def _answered_by(pages: Pages, messages: Sequence[Json]) -> list[RoundsHidden]:
-    rounds = [each for each in pages.transcript.rounds if each.index < len(messages)]
-    pages.draft.require(ref(r.pages[0]) for r in rounds for ref in (refs.shown, refs.made_for))
+def _answered_by(
+    pages: Pages, rounds: list[RoundsHidden], messages: Sequence[Json]
+) -> list[RoundsHidden]:
+    rounds = [each for each in rounds if each.index < len(messages)]
     rounds = [
         each
         for each in rounds

@@ -30,7 +30,7 @@ def ingest_history(pages: Pages, slots: Slots, history: History) -> list[CacheMa
     """Make the stored history equal to this one. Returns the cache marks that it carries."""
     marks = _ingest_continuation(pages, slots, history)
     if marks is None:
-        marks = _ingest_any(pages, slots, history.messages)
+        marks = _ingest_any(pages, slots, history)
     became = pages.transcript.branch, slots.version("system"), marks
 
     def remember() -> None:
@@ -58,13 +58,14 @@ def _ingest_continuation(pages: Pages, slots: Slots, history: History) -> list[C
     return [*marks, *marked]
 
 
-def _ingest_any(pages: Pages, slots: Slots, messages: Sequence[Message]) -> list[CacheMark]:
+def _ingest_any(pages: Pages, slots: Slots, given: History) -> list[CacheMark]:
+    messages = given.messages
     system = leading_system(messages)
     body = messages[len(system) :]
     if pages.stored.turn and not slots.holds(system):
         system = [m for i, m in enumerate(system) if stands_for(pages, system, i) is None]
     transcript = pages.transcript
-    kept, history, echoes, resumes_after = align(pages, body)
+    kept, history, echoes, resumes_after = align(pages, body, given.may_slide)
     if resumes_after:
         system = _system_of_a_window(pages, slots, system, resumes_after)
     slots.set_system(system)

@@ -182,7 +182,7 @@ def test_a_named_chat_keeps_its_session_and_memory_when_its_key_changes(chat, en
 
 
 @each_provider
-@pytest.mark.parametrize("key", ["-another"], ids=["two callers"])
+@pytest.mark.parametrize("key", ["", "-another"], ids=["one caller", "two callers"])
 def test_a_read_sees_only_the_history_of_its_own_request(new_chat, endpoint, name, key):
     overtaken = threading.Event()
 
@@ -203,3 +203,23 @@ def test_a_read_sees_only_the_history_of_its_own_request(new_chat, endpoint, nam
         waiting.result()
     last = endpoint.requests[-1]
     assert "r1" in results_in(last) and "walrus" not in shown(last)
+
+
+@each_provider
+def test_a_history_without_the_rounds_is_not_taken_for_a_window_past_them(chat, endpoint):
+    endpoint.model = in_order(LOOKUP, "Hello.")
+    for text in ("Hi", "More.", "More."):
+        chat.say(text, **KEYS["cache key"]("ann"))
+        chat.messages[-1] = {"role": "assistant", "content": chat.text}
+    assert "walrus" in shown(endpoint.requests[-1])
+    chat.say("Go on.", **KEYS["cache key"]("bob"))
+    assert "walrus" not in shown(endpoint.requests[-1])
+
+
+def test_another_key_with_only_the_end_of_a_chat_is_not_shown_its_start(new_chat, endpoint, name):
+    ann, bob = new_chat(session=name), new_chat(session=name, key="sk-another")
+    for text in ("The codeword is walrus.", "More.", "And more."):
+        ann.say(text)
+    bob.messages += ann.messages[3:]
+    bob.say("Go on.")
+    assert bob.session != name and "walrus" not in shown(endpoint.requests[-1])
