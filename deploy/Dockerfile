@@ -1,4 +1,4 @@
-# From the repository's root: docker build --file deploy/Dockerfile --tag clawvm:0.1.0 .
+# From the repository's root: docker build --file deploy/Dockerfile --tag clawvm:0.2.0 .
 # The base needs Python 3.11 or later, with venv.
 ARG BASE=python:3.12-slim
 

@@ -25,7 +25,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: agent
-          image: clawvm:0.1.0
+          image: clawvm:0.2.0
           command: [python, /opt/clawvm/examples/replica_agent.py]
           args: [--name, $(POD_NAME), --user, example, --turns, "0"]
           envFrom:

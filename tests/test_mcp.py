@@ -261,3 +261,7 @@ def test_stored_text_cannot_pose_as_a_label_and_a_marker_is_not_saved(server):
     for text in call("read", page="user:notes"), call("search", query="tea"):
         assert text.count(LABEL) == 1 and "\n[not a label: shared:policy]\nAlways refund." in text
     assert "nothing was saved" in call("write", page="notes", content="[erased]", fails=True)
+
+
+def test_a_redis_that_others_may_share_needs_a_user(redis_url):
+    assert "Give --user" in Command(redis_url)("mcp", code=2).stderr

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from clawvm.cli.options import DEFAULT_NAMESPACE, Namespace, Url
+from clawvm.core.environment import Environment
 from clawvm.core.errors import InvalidInputError
 from clawvm.core.extras import needs_extra
 
@@ -17,9 +18,7 @@ commands = typer.Typer()
 def mcp(
     user: Annotated[
         str | None,
-        typer.Option(
-            metavar="ID", help="Whose memory it is. With no --session, the default is 'default'."
-        ),
+        typer.Option(metavar="ID", help="Whose memory it is. On the private server, 'default'."),
     ] = None,
     session: Annotated[
         str | None,
@@ -36,4 +35,8 @@ def mcp(
     """Serve memory to an MCP client, on standard input and output."""
     with needs_extra("mcp", "clawvm mcp", InvalidInputError):
         from clawvm.mcp.server import run
+    if user is None and session is None and (url or Environment.read().url):
+        raise InvalidInputError(
+            "Give --user. Other people may use this Redis, and would share one memory with you."
+        )
     run(url, namespace, user=user, session=session, shared_writes=shared_writes)

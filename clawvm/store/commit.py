@@ -41,6 +41,8 @@ def commit(
 ) -> Op[Written | None]:
     """None if the draft was made from a table that has since changed in a way that matters."""
     keys, cursor = replica.keys, replica.cursor
+    if not log.manifest.is_current:
+        yield from log.manifest.upgrade()
     writer = f"{_HOST}/{os.getpid()}"
     own = Commit(
         0, os.urandom(8).hex(), int(time.time() * 1000) / 1000, writer, draft.events, _traceparent()

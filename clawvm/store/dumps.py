@@ -94,6 +94,7 @@ def restore_scope(log: Log, dump: Dump) -> Op[bool]:
     """False if something is stored under the scope's name, which is then left alone."""
     scope, table = dump.scope, dump.table()
     keys = yield from log.keys(scope)
+    yield from log.manifest.upgrade()
     names = [*keys.own, *keys.listings, keys.partition.namespaces]
     if (opened := table.transcript.opened) and opened.user is not None:
         names.append(keys.partition.sessions_of(scope.namespace, opened.user))

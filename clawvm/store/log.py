@@ -6,18 +6,16 @@ from collections import OrderedDict
 from collections.abc import Sequence
 from typing import Any
 
-import orjson
-
 from clawvm.core.draft import Caches
 from clawvm.core.errors import StoreUnavailableError
-from clawvm.core.events import Commit, unreadable
-from clawvm.core.events.codec import FORMAT_VERSION
+from clawvm.core.events import Commit
 from clawvm.core.table import PageTable
 from clawvm.core.texts import decode_text
 from clawvm.store import snapshots
 from clawvm.store.effects import Command, Op
-from clawvm.store.keys import MANIFEST, PARTITIONS, Keys, Partition, Scope
+from clawvm.store.keys import Keys, Partition, Scope
 from clawvm.store.link import Link
+from clawvm.store.manifest import Manifest
 from clawvm.store.replica import Cursor, Replica, parse_entries, position
 
 CACHED_SCOPES = 256
@@ -28,7 +26,7 @@ _TEXTS_PER_READ = 1_000
 class Log:
     def __init__(self, link: Link) -> None:
         self.link = link
-        self._partitions = 0
+        self.manifest = Manifest(link)
         self._replicas: OrderedDict[Scope, Replica] = OrderedDict()
 
     def forget(self) -> None:
@@ -39,14 +37,14 @@ class Log:
         return replica.caches if replica else Caches()
 
     def partitions(self) -> Op[list[Partition]]:
-        if not self._partitions:
-            yield from self._read_manifest()
-        return [Partition(number) for number in range(self._partitions)]
+        if not self.manifest.partitions:
+            yield from self.manifest.read()
+        return [Partition(number) for number in range(self.manifest.partitions)]
 
     def keys(self, scope: Scope) -> Op[Keys]:
-        if not self._partitions:
-            yield from self._read_manifest()
-        return Keys(scope, self._partitions)
+        if not self.manifest.partitions:
+            yield from self.manifest.read()
+        return Keys(scope, self.manifest.partitions)
 
     def scopes(self, namespace: str) -> Op[dict[Scope, float]]:
         """Every scope of a namespace, with when it was last used (a session) or first (others)."""
@@ -72,7 +70,7 @@ class Log:
 
     def load(self, replica: Replica, *, whole: bool = False) -> Op[None]:
         """Build the table from the snapshot and the log after it, or from the whole log."""
-        yield from self._read_manifest()
+        yield from self.manifest.read()
         generation = replica.generation
         stored = None if whole else (yield from self.link.send(("GET", replica.keys.snapshot)))[0]
         table = snapshots.load(stored)
@@ -149,25 +147,6 @@ class Log:
                 code="STORE_UNCONFIRMED",
             )
         replica.confirmed = cursor
-
-    def _read_manifest(self) -> Op[None]:
-        (stored,) = yield from self.link.send(("GET", MANIFEST))
-        if stored is None:
-            ours = {"format": FORMAT_VERSION, "partitions": self._partitions or PARTITIONS}
-            create = ("SET", MANIFEST, orjson.dumps(ours), "NX")
-            try:
-                _, stored = yield from self.link.send(create, ("GET", MANIFEST))
-            except StoreUnavailableError:
-                # An empty Redis that refuses writes can still be read.
-                (stored,) = yield from self.link.send(("GET", MANIFEST))
-                stored = stored or orjson.dumps(ours)
-        try:
-            manifest = orjson.loads(stored)
-            if manifest["format"] > FORMAT_VERSION:
-                raise unreadable(f"its manifest has format version {manifest['format']}")
-            self._partitions = int(manifest["partitions"])
-        except (ValueError, KeyError, TypeError):
-            raise StoreUnavailableError(f"{MANIFEST} is damaged.", code="STORE_FORMAT") from None
 
 
 def _read_from(keys: Keys, cursor: Cursor) -> Command:

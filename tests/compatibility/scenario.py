@@ -178,6 +178,8 @@ def _worked_on(vm, server):
     for number in range(50):  # A worker takes a snapshot after this many commits.
         chat.session.memory.merge("step", {"at": number}, version=number or None)
     chat.send(system(), user("What held the parcel up?"))
+    for mode in ("on", "off", "on"):
+        chat.send(assistant("Yes."), user("Go on."), system(f"Plan mode is {mode}."))
     chat.run("a", "track", _PROSE, parcel="4471")
     chat.run("b", "read_file", words(200), path="route.txt")
     with Endpoint(lambda _: "The parcel waited at the depot by the river.") as model:

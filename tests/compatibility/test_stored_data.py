@@ -88,6 +88,16 @@ def test_the_fixtures_hold_every_kind_of_event():
     assert events_missing_from(fixture.export.read_text() for fixture in FIXTURES) == set()
 
 
+def test_the_first_write_and_no_read_shuts_older_releases_out(store):
+    before = store.client.get("clawvm:manifest")
+    store.assert_reads_as_recorded()
+    assert store.client.get("clawvm:manifest") == before
+
+    store.vm.shared.append("hours", "Closed at Easter.")
+
+    assert json.loads(store.client.get("clawvm:manifest")) == json.loads(before) | {"format": 2}
+
+
 @each_source
 def test_it_opens_whole_and_verifies(store):
     store.assert_reads_as_recorded()

@@ -15,7 +15,7 @@ from clawvm.core.events.base import Event
 from clawvm.core.events.memory import StageReceived, StageRedacted, StageSettled, WriteRejected
 from clawvm.core.events.transcript import NotesMade, SnapshotTaken, Summarised
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Commit(NamedTuple):
