@@ -145,6 +145,7 @@ The shop opened in 2019.
         ("support-rules.md", "", {"refunds"}),
         (".cursorrules", "", {"refunds"}),
         ("support.txt", "# Support policy\n\n", {"refunds"}),
+        ("support.md", "--- \nowner: us \n--- \n# Support policy\n\n", {"", "refunds"}),
         ("support.md", "", set()),
     ],
 )
@@ -155,7 +156,7 @@ def test_a_file_on_its_own_is_read_by_its_content(clawvm, tmp_path, vm, name, ti
     assert "read out a card number" in prompt.messages[0]["content"]
     said = clawvm("import", tmp_path / name).stdout
     assert f"in every request: {2 + len(more)} pages" in said
-    assert f"only sent when relevant: {2 - len(more)} page" in said
+    assert f"only sent when relevant: {2 - bool(more)} page" in said
 
 
 def test_type_settles_what_the_content_does_not(clawvm, tmp_path, vm):

@@ -68,8 +68,9 @@ def _headings(tokens: Sequence[Token], lines: list[str]) -> list[_Heading]:
         if token.type == "heading_open" and token.level == 0 and token.map
     ]
     # To CommonMark, the rule that closes front matter underlines a heading.
-    if lines[0] == "---" and "---" in lines[1:] and ":" in lines[1]:
-        return [each for each in headings if each.line > lines.index("---", 1)]
+    bare = [line.rstrip() for line in lines]
+    if bare[0] == "---" and "---" in bare[1:] and ":" in bare[1]:
+        return [each for each in headings if each.line > bare.index("---", 1)]
     return headings
 
 
