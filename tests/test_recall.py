@@ -137,3 +137,13 @@ def test_one_unreadable_scope_of_three_is_an_error(vm, session, redis_url, names
             client.delete(text)
     assert session.recall("kestrel").status == "error"
     assert model_searches(session, "kestrel").startswith("[ClawVM error")
+
+
+def test_the_telling_term_at_the_end_of_a_long_query_is_found(vm):
+    common = " ".join(f"word{number}" for number in range(40))
+    for page in ("one", "two"):
+        vm.shared.create(page, common)
+    vm.shared.create("ledger", "It lives in quartz.db.")
+    for start in (common, " ".join(f"absent{number}" for number in range(800))):
+        hits = vm.session("s").recall(f"{start} quartz.db").hits
+        assert "ledger" in [hit.page_id for hit in hits]

@@ -16,6 +16,8 @@ _OVERLAP_CHARS = 80
 # Ranking every match of a common word would cost as much as the scope is large.
 _NEWEST_MATCHES = 200
 _FEWEST_PAGES = 20
+_MOST_PHRASES = 32
+_COMMON = 50
 _ESCAPE = re.compile(r"\\[nrt]")
 _TOKENIZER = "porter unicode61 remove_diacritics 2 categories 'L* N* Co M*'"
 
@@ -82,6 +84,8 @@ class Index:
     ) -> Iterator[tuple[float, Passage]]:
         """The best passage of each page. A phrase counts for more the rarer it is."""
         quoted = ['"' + phrase.replace('"', '""').replace("\0", " ") + '"' for phrase in phrases]
+        if len(quoted) > _MOST_PHRASES:
+            quoted = self._rarest(quoted)
         scores: dict[int, float] = defaultdict(float)
         everything = 0.0
         for phrase in quoted:
@@ -100,6 +104,12 @@ class Index:
             if passage.page not in seen and (factor := weight(passage.page)):
                 seen.add(passage.page)
                 yield scores[row] * factor, passage
+
+    def _rarest(self, quoted: Sequence[str]) -> list[str]:
+        """Those of a long query's phrases that tell most, wherever in it they stand."""
+        query = "SELECT count(*) FROM (SELECT 1 FROM passages WHERE passages MATCH ? LIMIT ?)"
+        counts = {each: self._db.execute(query, (each, _COMMON)).fetchone()[0] for each in quoted}
+        return sorted(filter(counts.get, counts), key=counts.__getitem__)[:_MOST_PHRASES]
 
     def _matches(self, expression: str, weight: Callable[[str], float]) -> list[int]:
         """Reads on past hidden pages and those that match throughout, which crowd others out."""

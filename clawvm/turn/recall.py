@@ -17,7 +17,6 @@ from clawvm.turn.tools import OWN_TOOL_NAMES
 
 MAX_QUERY_CHARS = 10_000
 
-_MOST_PHRASES = 32
 # What the model can already see is the least useful thing to find.
 _RESIDENT_WEIGHT = 0.4
 
@@ -62,7 +61,7 @@ class _HistoryIndex(Index):
 
 
 def search(pages: Pages, query: str, limit: int) -> list[Found]:
-    wanted = phrases(valid_text(query))[:_MOST_PHRASES]
+    wanted = phrases(valid_text(query))
     if not wanted:
         return []
     indexes = {kind: _memory_index(contents) for kind, contents in pages.memory.items()}
