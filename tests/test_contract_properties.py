@@ -117,6 +117,9 @@ class Harness:
     def reset(self):
         self.session.reset()
         self.cut = len(self.history)
+        if all(message.get("role") in ("user", *RULE_ROLES) for message in self.history):
+            # These open a new conversation, which is stored as it is spelled.
+            self.kept = copy.deepcopy(self.history)
 
     def repeat(self):
         pass

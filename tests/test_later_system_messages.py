@@ -86,9 +86,10 @@ def test_a_reminder_on_every_turn_leaves_room_and_the_rules(vm, reminder):
 
 
 def test_rules_that_fit_all_stay_however_alike(vm):
-    rules = [system(f"Never refund order {n}.") for n in range(20)]
+    rules = [system(f"Never refund order {n}.") for n in range(60)]
 
-    prompt = vm.session("s", budget=3_000).assemble(padded(switched(*rules)))
+    prompt = vm.session("s", budget=6_000).assemble(padded(switched(*rules), 20))
+    assert prompt.repack
 
     assert all(rule["content"] in shown(rules_in(prompt)) for rule in rules)
 

@@ -102,3 +102,14 @@ def test_memory_read_sees_the_history_of_its_own_request(vm):
         search = assistant(None, call("r", "memory_read", query="account"))
         read = str([session.handle_tool_calls(search), *(read_text(session, p) for p in pages)])
         assert own in read and other not in read
+
+
+@pytest.mark.parametrize("opening", ["Hello.", "Good morning."], ids=["retried", "edited"])
+def test_an_erased_request_stays_erased_when_it_is_retried(vm, opening):
+    session = vm.session("s")
+    session.assemble([user("Hello."), assistant("Yes?"), PAID[0]])
+    session.memory.erase("m3")
+
+    prompt = session.assemble([user(opening), assistant("Yes?"), PAID[0]])
+
+    assert "4111" not in shown([*prompt.messages, *session.history()])

@@ -88,3 +88,44 @@ def test_an_edit_is_not_taken_for_a_window(vm, change):
 
     assert shown(session.assemble(edited).messages) == shown(edited)
     assert session.history() == edited
+
+
+@pytest.mark.parametrize("page", ["m9", "m10"])
+def test_an_erased_message_slides_out_like_any_other(vm, page):
+    session = vm.session("s")
+    for turns in range(1, 15):
+        session.assemble(chat(turns)[-9:])
+        if turns == 7:
+            session.memory.erase(page)
+
+    assert len(session.history()) == len(chat(14))
+    assert shown(session.history()).count("[erased]") == 1
+
+
+def test_a_small_window_with_a_reminder_that_is_not_kept(vm):
+    session = vm.session("s")
+    for turns in range(1, 10):
+        session.assemble([*chat(turns)[-5:], system(f"It is turn {turns}.")])
+
+    assert session.history()[:-1] == chat(9)
+
+
+MENU = [user("Show me the menu."), assistant("1 to pay, 2 to leave."), user("1")]
+
+
+@pytest.mark.parametrize(
+    "requests",
+    [
+        [[system("For Bob."), *MENU, assistant("Paid."), user("Thanks.")]],
+        [[system("For Ann."), *MENU]],
+        [None, [system("For Ann."), *MENU, assistant("Paid."), user("Thanks.")]],
+    ],
+    ids=["other system text", "nothing new", "it opened so before"],
+)
+def test_a_few_common_words_do_not_join_two_chats(vm, requests):
+    session = vm.session("s")
+    if requests[0] is None:
+        session.assemble([system("For Ann."), MENU[0]])
+    session.assemble([system("For Ann."), user("I am Ann."), assistant("Hello."), *MENU])
+
+    assert session.assemble(requests[-1]).messages == requests[-1]

@@ -14,6 +14,7 @@ from clawvm.core.pages import Runs, message_number
 RECENT_PAGES = 600
 RECENT_ASKS = 200
 RECENT_MODELS = 16
+RECENT_OPENINGS = 64
 
 
 class PartialTableError(Exception):
@@ -41,6 +42,8 @@ class Transcript:
     hidden_through: int = 0
     hidden: Runs = field(default_factory=Runs)
     """Every page that a reset hid, on the branch or off it."""
+    openings: tuple[int, ...] = ()
+    """The first pages of the latest conversations that another one replaced."""
     pinned: tuple[int, ...] = ()
     unpinned: tuple[events.Unpinned, ...] = ()
     asks: tuple[int, ...] = ()
@@ -170,7 +173,8 @@ class Transcript:
             case events.NameHeld():
                 self.holder = event if event.caller else None
             case events.RoundsHidden():
-                self.rounds = (*(r for r in self.rounds if r.index < event.index), event)
+                earlier = (each for each in self.rounds if each.pages[-1] < event.pages[0])
+                self.rounds = (*earlier, event)
             case events.Calibrated():
                 others = [each for each in self.calibrated.items() if each[0] != event.model]
                 self.calibrated = dict([*others[1 - RECENT_MODELS :], (event.model, event)])
@@ -202,6 +206,8 @@ class Transcript:
             }
 
     def _branch(self, event: events.Branched) -> None:
+        if not event.after and self.branch.runs:
+            self.openings = (*self.openings[1 - RECENT_OPENINGS :], self.branch.first)
         self.branch = self.branch.between(1, event.after)
         if undone := [each for each in self.unpinned if each.by > event.after]:
             self.unpinned = tuple(each for each in self.unpinned if each.by <= event.after)

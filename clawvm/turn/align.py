@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from clawvm.core.pages import ERASED, Runs
+from clawvm.core.pages import Runs
 from clawvm.formats.messages import Message
 from clawvm.turn import refs
 from clawvm.turn.edits import edited_page
@@ -39,7 +39,9 @@ def stands_for(pages: Pages, messages: Sequence[Message], index: int) -> Runs | 
     return runs
 
 
-def align(pages: Pages, body: Sequence[Message], may_slide: bool = True) -> Alignment:
+def align(
+    pages: Pages, system: Sequence[Message], body: Sequence[Message], may_slide: bool = True
+) -> Alignment:
     branch = list(pages.transcript.branch)
     stored = pages.fingerprints(branch)
     given = [message.fingerprint for message in body]
@@ -53,10 +55,10 @@ def align(pages: Pages, body: Sequence[Message], may_slide: bool = True) -> Alig
         for head, resumes, at in possible_slides(pages, body, branch, common):
             start: list[Message | int] = [*body[:head], *branch[head:at]]
             slid = _Aligner(pages, branch, stored).run(start, body[resumes:], may_echo)
-            overlap, cut_off = slid.kept[at:], len(branch) - len(slid.kept)
-            if head + len(overlap) > matched and is_convincing(pages, overlap, cut_off):
+            overlap, grows = slid.kept[at:], len(slid.kept) < len(slid.messages)
+            if head + len(overlap) > matched and is_convincing(pages, system, overlap, grows=grows):
                 best, matched = slid._replace(resumes_after=branch[at - 1]), head + len(overlap)
-                if not cut_off:
+                if len(slid.kept) == len(branch):
                     break
     return best
 
@@ -70,7 +72,7 @@ class _Aligner:
         messages = self._expand(start, body, may_echo)
         common, limit = 0, min(len(messages), len(self.branch))
         while common < limit:
-            if self._same(messages[common], common, last=common == len(messages) - 1):
+            if self._same(messages[common], common):
                 common += 1
             elif length := self._reordered_unit(messages, common):
                 common += length
@@ -109,15 +111,12 @@ class _Aligner:
                     return Message(pages.format, whole)
         return message
 
-    def _same(self, given: Message | int, at: int, *, last: bool) -> bool:
+    def _same(self, given: Message | int, at: int) -> bool:
         if isinstance(given, int):
             return given == self.branch[at]
-        if given.fingerprint == self.stored[at]:
-            return True
-        # A last message from the user may be a new request, which must be sent.
-        if last and given.view.role == "user" and given.view.text != ERASED:
-            return False
-        return was_erased(self.pages, self.branch[at], given)
+        return given.fingerprint == self.stored[at] or was_erased(
+            self.pages, self.branch[at], given
+        )
 
     def _reordered_unit(self, messages: Sequence[Message | int], at: int) -> int:
         """How many messages from `at` on are the rest of a unit, in the order that we sent it."""

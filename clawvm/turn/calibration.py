@@ -62,7 +62,7 @@ class Calibration:
         """Unlearn what keeps these floors out. With no request, no report could correct it."""
         wanted = min(budget, floors + max(_LEAST_ROOM, budget // 10))
         scale = min(self._known.scale, budget * _UNIT // wanted)
-        self._record({"scale": scale, "overhead": 0, "ceiling": 0, "confirmed": False})
+        self._record(self._turn, {"scale": scale, "overhead": 0, "ceiling": 0, "confirmed": False})
 
     def report_usage(self, turn: TurnTaken, reported: int) -> None:
         if not reported:
@@ -71,9 +71,9 @@ class Calibration:
         if not _CLOSE_ENOUGH[0] <= share <= _CLOSE_ENOUGH[1]:
             # The same report twice is still one report.
             if turn.turn != known.turn or reported < self.corrected(turn.counted):
-                self._record(self._fitted(turn.counted, reported) | {"confirmed": False})
+                self._record(turn.turn, self._fitted(turn.counted, reported) | {"confirmed": False})
         elif turn.turn > known.turn and (known.scale, known.overhead) != (_UNIT, 0):
-            self._record({"confirmed": True})
+            self._record(turn.turn, {"confirmed": True})
 
     def report_overflow(self, turn: TurnTaken, overflow: Overflow) -> bool:
         share = overflow.allowed / overflow.tokens / _MARGIN if overflow.tokens else _BLIND_CUT
@@ -86,7 +86,7 @@ class Calibration:
             changes["relapses"] = known.relapses + 1
         if overflow.tokens and turn.turn != known.refused:
             changes |= self._fitted(turn.counted, overflow.tokens)
-        self._record(changes)
+        self._record(turn.turn, changes)
         return True
 
     def _fitted(self, counted: int, reported: int) -> dict[str, int]:
@@ -99,9 +99,9 @@ class Calibration:
         overhead = min(round(reported - scale * counted), _LIKELY_PREAMBLE)
         return {"scale": round(scale * _MARGIN * _UNIT), "overhead": overhead}
 
-    def _record(self, changes: dict[str, Any]) -> None:
+    def _record(self, turn: int, changes: dict[str, Any]) -> None:
         if any(getattr(self._known, name) != value for name, value in changes.items()):
-            self._known = replace(self._known, turn=self._turn, **changes)
+            self._known = replace(self._known, turn=turn, **changes)
             self._pages.change(self._known)
 
 

@@ -21,11 +21,13 @@ _ANNOUNCED = rf"(?: is)?[:=,*\"> ]{{1,5}}{_PART}(?:,? (?:at )?{_PART}){{0,8}}"
 _CLOCKS = [
     re.compile(pattern.encode())
     for pattern in (
-        r"[0-9](?:\d{3}-\d\d-\d\d[t ]\d)?\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m\b)?",
-        # A date alone may be a birthday, so it counts only after words that announce the present.
+        r"[0-9](?:\d{3}-\d\d-\d\d[t ]\d)?\d?:\d\d:\d\d(?:\.\d+)?",
+        # With no seconds it may be an appointment or a birthday, so words must announce it.
+        rf"it is(?: now)?{_ANNOUNCED}",
         rf"today(?:'s date)?{_ANNOUNCED}",
         rf"current[ _]date(?:time)?{_ANNOUNCED}",
-        rf"time(?<![a-z]time)(?:stamp)?{_ANNOUNCED}",
+        rf"(?:current|local|the)[ _](?:date and )?time{_ANNOUNCED}",
+        rf"time(?:(?<![a-z_]time)(?<![a-z] time)|stamp){_ANNOUNCED}",
         rf"now(?<![a-z]now){_ANNOUNCED}",
     )
 ]

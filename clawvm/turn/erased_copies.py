@@ -12,6 +12,11 @@ from clawvm.turn import refs
 from clawvm.turn.pages import Pages
 
 
+def is_page(pages: Pages, page: int, given: Message) -> bool:
+    """Whether `given` is the message that was stored as this page, erased since or not."""
+    return pages.fingerprints([page]) == [given.fingerprint] or was_erased(pages, page, given)
+
+
 def was_erased(pages: Pages, page: int, given: Message) -> bool:
     """Whether `given` is the message that this page held, or what stands in its place."""
     transcript = pages.transcript
@@ -37,9 +42,11 @@ def erased_among(pages: Pages, kept: Sequence[int], new: Sequence[Message]) -> d
         return {}
     lost = sorted(erased.difference(kept))
     pages.prefetch(lost)
-    # A last message from the user is a request, which must be sent whatever it says.
+    # A last message from the user is a new request, unless it was the last one already.
     ends_with_ask = bool(new) and new[-1].view.role == "user"
-    # So is one that the branch holds unerased, because the user has said it again.
+    if ends_with_ask and transcript.ask in lost and was_erased(pages, transcript.ask, new[-1]):
+        ends_with_ask = False
+    # What the branch holds unerased, the user has said again.
     live = set(pages.fingerprints([page for page in transcript.branch if page not in erased]))
     return {
         index: page

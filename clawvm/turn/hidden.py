@@ -7,6 +7,8 @@ rounds' place, and gets them back if it comes from the same caller.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
 from itertools import islice, takewhile
 from typing import Any, NamedTuple
 
@@ -91,13 +93,14 @@ def unfold(pages: Pages, given: list[Json], accepted: Accepted, caller: Caller |
             pieces = [plain(pages.message(page).original) for page in each.pages]
             messages[start + each.index : start + each.index + 1] = pages.format.join(pieces)
         history = accepted.of(pages, messages)._replace(may_slide=may_slide)
-        body = history.messages[len(leading_system(history.messages)) :]
-        aligned = align(pages, body, may_slide)
-        # A window lacks the start of the history, so it proves no right to it.
-        kept = [] if aligned.resumes_after else aligned.kept
+        system = leading_system(history.messages)
+        body = history.messages[len(system) :]
+        aligned = align(pages, system, body, may_slide)
         # Rounds after an edit answered another history.
-        still = [each for each in rounds if kept and each.pages[-1] <= kept[-1]]
+        still = [each for each in rounds if aligned.kept and each.pages[-1] <= aligned.kept[-1]]
         if still == rounds:
+            # A window lacks the start of the history, so it proves no right to the session.
+            kept = [] if aligned.resumes_after else aligned.kept
             replies = (at for at in reversed(range(len(body))) if body[at].view.role == "assistant")
             # A request that failed leaves its messages, which another chat must not inherit.
             left = pages.transcript.branch.after(kept[-1]).first if kept else 0
@@ -163,11 +166,19 @@ def _held_for(
 def _answered_by(
     pages: Pages, rounds: list[RoundsHidden], messages: Sequence[Json]
 ) -> list[RoundsHidden]:
-    rounds = [each for each in rounds if each.index < len(messages)]
-    rounds = [
-        each
-        for each in rounds
-        if pages.draft.text(refs.shown(each.pages[0])) == gist(pages.format, [messages[each.index]])
-    ]
-    pages.prefetch(page for each in rounds for page in each.pages)
-    return rounds
+    """The rounds whose reply is among the messages, each with the index that it has there."""
+    gist_at = cache(lambda at: gist(pages.format, [messages[at]]))
+    found: list[RoundsHidden] = []
+    end = len(messages)
+    for each in reversed(rounds):
+        # In a sliding window the reply moves up, for as long as the window reaches back to it.
+        since = len(pages.transcript.branch.after(each.pages[-1]))
+        earliest = max(0, each.index - since - 2) if since < 2 * len(messages) else each.index
+        shown = pages.draft.text(refs.shown(each.pages[0]))
+        for at in range(min(each.index, end - 1), earliest - 1, -1):
+            if role_of(messages[at]) == "assistant" and gist_at(at) == shown:
+                found.append(replace(each, index=at))
+                end = at
+                break
+    pages.prefetch(page for each in found for page in each.pages)
+    return found[::-1]

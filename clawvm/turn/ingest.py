@@ -65,7 +65,7 @@ def _ingest_any(pages: Pages, slots: Slots, given: History) -> list[CacheMark]:
     if pages.stored.turn and not slots.holds(system):
         system = [m for i, m in enumerate(system) if stands_for(pages, system, i) is None]
     transcript = pages.transcript
-    kept, history, echoes, resumes_after = align(pages, body, given.may_slide)
+    kept, history, echoes, resumes_after = align(pages, system, body, given.may_slide)
     if resumes_after:
         system = _system_of_a_window(pages, slots, system, resumes_after)
     slots.set_system(system)

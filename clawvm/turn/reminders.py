@@ -18,8 +18,7 @@ from clawvm.turn.pages import Pages
 _WORD = re.compile(r"\b[^\W\d]+\b")
 _ALIKE = 0.6
 _SERIES_COMPARED = 32
-_LONG_SERIES = 50
-_SHORT_SERIES = 8
+_SERIES = 8
 # So many within twice as many of the user's messages are a habit, and not a new rule now and then.
 _HABIT = 5
 _LEAST_ROOM_SHARE = 0.2
@@ -49,8 +48,8 @@ def unpin_superseded(pages: Pages, room: int) -> bool:
         latest[said] = _Floor(row.page, pages.load(row).tokens + _POINTER_TOKENS, _words(view.text))
     kept = sorted(latest.values())
 
-    crowded = _tokens(kept) > space / 2
-    kept = _newest_of_each_series(kept, _SHORT_SERIES if crowded else _LONG_SERIES)
+    if _tokens(kept) > space / 2 and _is_habit(kept, pages.transcript.asks):
+        kept = _newest_of_each_series(kept, _SERIES)
     if _tokens(kept) > space * (1 - _LEAST_ROOM_SHARE) and _is_habit(kept, pages.transcript.asks):
         kept = _least_routine(_newest_of_each_series(kept, 2), space // 4)
 

@@ -116,6 +116,23 @@ def test_a_clock_in_the_system_text_may_change(new_chat, endpoint, name, named, 
     assert len(sessions) == 1 and "r1" in results_in(endpoint.requests[-1])
 
 
+def test_a_time_that_is_not_a_clock_tells_chats_apart(new_chat, endpoint):
+    endpoint.model = in_order(LOOKUP, "Hello.")
+    chat = instruct(new_chat(session=None), "The appointment is at 14:35.")
+    chat.say()
+    instruct(chat, "The appointment is at 09:10.").say("More.")
+    assert "r1" not in results_in(endpoint.requests[-1])
+
+
+def test_a_named_chat_keeps_its_rounds_in_a_sliding_window(chat, endpoint):
+    endpoint.model = in_order("Good morning.", LOOKUP, *(f"Answer {n}." for n in range(8)))
+    for number in range(8):
+        chat.say(f"Question {number}.")
+        del chat.messages[chat.provider == "openai" : -6]
+    assert "r1" in results_in(endpoint.requests[-1])
+    assert "Question 0." in str(endpoint.requests[-1].body)
+
+
 def test_a_named_chat_that_is_under_way_keeps_its_rounds_under_new_system_text(chat, endpoint):
     endpoint.model = in_order(LOOKUP, "Hello.")
     chat.say()
