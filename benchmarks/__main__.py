@@ -12,7 +12,7 @@ from pathlib import Path
 
 from benchmarks.timing import DURABILITY, ignore_settings
 from clawvm import ClawVMError
-from clawvm.formats.transcripts import Transcript, read_transcript
+from clawvm.harnesses.transcripts import Transcript, read_transcript
 from tests.support.redis_server import RedisServer
 
 BENCHMARKS = (

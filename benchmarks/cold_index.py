@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from benchmarks.population import LARGE, SMALL, Conversation, client, user_with
-from clawvm.formats.transcripts import Transcript
+from clawvm.harnesses.transcripts import Transcript
 
 
 def seconds(step: Callable[[], object]) -> float:

@@ -8,7 +8,7 @@ import redis
 
 from benchmarks.timing import interleaved
 from clawvm import ClawVM
-from clawvm.formats.transcripts import Transcript
+from clawvm.harnesses.transcripts import Transcript
 
 ROUNDS, BATCH, PAGES = 50, 100, 100
 TEXT = "Prefers tea to coffee, and wants invoices sent to the Oslo office on Mondays."

@@ -11,7 +11,7 @@ from typing import Any
 from benchmarks.population import BUDGET, sentence
 from benchmarks.processes import in_new_process, peak_growth_mb
 from clawvm import ClawVM
-from clawvm.formats.transcripts import Transcript
+from clawvm.harnesses.transcripts import Transcript
 
 SMALL, LARGE = 2_000_000, 20_000_000
 ROUNDS = 3

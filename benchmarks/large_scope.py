@@ -7,7 +7,7 @@ from statistics import mean, median
 
 from benchmarks.population import LARGE, SMALL, Conversation, client, user_with
 from benchmarks.timing import interleaved
-from clawvm.formats.transcripts import Transcript
+from clawvm.harnesses.transcripts import Transcript
 
 TURNS, WARM_UP = 200, 5
 

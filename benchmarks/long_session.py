@@ -12,7 +12,7 @@ from benchmarks.population import BUDGET, sentence
 from benchmarks.processes import in_new_process
 from benchmarks.timing import interleaved
 from clawvm import ClawVM, Prompt
-from clawvm.formats.transcripts import Transcript
+from clawvm.harnesses.transcripts import Transcript
 
 EARLY, SHORT, LONG = 100, 1_000, 10_000
 WINDOW = 100

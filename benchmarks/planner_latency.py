@@ -10,7 +10,7 @@ from time import perf_counter
 import redis
 
 from clawvm.core.planner import Candidate, plan
-from clawvm.formats.transcripts import Transcript
+from clawvm.harnesses.transcripts import Transcript
 from clawvm.replay.policies.engine import play
 from clawvm.replay.policies.generators import BUDGETS, FAMILIES
 from clawvm.replay.policies.settings import POLICIES

@@ -16,7 +16,7 @@ import httpx
 from benchmarks.instant_upstream import HEADER, instant_upstream
 from benchmarks.timing import interleaved
 from clawvm import ClawVM, InvalidInputError
-from clawvm.formats.transcripts import Transcript
+from clawvm.harnesses.transcripts import Transcript
 from clawvm.replay.runner import request_ends
 from tests.support.service import Service
 

@@ -11,9 +11,9 @@ import redis
 from benchmarks.timing import DURABILITY
 from clawvm import ClawVM
 from clawvm.core.texts import encode_text, to_json
-from clawvm.formats.transcripts import Transcript
+from clawvm.harnesses.transcripts import Transcript
 from clawvm.replay.runner import replay
-from clawvm.resolutions.tokens import get_counter
+from clawvm.text.tokens import get_counter
 from tests.support.redis_server import RedisServer
 from tests.support.workers import Worker, catch_up
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 
 from benchmarks.timing import DURABILITY
 from clawvm import ClawVM, Session
-from clawvm.formats.transcripts import Transcript
+from clawvm.harnesses.transcripts import Transcript
 from clawvm.replay.runner import replay, request_ends
 from tests.support.redis_server import RedisServer
 from tests.support.workers import Worker, catch_up

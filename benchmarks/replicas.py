@@ -14,7 +14,7 @@ from benchmarks.commit_throughput import PAGES, TEXT
 from benchmarks.population import BUDGET
 from benchmarks.processes import SPAWN, redis_cpu_seconds
 from clawvm import ClawVM
-from clawvm.formats.transcripts import Transcript
+from clawvm.harnesses.transcripts import Transcript
 from clawvm.replay.runner import replay
 
 REPLICAS = (1, 2, 8)

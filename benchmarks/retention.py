@@ -16,11 +16,11 @@ from benchmarks.peers import Messages, Peers
 from clawvm import BudgetError, ClawVM
 from clawvm.formats import get_format
 from clawvm.formats.base import View
-from clawvm.formats.transcripts import Transcript
+from clawvm.harnesses.transcripts import Transcript
 from clawvm.replay.cost import RequestSize, total_usage
 from clawvm.replay.needs import Needs, needs_of, readable_text
 from clawvm.replay.runner import request_ends
-from clawvm.resolutions.tokens import get_counter
+from clawvm.text.tokens import get_counter
 
 BUDGETS = (16_000, 32_000, 48_000, 64_000, 96_000)
 

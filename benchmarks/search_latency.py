@@ -7,7 +7,7 @@ from statistics import median
 
 from benchmarks.population import LARGE, VOCABULARY, Conversation, client, user_with
 from benchmarks.timing import interleaved
-from clawvm.formats.transcripts import Transcript
+from clawvm.harnesses.transcripts import Transcript
 
 ROUNDS, WARM_UP = 200, 5
 

@@ -10,7 +10,7 @@ import httpx
 
 from benchmarks.long_session import messages_of
 from benchmarks.processes import resident_mb
-from clawvm.formats.transcripts import Transcript
+from clawvm.harnesses.transcripts import Transcript
 from tests.support.service import Service, grant
 
 FEW, MANY = 1_000, 10_000

@@ -13,7 +13,7 @@ from benchmarks.population import BUDGET
 from benchmarks.processes import cpu_seconds, redis_cpu_seconds
 from benchmarks.timing import DURABILITY
 from clawvm import ClawVM
-from clawvm.formats.transcripts import Transcript
+from clawvm.harnesses.transcripts import Transcript
 from clawvm.replay.runner import request_ends
 from tests.support.redis_server import RedisServer
 from tests.support.service import Service, grant

@@ -13,9 +13,9 @@ from langchain_core.messages import BaseMessage, convert_to_messages, trim_messa
 from clawvm import ClawVM
 from clawvm.formats import get_format
 from clawvm.formats.base import View
-from clawvm.formats.transcripts import Transcript
+from clawvm.harnesses.transcripts import Transcript
 from clawvm.replay.runner import request_ends
-from clawvm.resolutions.tokens import get_counter
+from clawvm.text.tokens import get_counter
 
 BUDGET = 32_000
 

@@ -11,9 +11,9 @@ import redis
 from benchmarks.timing import interleaved
 from benchmarks.turn_latency import BUDGET
 from clawvm import ClawVM
-from clawvm.formats.transcripts import Transcript
+from clawvm.harnesses.transcripts import Transcript
 from clawvm.replay.runner import request_ends
-from clawvm.resolutions.tokens import get_counter
+from clawvm.text.tokens import get_counter
 
 
 def run(url: str, transcripts: Sequence[Transcript]) -> dict[str, float]:

@@ -2,7 +2,6 @@
 
 from clawvm.client.aio import AsyncClawVM, AsyncMemory, AsyncSession
 from clawvm.client.sync import ClawVM, Memory, Session
-from clawvm.client.telemetry import setup_tracing
 from clawvm.client.transaction import Transaction
 from clawvm.core.errors import (
     AccessDeniedError,
@@ -15,10 +14,11 @@ from clawvm.core.errors import (
 )
 from clawvm.core.events import Rejection
 from clawvm.core.faults import Fault
+from clawvm.engine.tracing.telemetry import setup_tracing
 from clawvm.memory.page import Page, Receipt
 from clawvm.memory.writes import Write
-from clawvm.turn.recall import Hit, Recall
-from clawvm.turn.render import Prompt
+from clawvm.tools.recall import Hit, Recall
+from clawvm.turn.render.prompt import Prompt
 from clawvm.turn.settings import ToolPolicy
 
 __all__ = [

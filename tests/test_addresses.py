@@ -3,7 +3,7 @@
 import pytest
 
 from clawvm import ClawVM, InvalidInputError
-from clawvm.store.address import Address
+from clawvm.store.redis.address import Address
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 import redis
 
 from clawvm import AsyncClawVM, ClawVM
-from clawvm.store.private_server import PrivateServer
+from clawvm.store.embedded.private_server import PrivateServer
 from tests.support.command import Command
 from tests.support.histories import user
 from tests.support.redis_server import RedisServer

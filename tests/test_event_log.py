@@ -6,7 +6,7 @@ import pytest
 import redis
 
 from clawvm import BudgetError, StoreUnavailableError
-from clawvm.store.private_server import PrivateServer
+from clawvm.store.embedded.private_server import PrivateServer
 from tests.support.contract import assert_contract, text_of
 from tests.support.histories import (
     agent_history,

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from clawvm import ClawVM
-from clawvm.resolutions.tokens import get_counter
+from clawvm.text.tokens import get_counter
 
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
 BUDGET = 4000

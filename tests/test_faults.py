@@ -7,10 +7,10 @@ from typer.testing import CliRunner
 
 from clawvm import ClawVM, ConflictError, ToolPolicy
 from clawvm.cli import app
-from clawvm.client.session_ops import SessionOps
+from clawvm.engine.session import SessionOps
 from clawvm.memory.writeback import Writeback
-from clawvm.turn.packing import Packer
-from clawvm.turn.residents import Residents
+from clawvm.turn.layout.packing import Packer
+from clawvm.turn.layout.residents import Residents
 from tests.support.histories import assistant, call, result, system, user, words
 
 RULE = "Never deploy on Fridays."
@@ -145,7 +145,7 @@ def test_the_observer_catches_a_planner_that_drops_a_pin(vm, monkeypatch):
         "_floor_groups",
         lambda self: {p: b for p, b in floor_groups(self).items() if p != 2},
     )
-    monkeypatch.setattr("clawvm.turn.digest.Digest._choose", lambda *_: {})
+    monkeypatch.setattr("clawvm.turn.layout.digest.Digest._choose", lambda *_: {})
 
     prompt = session.assemble(history)
     later = session.assemble([*history, assistant("ok"), user("more")])

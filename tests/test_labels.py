@@ -8,11 +8,11 @@ import unicodedata
 import pytest
 
 from clawvm import ClawVM, ToolPolicy
-from clawvm.keeping.kept import Kept
-from clawvm.keeping.wording import pieces
-from clawvm.resolutions.labels import escape
-from clawvm.resolutions.notes import message_notes, with_summary
-from clawvm.resolutions.shrink import Shrinker
+from clawvm.notes.extract.page import message_notes, with_summary
+from clawvm.notes.select.kept import Kept
+from clawvm.notes.write import pieces
+from clawvm.text.labels import escape
+from clawvm.text.shrink import Shrinker
 from clawvm.turn.markers import Markers
 from tests.support.contract import text_of
 from tests.support.dialects import DIALECTS

@@ -1,4 +1,4 @@
-from clawvm.formats.transcripts import Transcript
+from clawvm.harnesses.transcripts import Transcript
 from clawvm.replay.needs import Needs, needs_of
 from tests.support.histories import assistant, opening, user
 from tests.support.outputs import used

@@ -7,7 +7,7 @@ from statistics import mean
 import pytest
 
 from clawvm.core.planner import plan
-from clawvm.formats.transcripts import Transcript
+from clawvm.harnesses.transcripts import Transcript
 from clawvm.replay.policies import generators
 from clawvm.replay.policies.engine import play
 from clawvm.replay.policies.recorded import workload_of

@@ -2,11 +2,11 @@ import pytest
 
 from clawvm import InvalidInputError
 from clawvm.formats import get_format
-from clawvm.formats.transcripts import Transcript
+from clawvm.harnesses.transcripts import Transcript
 from clawvm.replay.baselines import Baselines
 from clawvm.replay.cost import RequestSize, total_usage
 from clawvm.replay.runner import replay, request_ends
-from clawvm.resolutions.tokens import get_counter
+from clawvm.text.tokens import get_counter
 
 TOOLS = [{"type": "function", "function": {"name": "read", "parameters": {"type": "object"}}}]
 

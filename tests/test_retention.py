@@ -2,7 +2,7 @@
 
 import time
 
-from clawvm.client.erasing import erase_if_idle, idle_sessions
+from clawvm.engine.erasure.erasing import erase_if_idle, idle_sessions
 from tests.support.histories import opening
 from tests.support.memory import contents_of
 

@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from clawvm.resolutions.arguments import without_long_values
-from clawvm.resolutions.calls import call_facts
-from clawvm.resolutions.kinds import Kind
-from clawvm.resolutions.lines import Lines
-from clawvm.resolutions.notes import message_notes, result_notes
-from clawvm.resolutions.shrink import Shrinker
+from clawvm.notes.extract.page import message_notes, result_notes
+from clawvm.text.arguments import without_long_values
+from clawvm.text.calls import call_facts
+from clawvm.text.kinds import Kind
+from clawvm.text.lines import Lines
+from clawvm.text.shrink import Shrinker
 from tests.support.contract import assert_contract
 from tests.support.histories import ODD_TEXTS, assistant, call, opening, result
 from tests.support.outputs import note_after, strict_json

@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 from tiktoken_ext import openai_public
 
 from clawvm.core.errors import ClawVMError, InvalidInputError
-from clawvm.resolutions import encodings, tokens
-from clawvm.resolutions.tokens import DEFAULT_COUNTER, get_counter
+from clawvm.text import encodings, tokens
+from clawvm.text.tokens import DEFAULT_COUNTER, get_counter
 
 count = get_counter(None)
 
@@ -121,7 +121,7 @@ def test_vocabulary_loads_at_first_use_and_once(nothing_loaded, monkeypatch):
 def test_child_forked_during_the_load_can_count():
     script = """
 import os, signal, threading, time
-from clawvm.resolutions import encodings, tokens
+from clawvm.text import encodings, tokens
 count = tokens.get_counter(None)
 threading.Thread(target=count, args=["hello"]).start()
 while not (encodings._loading.locked() or encodings._loaded):

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from clawvm import InvalidInputError
-from clawvm.formats import json_files
-from clawvm.formats.transcripts import read_transcript
+from clawvm.harnesses import json_files
+from clawvm.harnesses.transcripts import read_transcript
 
 MESSAGES = [
     {"role": "system", "content": "Be brief."},

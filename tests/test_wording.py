@@ -3,10 +3,10 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clawvm.keeping.kept import Kept
-from clawvm.keeping.wording import pieces
-from clawvm.resolutions.notes import message_notes
-from clawvm.resolutions.tokens import get_counter
+from clawvm.notes.extract.page import message_notes
+from clawvm.notes.select.kept import Kept
+from clawvm.notes.write import pieces
+from clawvm.text.tokens import get_counter
 
 count = get_counter(None)
 WORDS = [

@@ -1,6 +1,6 @@
 """A worker's pass joins the traces of the turns that it follows."""
 
-from clawvm.client import upkeep
+from clawvm.engine.tasks import upkeep
 from tests.support.histories import agent_history, opening
 from tests.support.upkeep import BUDGET, SECRET, report
 

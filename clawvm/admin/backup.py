@@ -11,7 +11,7 @@ from clawvm.admin.files import open_text
 from clawvm.client.sync import ClawVM
 from clawvm.core.errors import WriteRejectedError
 from clawvm.core.pages import ScopeKind
-from clawvm.store.dumps import Dump, dump_scope, occupant, restore_scope
+from clawvm.store.archive.dumps import Dump, dump_scope, occupant, restore_scope
 from clawvm.store.keys import Scope
 
 # A session refers to the scopes before it. Read in reverse and written in this order, whatever it

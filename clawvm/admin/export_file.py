@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, Validation
 from clawvm.core import events
 from clawvm.core.errors import InvalidInputError, StoreUnavailableError
 from clawvm.core.pages import MAX_NAME_CHARS, ScopeKind
-from clawvm.store.dumps import Dump, Entry
+from clawvm.store.archive.dumps import Dump, Entry
 from clawvm.store.keys import Scope
 
 VERSION = 1

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 from clawvm.client.sync import ClawVM
 from clawvm.core.errors import StoreUnavailableError
 from clawvm.store import outbox
-from clawvm.store.address import Address
+from clawvm.store.redis.address import Address
 
 Status = Literal["ok", "warn", "fail", "unknown"]
 Verdict = tuple[Status, str]

@@ -9,10 +9,10 @@ from typing import Literal, NamedTuple
 
 from clawvm.admin.classing import Verdict
 from clawvm.admin.workspace import Piece, Workspace
-from clawvm.client.memory_ops import MemoryOps, Visible
 from clawvm.core import guards
 from clawvm.core.draft import Draft
 from clawvm.core.pages import RULE_TYPES, Operation, PageType
+from clawvm.engine.memory import MemoryOps, Visible
 from clawvm.memory.contents import Contents
 from clawvm.memory.writeback import Writeback
 from clawvm.memory.writes import Write

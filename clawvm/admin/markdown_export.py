@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from clawvm.client.memory_ops import MemoryOps
-from clawvm.client.session_ops import as_owner
 from clawvm.client.sync import ClawVM
+from clawvm.engine.memory import MemoryOps
+from clawvm.engine.session import as_owner
 from clawvm.turn.pages import Pages, readable
 from clawvm.turn.slots import Slots
 

@@ -11,7 +11,7 @@ from clawvm.client.sync import Session
 from clawvm.core.errors import BudgetError, ConflictError
 from clawvm.formats.base import Json
 from clawvm.formats.plain import valid_text
-from clawvm.formats.transcripts import Transcript
+from clawvm.harnesses.transcripts import Transcript
 
 Action = Literal["created", "extended", "unchanged"]
 

@@ -15,7 +15,7 @@ from clawvm.core.events import Commit
 from clawvm.core.table import PageTable
 from clawvm.core.texts import decode_text
 from clawvm.store import snapshots
-from clawvm.store.dumps import Dump, dump_scope, scan_scopes
+from clawvm.store.archive.dumps import Dump, dump_scope, scan_scopes
 from clawvm.store.effects import Op
 from clawvm.store.keys import Scope
 from clawvm.store.log import Log

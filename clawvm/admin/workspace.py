@@ -19,9 +19,9 @@ from clawvm.admin.classing import (
 )
 from clawvm.admin.files import open_text
 from clawvm.admin.sections import Section, split_sections
-from clawvm.client import checks
 from clawvm.core.errors import InvalidInputError
 from clawvm.core.pages import PageType
+from clawvm.engine import checks
 
 MAX_FILE_CHARS = 16_000_000
 

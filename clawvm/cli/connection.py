@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from clawvm.client.session_ops import as_owner
 from clawvm.client.sync import ClawVM, Memory
 from clawvm.core.errors import InvalidInputError
+from clawvm.engine.session import as_owner
 
 # Seconds. Reading or creating a large scope in one step takes longer than any turn.
 WHOLE_SCOPE_TIMEOUT = 120.0

@@ -19,7 +19,7 @@ from clawvm.cli.options import (
     parse_duration,
 )
 from clawvm.cli.terminal import counted, print_json, print_line
-from clawvm.client.retention import erase_idle_sessions
+from clawvm.engine.tasks.retention import erase_idle_sessions
 
 commands = typer.Typer(help="Delete text for good.", no_args_is_help=True)
 

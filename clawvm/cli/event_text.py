@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from clawvm.cli.terminal import counted
-from clawvm.client.placements import Report
 from clawvm.core.layout import Load
 from clawvm.core.pages import message_id
+from clawvm.engine.placements import Report
 
 _OWN_COLUMNS = ("seq", "at", "writer", "event")
 

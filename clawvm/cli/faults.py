@@ -10,11 +10,11 @@ import typer
 from clawvm.cli.connection import connect
 from clawvm.cli.options import DEFAULT_NAMESPACE, AsJson, Namespace, Url
 from clawvm.cli.terminal import counted, print_json, print_line, print_table
-from clawvm.client import checks
 from clawvm.client.inspection import Inspector
-from clawvm.client.placements import Report
 from clawvm.core.faults import FaultKind
 from clawvm.core.observer import thrash
+from clawvm.engine import checks
+from clawvm.engine.placements import Report
 
 commands = typer.Typer()
 

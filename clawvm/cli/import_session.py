@@ -10,7 +10,7 @@ from clawvm.cli.connection import WHOLE_SCOPE_TIMEOUT, connect
 from clawvm.cli.log_view import print_unread, print_warnings
 from clawvm.cli.terminal import counted, print_json, print_line
 from clawvm.core.errors import ConflictError
-from clawvm.formats.transcripts import read_transcript
+from clawvm.harnesses.transcripts import read_transcript
 
 
 def import_session(

@@ -13,7 +13,7 @@ from clawvm.cli.event_text import describe_event
 from clawvm.cli.options import DEFAULT_NAMESPACE, AsJson, Namespace, SessionId, Url
 from clawvm.cli.terminal import local_time, print_json, print_line, print_table
 from clawvm.client.inspection import Inspector
-from clawvm.client.placements import Report
+from clawvm.engine.placements import Report
 
 commands = typer.Typer()
 

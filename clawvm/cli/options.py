@@ -9,7 +9,7 @@ import typer
 
 from clawvm.core import environment
 from clawvm.core.errors import InvalidInputError
-from clawvm.formats.transcripts import KINDS
+from clawvm.harnesses.transcripts import KINDS
 
 DEFAULT_NAMESPACE = environment.DEFAULT_NAMESPACE
 

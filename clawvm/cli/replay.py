@@ -22,7 +22,7 @@ from clawvm.cli.replay_view import print_report
 from clawvm.cli.terminal import console, counted, print_json, print_line
 from clawvm.core.environment import Environment
 from clawvm.core.errors import InvalidInputError
-from clawvm.formats.transcripts import check_kind, read_transcript
+from clawvm.harnesses.transcripts import check_kind, read_transcript
 from clawvm.replay import runner
 from clawvm.replay.report import Report, replay_and_report
 from clawvm.turn.settings import DEFAULT_BUDGET

@@ -52,8 +52,8 @@ def serve(
 ) -> None:
     """Serve the REST API, the inspector and, with --upstream, the model proxy."""
     with needs_extra("server", "clawvm serve", InvalidInputError):
+        from clawvm.proxy.settings import ProxySettings
         from clawvm.server.config import Config
-        from clawvm.server.proxy.settings import ProxySettings
         from clawvm.server.running import run
     proxy = ProxySettings.from_environment(upstream, budget)
     run(Config.from_environment(url, namespace, proxy), host, port, session)

@@ -22,9 +22,9 @@ from clawvm.cli.connection import WHOLE_SCOPE_TIMEOUT, chosen_memory, connect
 from clawvm.cli.import_session import import_session
 from clawvm.cli.options import DEFAULT_NAMESPACE, AsJson, FileFormat, Namespace, Url, UserScope
 from clawvm.cli.terminal import counted, print_json, print_line, print_table, without_controls
-from clawvm.client import checks
 from clawvm.core.errors import InvalidInputError
 from clawvm.core.pages import PageType
+from clawvm.engine import checks
 
 commands = typer.Typer()
 

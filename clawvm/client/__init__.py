@@ -1,1 +1,1 @@
-"""ClawVM and its sessions: thin sync and async shells over one set of operations."""
+"""The public classes: thin sync and async shells over the engine."""

@@ -7,17 +7,18 @@ from collections.abc import AsyncIterator, Coroutine, Sequence
 from contextlib import asynccontextmanager
 from typing import Any, Self
 
-from clawvm.client import erasing, staging
 from clawvm.client.base import Client
-from clawvm.client.memory_ops import MemoryOps
-from clawvm.client.session_ops import SessionOps
 from clawvm.client.transaction import Transaction, Writer
 from clawvm.core.events import Rejection
 from clawvm.core.pages import ScopeKind
+from clawvm.engine import staging
+from clawvm.engine.erasure import erasing
+from clawvm.engine.memory import MemoryOps
+from clawvm.engine.session import SessionOps
 from clawvm.memory.page import Page, Receipt
-from clawvm.store.drivers import AsyncDriver
-from clawvm.turn.recall import Recall
-from clawvm.turn.render import Prompt
+from clawvm.store.redis.drivers import AsyncDriver
+from clawvm.tools.recall import Recall
+from clawvm.turn.render.prompt import Prompt
 
 
 class AsyncMemory(Writer[Coroutine[Any, Any, Receipt]]):

@@ -6,21 +6,21 @@ import copy
 from collections.abc import Callable, Mapping, Sequence
 from typing import Generic, Literal, Self, TypeVar
 
-from clawvm.client import checks
-from clawvm.client.context import Context
-from clawvm.client.memory_ops import MemoryOps
-from clawvm.client.options import DEFAULT_PIN_QUOTA, LateValidators, Options
-from clawvm.client.plugins import load_plugin
-from clawvm.client.session_ops import SessionOps
 from clawvm.core.environment import Environment, blaming
 from clawvm.core.errors import InvalidInputError
 from clawvm.core.pages import ScopeKind
+from clawvm.engine import checks
+from clawvm.engine.context import Context
+from clawvm.engine.memory import MemoryOps
+from clawvm.engine.options import DEFAULT_PIN_QUOTA, LateValidators, Options
+from clawvm.engine.plugins import load_plugin
+from clawvm.engine.session import SessionOps
 from clawvm.formats import get_format
 from clawvm.memory.writes import Validator
-from clawvm.resolutions.tokens import Counter, get_counter
-from clawvm.store.drivers import Driver
-from clawvm.store.link import Link
 from clawvm.store.log import Log
+from clawvm.store.redis.drivers import Driver
+from clawvm.store.redis.link import Link
+from clawvm.text.tokens import Counter, get_counter
 from clawvm.turn.settings import Settings, ToolPolicy
 
 D = TypeVar("D", bound=Driver)

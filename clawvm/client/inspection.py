@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from clawvm.client import checks
-from clawvm.client.listing import describe_session, existing_session, sessions_by_recency, table_of
-from clawvm.client.placements import Placements, Report, memory_row
 from clawvm.client.sync import ClawVM
 from clawvm.core.errors import InvalidInputError
 from clawvm.core.events import dump_event
 from clawvm.core.table import PageTable
 from clawvm.core.transcript import Transcript
+from clawvm.engine import checks
+from clawvm.engine.listing import describe_session, existing_session, sessions_by_recency, table_of
+from clawvm.engine.placements import Placements, Report, memory_row
 from clawvm.store.keys import Scope
 from clawvm.turn.quotes import split_name
 

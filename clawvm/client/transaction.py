@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, Generic, TypeVar, get_args
 
-from clawvm.client import checks
-from clawvm.client.memory_ops import MemoryOps
 from clawvm.core.errors import InvalidInputError
 from clawvm.core.pages import Operation, PageType, ScopeKind
+from clawvm.engine import checks
+from clawvm.engine.memory import MemoryOps
 from clawvm.memory.page import Receipt
 from clawvm.memory.writes import MAX_WRITES, Write, owned_copy
 

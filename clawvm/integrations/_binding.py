@@ -10,16 +10,16 @@ from dataclasses import replace
 from typing import Any, Generic, Literal, NamedTuple, TypeAlias, TypedDict, TypeVar
 from uuid import UUID
 
-from clawvm.client import model_tools
 from clawvm.client.aio import AsyncClawVM, AsyncSession
 from clawvm.client.sync import ClawVM, Session
 from clawvm.core.errors import InvalidInputError, StoreUnavailableError
 from clawvm.core.pages import MAX_NAME_CHARS
 from clawvm.core.texts import to_json
+from clawvm.engine import model_tools
 from clawvm.formats.base import Call, ToolSpec, View
 from clawvm.formats.openai import OpenAIChat
-from clawvm.turn.reading import ToolError
-from clawvm.turn.tools import MEMORY_READ, OWN_TOOLS
+from clawvm.tools.reading import ToolError
+from clawvm.turn.own_tools import MEMORY_READ, OWN_TOOLS
 
 C = TypeVar("C")
 T = TypeVar("T")

@@ -17,7 +17,7 @@ from pydantic_core import to_jsonable_python
 from clawvm.core.pages import Role
 from clawvm.formats.base import Json, ToolSpec, View
 from clawvm.formats.openai import ASIDE, OpenAIChat
-from clawvm.resolutions.lines import parse_arguments
+from clawvm.text.lines import parse_arguments
 
 _FORMAT = OpenAIChat()
 

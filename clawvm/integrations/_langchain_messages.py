@@ -18,7 +18,7 @@ from clawvm.core.texts import to_json
 from clawvm.formats.base import Call, Json
 from clawvm.integrations._conversions import Conversions
 from clawvm.integrations._entries import Entry, Piece, jsonable, media_block, thinking_block
-from clawvm.resolutions.lines import parse_arguments
+from clawvm.text.lines import parse_arguments
 
 # Providers repeat a call among the content blocks. This is where each keeps its arguments.
 _ARGUMENTS = {"tool_use": "input", "tool_call": "args", "function_call": "arguments"}

@@ -14,7 +14,7 @@ from agents.tool_context import ToolContext
 from clawvm.core.errors import ClawVMError
 from clawvm.formats.stops import discards_calls
 from clawvm.integrations._binding import NOT_RUN, Binding, Conversation, model_name
-from clawvm.turn.tools import OWN_TOOL_NAMES
+from clawvm.turn.own_tools import OWN_TOOL_NAMES
 
 _PLAIN_OUTPUT = ("message", "reasoning", "function_call", "custom_tool_call")
 _TOOLS_WITH_SCHEMAS = ("function", "custom", "namespace", "tool_search")

@@ -24,7 +24,7 @@ from clawvm.integrations._binding import (
     model_name,
 )
 from clawvm.integrations._entries import failed_last_time, jsonable, restore, tool_schema
-from clawvm.turn.render import Prompt
+from clawvm.turn.render.prompt import Prompt
 
 with needs_extra("langchain", "This adapter"):
     from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse

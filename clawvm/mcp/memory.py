@@ -7,19 +7,19 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from clawvm.client import model_tools
 from clawvm.client.aio import AsyncClawVM
-from clawvm.client.memory_ops import journal, rejection_of
 from clawvm.core.errors import ConflictError, WriteRejectedError
 from clawvm.core.texts import to_json
+from clawvm.engine import model_tools
+from clawvm.engine.memory import journal, rejection_of
 from clawvm.formats.base import Call
 from clawvm.memory.writes import Write, rejection
 from clawvm.store.effects import Op
+from clawvm.tools.calls import parse_write
+from clawvm.tools.reading import Answer, ToolError, read_matches, read_page
 from clawvm.turn.markers import Markers
+from clawvm.turn.own_tools import MEMORY_WRITE
 from clawvm.turn.pages import Pages
-from clawvm.turn.reading import Answer, ToolError, read_matches, read_page
-from clawvm.turn.tool_calls import parse_write
-from clawvm.turn.tools import MEMORY_WRITE
 
 DEFAULT_USER = "default"
 

@@ -15,13 +15,13 @@ from mcp.server import Server
 from mcp.server.stdio import stdio_server
 
 from clawvm.client.aio import AsyncClawVM
-from clawvm.client.model_tools import store_failure
 from clawvm.core.errors import AccessDeniedError, StoreUnavailableError
 from clawvm.core.failures import SafeFormatter, log_safely
+from clawvm.engine.model_tools import store_failure
 from clawvm.mcp.memory import McpMemory, RefusedError
 from clawvm.store.effects import Op
-from clawvm.turn.reading import ToolError
-from clawvm.turn.tools import MEMORY_READ, MEMORY_WRITE
+from clawvm.tools.reading import ToolError
+from clawvm.turn.own_tools import MEMORY_READ, MEMORY_WRITE
 
 _log = logging.getLogger(__name__)
 

@@ -1,1 +1,1 @@
-"""Memory pages: their content, the rules for writing them, and search. No I/O."""
+"""Memory pages: their content, and the rules for writing them. No I/O."""

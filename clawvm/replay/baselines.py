@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from itertools import accumulate, takewhile
 
 from clawvm.formats import get_format
-from clawvm.formats.transcripts import Transcript
+from clawvm.harnesses.transcripts import Transcript
 from clawvm.replay.cost import RequestSize
-from clawvm.resolutions.tokens import get_counter
+from clawvm.text.tokens import get_counter
 
 
 class Baselines:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from clawvm.formats import get_format
-from clawvm.formats.transcripts import Transcript
+from clawvm.harnesses.transcripts import Transcript
 from clawvm.replay.cost import RequestSize
 from clawvm.replay.finder import Finder
 from clawvm.replay.harness import Cut, HarnessContext, Request
 from clawvm.replay.needs import Needs, needs_of, readable_text
-from clawvm.turn.render import Prompt
+from clawvm.turn.render.prompt import Prompt
 
 
 @dataclass(kw_only=True)

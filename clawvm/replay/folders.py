@@ -10,7 +10,7 @@ from pathlib import Path
 
 from clawvm.client.sync import ClawVM
 from clawvm.core.errors import BudgetError, InvalidInputError
-from clawvm.formats.transcripts import NOT_A_TRANSCRIPT, read_transcript
+from clawvm.harnesses.transcripts import NOT_A_TRANSCRIPT, read_transcript
 from clawvm.replay.comparison import Facts
 from clawvm.replay.cost import Usage, combined_usage
 from clawvm.replay.needs import Needs

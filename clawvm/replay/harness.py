@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 from clawvm.formats import get_format
 from clawvm.formats.base import View
-from clawvm.formats.logs.base import Compaction
-from clawvm.formats.transcripts import Transcript
+from clawvm.harnesses.logs import Compaction
+from clawvm.harnesses.transcripts import Transcript
 from clawvm.replay.cost import RequestSize
 from clawvm.replay.finder import Finder
 from clawvm.replay.needs import readable_text
-from clawvm.resolutions.tokens import get_counter
+from clawvm.text.tokens import get_counter
 
 
 class Held(NamedTuple):

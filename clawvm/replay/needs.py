@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from clawvm.formats.base import View
-from clawvm.formats.transcripts import Transcript
 from clawvm.formats.values import leaves
+from clawvm.harnesses.transcripts import Transcript
 from clawvm.replay.finder import Finder
 from clawvm.replay.runner import request_ends
 

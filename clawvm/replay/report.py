@@ -8,7 +8,7 @@ from typing import Any
 
 from clawvm.client.inspection import Inspector
 from clawvm.client.sync import ClawVM
-from clawvm.formats.transcripts import Transcript
+from clawvm.harnesses.transcripts import Transcript
 from clawvm.replay.baselines import Baselines
 from clawvm.replay.comparison import Compacted, Comparison, Facts
 from clawvm.replay.cost import RequestSize, Usage, total_usage

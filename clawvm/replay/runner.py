@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from clawvm.client.sync import Session
 from clawvm.core.errors import BudgetError, InvalidInputError
 from clawvm.core.faults import Fault
-from clawvm.formats.transcripts import Transcript
-from clawvm.turn.render import Prompt
+from clawvm.harnesses.transcripts import Transcript
+from clawvm.turn.render.prompt import Prompt
 
 
 @dataclass(frozen=True, kw_only=True)

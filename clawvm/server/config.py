@@ -9,8 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field, Json, field_validator
 
 from clawvm.core.environment import DEFAULT_NAMESPACE, Environment, Variables
 from clawvm.core.pages import MAX_NAME_CHARS
-from clawvm.server.proxy.settings import ProxySettings
-from clawvm.store.address import Address
+from clawvm.proxy.settings import ProxySettings
+from clawvm.store.redis.address import Address
 
 Role = Literal["read", "agent", "admin"]
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_CHARS)]

@@ -12,11 +12,11 @@ from opentelemetry import propagate, trace
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from clawvm.client import tracing
+from clawvm.engine.tracing import spans
+from clawvm.proxy.paths import dialect_of
 from clawvm.server import problems
 from clawvm.server.access import Gate
 from clawvm.server.body_limits import limited
-from clawvm.server.proxy.paths import dialect_of
 
 PROBES = ("/healthz", "/readyz", "/metrics")
 DOCS_ASSETS = "/docs/assets"
@@ -43,7 +43,7 @@ class Front:
     async def _observe(self, request: Request, send: Send) -> None:
         began, parent = time.perf_counter(), propagate.extract(request.headers)
         method = request.method if request.method in HTTPMethod.__members__ else "OTHER"
-        with tracing.span(method, context=parent, kind=trace.SpanKind.SERVER) as span:
+        with spans.span(method, context=parent, kind=trace.SpanKind.SERVER) as span:
             status = await self._answer(request, send)
             # The route's template stands for the path, which holds users' ids.
             route = getattr(request.scope.get("route"), "path_format", "")

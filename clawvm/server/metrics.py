@@ -10,7 +10,7 @@ from clawvm.core.faults import FaultKind
 from clawvm.store.effects import Op
 from clawvm.store.keys import MANIFEST
 from clawvm.store.log import Log
-from clawvm.turn.render import Prompt
+from clawvm.turn.render.prompt import Prompt
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 _TOKENS = [1_000 * 2**n for n in range(11)]

@@ -11,7 +11,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException as RoutingError
 
 from clawvm.core.errors import ClawVMError, ConflictError, StoreUnavailableError
-from clawvm.server.proxy.paths import dialect_of
+from clawvm.proxy.paths import dialect_of
 from clawvm.server.replies import Reply
 
 MEDIA_TYPE = "application/problem+json"

@@ -9,8 +9,8 @@ from contextlib import suppress
 
 import uvicorn
 
-from clawvm.client.telemetry import setup_tracing
 from clawvm.core.errors import InvalidInputError
+from clawvm.engine.tracing.telemetry import setup_tracing
 from clawvm.server.access import is_loopback
 from clawvm.server.app import create_app
 from clawvm.server.config import Config

@@ -6,16 +6,16 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Path, Request, Response
 
-from clawvm.client import erasing
 from clawvm.client.aio import AsyncSession
 from clawvm.core.errors import AccessDeniedError, InvalidInputError, StoreUnavailableError
+from clawvm.engine.erasure import erasing
 from clawvm.server import bodies, schemas
 from clawvm.server.access import Admin, Agent, Caller, Reader
 from clawvm.server.paging import Window
 from clawvm.server.parameters import UNCONDITIONAL, Id, Key, Owner
 from clawvm.server.replies import Reply
 from clawvm.store.erase import sessions_of
-from clawvm.turn.recall import Recall
+from clawvm.tools.recall import Recall
 
 router = APIRouter(prefix="/v1/sessions", tags=["sessions"])
 

@@ -19,8 +19,8 @@ from clawvm.core.events.codec import HOUSEKEEPING
 from clawvm.core.texts import fingerprint
 from clawvm.store import snapshots
 from clawvm.store.effects import Op
-from clawvm.store.link import Script
 from clawvm.store.log import Log
+from clawvm.store.redis.link import Script
 from clawvm.store.replica import Cursor, Replica, parse_entries
 
 KEY_LIFETIME = 7 * 24 * 3600

@@ -7,9 +7,9 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from clawvm.core.errors import StoreUnavailableError
-from clawvm.store import server_keeper
 from clawvm.store.effects import Blocking, Op, Pause
-from clawvm.store.link import Link
+from clawvm.store.embedded import server_keeper
+from clawvm.store.redis.link import Link
 
 _POLL_SECONDS = 0.01
 # Redis's own default for the size below which it never rewrites the file by itself.

@@ -8,8 +8,8 @@ from clawvm.core.table import PageTable
 from clawvm.store import outbox, waiting
 from clawvm.store.effects import Op
 from clawvm.store.keys import Scope
-from clawvm.store.link import Script
 from clawvm.store.log import Log
+from clawvm.store.redis.link import Script
 from clawvm.store.transact import transact
 
 _ERASE = Script("erase", allow_oom=True, durable=True)

@@ -14,8 +14,8 @@ from clawvm.core.texts import decode_text
 from clawvm.store import snapshots
 from clawvm.store.effects import Command, Op
 from clawvm.store.keys import Keys, Partition, Scope
-from clawvm.store.link import Link
 from clawvm.store.manifest import Manifest
+from clawvm.store.redis.link import Link
 from clawvm.store.replica import Cursor, Replica, parse_entries, position
 
 CACHED_SCOPES = 256

@@ -11,7 +11,7 @@ from clawvm.core.events import unreadable
 from clawvm.core.events.codec import FORMAT_VERSION
 from clawvm.store.effects import Op
 from clawvm.store.keys import MANIFEST, PARTITIONS
-from clawvm.store.link import Link, Script
+from clawvm.store.redis.link import Link, Script
 
 _REPLACE = Script("manifest", allow_oom=True)
 

@@ -9,8 +9,8 @@ import orjson
 
 from clawvm.store.effects import Op
 from clawvm.store.keys import MANIFEST, Scope
-from clawvm.store.link import Script
 from clawvm.store.log import Log
+from clawvm.store.redis.link import Script
 
 MOST_TRIES = 5
 

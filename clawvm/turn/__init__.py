@@ -1,1 +1,1 @@
-"""A turn, as pure decisions over drafts: ingest, plan, render, and the model's tools."""
+"""One turn, in four steps and with no I/O. Start at `take.py`."""

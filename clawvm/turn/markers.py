@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 
 from clawvm.core.pages import ERASED
-from clawvm.resolutions.labels import Safe, label
+from clawvm.text.labels import Safe, label
 
 UNKNOWN_OUTCOME = "[ClawVM: outcome unknown. This call has no recorded result.]"
 CLOSING = "[ClawVM: the context was repacked. Continue.]"

@@ -8,9 +8,7 @@ from collections.abc import Container, Iterable, Sequence
 from clawvm.core.events import MessageAdded
 from clawvm.core.failures import log_failure
 from clawvm.formats.plain import valid_text
-from clawvm.resolutions.calls import CallFacts, call_facts
-from clawvm.resolutions.kinds import classify
-from clawvm.resolutions.notes import (
+from clawvm.notes.extract.page import (
     Count,
     Notes,
     message_notes,
@@ -18,11 +16,13 @@ from clawvm.resolutions.notes import (
     uncounted,
     with_summary,
 )
-from clawvm.resolutions.shrink import Resolver, Shrinker
-from clawvm.resolutions.stored_notes import load_notes
+from clawvm.notes.extract.stored import load_notes
+from clawvm.text.calls import CallFacts, call_facts
+from clawvm.text.kinds import classify
+from clawvm.text.shrink import Resolver, Shrinker
 from clawvm.turn import refs
+from clawvm.turn.own_tools import OWN_TOOL_NAMES
 from clawvm.turn.pages import Pages, readable
-from clawvm.turn.tools import OWN_TOOL_NAMES
 
 _log = logging.getLogger("clawvm")
 

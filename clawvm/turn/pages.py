@@ -16,8 +16,8 @@ from clawvm.formats.base import Json, View
 from clawvm.formats.messages import History, Message
 from clawvm.formats.plain import valid_text, valid_unicode
 from clawvm.memory.contents import Contents, as_text
-from clawvm.resolutions.lines import spell_call
-from clawvm.resolutions.notes import Notes
+from clawvm.notes.extract.page import Notes
+from clawvm.text.lines import spell_call
 from clawvm.turn import refs
 from clawvm.turn.quotes import Quote, Template, fill, quotes_in, split_name
 from clawvm.turn.settings import Settings

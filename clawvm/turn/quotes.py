@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, cast
 
 from clawvm.core.pages import ERASED, ScopeKind
-from clawvm.resolutions.labels import Safe, escape_at, escapes_in, join
+from clawvm.text.labels import Safe, escape_at, escapes_in, join
 
 
 class Quote(NamedTuple):

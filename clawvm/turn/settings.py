@@ -11,9 +11,9 @@ from clawvm.core.layout import Load
 from clawvm.core.pages import ScopeKind
 from clawvm.core.transcript import Transcript
 from clawvm.formats.base import Format, ToolSpec
-from clawvm.resolutions.shrink import Resolver
-from clawvm.resolutions.tokens import Counter
-from clawvm.turn.tools import MEMORY_READ, OWN_TOOLS
+from clawvm.text.shrink import Resolver
+from clawvm.text.tokens import Counter
+from clawvm.turn.own_tools import MEMORY_READ, OWN_TOOLS
 
 DEFAULT_BUDGET = 32_000
 

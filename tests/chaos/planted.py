@@ -3,9 +3,9 @@
 import itertools
 
 from clawvm import ClawVM, StoreUnavailableError
-from clawvm.client import memory_ops, session_ops
-from clawvm.client.memory_ops import MemoryOps
 from clawvm.core.table import PageTable
+from clawvm.engine import memory, session
+from clawvm.engine.memory import MemoryOps
 from clawvm.memory.page import Receipt
 from clawvm.memory.writeback import Writeback
 
@@ -23,7 +23,7 @@ def swallowed_error(_):
 
 
 def ignored_key(_):
-    memory_ops.once_for = lambda *_: None
+    memory.once_for = lambda *_: None
 
 
 def cut_transaction(_):
@@ -53,8 +53,8 @@ def doubled_budget(_):
 
 def unseen_user(_):
     """A turn reads its user's memory under another name, and so misses the rules there."""
-    scopes_of = session_ops.scopes_of
-    session_ops.scopes_of = lambda *arguments: [
+    scopes_of = session.scopes_of
+    session.scopes_of = lambda *arguments: [
         scope._replace(id="nobody") if scope.kind == "user" else scope
         for scope in scopes_of(*arguments)
     ]

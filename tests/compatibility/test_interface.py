@@ -14,7 +14,7 @@ import clawvm_workers.cli
 from clawvm.client.transaction import Writer
 from clawvm.server.proxy import exchange
 from clawvm.server.proxy import routes as proxy_routes
-from clawvm.turn.tools import MEMORY_READ
+from clawvm.turn.own_tools import MEMORY_READ
 from tests.compatibility.interface import current, facts
 from tests.compatibility.interface.of_headers import of_headers
 from tests.compatibility.interface.of_reports import of_values

@@ -10,7 +10,7 @@ import httpx
 import redis
 import yaml
 
-from clawvm.store.server_binary import find_server_binary
+from clawvm.store.embedded.server_binary import find_server_binary
 from tests.deploy.chart import EXAMPLE_AGENT, container_of, decoded, environment_of, render
 from tests.deploy.processes import Processes
 from tests.deploy.tools import ROOT

@@ -1,6 +1,6 @@
 import pytest
 
-from clawvm.formats.transcripts import read_transcript
+from clawvm.harnesses.transcripts import read_transcript
 from tests.logs.writers import save
 from tests.support.command import Command
 

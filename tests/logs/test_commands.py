@@ -5,7 +5,7 @@ import json
 import pytest
 
 from clawvm.client.inspection import Inspector
-from clawvm.formats.transcripts import read_transcript
+from clawvm.harnesses.transcripts import read_transcript
 from clawvm.replay.comparison import Comparison
 from tests.logs.test_files import LOGS
 from tests.logs.writers import ClaudeLog, call, result, save, text

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from clawvm.formats.transcripts import read_transcript
+from clawvm.harnesses.transcripts import read_transcript
 
 pytestmark = pytest.mark.corpus
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 import pytest
 
 from clawvm import InvalidInputError
-from clawvm.formats.transcripts import read_transcript
+from clawvm.harnesses.transcripts import read_transcript
 from tests.logs import writers
 from tests.logs.writers import ClaudeLog, call, codex, outline, pi, result, save, text
 

@@ -5,7 +5,7 @@ from functools import cache
 
 import pytest
 
-from clawvm.formats.transcripts import read_transcript
+from clawvm.harnesses.transcripts import read_transcript
 from clawvm.replay.cost import RequestSize, total_usage
 from clawvm.replay.needs import needs_of
 from clawvm.replay.runner import request_ends

@@ -3,8 +3,8 @@
 import pytest
 
 from clawvm import ClawVM
-from clawvm.client.proxying import Proxied
 from clawvm.formats import get_format
+from clawvm.proxy.session import Proxied
 from tests.support.histories import assistant, user
 
 

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from clawvm.formats.transcripts import read_transcript
+from clawvm.harnesses.transcripts import read_transcript
 from clawvm.replay.runner import request_ends
 from tests.proxy.chats import each_mode, each_provider, read, results_in, shown
 from tests.support.providers import Call, Reply

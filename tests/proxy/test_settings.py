@@ -3,7 +3,7 @@
 import pytest
 
 from clawvm import InvalidInputError
-from clawvm.server.proxy.settings import ProxySettings
+from clawvm.proxy.settings import ProxySettings
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import functools
 import json
 import re
 
-from clawvm.resolutions.tokens import get_counter
+from clawvm.text.tokens import get_counter
 
 RULE_ROLES = ("system", "developer")
 NOTE_PREFIX = "[ClawVM"

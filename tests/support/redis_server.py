@@ -9,7 +9,7 @@ from pathlib import Path
 
 import redis
 
-from clawvm.store.server_binary import find_server_binary
+from clawvm.store.embedded.server_binary import find_server_binary
 from tests.support.waiting import wait_until
 
 # Read on import, as every test starts with the CLAWVM_* variables cleared.

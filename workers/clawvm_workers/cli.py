@@ -12,7 +12,7 @@ from clawvm.cli import run_app
 from clawvm.cli.options import Url, parse_duration
 from clawvm.core.environment import Variables, blaming
 from clawvm.core.failures import SafeFormatter, log_safely
-from clawvm.store.address import Address
+from clawvm.store.redis.address import Address
 from clawvm_workers.jobs import Workshop
 from clawvm_workers.queue import connect_to_queue
 from clawvm_workers.retention import start_retention

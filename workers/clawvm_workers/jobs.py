@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from clawvm import ClawVM, ClawVMError, StoreUnavailableError
-from clawvm.client import upkeep
-from clawvm.client.context import Context
-from clawvm.client.session_ops import SessionOps, as_owner
+from clawvm.engine.context import Context
+from clawvm.engine.session import SessionOps, as_owner
+from clawvm.engine.tasks import upkeep
 from clawvm.store import outbox
 from clawvm.store.effects import Op
 from clawvm.store.keys import Scope

@@ -8,7 +8,7 @@ from redis import Redis, Sentinel
 from redis.connection import parse_url
 
 from clawvm import InvalidInputError
-from clawvm.store.address import Address, invalid_url
+from clawvm.store.redis.address import Address, invalid_url
 
 SILENCE_SECONDS = 5
 """After this long with no answer, the server is taken to be gone, as when its host has died."""

@@ -10,7 +10,7 @@ import threading
 import time
 
 from clawvm import ClawVMError
-from clawvm.client.retention import erase_idle_sessions
+from clawvm.engine.tasks.retention import erase_idle_sessions
 from clawvm.store import outbox
 from clawvm_workers.jobs import Workshop, log
 

@@ -9,8 +9,8 @@ from typing import Annotated, Any, TypeVar
 from pydantic import Field, ValidationError
 
 from clawvm.core.errors import InvalidInputError
-from clawvm.formats.json_files import JsonValues, read_json_values
-from clawvm.formats.transcripts import check_kind, harness_of, transcript_of
+from clawvm.harnesses.json_files import JsonValues, read_json_values
+from clawvm.harnesses.transcripts import check_kind, harness_of, transcript_of
 from clawvm.replay.policies.recorded import workload_of
 from clawvm.replay.policies.workload import Name, Page, Record, Turn, Workload
 

@@ -10,12 +10,12 @@ from itertools import accumulate, takewhile
 from clawvm.core.pages import TYPE_OF_ROLE, Resolution, message_id, range_id
 from clawvm.formats import get_format
 from clawvm.formats.base import MESSAGE_TOKENS, Call, Count, View
-from clawvm.formats.transcripts import Transcript
+from clawvm.harnesses.transcripts import Transcript
 from clawvm.replay.needs import needs_of, readable_text
 from clawvm.replay.policies.workload import RANK, Page, Turn, Workload
-from clawvm.resolutions.kinds import classify
-from clawvm.resolutions.shrink import Shrinker
-from clawvm.resolutions.tokens import get_counter
+from clawvm.text.kinds import classify
+from clawvm.text.shrink import Shrinker
+from clawvm.text.tokens import get_counter
 from clawvm.turn.markers import Markers
 
 _CHARS: dict[Resolution, int] = {"structured": 240, "compressed": 1_200}

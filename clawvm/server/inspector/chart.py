@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from clawvm.client.placements import Report
+from clawvm.engine.placements import Report
 from clawvm.server.inspector.points import SERIES, Point
 
 MOST_COLUMNS = 250

@@ -5,10 +5,10 @@ from __future__ import annotations
 from bisect import bisect_right
 from typing import NamedTuple
 
-from clawvm.client.placements import Memories, Placements, Report
-from clawvm.client.session_ops import SessionOps
 from clawvm.core.events import Commit, TurnTaken
 from clawvm.core.transcript import Transcript
+from clawvm.engine.placements import Memories, Placements, Report
+from clawvm.engine.session import SessionOps
 from clawvm.server.access import Caller
 from clawvm.server.inspector import turns
 from clawvm.server.inspector.chart import MOST_COLUMNS, chart

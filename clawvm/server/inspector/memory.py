@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from clawvm.client.memory_ops import MemoryOps
-from clawvm.client.placements import Report
 from clawvm.core.errors import InvalidInputError
 from clawvm.core.memory import MemoryRow
 from clawvm.core.pages import ScopeKind
 from clawvm.core.table import PageTable
+from clawvm.engine.memory import MemoryOps
+from clawvm.engine.placements import Report
 from clawvm.memory.contents import as_text
 from clawvm.server.access import Caller
 from clawvm.server.inspector.sessions import open_session, reach_session

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple, get_args
 
-from clawvm.client.placements import Memories, parts_of_pages, version_shown
 from clawvm.core.events import Event, MessageAdded, SlotSet, TurnTaken
 from clawvm.core.layout import Block
 from clawvm.core.pages import TYPE_OF_ROLE, PageType, message_id
+from clawvm.engine.placements import Memories, parts_of_pages, version_shown
 
 SERIES = (*get_args(PageType), "other")
 """What a turn's tokens are split by. The last is markers, framing and calibration."""

@@ -4,26 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from clawvm.client.placements import Placements, Report, memory_row, parts_of_pages
 from clawvm.core.errors import InvalidInputError
 from clawvm.core.events import MessageAdded
 from clawvm.core.layout import Block
 from clawvm.core.pages import ERASED, Resolution, message_number
 from clawvm.core.texts import to_json
-from clawvm.keeping.kept import Kept
-from clawvm.keeping.wording import pieces
+from clawvm.engine.placements import Placements, Report, memory_row, parts_of_pages
 from clawvm.memory.contents import as_text
-from clawvm.resolutions.kinds import classify
-from clawvm.resolutions.shrink import Shrinker
+from clawvm.notes.select.kept import Kept
+from clawvm.notes.write import pieces
 from clawvm.server.inspector.sessions import Opened
 from clawvm.server.inspector.timeline import Moment
 from clawvm.server.inspector.windows import excerpt
 from clawvm.store.effects import Blocking, Op
-from clawvm.turn.forms import media_kinds
+from clawvm.text.kinds import classify
+from clawvm.text.shrink import Shrinker
+from clawvm.turn.layout.forms import media_kinds
 from clawvm.turn.page_notes import answered_call, make_notes
 from clawvm.turn.pages import Pages, readable
 from clawvm.turn.quotes import split_name
-from clawvm.turn.render import render
+from clawvm.turn.render.prompt import render
 from clawvm.turn.slots import Slots
 
 _SMALLER: tuple[Resolution, ...] = ("compressed", "structured", "pointer")

@@ -7,8 +7,8 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
 
-from clawvm.client.memory_ops import MemoryOps
 from clawvm.core.pages import ScopeKind
+from clawvm.engine.memory import MemoryOps
 from clawvm.server.access import Reader
 from clawvm.server.config import Name
 from clawvm.server.inspector import memory, resolutions, sessions, shell, turns

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
-from clawvm.client import listing
-from clawvm.client.placements import Memories, Report
-from clawvm.client.session_ops import SessionOps
+from clawvm.engine import listing
+from clawvm.engine.placements import Memories, Report
+from clawvm.engine.session import SessionOps
 from clawvm.server.access import Caller
 from clawvm.server.inspector.timeline import Timeline, Timelines
 from clawvm.server.inspector.windows import window

@@ -7,12 +7,12 @@ from collections import OrderedDict, deque
 from dataclasses import replace
 from typing import NamedTuple
 
-from clawvm.client.placements import Memories, parts_of_pages
 from clawvm.core.errors import InvalidInputError
 from clawvm.core.events import Commit, Rejection, TurnTaken, WriteRejected
 from clawvm.core.layout import Load
 from clawvm.core.pages import Resolution
 from clawvm.core.transcript import Transcript
+from clawvm.engine.placements import Memories, parts_of_pages
 from clawvm.server.inspector.points import Tally
 from clawvm.store.effects import Op
 from clawvm.store.keys import Keys, Scope

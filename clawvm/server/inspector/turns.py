@@ -6,18 +6,18 @@ import re
 from collections.abc import Sequence
 from typing import Literal, get_args
 
-from clawvm.client.placements import Memories, Placements, Report
-from clawvm.client.session_ops import SessionOps
 from clawvm.core.events import Commit, TurnTaken
 from clawvm.core.pages import Resolution, message_number
 from clawvm.core.transcript import Transcript
+from clawvm.engine.placements import Memories, Placements, Report
+from clawvm.engine.session import SessionOps
 from clawvm.formats.base import Json
 from clawvm.server.inspector.chart import chart
 from clawvm.server.inspector.points import SERIES, Point
 from clawvm.server.inspector.sessions import Opened
 from clawvm.server.inspector.windows import window
 from clawvm.store.effects import Op
-from clawvm.turn import past
+from clawvm.turn.render import past
 
 Selection = Literal["sent", "changed", "out"]
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TypeVar
 
-from clawvm.client.placements import Report
+from clawvm.engine.placements import Report
 
 T = TypeVar("T")
 

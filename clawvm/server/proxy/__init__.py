@@ -1,1 +1,1 @@
-"""The model proxy: a provider's own routes, with each request fitted on its way through."""
+"""The model proxy's HTTP: its routes, and its calls to the provider."""

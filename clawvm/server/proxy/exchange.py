@@ -15,19 +15,20 @@ import aiohttp
 from starlette.requests import Request
 from starlette.types import Send
 
-from clawvm.client.proxying import Proxied
-from clawvm.client.session_ops import SessionOps
 from clawvm.core.errors import ClawVMError, InvalidInputError, StoreUnavailableError
+from clawvm.engine.session import SessionOps
 from clawvm.formats import get_format
 from clawvm.formats.base import Json
 from clawvm.formats.messages import accept_all
 from clawvm.formats.stops import discards_calls
+from clawvm.proxy import identity, wire
+from clawvm.proxy.dialect import Dialect
+from clawvm.proxy.session import Proxied
+from clawvm.proxy.settings import Upstream
 from clawvm.server import problems
 from clawvm.server.access import Caller
-from clawvm.server.proxy import identity, upstream, wire
-from clawvm.server.proxy.dialect import Dialect
-from clawvm.server.proxy.settings import Upstream
-from clawvm.turn.tools import OWN_TOOL_NAMES
+from clawvm.server.proxy import upstream
+from clawvm.turn.own_tools import OWN_TOOL_NAMES
 
 MOST_ROUNDS = 8
 _RETRIES = 2

@@ -10,13 +10,14 @@ from urllib.parse import unquote
 from fastapi import APIRouter, Request, Response
 from starlette.types import Receive, Scope, Send
 
+from clawvm.proxy import wire
+from clawvm.proxy.dialect import Dialect
+from clawvm.proxy.paths import CHAT, dialect_of
+from clawvm.proxy.settings import Upstream
 from clawvm.server.access import Agent, Reader
 from clawvm.server.problems import Refusal
-from clawvm.server.proxy import upstream, wire
-from clawvm.server.proxy.dialect import Dialect
+from clawvm.server.proxy import upstream
 from clawvm.server.proxy.exchange import Exchange, parse_body
-from clawvm.server.proxy.paths import CHAT, dialect_of
-from clawvm.server.proxy.settings import Upstream
 
 router = APIRouter(prefix="/v1", include_in_schema=False)
 

@@ -11,8 +11,8 @@ import aiohttp
 from starlette.requests import Request
 from yarl import URL
 
+from clawvm.proxy import wire
 from clawvm.server.problems import Refusal
-from clawvm.server.proxy import wire
 
 _CONNECT_SECONDS = 10
 _MOST_BYTES = 256 * 2**20

@@ -19,11 +19,11 @@ from clawvm.core.faults import FaultKind
 from clawvm.formats import _FORMATS
 from clawvm.mcp import server as mcp
 from clawvm.mcp.memory import McpMemory
+from clawvm.proxy.settings import Upstream
 from clawvm.server import metrics
 from clawvm.server.app import create_app
 from clawvm.server.config import Config, Grant
-from clawvm.server.proxy.settings import Upstream
-from clawvm.turn.tools import OWN_TOOLS
+from clawvm.turn.own_tools import OWN_TOOLS
 from tests.compatibility.interface.facts import collect
 from tests.compatibility.interface.of_commands import of_app
 from tests.compatibility.interface.of_headers import of_headers

@@ -7,9 +7,9 @@ from fastapi.testclient import TestClient
 
 from clawvm import ClawVM
 from clawvm.client.inspection import Inspector
+from clawvm.proxy.settings import ProxySettings, Upstream
 from clawvm.server.app import create_app
 from clawvm.server.config import Config, Grant
-from clawvm.server.proxy.settings import ProxySettings, Upstream
 from tests.support.providers import MODEL, Endpoint
 from tests.support.service import grant, token
 

@@ -4,7 +4,7 @@ import functools
 import json
 import re
 
-from clawvm.resolutions.tokens import get_counter
+from clawvm.text.tokens import get_counter
 
 PER_MESSAGE = 3
 # The least that a provider charges for an image or a file.

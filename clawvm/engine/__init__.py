@@ -1,0 +1,1 @@
+"""Operations: the only layer that joins the store to the pure code."""

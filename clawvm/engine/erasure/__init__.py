@@ -1,0 +1,1 @@
+"""Erases messages, pages, sessions and users."""

@@ -1,0 +1,115 @@
+"""Erasing pages, sessions and users. Repeating an erasure that was cut off finishes it."""
+
+from __future__ import annotations
+
+import time
+from contextlib import suppress
+
+from clawvm.core.draft import Draft
+from clawvm.core.errors import AccessDeniedError
+from clawvm.core.pages import message_number
+from clawvm.core.table import PageTable
+from clawvm.engine import checks
+from clawvm.engine.context import Context
+from clawvm.engine.erasure.messages import erase_message, erase_traces
+from clawvm.engine.erasure.sub_sessions import erase_conversation
+from clawvm.engine.memory import MemoryOps, Visible
+from clawvm.engine.session import as_owner
+from clawvm.memory.erasure import erase_versions
+from clawvm.store.disk import purge_files
+from clawvm.store.effects import Op
+from clawvm.store.erase import erase_scope, sessions_of
+from clawvm.store.keys import Scope
+from clawvm.turn.pages import Pages
+
+
+def erase_page(memory: MemoryOps, page: str) -> Op[bool]:
+    """A memory page or, in a session's own memory, a message."""
+    page = checks.name("The page id", page)
+
+    def decision(draft: Draft, visible: Visible) -> bool:
+        pages, number = memory.pages(visible), message_number(page) or 0
+        had_text, draft.acknowledges = False, True
+        if pages:
+            pages.open()
+        if pages and 0 < number < pages.stored.next_page:
+            had_text = number not in pages.stored.erased
+            erase_message(pages, number)
+            # A model may have named a memory page after a message. Then both go.
+            if page not in draft.table.memory.rows:
+                return had_text
+        return erase_versions(draft, page) or had_text
+
+    # The page goes first, so that no stage can bring it back while the sessions are searched.
+    had_text, written, table = yield from memory.decide(decision)
+    context, scope = memory.context, memory.scope
+    if written and page in table.memory.rows:
+        for session in (yield from _sessions_that_see(context, scope)):
+            yield from _erase_traces(context, session.id, scope, page, written.seq)
+    yield from purge_files(context.log.link)
+    return had_text
+
+
+def _sessions_that_see(context: Context, scope: Scope) -> Op[list[Scope]]:
+    """All of them, as a stage or a rejected call leaves no mark in the scope that it was for."""
+    if scope.kind == "session":
+        return [scope]
+    if scope.kind == "user":
+        return (yield from sessions_of(context.log, context.namespace, scope.id))
+    scopes = yield from context.log.scopes(context.namespace)
+    return [each for each in scopes if each.kind == "session"]
+
+
+def _erase_traces(context: Context, session: str, scope: Scope, page: str, seq: int) -> Op[None]:
+    def decision(pages: Pages) -> None:
+        pages.draft.acknowledges = True
+        erase_traces(pages, scope.kind, page, seq)
+
+    if (owner := (yield from as_owner(context, session))) and scope in owner.scopes:
+        with suppress(AccessDeniedError):  # It was erased meanwhile, and its id is another's.
+            yield from owner.decide(decision)
+
+
+def erase_session(context: Context, session: str, user: str | None = None) -> Op[bool]:
+    """Given a `user`, it must be theirs."""
+    scope = context.scope("session", checks.name("The session id", session))
+    return _then_from_disk(context, erase_conversation(context.log, scope, user))
+
+
+def erase_user(context: Context, user: str) -> Op[bool]:
+    user, erased = checks.name("user", user), False
+
+    def is_theirs(table: PageTable) -> bool:
+        return table.transcript.opened is not None and table.transcript.opened.user == user
+
+    # Sessions go first, so that none is left to commit a staged write to the user's memory.
+    for scope in (yield from sessions_of(context.log, context.namespace, user)):
+        erased |= yield from erase_scope(context.log, scope, is_theirs)
+    if context.log.link.topology.sharded:
+        # An earlier try may have erased a session that its shard's replicas still hold.
+        for partition in (yield from context.log.partitions()):
+            yield from context.log.link.confirm(partition.outbox)
+    memory = erase_scope(context.log, context.scope("user", user))
+    return (yield from _then_from_disk(context, memory)) or erased
+
+
+def _then_from_disk(context: Context, erasure: Op[bool]) -> Op[bool]:
+    """Even if there was nothing to erase: an earlier try may have stopped between the two."""
+    erased = yield from erasure
+    yield from purge_files(context.log.link)
+    return erased
+
+
+def idle_sessions(context: Context, seconds: float) -> Op[list[str]]:
+    """Those that nothing has been written to for that long."""
+    scopes = yield from context.log.scopes(context.namespace)
+    limit = time.time() - seconds
+    return [scope.id for scope, at in scopes.items() if scope.kind == "session" and at <= limit]
+
+
+def erase_if_idle(context: Context, session: str, seconds: float) -> Op[bool]:
+    def is_idle(table: PageTable) -> bool:
+        owes_writes = any(stage.scope != "session" for stage in table.memory.stages.values())
+        return table.used_at <= time.time() - seconds and not owes_writes
+
+    return erase_scope(context.log, context.scope("session", session), is_idle)

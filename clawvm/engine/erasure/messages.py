@@ -1,0 +1,125 @@
+"""Erasing within one session: a message, or what the session holds of a memory page."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+
+from clawvm.core import guards
+from clawvm.core.events import MessageAdded, PageErased, StageRedacted
+from clawvm.core.pages import ERASED, ScopeKind, message_id
+from clawvm.core.texts import to_json, tombstone
+from clawvm.engine.erasure.copies import copies_of
+from clawvm.text.labels import ESCAPE, spelled
+from clawvm.turn import refs
+from clawvm.turn.ingest.write_calls import without_content, writes_to
+from clawvm.turn.own_tools import MEMORY_READ, MEMORY_WRITE
+from clawvm.turn.pages import Pages
+
+
+def erase_message(pages: Pages, page: int) -> None:
+    """Erase a message with its copies and everything that was made from them."""
+    copies = {page} | copies_of(pages, page)
+    _erase_messages(pages, copies | _copied_reads(pages, map(message_id, copies)))
+
+
+def erase_traces(pages: Pages, scope: ScopeKind, page: str, erased_at: int) -> None:
+    """Take a memory page's text out of this session's calls, results and stages."""
+    _redact_calls(pages, scope, page)
+    name = f"{scope}:{page}"  # Format 1 spelled an unusual name as plain JSON.
+    _erase_messages(pages, _copied_reads(pages, [spelled(name), to_json(name)]))
+    _redact_stages(pages, scope, page, erased_at)
+
+
+def _erase_messages(pages: Pages, numbers: set[int]) -> None:
+    """Roles and call ids stay, so that the history and earlier requests are still valid."""
+    draft = pages.draft
+    pages.prefetch(numbers)
+    draft.require(map(refs.fingerprint, numbers))
+    for page in sorted(numbers):
+        view, blank = pages.message(page).view, to_json({"arguments": ERASED})
+        calls = tuple(call._replace(arguments=blank) for call in view.calls)
+        draft.put(refs.original(page), pages.format.bare(view._replace(text=ERASED, calls=calls)))
+        if known := draft.text(refs.fingerprint(page)):
+            draft.put(refs.fingerprint(page), tombstone(known))
+        _drop_derived(pages, page, _results(pages, page) if calls else [])
+        pages.change(PageErased(page=message_id(page), message=True))
+
+
+def _drop_derived(pages: Pages, page: int, results: Iterable[MessageAdded]) -> None:
+    """What is kept of a result is labelled with the arguments of its call, so it goes too."""
+    pages.draft.delete_prefixes += map(refs.made_from, [page, *(row.page for row in results)])
+    pages.draft.exclusive(guards.ERASURE)
+
+
+def _rows(pages: Pages, first: int = 1) -> Iterator[MessageAdded]:
+    """Those of abandoned branches too."""
+    return map(pages.transcript.row, range(first, pages.transcript.next_page))
+
+
+def _results(pages: Pages, page: int) -> list[MessageAdded]:
+    return [row for row in _rows(pages, page + 1) if row.unit == page]
+
+
+def _copied_reads(pages: Pages, names: Iterable[str]) -> set[int]:
+    """Results of `memory_read` that hold one of these pages as text, and not by reference.
+
+    Such a result came through MCP, was changed by the harness, or was served by a full Redis.
+    """
+    reads = {
+        row.page
+        for row in _rows(pages)
+        if row.tool.endswith(MEMORY_READ.name) and not row.quotes  # MCP clients add a prefix.
+    } - pages.transcript.erased
+    pages.prefetch(reads)
+    label = re.compile(rf"\[(?:{ESCAPE})?(?:{'|'.join(map(re.escape, names))})[ ,]")
+    return {page for page in reads if label.search(pages.message(page).view.text)}
+
+
+def _redact_calls(pages: Pages, scope: ScopeKind, name: str) -> None:
+    """A message keeps its fingerprint, so a harness that sends the original is matched to it."""
+    draft, tool = pages.draft, MEMORY_WRITE.name
+    results: dict[int, list[MessageAdded]] = {}
+    for row in _rows(pages):
+        if any(called.endswith(tool) for _, called in row.calls):
+            results[row.page] = []
+        elif row.unit in results and row.tool.endswith(tool):
+            results[row.unit].append(row)
+    pages.prefetch([*results, *(row.page for rows in results.values() for row in rows)])
+    draft.require(map(refs.shown, results))
+    for page, rows in results.items():
+        if page in pages.transcript.erased:
+            continue
+        message = pages.message(page)
+        told = {row.answers: pages.message(row.page).view.text for row in rows}
+        redacted = message.original
+        for index, call in enumerate(message.view.calls):
+            if call.name.endswith(tool) and writes_to(call, told.get(index, ""), scope, name):
+                redacted = without_content(redacted, call, name)
+        if redacted != message.original:
+            draft.put(refs.original(page), redacted)
+            _drop_derived(pages, page, rows)
+            if shown := draft.text(refs.shown(page)):  # A proxy finds its hidden rounds by it.
+                draft.put(refs.shown(page), shown)
+            pages.change(PageErased(page=message_id(page), message=True, in_part=True))
+
+
+def _redact_stages(pages: Pages, scope: ScopeKind, page: str, erased_at: int) -> None:
+    """Only stages from before the erasure, which their commit will reject."""
+    draft = pages.draft
+    stages = draft.table.memory.stages.values()
+    names = [each.stage for each in stages if each.scope == scope and each.after < erased_at]
+    draft.require(map(refs.stage, names))
+    for name in names:
+        writes = draft.text(refs.stage(name)) or []
+        redacted = [
+            {key: value for key, value in write.items() if key not in ("content", "structured")}
+            if write["page"] == page
+            else write
+            for write in writes
+        ]
+        if redacted != writes:
+            draft.put(refs.stage(name), redacted)
+            draft.exclusive(guards.STAGES)
+            draft.writes.add(guards.MEMORY)
+            pages.emit(StageRedacted(stage=name))

@@ -1,0 +1,45 @@
+"""Finding and describing stored sessions, whoever their owners are."""
+
+from __future__ import annotations
+
+from clawvm.core.errors import InvalidInputError
+from clawvm.core.table import PageTable
+from clawvm.engine.placements import Report
+from clawvm.store.effects import Op
+from clawvm.store.keys import Scope
+from clawvm.store.log import Log
+from clawvm.store.transact import transact
+
+
+def table_of(log: Log, scope: Scope) -> Op[PageTable]:
+    return (yield from transact(log, [scope], lambda drafts: drafts[0].table)).value
+
+
+def existing_session(log: Log, scope: Scope) -> Op[PageTable]:
+    table = yield from table_of(log, scope)
+    if not table.seq:
+        raise InvalidInputError(
+            f"There is no session {scope.id!r} in namespace {scope.namespace!r}.", code="NOT_FOUND"
+        )
+    return table
+
+
+def sessions_by_recency(log: Log, namespace: str) -> Op[dict[Scope, float]]:
+    """Each with when it was last written, the latest first."""
+    written = yield from log.scopes(namespace)
+    ordered = sorted(written, key=lambda scope: (-written[scope], scope.id))
+    return {scope: written[scope] for scope in ordered if scope.kind == "session"}
+
+
+def describe_session(log: Log, scope: Scope, written: float) -> Op[Report | None]:
+    transcript = (yield from table_of(log, scope)).transcript
+    if not transcript.opened:
+        return None
+    return {
+        "session": scope.id,
+        "user": transcript.opened.user,
+        "pages": len(transcript.branch),
+        "turns": transcript.turn.turn if transcript.turn else 0,
+        "closed": transcript.closed,
+        "written": written,
+    }

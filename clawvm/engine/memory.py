@@ -1,0 +1,152 @@
+"""What a memory does, written once for the sync and the async client."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from clawvm.core import guards
+from clawvm.core.draft import Draft, Once
+from clawvm.core.errors import StoreUnavailableError, WriteRejectedError
+from clawvm.core.events import Rejection, WriteRejected
+from clawvm.core.pages import ScopeKind
+from clawvm.core.texts import fingerprint
+from clawvm.engine import checks
+from clawvm.engine.context import Context
+from clawvm.memory.contents import Contents
+from clawvm.memory.page import Page, Receipt, all_versions, current_pages
+from clawvm.memory.sources import check_sources
+from clawvm.memory.writeback import Writeback
+from clawvm.memory.writes import Write, check_schema, run_validators, to_record
+from clawvm.store.effects import Blocking, Op
+from clawvm.store.keys import Scope
+from clawvm.store.transact import Outcome, transact
+from clawvm.turn.pages import Pages
+from clawvm.turn.settings import Settings
+
+T = TypeVar("T")
+Visible = dict[ScopeKind, Draft]
+
+
+class MemoryOps:
+    """One scope. With `settings`, as that session reaches it."""
+
+    def __init__(self, context: Context, scope: Scope, settings: Settings | None = None) -> None:
+        self.context, self.scope, self.settings = context, scope, settings
+        self.user = settings.user if settings else scope.id if scope.kind == "user" else None
+        self.session = settings.session if settings else None
+
+    def get(self, page: str) -> Op[Page | None]:
+        ids = [checks.name("The page id", page)]
+        found = yield from self._read(lambda contents: current_pages(contents, ids))
+        return found[0] if found else None
+
+    def current(self) -> Op[list[Page]]:
+        return self._read(lambda contents: current_pages(contents, sorted(contents.table.rows)))
+
+    def history(self, page: str) -> Op[list[Page]]:
+        page = checks.name("The page id", page)
+        return self._read(lambda contents: all_versions(contents, page))
+
+    def validate(self, writes: Sequence[Write]) -> Op[WriteRejectedError | None]:
+        """The checks that need no stored state."""
+        try:
+            check_schema(writes)
+            if validators := tuple(self.context.validators):
+                yield Blocking(lambda: run_validators(writes, validators))
+        except WriteRejectedError as error:
+            return error
+        return None
+
+    def commit(self, writes: Sequence[Write], key: str | None = None) -> Op[Receipt]:
+        """An empty receipt means that there was nothing to write."""
+        if not writes:
+            return Receipt(0, {})
+        invalid = yield from self.validate(writes)
+        once = None if key is None or invalid else once_for(f"write {key}", writes)
+        cites = any(write.sources for write in writes)
+        # A model's rejected write is journalled in its session, and leaves no trace elsewhere.
+        journals = writes[0].by != "model"
+
+        def decision(draft: Draft, visible: Visible) -> WriteRejectedError | None:
+            if self.scope.kind == "session" and (pages := self.pages(visible)):
+                pages.open()
+            try:
+                if invalid:
+                    raise invalid
+                if cites:
+                    check_sources(writes, visible)
+                count, quota = self.context.counter, self.context.pin_quota
+                Writeback(draft, count, quota, may_pin=self.context.may_pin).apply(writes)
+            except WriteRejectedError as error:
+                if not journals:
+                    raise
+                journal(draft, rejection_of(error, writes), report=self.scope.kind == "session")
+                draft.once = once and once._replace(claims=False)
+                return error
+            draft.once, draft.acknowledges = once, True
+            return None
+
+        try:
+            outcome = yield from self.decide(decision, cites=cites)
+        except StoreUnavailableError:
+            if invalid:
+                raise invalid from None
+            raise
+        if outcome.value and not (outcome.written and outcome.written.repeat):
+            raise outcome.value
+        if not outcome.written:
+            return Receipt(0, {})
+        seq, table = outcome.written.seq, outcome.table
+        if table.seq < seq:
+            table = (yield from self.decide(lambda *_: None)).table
+        return Receipt(seq, table.memory.versions_at(seq, [write.page for write in writes]))
+
+    def decide(
+        self, decision: Callable[[Draft, Visible], T], *, cites: bool = False
+    ) -> Op[Outcome[T]]:
+        """Run a decision on this scope, with the others that its writer sees."""
+        scopes, settings = [self.scope], self.settings
+        if settings:
+            scopes += [scope for scope in scopes_of(self.context, settings) if scope != self.scope]
+        elif cites and self.scope.kind == "user":
+            scopes.append(self.context.scope("shared"))
+
+        def decide(drafts: Sequence[Draft]) -> T:
+            visible = {scope.kind: draft for scope, draft in zip(scopes, drafts, strict=True)}
+            if settings:
+                settings.require_owner(visible["session"].table.transcript)
+            return decision(drafts[0], visible)
+
+        return transact(self.context.log, scopes, decide)
+
+    def pages(self, visible: Visible) -> Pages | None:
+        settings = self.settings
+        return Pages([visible[kind] for kind in settings.scopes], settings) if settings else None
+
+    def _read(self, read: Callable[[Contents], T]) -> Op[T]:
+        return (yield from self.decide(lambda draft, _: read(Contents(draft)))).value
+
+
+def scopes_of(context: Context, settings: Settings) -> list[Scope]:
+    ids = {"session": settings.session, "user": settings.user}
+    return [context.scope(kind, ids.get(kind)) for kind in settings.scopes]
+
+
+def once_for(key: str, writes: Sequence[Write]) -> Once:
+    return Once(key, fingerprint(list(map(to_record, writes))))
+
+
+def rejection_of(error: WriteRejectedError, writes: Sequence[Write]) -> Rejection:
+    write = writes[index := error.index or 0]
+    return Rejection(
+        code=error.code, scope=write.scope, page=write.page, op=write.op, index=index, by=write.by
+    )
+
+
+def journal(draft: Draft, rejection: Rejection, *, report: bool) -> None:
+    if draft.current:
+        # The refusal was right when it was made, so busy writers need not delay its record.
+        draft.reads &= {guards.TRANSCRIPT}
+    draft.events.append(WriteRejected(rejection=rejection, report=report))
+    draft.writes.add(guards.MEMORY)

@@ -1,0 +1,278 @@
+"""What a session does, written once for the sync and the async client."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+from clawvm.core import events, guards
+from clawvm.core.draft import Draft, Once
+from clawvm.core.errors import (
+    AccessDeniedError,
+    BudgetError,
+    InvalidInputError,
+    StoreUnavailableError,
+    WriteRejectedError,
+)
+from clawvm.core.layout import Block
+from clawvm.core.pages import Runs, ScopeKind
+from clawvm.core.texts import fingerprint
+from clawvm.engine import checks, model_tools, staging
+from clawvm.engine.context import Context
+from clawvm.engine.memory import MemoryOps, scopes_of
+from clawvm.engine.tracing import spans
+from clawvm.engine.tracing.turns import TakeTurn, traced_turn
+from clawvm.formats import get_format, reports, stops
+from clawvm.formats.base import Json
+from clawvm.formats.messages import History, Message, accept_all, accept_history, accept_system
+from clawvm.formats.plain import plain
+from clawvm.memory.writes import Write, rejection
+from clawvm.store.effects import Blocking, Op
+from clawvm.store.transact import transact
+from clawvm.tools.recall import MAX_QUERY_CHARS, Found, Recall, search
+from clawvm.turn.ingest.history import ingest_appended
+from clawvm.turn.layout import calibration
+from clawvm.turn.layout.thinking import drop_refused_thinking
+from clawvm.turn.own_tools import OWN_TOOL_NAMES
+from clawvm.turn.pages import Pages, SessionCache
+from clawvm.turn.render import past
+from clawvm.turn.render.prompt import Prompt
+from clawvm.turn.settings import Settings, ToolPolicy
+from clawvm.turn.slots import Slots, accept_tools
+from clawvm.turn.take import take_turn
+
+T = TypeVar("T")
+
+_COMMITS_PER_READ = 200
+_LARGE_BYTES = 200_000
+_LATEST_MESSAGES = 64
+
+
+class _Staged(list[events.WriteStaged]):
+    pass
+
+
+class SessionOps:
+    def __init__(self, context: Context, settings: Settings) -> None:
+        self.context, self.log, self.settings = context, context.log, settings
+        self.scopes = scopes_of(context, settings)
+        self.scope = self.scopes[0]
+        self.serves_one_request = False
+        """Whatever else is stored under its name is another request's, even if it extends this."""
+        self._served: tuple[Runs, tuple[int, ...]] | None = None
+        """The branch of its latest request, and the user's messages on it."""
+
+    def decide(self, decision: Callable[[Pages], T]) -> Op[T]:
+        outcome = yield from transact(
+            self.log, self.scopes, lambda drafts: decision(Pages(drafts, self.settings))
+        )
+        return outcome.value
+
+    def decide_as_served(self, decision: Callable[[Pages], T]) -> Op[T]:
+        """Decide on the history of this handle's request, if another has since replaced it."""
+
+        def as_served(pages: Pages) -> T:
+            transcript = pages.transcript
+            if self._served and self._served[0].last < transcript.next_page:
+                branch, asks = self._served
+                if self.serves_one_request or transcript.branch.between(1, branch.last) != branch:
+                    transcript.branch, transcript.asks = branch, asks
+            return decision(pages)
+
+        return self.decide(as_served)
+
+    def at_boundary(self, decision: Callable[[Pages], T]) -> Op[T]:
+        """Decide only once every staged write has been committed."""
+
+        def unless_staged(drafts: Sequence[Draft]) -> T | _Staged:
+            pages = Pages(drafts, self.settings)
+            if stages := pages.draft.table.memory.stages:
+                return _Staged(stages.values())
+            pages.draft.reads.add(guards.MEMORY)
+            pages.draft.acknowledges = True
+            return decision(pages)
+
+        while True:
+            result = (yield from transact(self.log, self.scopes, unless_staged)).value
+            if not isinstance(result, _Staged):
+                return result
+            yield from staging.settle(self, result)
+
+    def memory(self, kind: ScopeKind) -> MemoryOps:
+        scope = next(scope for scope in self.scopes if scope.kind == kind)
+        return MemoryOps(self.context, scope, self.settings)
+
+    def denial(self, writes: Sequence[Write]) -> WriteRejectedError | None:
+        """The scope check. The writes of a transaction share their scope and their author."""
+        write = writes[0]
+        if write.by == "model" and not self.settings.model_writes:
+            return rejection(0, write, "SCOPE_DENIED", "the model may not write in this session")
+        if write.scope not in self.settings.scopes:
+            return rejection(0, write, "SCOPE_DENIED", "this session has no user")
+        if write.scope == "shared" and write.by == "model" and not self.settings.shared_writes:
+            return rejection(0, write, "SCOPE_DENIED", "the model may not write shared memory")
+        return None
+
+    def recall(self, query: str, limit: int) -> Op[Recall]:
+        if not isinstance(query, str) or len(query) > MAX_QUERY_CHARS:
+            raise InvalidInputError(
+                f"query must be text of at most {MAX_QUERY_CHARS:,} characters."
+            )
+        checks.whole_number("limit", limit)
+        try:
+            found = yield from self.decide(lambda pages: search(pages, query, limit))
+        except AccessDeniedError as error:
+            return Recall(status="denied", reason=str(error))
+        except StoreUnavailableError as error:
+            return Recall(status="error", reason=str(error))
+        return Recall(status="ok" if found else "no_match", hits=tuple(map(Found.hit, found)))
+
+    def assemble(self, messages: Any, tools: Any, system: Any, model: Any = None) -> Op[Prompt]:
+        model = "" if model is None else checks.name("model", model)
+        if spans.enabled():
+            assemble = partial(self._assemble, messages, tools, system, model)
+            return traced_turn(self.scope, self.settings.budget, assemble)
+        return self._assemble(messages, tools, system, model, take_turn)
+
+    def append(self, messages: Any, key: str | None) -> Op[None]:
+        accepted = accept_all(self.settings.format, messages)
+        yield from self._count_large(accepted)
+        once = None
+        if key is not None:
+            digest = fingerprint([message.fingerprint for message in accepted])
+            once = Once(f"append {checks.name('key', key)}", digest)
+
+        def decision(pages: Pages) -> None:
+            pages.draft.once = once
+            ingest_appended(pages, Slots(pages), accepted)
+
+        yield from self.decide(decision)
+        self._served = None
+
+    def history(self) -> Op[list[Json]]:
+        return self.decide(past.history)
+
+    def prompt_at(self, turn: int) -> Op[Prompt]:
+        taken, blocks = yield from self.layout_at(turn)
+        return (yield from self.decide(lambda pages: past.prompt_of(pages, taken, blocks)))
+
+    def layout_at(self, turn: int) -> Op[tuple[events.TurnTaken, tuple[Block, ...]]]:
+        checks.whole_number("turn", turn)
+
+        def checkpoint(pages: Pages) -> int:
+            transcript = pages.transcript
+            if turn > (latest := transcript.turn.turn if transcript.turn else 0):
+                raise InvalidInputError(
+                    f"Session {self.settings.session!r} has {latest} turns, so no turn {turn}."
+                )
+            index = bisect_right(transcript.checkpoints, turn, key=lambda each: each[0])
+            return transcript.checkpoints[index - 1][1]
+
+        seq = yield from self.decide(checkpoint)
+        keys, replay = (yield from self.log.keys(self.scope)), past.LayoutReplay(turn)
+        while replay.turn is None:
+            commits = yield from self.log.between(keys, seq, seq + _COMMITS_PER_READ - 1)
+            if not commits:
+                raise InvalidInputError(f"Session {self.settings.session!r} has been erased.")
+            replay.read(commits)
+            seq += _COMMITS_PER_READ
+        return replay.turn, replay.blocks
+
+    def handle_tool_calls(self, reply: Any, others: int = 0) -> Op[list[Json]]:
+        format, reply = self.settings.format, _plain_reply(reply)
+        views = [each.view for each in accept_all(format, format.messages_of(reply))]
+        names = {name for name, policy in self.settings.tool_policies.items() if policy.reusable}
+        names = names | OWN_TOOL_NAMES if self.settings.memory_tools else names - OWN_TOOL_NAMES
+        calls = [call for view in views for call in view.calls if call.name in names]
+        if stops.discards_calls(reply):
+            return model_tools.decline_calls(self, calls)
+        return (yield from model_tools.run_calls(self, calls, others))
+
+    def report_usage(self, usage: Any, turn: events.TurnTaken | None = None) -> Op[None]:
+        reported = reports.input_tokens(usage)
+        return self.decide(lambda pages: calibration.report_usage(pages, turn, reported))
+
+    def report_error(self, error: Any, turn: events.TurnTaken | None = None) -> Op[bool]:
+        if overflow := reports.overflow_in(error):
+            mend = self.decide(lambda pages: calibration.report_overflow(pages, turn, overflow))
+            return (yield from mend)
+        return reports.refuses_thinking(error) and (yield from self.decide(drop_refused_thinking))
+
+    def compact(self) -> Op[tuple[events.Rejection, ...]]:
+        return self._boundary(lambda _: events.Compacted())
+
+    def reset(self) -> Op[tuple[events.Rejection, ...]]:
+        return self._boundary(lambda pages: events.Reset(through=pages.transcript.branch.last))
+
+    def close(self) -> Op[tuple[events.Rejection, ...]]:
+        return self._boundary(lambda _: events.Closed())
+
+    def _assemble(
+        self, messages: Any, tools: Any, system: Any, model: str, take: TakeTurn
+    ) -> Op[Prompt]:
+        if isinstance(messages, list | tuple) and not messages:
+            raise InvalidInputError("messages is empty.")
+        cache, format = self.log.caches(self.scope).of(SessionCache), self.settings.format
+        if messages is None:
+            history = None if system is None else History(system=accept_system(format, system))
+        else:
+            history = messages
+            if not isinstance(history, History):
+                history = accept_history(format, messages, system, cache.last_input)
+            yield from self._count_large(history.messages[len(history.repeats) :])
+        accepted_tools = accept_tools(self.settings, tools, cache.last_tools)
+        prompt, transcript = yield from self.at_boundary(
+            lambda pages: (take(pages, history, accepted_tools, model), pages.transcript)
+        )
+        self._served = transcript.branch, transcript.asks
+        if isinstance(prompt, BudgetError):
+            raise prompt
+        given = history.originals if history else ()
+        format.restore_credentials(prompt.messages, given, accepted_tools.outgoing)
+        return prompt
+
+    def _count_large(self, messages: Sequence[Message]) -> Op[None]:
+        """Counting megabytes takes seconds, which must not hold up the client's other sessions."""
+        if large := [each for each in messages[-_LATEST_MESSAGES:] if each.size > _LARGE_BYTES]:
+            yield Blocking(lambda: [each.load(self.settings.counter) for each in large])
+
+    def _boundary(self, event: Callable[[Pages], events.Event]) -> Op[tuple[events.Rejection, ...]]:
+        def decision(pages: Pages) -> tuple[events.Rejection, ...]:
+            if pages.transcript.opened:
+                pages.change(event(pages))
+            return pages.draft.table.memory.unreported
+
+        return self.at_boundary(decision)
+
+
+def as_owner(
+    context: Context, session: str, tool_policies: Mapping[str, ToolPolicy] | None = None
+) -> Op[SessionOps | None]:
+    """A stored session as its own user opens it, for work that builds no request."""
+    scope = context.scope("session", checks.name("The session id", session))
+    opened = (yield from transact(context.log, [scope], lambda _: None)).table.transcript.opened
+    if not opened:
+        return None
+    settings = Settings(
+        session=session,
+        user=opened.user,
+        budget=None,
+        format=get_format(opened.format),
+        counter=context.counter,
+        tool_policies=tool_policies or {},
+        memory_tools=False,
+        shared_writes=False,
+        oversize="error",
+        max_bytes=0,
+        max_images=0,
+    )
+    return SessionOps(context, settings)
+
+
+def _plain_reply(reply: Any) -> Any:
+    try:
+        return plain(reply)
+    except InvalidInputError as error:
+        raise InvalidInputError(f"The reply is invalid: {error}.", code=error.code) from None

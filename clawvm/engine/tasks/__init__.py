@@ -1,0 +1,1 @@
+"""The work that workers do in the background."""

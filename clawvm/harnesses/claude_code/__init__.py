@@ -1,0 +1,1 @@
+"""What ClawVM knows of Claude Code."""

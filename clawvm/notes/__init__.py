@@ -1,0 +1,1 @@
+"""The notes that stand in for paged-out history: extract, then select, then write."""

@@ -1,0 +1,1 @@
+"""Extracts from one page everything that a note might show of it."""

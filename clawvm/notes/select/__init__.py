@@ -1,0 +1,1 @@
+"""Selects which extracts a note shows, within its tokens."""

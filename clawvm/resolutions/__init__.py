@@ -1,1 +1,0 @@
-"""Model-free smaller forms of a page, and token counting."""

@@ -1,0 +1,1 @@
+"""Moves whole scopes out of Redis and back."""

@@ -1,0 +1,1 @@
+"""The private server that ClawVM runs when it is given no URL."""

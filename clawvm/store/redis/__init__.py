@@ -1,0 +1,1 @@
+"""The connection to Redis: addresses, topologies, retries and the two drivers."""

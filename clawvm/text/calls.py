@@ -1,0 +1,151 @@
+"""What a tool call says about files: which it read, and what it wrote or removed.
+
+Tools are told apart by their arguments, not by their names, which every harness picks anew.
+"""
+
+from __future__ import annotations
+
+import posixpath
+import re
+import zlib
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from clawvm.core.texts import to_json
+from clawvm.text.lines import parse_arguments
+
+HUNK_BREAK = "[...]"
+
+_PATH_KEY = re.compile(r"(?i)(target_?|absolute_?|notebook_?)?(file_?)?(path|file|filename)")
+_COMMAND_KEYS = ("command", "cmd", "script")
+_FOLDER_KEYS = ("workdir", "cwd")
+_SEARCH_KEYS = ("pattern", "query", "regex", "glob")
+_RANGE_KEY = re.compile(r"(?i)offset|limit|range|start|end|line")
+_OLD_KEY = re.compile(r"(?i)old|search|before")
+_READER = re.compile(r"(?:^|[;&|(]\s*)(?:cat|nl|sed -n|head|tail|bat)\b([^;&|>\n]{0,400})", re.M)
+_FILE_WORD = re.compile(
+    r"(?<!\S)['\"]?([\w~./@+-]*[\w@+-]\.[A-Za-z]\w*|[\w~./-]*Makefile)['\"]?(?!\S)"
+)
+_CHANGE_FOLDER = re.compile(r"cd\s+(\S+)\s*&&\s*")
+_PATCH_FILE = re.compile(r"(?:\*\*\* (Update|Add|Delete) File: |\+\+\+ (?:b/)?)(.+)")
+_PATCH = re.compile(r"^(\*\*\* Begin Patch|@@ -\d)", re.M)
+_TITLE_CHARS = 160
+_SHORT_VALUE_CHARS = 60
+
+
+class Change(NamedTuple):
+    path: str
+    new: str
+    old: str = ""
+    whole: bool = False
+    """`new` is all of the file."""
+
+
+class CallFacts(NamedTuple):
+    title: str
+    """The tool and what it was aimed at, on one line."""
+    reads: str | None = None
+    """The file that its result shows; empty if it shows several."""
+    reads_whole: bool = False
+    searches: bool = False
+    changes: tuple[Change, ...] = ()
+    checksum: int = 0
+
+
+def call_facts(name: str, arguments: str) -> CallFacts:
+    checksum = zlib.crc32(f"{name} {arguments}".encode(errors="replace"))
+    return _facts(name, arguments)._replace(checksum=checksum)
+
+
+def _facts(name: str, arguments: str) -> CallFacts:
+    if (values := parse_arguments(arguments)) is None:
+        values = {"input": arguments}
+    texts = {key: value for key, value in values.items() if isinstance(value, str)}
+    folder = next((texts[key] for key in _FOLDER_KEYS if key in texts), "")
+    if patch := next((text for text in texts.values() if _PATCH.search(text)), None):
+        changes = patch_changes(patch, folder)
+        return CallFacts(_title(name, " ".join(c.path for c in changes)), changes=changes)
+    if command := _command(values):
+        return _shell_facts(name, command, folder)
+    path = next((text for key, text in texts.items() if _PATH_KEY.fullmatch(key)), "")
+    searches = any(key in values for key in _SEARCH_KEYS)
+    if not path or searches:
+        return CallFacts(_title(name, _short_values(values)), searches=searches)
+    if changes := _edits(_resolved(folder, path), values):
+        return CallFacts(_title(name, path), changes=changes)
+    span = {key: value for key, value in values.items() if value and _RANGE_KEY.search(key)}
+    title = _title(name, f"{path} {_short_values(span)}")
+    return CallFacts(title, _resolved(folder, path), reads_whole=not span)
+
+
+def patch_changes(patch: str, folder: str = "") -> tuple[Change, ...]:
+    """Each file's text after the patch, hunks apart, and the lines that it removed."""
+    files: list[tuple[str, bool, list[str], list[str]]] = []
+    in_hunk = False
+    for line, following in pairwise([*patch.removesuffix("\n").split("\n"), ""]):
+        if header := _PATCH_FILE.fullmatch(line):
+            path = header[2].partition("\t")[0].strip()
+            files.append((path, header[1] in ("Add", "Delete"), [], []))
+            in_hunk = True
+        elif files and not line.startswith(("*** ", "\\")):
+            _, _, new, old = files[-1]
+            if line.startswith("@@"):
+                new += [HUNK_BREAK] if new else []
+                in_hunk = True
+            elif line[:1] not in " +-\r" or (line[:4], following[:4]) == ("--- ", "+++ "):
+                in_hunk = False  # The next file's header, a commit's message or other output.
+            elif in_hunk:
+                (old if line.startswith("-") else new).append(line[1:])
+    return tuple(
+        Change(_resolved(folder, path), "\n".join(new), "\n".join(old), whole)
+        for path, whole, new, old in files
+    )
+
+
+def _command(values: dict[str, Any]) -> str:
+    command = next((values[key] for key in _COMMAND_KEYS if key in values), "")
+    if isinstance(command, list):
+        return str(
+            command[-1] if "-lc" in command or "-c" in command else " ".join(map(str, command))
+        )
+    # An editor tool's `command` is one word, such as "view", beside a path.
+    has_path = any(_PATH_KEY.fullmatch(key) for key in values)
+    return command if isinstance(command, str) and not (has_path and " " not in command) else ""
+
+
+def _shell_facts(name: str, command: str, folder: str) -> CallFacts:
+    if moved := _CHANGE_FOLDER.match(command):
+        folder, command = _resolved(folder, moved[1]), command[moved.end() :]
+    files = [f for words in _READER.findall(command[:2_000]) for f in _FILE_WORD.findall(words)]
+    if not files or "<<" in command:
+        searches = bool(re.match(r"(git )?(rg|grep|find|ls)\b", command))
+        return CallFacts(_title(name, command), searches=searches)
+    path = _resolved(folder, files[0]) if len(set(files)) == 1 else ""
+    whole = bool(path and re.fullmatch(r"(cat|nl)( -\w+)* \S+", command.strip()))
+    return CallFacts(_title(name, command), path, whole)
+
+
+def _edits(path: str, values: dict[str, Any]) -> tuple[Change, ...]:
+    several = next((v for v in values.values() if isinstance(v, list) and v), None)
+    if several and all(isinstance(each, dict) for each in several):
+        return tuple(change for each in several for change in _edits(path, each))
+    texts = {key: value for key, value in values.items() if isinstance(value, str)}
+    old = "\n".join(text for key, text in texts.items() if _OLD_KEY.match(key))
+    new = [t for key, t in texts.items() if re.match(r"(?i)new|replace|content|(file_)?text", key)]
+    return (Change(path, "\n".join(new), old, whole=not old and "content" in texts),) if new else ()
+
+
+def _resolved(folder: str, path: str) -> str:
+    return posixpath.normpath(posixpath.join(folder, path))
+
+
+def _short_values(values: dict[str, Any]) -> str:
+    spelled = ((key, v if isinstance(v, str) else to_json(v)) for key, v in values.items())
+    return " ".join(f"{key}={text}" for key, text in spelled if len(text) <= _SHORT_VALUE_CHARS)
+
+
+def _title(name: str, subject: str) -> str:
+    subject = " ".join(subject[: 2 * _TITLE_CHARS].split())
+    if len(subject) > _TITLE_CHARS:
+        subject = subject[:_TITLE_CHARS].rpartition(" ")[0] + " [...]"
+    return f"{name} {subject}".strip()

@@ -1,0 +1,1 @@
+"""The tools that ClawVM answers for the model. No I/O."""

@@ -1,0 +1,136 @@
+"""Answering the model's calls to ClawVM's own tools."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, cast, get_args
+
+from clawvm.core.events import PagedIn
+from clawvm.core.pages import MAX_NAME_CHARS, Operation, ScopeKind
+from clawvm.core.texts import fingerprint
+from clawvm.formats.base import MESSAGE_TOKENS, Call
+from clawvm.formats.plain import valid_unicode
+from clawvm.memory.novelty import unseen_part
+from clawvm.memory.writes import Write, owned_copy
+from clawvm.text.json_forms import leaves
+from clawvm.text.lines import parse_arguments
+from clawvm.tools.reading import ToolError, read_matches, read_page
+from clawvm.turn import refs
+from clawvm.turn.markers import holds_omission_marker
+from clawvm.turn.pages import Pages
+
+# The results of one reply go out whole if they take at most half the room.
+_SHARE_OF_ROOM = 0.45
+_MOST_TOKENS = 16_000
+_REFUSAL_TOKENS = 25
+_MARKER_REFUSED = (
+    "nothing was saved, because the content holds a marker that stands for omitted text. "
+    "Write the text itself; memory_read returns it unless it was erased"
+)
+
+
+def room_for_results(pages: Pages) -> int:
+    turn = pages.transcript.turn
+    return int(
+        (turn.room if turn else pages.settings.limits(pages.transcript).tokens) * _SHARE_OF_ROOM
+    )
+
+
+def answer_read(
+    pages: Pages, call: Call, calls_left: int, spent: int, *, record: bool = True
+) -> tuple[str, int]:
+    """The result and its tokens. Earlier calls of the same reply have `spent` some of the room."""
+    left = room_for_results(pages) - spent
+    allowance = min(left // calls_left, _MOST_TOKENS)
+    arguments = _arguments(call)
+    if arguments.get("page"):
+        answer = read_page(pages, arguments, allowance)
+    elif arguments.get("query"):
+        answer = read_matches(pages, str(arguments["query"]), allowance)
+    else:
+        raise ToolError("error", 'give a page, as in {"page": "m12"}, or a query')
+    text = pages.fill(answer.template)
+    tokens = pages.count(text) + MESSAGE_TOKENS
+    if spent and tokens > left - _REFUSAL_TOKENS * (calls_left - 1):
+        raise ToolError("error", "no room for this many reads at once; ask again")
+    if record:
+        stored = {"template": answer.template, "attaches": answer.attaches}
+        pages.draft.put(refs.answered(fingerprint(text)), stored)
+        pages.emit(PagedIn(pages=answer.read))
+    return text, tokens
+
+
+def parse_write(pages: Pages, call: Call, *, in_session: bool = True) -> Write:
+    """The write that a `memory_write` call asks for. One not `in_session` needs a user."""
+    given = {key: value for key, value in _arguments(call).items() if value not in (None, "")}
+    page, op, scope = given.get("page"), given.get("op", "append"), given.get("scope")
+    if not isinstance(page, str) or len(page) > MAX_NAME_CHARS:
+        raise ToolError("error", "give the page a short name")
+    if op not in get_args(Operation) or scope not in (None, *get_args(ScopeKind)):
+        raise ToolError("error", "op or scope is not one of the listed values")
+    # The model knows pages by their labels, as in user:notes.
+    prefix, _, rest = page.partition(":")
+    if rest and prefix in get_args(ScopeKind) and scope in (None, prefix):
+        scope, page = prefix, rest
+    if scope is None:
+        own: list[ScopeKind] = [kind for kind in pages.drafts if kind != "shared"]
+        if not in_session:
+            own.remove("session")
+        holders = [kind for kind in own if pages.memory[kind].table.live(page)]
+        scope = holders[0] if holders else own[0] if given.get("type") == "plan" else own[-1]
+    content, version = given.get("content"), given.get("version")
+    row = pages.memory[scope].table.live(page) if scope in pages.memory else None
+    if isinstance(content, str) and (op == "merge" or (row and row.is_object)):
+        content = valid_unicode(parse_arguments(content)) or content
+    if op != "archive" and any(holds_omission_marker(str(v)) for _, v in leaves(content)):
+        raise ToolError("error", _MARKER_REFUSED)
+    return Write(
+        op="merge" if op == "append" and isinstance(content, dict) else op,
+        page=page,
+        content=None if op == "archive" else owned_copy(content),
+        type=given.get("type"),
+        # Models fill optional numbers with 0, and quote them.
+        version=int(str(version)[:18]) or None if str(version).isdecimal() else version,
+        sources=given.get("sources", ()),
+        scope=cast(ScopeKind, scope),
+        user=pages.settings.user,
+        session=pages.settings.session if in_session else None,
+        by="model",
+    )
+
+
+def repeated_appends(pages: Pages, calls: Mapping[int, Call]) -> dict[int, Write]:
+    """Of one reply's writes, the appends that together only repeat the end of their page.
+
+    Taken one at a time, those of a reply that is handled twice would look like facts changing back.
+    """
+    by_page: defaultdict[tuple[ScopeKind, str], dict[int, Write]] = defaultdict(dict)
+    for index, call in calls.items():
+        with suppress(ToolError):
+            write = parse_write(pages, call)
+            by_page[write.scope, write.page][index] = write
+    repeated: dict[int, Write] = {}
+    for (scope, page), writes in by_page.items():
+        row = pages.memory[scope].table.live(page) if scope in pages.memory else None
+        if len(writes) < 2 or not row or row.is_object or row.head.pin == "hard":
+            continue
+        texts = [
+            write.content
+            for write in writes.values()
+            if write.op == "append" and write.type in (None, row.head.type)
+            if isinstance(write.content, str)
+        ]
+        if len(texts) == len(writes):
+            current = str(pages.memory[scope].get(page))
+            repeated |= {} if unseen_part(current, "\n".join(texts)) else writes
+    return repeated
+
+
+def _arguments(call: Call) -> dict[str, Any]:
+    try:
+        arguments: dict[str, Any] = valid_unicode(parse_arguments(call.arguments)) or {}
+    except RecursionError:
+        raise ToolError("error", "the arguments are nested too deeply") from None
+    return arguments

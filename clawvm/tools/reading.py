@@ -1,0 +1,145 @@
+"""`memory_read` of a page: as many of the asked-for lines as fit, and how to read on."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from clawvm.core.errors import ClawVMError
+from clawvm.core.pages import message_id, message_number
+from clawvm.memory.contents import as_text
+from clawvm.memory.sources import find_page
+from clawvm.text.labels import NEWLINE, Safe, json_string, label, spelled
+from clawvm.text.lines import Lines
+from clawvm.tools.recall import MAX_QUERY_CHARS, search
+from clawvm.turn.layout.forms import media_kinds
+from clawvm.turn.pages import Pages, readable
+from clawvm.turn.quotes import Quote, Template
+
+_MOST_CHARS_PER_TOKEN = 8
+_FRAME_TOKENS = 60
+_MOST_HITS = 6
+
+
+class ToolError(ClawVMError):
+    """A mistake in the model's call. It is told, and the agent goes on."""
+
+    def __init__(self, status: str, message: str) -> None:
+        super().__init__(label("[ClawVM {}: {}]", status, message))
+        self.status = status
+
+
+class Answer(NamedTuple):
+    template: Template
+    read: tuple[str, ...] = ()
+    attaches: int = 0
+
+
+class _Source(NamedTuple):
+    page: str
+    revision: str
+
+
+def read_page(
+    pages: Pages, arguments: dict[str, Any], allowance: int, *, outside: bool = False
+) -> Answer:
+    """A reader that is `outside` the conversation is not sent the session's requests."""
+    name = str(arguments["page"])
+    is_message = (message_number(name) or 0) in pages.transcript.branch
+    found = None if is_message else find_page(name, pages.drafts)
+    if found:
+        scope, id_ = found
+        row, text = pages.memory[scope].table.rows[id_], pages.memory[scope].get(id_)
+        source = _Source(f"{scope}:{id_}", row.head.ref)
+        about = f"{row.head.type}, version {row.version}"
+        template = _excerpt(pages, source, as_text(text or ""), about, arguments, allowance)
+        return Answer(template, (source.page,))
+    page = _visible_page(pages, name.strip(), outside)
+    view = pages.message(page).view
+    tool = pages.transcript.row(page).tool if view.role == "tool" else ""
+    about = f"{view.role} {tool}".strip()
+    if view.media:
+        shown = "not shown" if outside else "shown next if there is room"
+        about += f", with {media_kinds(view)}, {shown}"
+    source = _Source(message_id(page), "")
+    template = _excerpt(pages, source, readable(view), about, arguments, allowance)
+    return Answer(template, (source.page,), page if view.media else 0)
+
+
+def read_matches(pages: Pages, query: str, allowance: int, *, outside: bool = False) -> Answer:
+    found = search(pages, query[:MAX_QUERY_CHARS], _MOST_HITS + 1)
+    found = [
+        each
+        for each in found
+        if outside or each.scope or each.passage.page != message_id(pages.transcript.ask)
+    ]
+    if not found:
+        raise ToolError("no_match", "the search ran, and no page holds those words")
+    template: list[Safe | Quote] = [label("[ClawVM ok: best matches first; read a page for more]")]
+    read: list[str] = []
+    allowance -= _FRAME_TOKENS // 2
+    for each in found[:_MOST_HITS]:
+        quote = each.quote(pages)
+        line = max(1, len(Lines(each.passage.source[: quote.start + 1])))
+        heading = label("\n[{}, from line {}]", spelled(quote.page), line)
+        allowance -= pages.count(heading + NEWLINE) + 2
+        tokens = pages.count(quote.from_text(each.passage.source))
+        if allowance < 0 and read:
+            break
+        if tokens <= allowance:
+            allowance -= tokens
+            template += [heading, NEWLINE, quote]
+        else:
+            template.append(heading)
+        read.append(quote.page)
+    if outside and len(found) > len(read):
+        template.append(label("\n[More pages match: search again with other or rarer words]"))
+    return Answer(template, tuple(read))
+
+
+def _visible_page(pages: Pages, name: str, outside: bool) -> int:
+    transcript = pages.transcript
+    page, visible = message_number(name.lower()), transcript.visible
+    if page and page in visible:
+        return page
+    if page and page in transcript.branch:
+        raise ToolError("denied", f"{name} is from before a reset")
+    if name in ("system", "tools") and not outside:
+        raise ToolError("ok", f"{name} is whole in every request")
+    known = f"Pages run from m{visible.first} to m{visible.last}; name one" if visible.runs else ""
+    raise ToolError("no_match", f"there is no page {name[:80]!r}. {known}".strip())
+
+
+def _excerpt(
+    pages: Pages, source: _Source, text: str, about: str, arguments: dict[str, Any], allowance: int
+) -> Template:
+    lines = Lines(text)
+    if not text:
+        return [label("[{} ({}) has no text]", spelled(source.page), about)]
+    first = max(1, _line_number(arguments, "start") or 1)
+    wanted = min(_line_number(arguments, "end") or len(lines), len(lines))
+    if first > wanted:
+        raise ToolError("error", f"no such lines; {spelled(source.page)} has lines 1-{len(lines)}")
+    allowance = max(1, allowance - _FRAME_TOKENS - 2 * pages.count(json_string(source.page)))
+    chars = allowance * _MOST_CHARS_PER_TOKEN
+    while True:
+        last = min(wanted, max(first, lines.at(lines.start(first) + chars) - 1))
+        quote = Quote.of(*source, text, lines.start(first), lines.end(last))
+        tokens = pages.count(quote.from_text(text))
+        if tokens <= allowance or last == first:
+            break
+        chars = int((quote.end - quote.start) * allowance / tokens * 0.98)
+    name = spelled(source.page)
+    heading = label("[{} ({}), lines {}-{} of {}]\n", name, about, first, last, len(lines))
+    template: list[Safe | Quote] = [heading, quote]
+    if last < wanted:
+        more = "\n[More: memory_read(page={}, start={})]"
+        template.append(label(more, json_string(source.page), last + 1))
+    return template
+
+
+def _line_number(arguments: dict[str, Any], key: str) -> int | None:
+    value = arguments.get(key)
+    try:
+        return None if value in (None, "") else int(value)
+    except (TypeError, ValueError, OverflowError):
+        raise ToolError("error", f"{key} must be a line number") from None

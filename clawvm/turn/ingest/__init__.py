@@ -1,0 +1,1 @@
+"""Step 1: store what is new in the history."""

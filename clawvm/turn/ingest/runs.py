@@ -1,0 +1,101 @@
+"""Which calls a session has run lately, and to what result, for finding repeats."""
+
+from __future__ import annotations
+
+import time
+from itertools import islice
+from typing import NamedTuple
+
+from clawvm.core.texts import fingerprint
+from clawvm.core.transcript import RECENT_PAGES
+from clawvm.formats.base import Call, View
+from clawvm.text.lines import parse_arguments
+from clawvm.turn import refs
+from clawvm.turn.pages import Pages
+
+# Two calls that both return "ok" have not fetched the same thing.
+_DISTINCTIVE_CHARS = 200
+
+
+class Run(NamedTuple):
+    page: int
+    call: str
+    result: str
+    at: float
+
+
+def signature(call: Call) -> str:
+    """The same for the same name and arguments, whatever their order and spacing."""
+    parsed = parse_arguments(call.arguments)
+    return fingerprint([call.name, call.arguments.strip() or {} if parsed is None else parsed])
+
+
+class _Index:
+    def __init__(self, lineage: object = None) -> None:
+        self.lineage, self.through = lineage, 0
+        self.latest: dict[str, Run] = {}
+        """By call and by result."""
+
+    def add(self, run: Run) -> None:
+        self.latest[run.call] = self.latest[run.result] = run
+
+
+class RunHistory:
+    """Over the last pages of the visible history, so that a long session costs no more."""
+
+    def __init__(self, pages: Pages) -> None:
+        self._pages, self._new = pages, _Index()
+        stored, caches = pages.transcript, pages.draft.caches
+        # An edit or a reset takes pages out, and the runs before them count again.
+        lineage = (
+            stored.branch.runs[:-1],
+            stored.branch.runs[-1:] and stored.branch.runs[-1][0],
+            stored.hidden_through,
+        )
+        index = caches.of(_Index)
+        if index.lineage != lineage or index.through > stored.branch.last:
+            index = _Index(lineage)
+        if index.through < stored.branch.last:
+            unseen = list(islice(reversed(stored.visible.after(index.through)), RECENT_PAGES))[::-1]
+            unseen = [page for page in unseen if stored.row(page).answers is not None]
+            pages.draft.require(map(refs.run, unseen))
+            for page in unseen:
+                if run := pages.draft.text(refs.run(page)):
+                    index.add(Run(page, *run))
+            index.through = stored.branch.last
+        self._index = caches[_Index] = index
+
+    def latest(self, key: str) -> Run | None:
+        run = self._new.latest.get(key) or self._index.latest.get(key)
+        return run if run and run.page > self._pages.transcript.next_page - RECENT_PAGES else None
+
+    def record(self, page: int, call: Call, result: View, *, fresh: bool) -> dict[str, int]:
+        """Store a result's run. Returns what its row should say of an earlier page, if anything.
+
+        One that is not `fresh` is of unknown age, so it is past any lifetime.
+        """
+        content = fingerprint([result.text, result.unknown_blocks, page if result.media else 0])
+        run = Run(page, signature(call), content, int(time.time() * 1000) / 1000 if fresh else 0)
+        same_call, same_result = self.latest(run.call), self.latest(run.result)
+        self._pages.draft.put(refs.run(page), run[1:])
+        self._new.add(run)
+        if same_call and same_call.result == run.result:
+            return {"repeats": same_call.page}
+        if same_result and len(result.text) >= _DISTINCTIVE_CHARS:
+            return {"refetches": same_result.page}
+        return {}
+
+    def keep_when_settled(self, through: int) -> None:
+        index, new, last = self._index, self._new.latest, self._index.through
+
+        def keep() -> None:
+            if index.through == last:
+                if len(index.latest) > 4 * RECENT_PAGES:
+                    recent = through - RECENT_PAGES
+                    index.latest = {
+                        key: run for key, run in index.latest.items() if run.page > recent
+                    }
+                index.latest |= new
+                index.through = through
+
+        self._pages.draft.when_settled.append(keep)

@@ -1,0 +1,1 @@
+"""Step 2: choose what the request holds, by extending the last layout or repacking."""

@@ -1,0 +1,248 @@
+"""The blocks that a page can go out as, and the renderings behind them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from typing import Any
+
+from clawvm.core.events import MessageAdded
+from clawvm.core.layout import Block, BlockKind, Edit, Load, Part, Reason
+from clawvm.core.pages import Resolution, message_id
+from clawvm.core.texts import encode_text, to_json
+from clawvm.formats.base import MESSAGE_TOKENS, Json, View
+from clawvm.formats.messages import Message
+from clawvm.formats.plain import valid_text
+from clawvm.text.arguments import without_long_values
+from clawvm.text.kinds import classify
+from clawvm.text.labels import NEWLINE, Safe, escape, join
+from clawvm.text.lines import Lines
+from clawvm.text.shrink import Shrinker
+from clawvm.turn import refs
+from clawvm.turn.layout.forgeries import answer_is_forged
+from clawvm.turn.markers import CLOSING, UNKNOWN_OUTCOME, Markers
+from clawvm.turn.page_notes import answered_call, resolver_for
+from clawvm.turn.pages import Pages
+from clawvm.turn.quotes import Template
+
+NOTHING = Load()
+NOTE_LOAD = Load(MESSAGE_TOKENS, 32)
+_MOST_CHARS_PER_TOKEN = 6
+_SHORTER_THAN_A_MARKER = 80
+_LARGE_FIELDS_CHARS = 1_000
+
+
+class Forms:
+    def __init__(self, pages: Pages, turn: int) -> None:
+        self.pages, self._turn = pages, turn
+        self.markers = Markers(pages.settings.memory_tools)
+        self.unsigned_through = pages.transcript.repacked_through
+        self._sizes: dict[str, int] = {}
+        self._refs: dict[tuple[str, str], str] = {}
+        self.drafted: dict[str, Any] = {}
+        """Renderings by reference. Only those that the final layout uses are stored."""
+
+    def whole(self, row: MessageAdded, reason: Reason) -> Block:
+        if row.role == "tool" and row.answers is None:
+            view = self.pages.message(row.page).view
+            text = [escape(view.text)]
+            if view.media:
+                text.append(self.markers.media_omitted(message_id(row.page), media_kinds(view)))
+            return self._orphan(row, join(text, "\n"), "full", reason)
+        if answer_is_forged(self.pages, row):
+            # The model can read it again, and then gets it escaped.
+            message = self.pages.message(row.page)
+            _, pointer = self._shrink(row, message, self._shortener(row, message.view.text), 0, 0)
+            return self._message("message", row.page, pointer, "pointer", reason)
+        edit = Edit(unsigned=True) if row.unsigned and row.page <= self.unsigned_through else None
+        load = self.pages.load(row, edit)
+        part = Part(message_id(row.page), "full", reason, load.tokens)
+        return Block("message", row.page, row.page, load, (part,), edit)
+
+    def shrunk(self, row: MessageAdded, limit: Load, reason: Reason) -> Block:
+        """The most of a page that fits the limit; if nothing does, its smallest form."""
+        whole = self.whole(row, reason)
+        if whole.load.within(limit) or row.pinned:
+            return whole
+        message = self.pages.edited(row.page, whole.edit)
+        shorten = self._shortener(row, message.view.text)
+        spoken = len(message.view.text) + sum(len(call.arguments) for call in message.view.calls)
+        chars = min(spoken, max(0, limit.tokens) * _MOST_CHARS_PER_TOKEN, max(0, limit.size))
+        # A copy of what `memory_read` returned would escape the erasure of its source.
+        chars = 0 if row.quotes else chars
+        while True:
+            text, smaller = self._shrink(row, message, shorten, chars, spoken)
+            resolution: Resolution = "compressed" if chars else "pointer"
+            if whole.kind == "note":
+                block = self._orphan(row, text, resolution, "oversize")
+            else:
+                block = self._message("message", row.page, smaller, resolution, "oversize")
+            if chars == 0 or block.load.within(limit):
+                return whole if whole.load.within(block.load) else block
+            share = min(limit.tokens / block.load.tokens, limit.size / block.load.size, 1)
+            chars = max(0, int(chars * share * 0.97))
+
+    def repair(self, head: MessageAdded, call: int) -> Block:
+        result = self.pages.format.result(
+            self.pages.message(head.page).view.calls[call], UNKNOWN_OUTCOME
+        )
+        return self._message("repair", head.page, self._parsed(result), "pointer", "repair")
+
+    def closing(self, page: int) -> Block:
+        message = self._parsed(self.pages.format.bare(View("user", CLOSING)))
+        return self._message("closing", page, message, "pointer", "repair")
+
+    def attachment(self, row: MessageAdded) -> Block:
+        load = attachment_message(self.pages, row.attaches).load(self.pages.count)
+        part = Part(message_id(row.attaches), "full", "page_in", load.tokens)
+        return Block("attachment", row.page, row.page, load, (part,))
+
+    def part(
+        self,
+        page: str,
+        resolution: Resolution,
+        reason: Reason,
+        text: Safe,
+        tokens: int | None = None,
+        template: Template | None = None,
+    ) -> Part:
+        """A piece of a note. Given a template, that is what is stored in place of the text."""
+        stored = (template, to_json(template)) if template else (text, text)
+        ref = self._rendering(page, *stored)
+        self._sizes[ref] = self.piece_size(text)
+        tokens = self.piece_tokens(text) if tokens is None else tokens
+        return Part(page, resolution, reason, tokens, ref)
+
+    def known_tokens(self, page: str, text: str) -> int | None:
+        """The count of a piece that the last request held too."""
+        return self._counted.get(self._rendering(page, text, text))
+
+    def piece_size(self, text: str) -> int:
+        return len(encode_text(text))
+
+    def piece_tokens(self, text: str) -> int:
+        return self.pages.count(text) + 1  # Joining two texts can add a token.
+
+    def note(self, kind: BlockKind, first: int, last: int, parts: Sequence[Part]) -> Block:
+        return Block(kind, first, last, NOTE_LOAD.plus(self.load_of_parts(parts)), tuple(parts))
+
+    def load_of_parts(self, parts: Sequence[Part]) -> Load:
+        return Load(
+            sum(part.tokens for part in parts), sum(self._sizes[part.ref] for part in parts)
+        )
+
+    def _shortener(self, row: MessageAdded, text: str) -> Callable[[int], Safe]:
+        is_result = row.role == "tool" and not row.quotes
+        shrinker = Shrinker(
+            text, classify(text, answered_call(self.pages, row)) if is_result else "prose"
+        )
+        note = self.markers.shortened(
+            message_id(row.page),
+            len(Lines(text)) if shrinker.kind == "html" else len(shrinker.lines),
+        )
+        resolver = resolver_for(self.pages, row)
+
+        def shorten(chars: int) -> Safe:
+            if resolver and _SHORTER_THAN_A_MARKER < chars < len(text):
+                return join([escape(resolver(text, chars)), NEWLINE, note])
+            return Safe(valid_text(shrinker.shrink(chars, note)))
+
+        return shorten
+
+    def _shrink(
+        self,
+        row: MessageAdded,
+        message: Message,
+        shorten: Callable[[int], Safe],
+        chars: int,
+        spoken: int,
+    ) -> tuple[Safe, Message]:
+        """Returns the smaller text, and the message that holds it."""
+        view, page = message.view, message_id(row.page)
+        arguments = [
+            valid_text(
+                without_long_values(
+                    call.arguments,
+                    chars * len(call.arguments) // max(1, spoken),
+                    partial(self.markers.value_omitted, page),
+                )
+            )
+            for call in view.calls
+        ]
+        left = max(chars - sum(map(len, arguments)), 0 if row.quotes else _SHORTER_THAN_A_MARKER)
+        text = shorten(left)
+        if view.media:
+            text = _with_marker(text, self.markers.media_omitted(page, media_kinds(view)))
+        # Unknown fields, such as a model's reasoning, go only when nothing else is left to cut.
+        stripped = not chars and len(view.unknown_fields) > _LARGE_FIELDS_CHARS
+        if view.unknown_blocks or stripped:
+            text = _with_marker(text, self.markers.blocks_omitted(page))
+        if stripped:
+            calls = tuple(
+                c._replace(arguments=a) for c, a in zip(view.calls, arguments, strict=True)
+            )
+            bare = self.pages.format.bare(view._replace(text=text, calls=calls))
+            return text, self._parsed(bare)
+        return text, self._parsed(self.pages.format.rewritten(message.outgoing, text, arguments))
+
+    def _orphan(
+        self, row: MessageAdded, text: Safe, resolution: Resolution, reason: Reason
+    ) -> Block:
+        page = message_id(row.page)
+        text = join([self.markers.orphan(page), text])
+        return self.note("note", row.page, row.page, [self.part(page, resolution, reason, text)])
+
+    def _message(
+        self, kind: BlockKind, page: int, message: Message, resolution: Resolution, reason: Reason
+    ) -> Block:
+        load, name = message.load(self.pages.count), message_id(page)
+        ref = self._rendering(name, message.original, to_json(message.original))
+        return Block(kind, page, page, load, (Part(name, resolution, reason, load.tokens, ref),))
+
+    def _parsed(self, message: Json) -> Message:
+        return Message(self.pages.format, message)
+
+    def _rendering(self, page: str, value: Any, spelled: str) -> str:
+        """A rendering that is already stored keeps its reference, and is not stored again."""
+        for ref in self._stored_refs.pop(page, ()):
+            if (stored := self.pages.cache.renderings.get(ref)) is not None:
+                self._refs[page, stored if isinstance(stored, str) else to_json(stored)] = ref
+        if (page, spelled) not in self._refs:
+            self._refs[page, spelled] = refs.rendering(page, self._turn, len(self._refs))
+        ref = self._refs[page, spelled]
+        self.drafted[ref] = value
+        return ref
+
+    @cached_property
+    def _stored_refs(self) -> dict[str, list[str]]:
+        """By page, so that a turn spells out only the renderings of pages that it places."""
+        found: dict[str, list[str]] = {}
+        for block in self.pages.stored.blocks:
+            for part in block.parts:
+                if part.ref:
+                    found.setdefault(part.page, []).append(part.ref)
+        return found
+
+    @cached_property
+    def _counted(self) -> dict[str, int]:
+        stored = self.pages.stored
+        if not stored.turn or stored.turn.counter != self.pages.count.name:
+            return {}
+        return {
+            part.ref: part.tokens for block in stored.blocks for part in block.parts if part.ref
+        }
+
+
+def _with_marker(text: Safe, marker: Safe) -> Safe:
+    return Safe(f"{text}\n{marker}".lstrip("\n"))
+
+
+def media_kinds(view: View) -> str:
+    kinds = Counter(item.kind for item in view.media)
+    return ", ".join(kind if n == 1 else f"{n} {kind}s" for kind, n in kinds.items())
+
+
+def attachment_message(pages: Pages, page: int) -> Message:
+    label = Markers.attachment(message_id(page))
+    return Message(pages.format, pages.format.attachment(label, pages.message(page).outgoing))

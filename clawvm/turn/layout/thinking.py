@@ -1,0 +1,66 @@
+"""Signed thinking, which a provider accepts only after the very request that it answered."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from clawvm.core.events import Compacted
+from clawvm.core.layout import Block
+from clawvm.core.transcript import Transcript
+from clawvm.turn.layout.forms import Forms
+from clawvm.turn.pages import Pages
+from clawvm.turn.render.prompt import common_prefix, render
+from clawvm.turn.slots import Slots
+
+
+def keeps_thinking_valid(forms: Forms, slots: Slots, blocks: Sequence[Block]) -> bool:
+    pages, transcript = forms.pages, forms.pages.transcript
+    if not transcript.signed:
+        return True
+    last, versions = transcript.turn, (slots.version("system"), slots.version("tools"))
+    same_slots = not last or (last.system, last.tools) == versions
+    same = common_prefix(transcript.blocks, blocks) if same_slots else 0
+    body, _ = render(pages, blocks, forms.drafted)
+    same = pages.format.same_in_request(pages.cache.rendered, body, same)
+    changed = not same_slots or same < len(transcript.blocks)
+    has_own = transcript.repacked_through <= transcript.ask < transcript.signed
+    if changed and not has_own and _in_tool_turn(transcript):
+        return False  # The note that closed the tool turn may be among what changed.
+    return not _follows_unseen(transcript, blocks[same:], changed=changed)
+
+
+def leave_thinking_out(forms: Forms) -> Block | None:
+    """For a repack. An open tool turn needs its own thinking, so this returns what closes it."""
+    transcript = forms.pages.transcript
+    forms.unsigned_through = last = transcript.branch.last
+    return forms.closing(last) if transcript.signed and _in_tool_turn(transcript) else None
+
+
+def drop_refused_thinking(pages: Pages) -> bool:
+    """Make the next turn repack. False if the last request held no thinking."""
+    transcript = pages.transcript
+    held = bool(transcript.signed) and transcript.laid_out_through > transcript.repacked_through
+    if held:
+        pages.change(Compacted())
+    return held
+
+
+def _in_tool_turn(transcript: Transcript) -> bool:
+    last = transcript.visible.last
+    if last in (0, transcript.ask):
+        return False
+    row = transcript.row(last)
+    return row.role != "assistant" or bool(row.calls)
+
+
+def _follows_unseen(transcript: Transcript, added: Sequence[Block], *, changed: bool) -> bool:
+    """Whether thinking follows something that the model had not seen when it thought it.
+
+    `changed` says that these blocks replace some of the last request.
+    """
+    for block in added:
+        live = block.kind == "message" and block.first > transcript.repacked_through
+        if changed and live and transcript.row(block.first).unsigned:
+            return True
+        changed = changed or not block.is_original or bool(block.edit)
+    return False

@@ -1,0 +1,78 @@
+"""A unit, which is an assistant message and the results of its calls, as valid blocks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from clawvm.core.events import MessageAdded
+from clawvm.core.layout import Block, Load, Reason, load_of, total
+from clawvm.turn.layout.forms import NOTHING, Forms
+
+Unit = Sequence[MessageAdded]
+
+
+def whole_unit(forms: Forms, unit: Unit) -> list[Block]:
+    return _in_order(forms, unit, lambda row: forms.whole(row, reason_for(forms, row)))
+
+
+def smallest_unit(forms: Forms, unit: Unit) -> list[Block]:
+    """Pointers, but for what is pinned."""
+    return fitted_unit(forms, unit, NOTHING, NOTHING)
+
+
+def fitted_unit(forms: Forms, unit: Unit, results: Load, head: Load | None) -> list[Block]:
+    """The unit with its results within one allowance and its head within another, if given."""
+    shared = [row for row in unit if row.role == "tool" and not row.pinned]
+    blocks, left = _share_out(forms, shared, results)
+
+    def form(row: MessageAdded) -> Block:
+        if row.page in blocks:
+            return blocks[row.page]
+        reason = reason_for(forms, row)
+        return forms.whole(row, reason) if head is None else forms.shrunk(row, head, reason)
+
+    return _in_order(forms, unit, form, left)
+
+
+def reason_for(forms: Forms, row: MessageAdded) -> Reason:
+    if row.pinned:
+        return "pinned"
+    return (
+        "ask" if row.page == forms.pages.transcript.ask else "page_in" if row.quotes else "recent"
+    )
+
+
+def _share_out(forms: Forms, rows: Unit, allowance: Load) -> tuple[dict[int, Block], Load]:
+    """Small results stay whole and the large ones share what is left. Page-ins are served first."""
+    blocks = {row.page: forms.whole(row, reason_for(forms, row)) for row in rows}
+    if not load_of(blocks.values()).within(allowance):
+        forms.pages.prefetch(blocks)
+        left = allowance
+        queue = sorted(rows, key=lambda row: (not row.quotes, blocks[row.page].load.tokens))
+        for index, row in enumerate(queue):
+            ways = 1 if row.quotes else len(queue) - index
+            share = Load(left.tokens // ways, left.size // ways, left.images)
+            blocks[row.page] = forms.shrunk(row, share, reason_for(forms, row))
+            left = left.minus(blocks[row.page].load)
+    return blocks, allowance.minus(total(block.load for block in blocks.values()))
+
+
+def _in_order(
+    forms: Forms, unit: Unit, form: Callable[[MessageAdded], Block], media_room: Load | None = None
+) -> list[Block]:
+    """The head, a result for every call, and only then whatever came between them."""
+    head, members = unit[0], unit[1:]
+    blocks, later, attachments = [form(head)], [], []
+    unanswered = set(range(len(head.calls)))
+    for row in members:
+        if row.answers is None:
+            later.append(form(row))
+        else:
+            blocks.append(form(row))
+            unanswered.discard(row.answers)
+        if row.attaches:
+            block = forms.attachment(row)
+            if media_room is None or block.load.within(media_room):
+                attachments.append(block)
+                media_room = media_room and media_room.minus(block.load)
+    return blocks + [forms.repair(head, call) for call in sorted(unanswered)] + later + attachments

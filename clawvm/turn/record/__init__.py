@@ -1,0 +1,1 @@
+"""Step 4: record the turn, with the faults that it shows."""

@@ -1,0 +1,1 @@
+"""Step 3: turn a layout into the messages of a request."""

@@ -1,0 +1,52 @@
+"""How a digest's renderings are stored. Each repack words its pages anew, so copies add up."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from clawvm.core.layout import Block
+from clawvm.core.pages import message_number
+from clawvm.notes.extract.excerpts import refer, restore
+from clawvm.turn.page_notes import is_quotable, source_of
+from clawvm.turn.pages import Pages, readable
+
+# Reading an excerpt back costs its whole page, which a small saving is not worth.
+_LEAST_SAVED_CHARS = 200
+
+
+def to_store(pages: Pages, blocks: Iterable[Block], new: Mapping[str, Any]) -> dict[str, Any]:
+    """These renderings, with the lines that they take from their pages as references."""
+    stored = dict(new)
+    rows = {
+        ref: row
+        for ref, page in _digested(blocks, new).items()
+        if len(new[ref]) > _LEAST_SAVED_CHARS and is_quotable(row := pages.transcript.row(page))
+    }
+    pages.prefetch(row.page for row in rows.values())
+    for ref, row in rows.items():
+        excerpt = refer(new[ref], source_of(pages, row))
+        if sum(len(p) for p in excerpt if isinstance(p, str)) + _LEAST_SAVED_CHARS < len(new[ref]):
+            stored[ref] = {"excerpt": excerpt}
+    return stored
+
+
+def fetch(pages: Pages, blocks: Iterable[Block], refs: list[str]) -> dict[str, Any]:
+    """The renderings as they were given to `to_store`; None for one that was erased."""
+    pages.draft.require(refs)
+    found = {ref: pages.draft.text(ref) for ref in refs}
+    excerpts = {r: page for r, page in _digested(blocks, found).items() if type(found[r]) is dict}
+    pages.prefetch(excerpts.values())
+    for ref, page in excerpts.items():
+        found[ref] = restore(found[ref]["excerpt"], readable(pages.message(page).view))
+    return found
+
+
+def _digested(blocks: Iterable[Block], among: Mapping[str, Any]) -> dict[str, int]:
+    """The page of each rendering that shows some of it in a digest."""
+    parts = (part for block in blocks if block.kind == "digest" for part in block.parts)
+    return {
+        part.ref: page
+        for part in parts
+        if part.ref in among and part.reason == "utility" and (page := message_number(part.page))
+    }
