@@ -10,7 +10,7 @@ from clawvm.cli import app
 from clawvm.engine.session import SessionOps
 from clawvm.memory.writeback import Writeback
 from clawvm.turn.layout.packing import Packer
-from clawvm.turn.layout.residents import Residents
+from clawvm.turn.layout.residents import MemoryPlacer
 from tests.support.histories import assistant, call, result, system, user, words
 
 RULE = "Never deploy on Fridays."
@@ -53,7 +53,7 @@ def test_rules_after_a_compaction(vm, sound, monkeypatch):
     session = vm.session("s", budget=2_000)
     history = until_evicted(session)
     if not sound:
-        monkeypatch.setattr(Residents, "repacked", lambda *_: (None, None))
+        monkeypatch.setattr(MemoryPlacer, "repacked", lambda *_: (None, None))
 
     session.compact()
     prompt = session.assemble(history)

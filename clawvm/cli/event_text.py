@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from clawvm.cli.terminal import counted
-from clawvm.core.layout import Load
+from clawvm.core.layout import Footprint
 from clawvm.core.pages import message_id
 from clawvm.engine.placements import Report
 
@@ -48,4 +48,4 @@ def describe_event(event: Report) -> str:
 
 
 def _tokens(event: Report) -> str:
-    return counted(Load(*event["load"]).tokens, "token")
+    return counted(Footprint(*event["load"]).tokens, "token")

@@ -13,30 +13,30 @@ _new = tuple.__new__
 _load = attrgetter("load")
 
 
-class Load(NamedTuple):
+class Footprint(NamedTuple):
     """The three things that a provider limits in a request."""
 
     tokens: int = 0
     size: int = 0
     images: int = 0
 
-    def plus(self, other: Load) -> Load:
-        return _new(Load, (self[0] + other[0], self[1] + other[1], self[2] + other[2]))
+    def plus(self, other: Footprint) -> Footprint:
+        return _new(Footprint, (self[0] + other[0], self[1] + other[1], self[2] + other[2]))
 
-    def minus(self, other: Load) -> Load:
-        return _new(Load, (self[0] - other[0], self[1] - other[1], self[2] - other[2]))
+    def minus(self, other: Footprint) -> Footprint:
+        return _new(Footprint, (self[0] - other[0], self[1] - other[1], self[2] - other[2]))
 
-    def within(self, limit: Load) -> bool:
+    def within(self, limit: Footprint) -> bool:
         return self[0] <= limit[0] and self[1] <= limit[1] and self[2] <= limit[2]
 
 
-def total(loads: Iterable[Load]) -> Load:
+def total(loads: Iterable[Footprint]) -> Footprint:
     tokens = size = images = 0
     for load in loads:
         tokens += load[0]
         size += load[1]
         images += load[2]
-    return _new(Load, (tokens, size, images))
+    return _new(Footprint, (tokens, size, images))
 
 
 Reason = Literal[
@@ -90,7 +90,7 @@ class Block(NamedTuple):
     kind: BlockKind
     first: int
     last: int
-    load: Load
+    load: Footprint
     parts: tuple[Part, ...]
     edit: Edit | None = None
 
@@ -103,7 +103,7 @@ class Block(NamedTuple):
         return self.kind in ("message", "note", "digest")
 
 
-def load_of(blocks: Iterable[Block]) -> Load:
+def load_of(blocks: Iterable[Block]) -> Footprint:
     return total(map(_load, blocks))
 
 

@@ -54,7 +54,7 @@ def range_id(first: int, last: int) -> str:
 
 # Never changed. Freezing it would triple the cost of making one, which a turn does often.
 @dataclass(slots=True, unsafe_hash=True)
-class Runs:
+class PageRanges:
     """Ascending page numbers as inclusive runs, so that a branch of any length stays small."""
 
     runs: tuple[tuple[int, int], ...] = ()
@@ -79,36 +79,36 @@ class Runs:
     def last(self) -> int:
         return self.runs[-1][1] if self.runs else 0
 
-    def plus(self, number: int) -> Runs:
+    def plus(self, number: int) -> PageRanges:
         runs = self.runs
         if runs and runs[-1][1] == number - 1:
-            return Runs((*runs[:-1], (runs[-1][0], number)))
-        return Runs((*runs, (number, number)))
+            return PageRanges((*runs[:-1], (runs[-1][0], number)))
+        return PageRanges((*runs, (number, number)))
 
-    def union(self, other: Runs) -> Runs:
+    def union(self, other: PageRanges) -> PageRanges:
         joined: list[tuple[int, int]] = []
         for first, last in sorted(self.runs + other.runs):
             if joined and first <= joined[-1][1] + 1:
                 joined[-1] = joined[-1][0], max(last, joined[-1][1])
             else:
                 joined.append((first, last))
-        return Runs(tuple(joined))
+        return PageRanges(tuple(joined))
 
-    def without(self, other: Runs) -> Runs:
+    def without(self, other: PageRanges) -> PageRanges:
         ends = [0, *chain.from_iterable(other.runs), self.last + 1]
         gaps = zip(ends[::2], ends[1::2], strict=True)
-        return Runs(
+        return PageRanges(
             tuple(run for low, high in gaps for run in self.between(low + 1, high - 1).runs)
         )
 
-    def between(self, low: int, high: int) -> Runs:
+    def between(self, low: int, high: int) -> PageRanges:
         runs = self.runs
-        return Runs(
+        return PageRanges(
             tuple([(max(a, low), min(b, high)) for a, b in runs if max(a, low) <= min(b, high)])
         )
 
-    def after(self, number: int) -> Runs:
+    def after(self, number: int) -> PageRanges:
         if self.runs and self.runs[-1][0] <= number + 1:  # Usually, only the last run is left.
             last = self.runs[-1][1]
-            return Runs(((number + 1, last),) if number < last else ())
+            return PageRanges(((number + 1, last),) if number < last else ())
         return self.between(number + 1, self.last)

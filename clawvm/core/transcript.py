@@ -8,8 +8,8 @@ from itertools import chain, islice, takewhile
 
 from clawvm.core import events
 from clawvm.core.events import MessageAdded, SlotSet, TurnTaken
-from clawvm.core.layout import Block, Load, load_of
-from clawvm.core.pages import Runs, message_number
+from clawvm.core.layout import Block, Footprint, load_of
+from clawvm.core.pages import PageRanges, message_number
 
 RECENT_PAGES = 600
 RECENT_ASKS = 200
@@ -38,9 +38,9 @@ class Transcript:
     tools: SlotSet | None = None
     rows: dict[int, MessageAdded] = field(default_factory=dict)
     next_page: int = 1
-    branch: Runs = field(default_factory=Runs)
+    branch: PageRanges = field(default_factory=PageRanges)
     hidden_through: int = 0
-    hidden: Runs = field(default_factory=Runs)
+    hidden: PageRanges = field(default_factory=PageRanges)
     """Every page that a reset hid, on the branch or off it."""
     openings: tuple[int, ...] = ()
     """The first pages of the latest conversations that another one replaced."""
@@ -63,7 +63,7 @@ class Transcript:
 
     turn: TurnTaken | None = None
     blocks: tuple[Block, ...] = ()
-    load: Load = field(default_factory=Load)
+    load: Footprint = field(default_factory=Footprint)
     laid_out_through: int = 0
     branched: bool = False
     must_repack: str | None = None
@@ -81,7 +81,7 @@ class Transcript:
             raise PartialTableError(page) from None
 
     @property
-    def visible(self) -> Runs:
+    def visible(self) -> PageRanges:
         return self.branch.after(self.hidden_through)
 
     @property
@@ -94,7 +94,7 @@ class Transcript:
         rows = map(self.row, self.pinned)
         return [row for row in rows if row.role == "system" or row.page > self.hidden_through]
 
-    def units_backward(self, pages: Runs) -> Iterator[list[MessageAdded]]:
+    def units_backward(self, pages: PageRanges) -> Iterator[list[MessageAdded]]:
         """Each unit of `pages` as its rows in order, the newest unit first."""
         unit: list[MessageAdded] = []
         for page in reversed(pages):
@@ -109,7 +109,7 @@ class Transcript:
         rows = map(self.row, self.branch.after(head - 1))
         return list(takewhile(lambda row: row.unit == head, rows))
 
-    def load_of_first(self, blocks: int) -> Load:
+    def load_of_first(self, blocks: int) -> Footprint:
         return self.load.minus(load_of(self.blocks[blocks:]))
 
     def working_set(self) -> set[int]:
@@ -198,7 +198,7 @@ class Transcript:
         if event.resent:
             self.hidden = self.hidden.union(self.branch.between(1, event.through))
         elif self.next_page > 1:
-            self.hidden = Runs(((1, self.next_page - 1),))
+            self.hidden = PageRanges(((1, self.next_page - 1),))
             self.calibrated = {
                 model: replace(known, ceiling=0, relapses=0)
                 for model, known in self.calibrated.items()

@@ -17,7 +17,7 @@ from clawvm.core.errors import (
     WriteRejectedError,
 )
 from clawvm.core.layout import Block
-from clawvm.core.pages import Runs, ScopeKind
+from clawvm.core.pages import PageRanges, ScopeKind
 from clawvm.core.texts import fingerprint
 from clawvm.engine import checks, model_tools, staging
 from clawvm.engine.context import Context
@@ -61,7 +61,7 @@ class SessionOps:
         self.scope = self.scopes[0]
         self.serves_one_request = False
         """Whatever else is stored under its name is another request's, even if it extends this."""
-        self._served: tuple[Runs, tuple[int, ...]] | None = None
+        self._served: tuple[PageRanges, tuple[int, ...]] | None = None
         """The branch of its latest request, and the user's messages on it."""
 
     def decide(self, decision: Callable[[Pages], T]) -> Op[T]:

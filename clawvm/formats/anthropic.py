@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice, takewhile
 from typing import Any
 
-from clawvm.core.layout import Edit, Load
+from clawvm.core.layout import Edit, Footprint
 from clawvm.core.pages import Role
 from clawvm.formats import anthropic_repairs as repairs
 from clawvm.formats import content as common
@@ -43,7 +43,7 @@ class AnthropicMessages(Format):
     system_key = "system"
     call_id = re.compile(r"[A-Za-z0-9_-]+")
     most_marks = 4
-    framing = Load(16, 400)  # With the opener and the cache marks.
+    framing = Footprint(16, 400)  # With the opener and the cache marks.
 
     def check(self, message: Any) -> None:
         common.check_object(message)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from clawvm.core.errors import InvalidInputError
-from clawvm.core.layout import Edit, Load
+from clawvm.core.layout import Edit, Footprint
 from clawvm.core.pages import Role
 from clawvm.core.texts import to_json
 from clawvm.formats.plain import copier
@@ -111,7 +111,7 @@ class Format(ABC):
     """What a call's id must match, if it must also be unique in a request."""
     most_marks = 0
     """The limit on cache marks, for a provider that caches only where it is told to."""
-    framing = Load(REQUEST_TOKENS, 32)
+    framing = Footprint(REQUEST_TOKENS, 32)
 
     @abstractmethod
     def check(self, message: Any) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from clawvm.core.errors import InvalidInputError
-from clawvm.core.layout import Edit, Load
+from clawvm.core.layout import Edit, Footprint
 from clawvm.core.texts import encode_if_ordinary, encode_text, fingerprint
 from clawvm.formats.base import Count, Format, Json
 from clawvm.formats.plain import plain, valid_unicode
@@ -37,12 +37,12 @@ class Message:
         self.fingerprint = fingerprint(format.identity(self.outgoing))
         self.copy = format.copier(self.outgoing)
         """Call it for a copy of the outgoing message."""
-        self._load: Load | None = None
+        self._load: Footprint | None = None
 
-    def load(self, count: Count) -> Load:
+    def load(self, count: Count) -> Footprint:
         """Remembered: a message belongs to one client, and so to one counter."""
         if self._load is None:
-            self._load = Load(self.view.tokens(count), self.size, self.view.images)
+            self._load = Footprint(self.view.tokens(count), self.size, self.view.images)
         return self._load
 
     def edited(self, format: Format, edit: Edit) -> Message:

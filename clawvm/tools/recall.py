@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import islice, takewhile
 from typing import Literal, NamedTuple
 
-from clawvm.core.pages import Runs, ScopeKind, message_id, message_number
+from clawvm.core.pages import PageRanges, ScopeKind, message_id, message_number
 from clawvm.formats.plain import valid_text
 from clawvm.memory.contents import Contents, as_text
 from clawvm.search.index import Index, Passage
@@ -56,7 +56,7 @@ class Found(NamedTuple):
 
 
 class _HistoryIndex(Index):
-    pages = Runs()
+    pages = PageRanges()
     """Those that it has been given, of whichever branch."""
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from clawvm.core import events, guards
 from clawvm.core.draft import Draft
 from clawvm.core.errors import InvalidInputError
-from clawvm.core.layout import Block, Edit, Load
+from clawvm.core.layout import Block, Edit, Footprint
 from clawvm.core.pages import ERASED, ScopeKind, message_number
 from clawvm.formats import get_format
 from clawvm.formats.base import Json, View
@@ -162,7 +162,7 @@ class Pages:
             known.update((page, self.draft.text(refs.fingerprint(page))) for page in missing)
         return [known[page] for page in pages]
 
-    def load(self, row: events.MessageAdded, edit: Edit | None = None) -> Load:
+    def load(self, row: events.MessageAdded, edit: Edit | None = None) -> Footprint:
         rewritten = row.page in self.stored.erased or row.page in self.stored.erased_in_part
         if row.counter == self.count.name and not (row.quotes or rewritten):
             return (edit and row.unsigned) or row.load

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from clawvm.core.errors import AccessDeniedError, InvalidInputError
-from clawvm.core.layout import Load
+from clawvm.core.layout import Footprint
 from clawvm.core.pages import ScopeKind
 from clawvm.core.transcript import Transcript
 from clawvm.formats.base import Format, ToolSpec
@@ -68,9 +68,9 @@ class Settings:
             return ()
         return OWN_TOOLS if self.model_writes else (MEMORY_READ,)
 
-    def limits(self, transcript: Transcript) -> Load:
+    def limits(self, transcript: Transcript) -> Footprint:
         budget = self.budget or (transcript.turn.budget if transcript.turn else DEFAULT_BUDGET)
-        return Load(budget, self.max_bytes, self.max_images)
+        return Footprint(budget, self.max_bytes, self.max_images)
 
     def require_owner(self, transcript: Transcript) -> None:
         if transcript.opened and transcript.opened.user != self.user:

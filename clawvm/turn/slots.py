@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from clawvm.core.errors import InvalidInputError
 from clawvm.core.events import SlotSet
-from clawvm.core.layout import TOOLS_PAGE, CacheMark, Load, total
+from clawvm.core.layout import TOOLS_PAGE, CacheMark, Footprint, total
 from clawvm.core.texts import encode_text
 from clawvm.formats.base import APART, MARK, OURS, Json
 from clawvm.formats.content import check_mark, without
@@ -29,7 +29,7 @@ class Tools:
     ) -> None:
         self.outgoing, self.source, self.marks = outgoing, source, marks
         self.copy = copier(outgoing)
-        self._load: Load | None = None
+        self._load: Footprint | None = None
 
     @cached_property
     def stored(self) -> Tools:
@@ -40,11 +40,11 @@ class Tools:
     def has_credentials(self) -> bool:
         return self.stored.outgoing != self.outgoing
 
-    def load(self, pages: Pages) -> Load:
+    def load(self, pages: Pages) -> Footprint:
         """Remembered: the tools belong to one client, and so to one counter."""
         if self._load is None:
             tokens = pages.format.count_tools(self.outgoing, pages.count)
-            self._load = Load(tokens, len(encode_text(self.outgoing)))
+            self._load = Footprint(tokens, len(encode_text(self.outgoing)))
         return self._load
 
 
@@ -113,9 +113,9 @@ class Slots:
         slot: SlotSet | None = getattr(self._pages.transcript, name)
         return slot.version if slot else 0
 
-    def loads(self) -> dict[str, Load]:
+    def loads(self) -> dict[str, Footprint]:
         transcript = self._pages.transcript
-        loads: dict[str, Load] = {
+        loads: dict[str, Footprint] = {
             s.slot: s.load for s in (transcript.system, transcript.tools) if s
         }
         if self._given:
@@ -159,7 +159,7 @@ class Slots:
         return slot is not None and slot.counter != self._pages.count.name
 
     def _replace(
-        self, name: Literal["system", "tools"], load: Load, value: Any, stored: Any
+        self, name: Literal["system", "tools"], load: Footprint, value: Any, stored: Any
     ) -> None:
         pages, version = self._pages, self.version(name) + 1
         slot = SlotSet(slot=name, version=version, load=load, counter=pages.count.name)

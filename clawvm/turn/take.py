@@ -7,13 +7,13 @@ from typing import Literal
 
 from clawvm.core.errors import BudgetError, InvalidInputError
 from clawvm.core.events import TurnTaken
-from clawvm.core.layout import Block, CacheMark, Load, load_of, total
-from clawvm.core.pages import Runs
+from clawvm.core.layout import Block, CacheMark, Footprint, load_of, total
+from clawvm.core.pages import PageRanges
 from clawvm.formats.messages import History, Message
 from clawvm.turn import refs
 from clawvm.turn.ingest.history import cache_marks, ingest_history
 from clawvm.turn.layout.calibration import Calibration
-from clawvm.turn.layout.forms import Forms
+from clawvm.turn.layout.forms import BlockMaker
 from clawvm.turn.layout.packing import Layout, Packer
 from clawvm.turn.pages import Pages
 from clawvm.turn.record.observer import observe
@@ -52,7 +52,7 @@ def take_turn(
         on_phase("plan")
     last = transcript.turn
     before = remembered_body(pages)
-    forms = Forms(pages, last.turn + 1 if last else 1)
+    forms = BlockMaker(pages, last.turn + 1 if last else 1)
     limit, calibration = pages.settings.limits(transcript), Calibration(pages, model)
     fixed = slots.loads() | {"framing": pages.format.framing}
     try:
@@ -112,7 +112,11 @@ def take_turn(
 
 
 def _calibrated_layout(
-    forms: Forms, slots: Slots, calibration: Calibration, limit: Load, fixed: dict[str, Load]
+    forms: BlockMaker,
+    slots: Slots,
+    calibration: Calibration,
+    limit: Footprint,
+    fixed: dict[str, Footprint],
 ) -> Layout:
     """Only the caller's own limits refuse a turn, never what was learned from a provider."""
     while True:
@@ -171,14 +175,14 @@ def _cache_use(
         return 0, None
     if last.tools != slots.version("tools"):
         return 0, "tools"
-    cached = loads.get("tools", Load()).tokens
+    cached = loads.get("tools", Footprint()).tokens
     if last.system != slots.version("system"):
         return cached, "system"
     same = common_prefix(before, body)
     while same < min(len(before), len(body)) and before[same].outgoing == body[same].outgoing:
         same += 1
     same = pages.format.same_in_request(before, body, same)
-    cached += loads.get("system", Load()).tokens
+    cached += loads.get("system", Footprint()).tokens
     cached += layout.load.tokens - load_of(layout.blocks[same:]).tokens
     # What was erased is gone from `before` too, so the two can look alike.
     if same == len(before) and layout.repack != "erasure":
@@ -192,20 +196,25 @@ def _cache_use(
     return cached, "branch" if pages.transcript.branched else "repair"
 
 
-def _record_sent(pages: Pages, blocks: Sequence[Block], body: Sequence[Message]) -> dict[str, Runs]:
+def _record_sent(
+    pages: Pages, blocks: Sequence[Block], body: Sequence[Message]
+) -> dict[str, PageRanges]:
     """Note what each message of our own making stands for, in case the harness sends it back."""
     transcript, sent = pages.transcript, {}
     for block, message in zip(blocks, body, strict=True):
         if not block.is_original or transcript.row(block.first).quotes:
             behind = transcript.branch.between(block.first, block.last)
-            sent[message.fingerprint] = behind if block.stands_for_pages else Runs()
+            sent[message.fingerprint] = behind if block.stands_for_pages else PageRanges()
             if pages.cache.sent.get(message.fingerprint) != sent[message.fingerprint]:
                 pages.draft.put(refs.sent(message.fingerprint), sent[message.fingerprint].runs)
     return sent
 
 
 def _remember_turn(
-    pages: Pages, body: Sequence[Message], renderings: dict[str, object], sent: dict[str, Runs]
+    pages: Pages,
+    body: Sequence[Message],
+    renderings: dict[str, object],
+    sent: dict[str, PageRanges],
 ) -> None:
     cache, transcript = pages.cache, pages.transcript
     cache.blocks, cache.rendered = transcript.blocks, body

@@ -10,7 +10,7 @@ from pydantic.dataclasses import dataclass as validated
 from clawvm.core.events.base import Event
 from clawvm.core.events.memory import Rejection
 from clawvm.core.faults import Fault
-from clawvm.core.layout import Block, CacheMark, Load
+from clawvm.core.layout import Block, CacheMark, Footprint
 from clawvm.core.pages import Role, ScopeKind
 
 _USUAL_COUNTER = "o200k_base"
@@ -33,7 +33,7 @@ class SlotSet(Event):
 
     slot: Literal["system", "tools"]
     version: int
-    load: Load
+    load: Footprint
     counter: str = _USUAL_COUNTER
     redacted: bool = False
     """Of the tools: neither this version nor an earlier one is stored with credentials."""
@@ -47,7 +47,7 @@ class MessageAdded(Event):
 
     page: int
     role: Role
-    load: Load
+    load: Footprint
     unit: int
     """The page that opens its unit: the message whose calls it answers or interrupts, or itself."""
     counter: str = _USUAL_COUNTER
@@ -67,7 +67,7 @@ class MessageAdded(Event):
     """The earlier page that has the same result, from another call."""
     attaches: int = 0
     """The page whose media follows it."""
-    unsigned: Load | None = None
+    unsigned: Footprint | None = None
     """Its load without its signed thinking, if it has any."""
     aside: bool = False
     """It has the user's role, but is the harness speaking."""

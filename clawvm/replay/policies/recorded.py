@@ -20,7 +20,7 @@ from clawvm.turn.markers import Markers
 
 _CHARS: dict[Resolution, int] = {"structured": 240, "compressed": 1_200}
 
-Forms = dict[Resolution, str]
+BlockMaker = dict[Resolution, str]
 
 
 def workload_of(transcript: Transcript, name: str) -> Workload:
@@ -46,11 +46,11 @@ def workload_of(transcript: Transcript, name: str) -> Workload:
     return Workload(name, [tools, *pages[:start]], turns)
 
 
-def _page(index: int, view: View, count: Count) -> tuple[Page, Forms]:
+def _page(index: int, view: View, count: Count) -> tuple[Page, BlockMaker]:
     text = readable_text(view)
     shrinker = Shrinker(text, classify(text, None) if view.role == "tool" else "prose")
     tokens: dict[Resolution, int] = {"pointer": 0, "full": view.tokens(count)}
-    forms: Forms = {}
+    forms: BlockMaker = {}
     smaller = 0
     for resolution, chars in _CHARS.items():
         form = shrinker.shrink(chars)
@@ -64,7 +64,7 @@ def _page(index: int, view: View, count: Count) -> tuple[Page, Forms]:
 
 
 class _Results:
-    def __init__(self, views: Sequence[View], forms: Sequence[Forms]) -> None:
+    def __init__(self, views: Sequence[View], forms: Sequence[BlockMaker]) -> None:
         texts = [f"{view.text}\0" if view.role == "tool" else "" for view in views]
         self._text, self._starts = "".join(texts), list(accumulate(map(len, texts), initial=0))
         leading = takewhile(lambda view: view.role == "system", views)

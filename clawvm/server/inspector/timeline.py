@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from clawvm.core.errors import InvalidInputError
 from clawvm.core.events import Commit, Rejection, TurnTaken, WriteRejected
-from clawvm.core.layout import Load
+from clawvm.core.layout import Footprint
 from clawvm.core.pages import Resolution
 from clawvm.core.transcript import Transcript
 from clawvm.engine.placements import Memories, parts_of_pages
@@ -107,7 +107,7 @@ class Timeline:
         if since >= (_LEAST_APART if repacks else _MOST_APART):
             copy = replace(self.transcript, checkpoints=())
             if repacks:
-                copy.turn, copy.blocks, copy.load = None, (), Load()
+                copy.turn, copy.blocks, copy.load = None, (), Footprint()
             self._checkpoints.append((self.cursor, copy))
 
     def _note_smaller_forms(self, turn: TurnTaken) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from clawvm.core.pages import Runs
+from clawvm.core.pages import PageRanges
 from clawvm.formats.messages import Message
 from clawvm.turn import refs
 from clawvm.turn.ingest.erased_copies import was_erased
@@ -26,7 +26,7 @@ class Alignment(NamedTuple):
     """The last of the pages that a sliding window left out, if it left any out."""
 
 
-def stands_for(pages: Pages, messages: Sequence[Message], index: int) -> Runs | None:
+def stands_for(pages: Pages, messages: Sequence[Message], index: int) -> PageRanges | None:
     """The pages behind a message that ClawVM itself sent, or None if it is not ours."""
     known, wanted = pages.cache.sent, messages[index].fingerprint
     if wanted not in known:
@@ -34,8 +34,8 @@ def stands_for(pages: Pages, messages: Sequence[Message], index: int) -> Runs | 
             pages.draft.require(refs.sent(message.fingerprint) for message in messages[index:])
         if (stored := pages.draft.text(refs.sent(wanted))) is None:
             return None
-        known[wanted] = Runs(tuple(map(tuple, stored)))
-    runs: Runs = known[wanted]
+        known[wanted] = PageRanges(tuple(map(tuple, stored)))
+    runs: PageRanges = known[wanted]
     return runs
 
 

@@ -9,7 +9,7 @@ from itertools import takewhile
 from typing import Any
 
 from clawvm.core import events
-from clawvm.core.layout import CacheMark, Edit, Load
+from clawvm.core.layout import CacheMark, Edit, Footprint
 from clawvm.core.texts import fingerprint
 from clawvm.formats.base import APART, OURS, View
 from clawvm.formats.messages import History, Message, is_one_exchange, require_message_count
@@ -249,7 +249,7 @@ class _Pairing:
             aside=view.aside,
         )
 
-    def _unsigned(self, message: Message) -> Load:
+    def _unsigned(self, message: Message) -> Footprint:
         return message.edited(self._pages.format, Edit(unsigned=True)).load(self._pages.count)
 
     def _first_of(self, view: View) -> bool:

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from clawvm.core.layout import Block, Load, Part, total
-from clawvm.core.pages import Runs, message_id, range_id
+from clawvm.core.layout import Block, Footprint, Part, total
+from clawvm.core.pages import PageRanges, message_id, range_id
 from clawvm.core.texts import to_json
 from clawvm.core.transcript import RECENT_PAGES
 from clawvm.notes.select.kept import Kept
 from clawvm.notes.select.names import Names, Surroundings
 from clawvm.notes.select.text import buy_text
 from clawvm.notes.write import Piece, pieces
-from clawvm.turn.layout.forms import NOTHING, Forms
+from clawvm.turn.layout.forms import NOTHING, BlockMaker
 from clawvm.turn.own_tools import OWN_TOOL_NAMES
 from clawvm.turn.page_notes import notes_of
 from clawvm.turn.slots import Slots
@@ -26,16 +26,18 @@ _NAMES_MOST_SHARE = 0.65
 
 
 class Digest:
-    def __init__(self, forms: Forms, slots: Slots) -> None:
+    def __init__(self, forms: BlockMaker, slots: Slots) -> None:
         self._slots = slots
         self.forms, self.pages, self.transcript = forms, forms.pages, forms.pages.transcript
         self._pointers: dict[tuple[int, int, bool], Block] = {}
 
-    def pointers(self, groups: Mapping[int, list[Block]]) -> Load:
+    def pointers(self, groups: Mapping[int, list[Block]]) -> Footprint:
         """What the range pointers around these blocks take."""
         return total(block.load for block in self._gaps(groups))
 
-    def around(self, groups: Mapping[int, list[Block]], spare: Load = NOTHING) -> tuple[Block, ...]:
+    def around(
+        self, groups: Mapping[int, list[Block]], spare: Footprint = NOTHING
+    ) -> tuple[Block, ...]:
         """The whole layout: these blocks, and between them notes that spend `spare`."""
         gaps = self._gaps(groups)
         kept = self._choose(groups, gaps, spare) if spare.tokens > 0 else {}
@@ -63,7 +65,7 @@ class Digest:
             covered = max((block.last for block in groups.get(first, ())), default=covered)
         return gaps
 
-    def _pointer(self, pages: Runs, *, explain: bool) -> Block:
+    def _pointer(self, pages: PageRanges, *, explain: bool) -> Block:
         key = pages.first, pages.last, explain
         if key not in self._pointers:
             name, markers = range_id(pages.first, pages.last), self.forms.markers
@@ -78,7 +80,7 @@ class Digest:
         return self._pointers[key]
 
     def _choose(
-        self, groups: Mapping[int, list[Block]], gaps: list[Block], spare: Load
+        self, groups: Mapping[int, list[Block]], gaps: list[Block], spare: Footprint
     ) -> dict[int, list[Part]]:
         if not any(gap.first > self.transcript.hidden_through for gap in gaps):
             return {}
@@ -94,7 +96,7 @@ class Digest:
         changed = [page for page in pages if page.has_text or page.names]
         expendable = sorted(changed, key=lambda page: page.notes.kind != "user")
         parts: dict[int, list[Part]] = {}
-        loads: dict[int, Load] = {}
+        loads: dict[int, Footprint] = {}
         while True:
             for page in changed:
                 parts[page.page] = [self._part(page, piece) for piece in pieces(page)]

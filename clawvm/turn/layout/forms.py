@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from typing import Any
 
 from clawvm.core.events import MessageAdded
-from clawvm.core.layout import Block, BlockKind, Edit, Load, Part, Reason
+from clawvm.core.layout import Block, BlockKind, Edit, Footprint, Part, Reason
 from clawvm.core.pages import Resolution, message_id
 from clawvm.core.texts import encode_text, to_json
 from clawvm.formats.base import MESSAGE_TOKENS, Json, View
@@ -26,14 +26,14 @@ from clawvm.turn.page_notes import answered_call, resolver_for
 from clawvm.turn.pages import Pages
 from clawvm.turn.quotes import Template
 
-NOTHING = Load()
-NOTE_LOAD = Load(MESSAGE_TOKENS, 32)
+NOTHING = Footprint()
+NOTE_LOAD = Footprint(MESSAGE_TOKENS, 32)
 _MOST_CHARS_PER_TOKEN = 6
 _SHORTER_THAN_A_MARKER = 80
 _LARGE_FIELDS_CHARS = 1_000
 
 
-class Forms:
+class BlockMaker:
     def __init__(self, pages: Pages, turn: int) -> None:
         self.pages, self._turn = pages, turn
         self.markers = Markers(pages.settings.memory_tools)
@@ -60,7 +60,7 @@ class Forms:
         part = Part(message_id(row.page), "full", reason, load.tokens)
         return Block("message", row.page, row.page, load, (part,), edit)
 
-    def shrunk(self, row: MessageAdded, limit: Load, reason: Reason) -> Block:
+    def shrunk(self, row: MessageAdded, limit: Footprint, reason: Reason) -> Block:
         """The most of a page that fits the limit; if nothing does, its smallest form."""
         whole = self.whole(row, reason)
         if whole.load.within(limit) or row.pinned:
@@ -127,8 +127,8 @@ class Forms:
     def note(self, kind: BlockKind, first: int, last: int, parts: Sequence[Part]) -> Block:
         return Block(kind, first, last, NOTE_LOAD.plus(self.load_of_parts(parts)), tuple(parts))
 
-    def load_of_parts(self, parts: Sequence[Part]) -> Load:
-        return Load(
+    def load_of_parts(self, parts: Sequence[Part]) -> Footprint:
+        return Footprint(
             sum(part.tokens for part in parts), sum(self._sizes[part.ref] for part in parts)
         )
 

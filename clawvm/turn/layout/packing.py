@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from clawvm.core.layout import Block, Load, load_of, total
-from clawvm.core.pages import Runs, message_id
+from clawvm.core.layout import Block, Footprint, load_of, total
+from clawvm.core.pages import PageRanges, message_id
 from clawvm.core.planner import require_fit
 from clawvm.turn.layout.digest import Digest
 from clawvm.turn.layout.edits import with_unique_ids
 from clawvm.turn.layout.forgeries import layout_is_forged
-from clawvm.turn.layout.forms import Forms
+from clawvm.turn.layout.forms import BlockMaker
 from clawvm.turn.layout.reminders import unpin_superseded
-from clawvm.turn.layout.residents import Residents
+from clawvm.turn.layout.residents import MemoryPlacer
 from clawvm.turn.layout.thinking import keeps_thinking_valid, leave_thinking_out
 from clawvm.turn.layout.units import Unit, fitted_unit, smallest_unit, whole_unit
 from clawvm.turn.page_notes import prefetch_notes
@@ -38,16 +38,18 @@ Groups = dict[int, list[Block]]
 
 class Layout(NamedTuple):
     blocks: tuple[Block, ...]
-    load: Load
+    load: Footprint
     room: int
     repack: str | None
 
 
 class Packer:
-    def __init__(self, forms: Forms, slots: Slots, limit: Load, fixed: Mapping[str, Load]) -> None:
+    def __init__(
+        self, forms: BlockMaker, slots: Slots, limit: Footprint, fixed: Mapping[str, Footprint]
+    ) -> None:
         """`fixed` is what the request holds besides its blocks."""
         self.slots = slots
-        self.residents = Residents(forms)
+        self.residents = MemoryPlacer(forms)
         self.forms, self.limit, self.fixed = forms, limit, {**fixed, **self.residents.floors()}
         self.pages, self.transcript = forms.pages, forms.pages.transcript
         self.for_blocks = limit.minus(total(fixed.values()))
@@ -80,7 +82,7 @@ class Packer:
         self.floors += [transcript.row(transcript.ask)] if transcript.ask else []
         self.room = self.space.minus(total(map(self.pages.load, self.floors)))
 
-    def _set_aside(self, name: str, load: Load) -> None:
+    def _set_aside(self, name: str, load: Footprint) -> None:
         self.fixed[name] = load
         self.for_blocks, self.space = self.for_blocks.minus(load), self.space.minus(load)
 
@@ -126,7 +128,9 @@ class Packer:
             ask_is_older = transcript.branched and 0 < transcript.ask < start
             if ask_is_older and not any(b.is_original and b.first == transcript.ask for b in kept):
                 return "branch"
-        redo = transcript.branch.after(start - 1) if changed or transcript.branched else Runs()
+        redo = (
+            transcript.branch.after(start - 1) if changed or transcript.branched else PageRanges()
+        )
         load = transcript.load_of_first(len(kept))
         groups = self._all_whole(redo, self.for_blocks.minus(load))
         if groups is None:
@@ -147,7 +151,7 @@ class Packer:
         blocks = with_unique_ids(self.pages, (*kept, *added), len(kept))
         return Layout(blocks, load, self.room.tokens, None)
 
-    def _all_whole(self, pages: Runs, space: Load) -> Groups | None:
+    def _all_whole(self, pages: PageRanges, space: Footprint) -> Groups | None:
         """These pages word for word, but for oversize new results; None if they do not fit."""
         groups: Groups = {}
         answered = False
@@ -163,9 +167,9 @@ class Packer:
                 return None
         return groups if min(space) >= 0 else None
 
-    def _for_results(self) -> Load:
+    def _for_results(self) -> Footprint:
         tokens = max(self.room.tokens // 2, min(self.room.tokens, _ALWAYS_WHOLE_TOKENS))
-        return Load(tokens, self.room.size, self.room.images)
+        return Footprint(tokens, self.room.size, self.room.images)
 
     def _repacked(self, reason: str) -> tuple[Block, ...]:
         digest = Digest(self.forms, self.slots)
@@ -179,7 +183,7 @@ class Packer:
         floors = self._load(digest, groups)
         room = self.space.minus(floors)
         # Free a quarter of the budget, or half the room if that is less.
-        freed = Load(
+        freed = Footprint(
             *(min(most // 4, left // 2) for most, left in zip(self.limit, room, strict=True))
         )
         low_water = self.space.minus(freed)
@@ -188,7 +192,7 @@ class Packer:
 
         units = self.transcript.units_backward(self.transcript.visible)
         if self._add_unseen(digest, groups, units):
-            tail = Load(int(room.tokens * TAIL_SHARE), room.size // 2, room.images // 2)
+            tail = Footprint(int(room.tokens * TAIL_SHARE), room.size // 2, room.images // 2)
             self._add_tail(groups, units, tail.minus(self._load(digest, groups).minus(floors)))
         placed = self._load(digest, groups)
         spare = low_water.minus(placed)
@@ -198,7 +202,7 @@ class Packer:
         return digest.around(groups, spare)
 
     def _everything(
-        self, digest: Digest, floors: Groups, space: Load | None = None
+        self, digest: Digest, floors: Groups, space: Footprint | None = None
     ) -> tuple[Block, ...]:
         """The layout with nothing paged out, if that fits."""
         hidden = {p: blocks for p, blocks in floors.items() if p <= self.transcript.hidden_through}
@@ -222,7 +226,7 @@ class Packer:
         ask = self.transcript.ask
         if ask and self.pages.settings.oversize == "page":
             room = self.space.minus(self._load(digest, groups)).plus(groups[ask][0].load)
-            half = Load(room.tokens // 2, room.size // 2, room.images)
+            half = Footprint(room.tokens // 2, room.size // 2, room.images)
             whole, groups[ask] = groups[ask], [self.forms.shrunk(self.floors[-1], half, "ask")]
             self.room = self.room.plus(whole[0].load).minus(groups[ask][0].load)
         floors = dict(self.fixed)
@@ -255,7 +259,7 @@ class Packer:
             p: blocks for p, blocks in groups.items() if not unit[0].page <= p <= unit[-1].page
         }
         # Only where the unit lies matters to the pointers around it.
-        place = [Block("message", unit[0].page, unit[-1].page, Load(), ())]
+        place = [Block("message", unit[0].page, unit[-1].page, Footprint(), ())]
         space = self.space.minus(self._load(digest, others | {unit[0].page: place}))
         for blocks, most in self._ever_smaller(unit, space):
             if load_of(blocks).within(most):
@@ -263,19 +267,21 @@ class Packer:
                 return True
         return False
 
-    def _ever_smaller(self, unit: Unit, space: Load) -> Iterator[tuple[list[Block], Load]]:
+    def _ever_smaller(
+        self, unit: Unit, space: Footprint
+    ) -> Iterator[tuple[list[Block], Footprint]]:
         """Forms of a unit, the best first, each with the most that it may take."""
         forms, results = self.forms, self._for_results()
-        half = Load(*(amount // 2 for amount in self.room))
+        half = Footprint(*(amount // 2 for amount in self.room))
         # The first choice leaves room for a few more turns.
         yield fitted_unit(forms, unit, results, half), space._replace(tokens=space.tokens * 3 // 4)
-        yield fitted_unit(forms, unit, results, Load(half.tokens // 4, half.size // 4)), space
-        yield fitted_unit(forms, unit, results, Load()), space
+        yield fitted_unit(forms, unit, results, Footprint(half.tokens // 4, half.size // 4)), space
+        yield fitted_unit(forms, unit, results, Footprint()), space
         smallest = smallest_unit(forms, unit)
-        yield fitted_unit(forms, unit, space.minus(load_of(smallest)), Load()), space
+        yield fitted_unit(forms, unit, space.minus(load_of(smallest)), Footprint()), space
         yield smallest, space
 
-    def _add_tail(self, groups: Groups, units: Iterable[Unit], allowance: Load) -> None:
+    def _add_tail(self, groups: Groups, units: Iterable[Unit], allowance: Footprint) -> None:
         for unit in units:
             if unit[0].page == self.transcript.ask:
                 continue
@@ -286,7 +292,7 @@ class Packer:
                 return
             _place(groups, unit, blocks)
 
-    def _load(self, digest: Digest, groups: Groups) -> Load:
+    def _load(self, digest: Digest, groups: Groups) -> Footprint:
         return total(map(load_of, groups.values())).plus(digest.pointers(groups))
 
 

@@ -9,7 +9,7 @@ from itertools import chain, takewhile
 from operator import attrgetter
 from typing import NamedTuple
 
-from clawvm.core.layout import Block, BlockKind, Load, Part, Reason, total
+from clawvm.core.layout import Block, BlockKind, Footprint, Part, Reason, total
 from clawvm.core.memory import MemoryRow, MemoryTable
 from clawvm.core.planner import Candidate, Option, plan
 from clawvm.core.texts import decode_text
@@ -17,7 +17,7 @@ from clawvm.memory.contents import as_text
 from clawvm.text.labels import Safe, spelled
 from clawvm.text.words import stems
 from clawvm.turn import refs
-from clawvm.turn.layout.forms import NOTE_LOAD, Forms
+from clawvm.turn.layout.forms import NOTE_LOAD, BlockMaker
 from clawvm.turn.layout.memory_forms import Form, MemoryPage, memory_pages, recent_pages
 from clawvm.turn.quotes import quotes_in, split_name
 
@@ -39,8 +39,8 @@ class _Offer(NamedTuple):
     reason: Reason
 
 
-class Residents:
-    def __init__(self, forms: Forms) -> None:
+class MemoryPlacer:
+    def __init__(self, forms: BlockMaker) -> None:
         self._forms, self._pages = forms, forms.pages
         self._scopes = self._pages.memory
         self._pinned = [
@@ -52,7 +52,7 @@ class Residents:
         last = self._pages.transcript.turn
         self._seen = last.seen if last else {}
 
-    def floors(self) -> dict[str, Load]:
+    def floors(self) -> dict[str, Footprint]:
         floors = {page.name: self._load(page, page.forms[0]) for page in self._pinned}
         if self._pinned:
             headings = map(self._heading_load, {_kind(page) for page in self._pinned})
@@ -248,8 +248,8 @@ class Residents:
             page.tokens[form.text] = self._forms.piece_tokens(form.text)
         return page.tokens[form.text]
 
-    def _load(self, page: MemoryPage, form: Form) -> Load:
-        return Load(self._tokens(page, form), self._forms.piece_size(form.text))
+    def _load(self, page: MemoryPage, form: Form) -> Footprint:
+        return Footprint(self._tokens(page, form), self._forms.piece_size(form.text))
 
     def _part(self, page: MemoryPage, form: Form, reason: Reason) -> Part:
         tokens = self._tokens(page, form)
@@ -261,9 +261,9 @@ class Residents:
     def _heading(self, kind: BlockKind) -> Safe:
         return self._forms.markers.rules() if kind == "rules" else self._forms.markers.memory()
 
-    def _heading_load(self, kind: BlockKind) -> Load:
+    def _heading_load(self, kind: BlockKind) -> Footprint:
         text, forms = self._heading(kind), self._forms
-        return NOTE_LOAD.plus(Load(forms.piece_tokens(text), forms.piece_size(text)))
+        return NOTE_LOAD.plus(Footprint(forms.piece_tokens(text), forms.piece_size(text)))
 
     def _block(self, kind: BlockKind, parts: list[Part]) -> Block | None:
         if not parts:

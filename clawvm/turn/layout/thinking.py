@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from clawvm.core.events import Compacted
 from clawvm.core.layout import Block
 from clawvm.core.transcript import Transcript
-from clawvm.turn.layout.forms import Forms
+from clawvm.turn.layout.forms import BlockMaker
 from clawvm.turn.pages import Pages
 from clawvm.turn.render.prompt import common_prefix, render
 from clawvm.turn.slots import Slots
 
 
-def keeps_thinking_valid(forms: Forms, slots: Slots, blocks: Sequence[Block]) -> bool:
+def keeps_thinking_valid(forms: BlockMaker, slots: Slots, blocks: Sequence[Block]) -> bool:
     pages, transcript = forms.pages, forms.pages.transcript
     if not transcript.signed:
         return True
@@ -29,7 +29,7 @@ def keeps_thinking_valid(forms: Forms, slots: Slots, blocks: Sequence[Block]) ->
     return not _follows_unseen(transcript, blocks[same:], changed=changed)
 
 
-def leave_thinking_out(forms: Forms) -> Block | None:
+def leave_thinking_out(forms: BlockMaker) -> Block | None:
     """For a repack. An open tool turn needs its own thinking, so this returns what closes it."""
     transcript = forms.pages.transcript
     forms.unsigned_through = last = transcript.branch.last

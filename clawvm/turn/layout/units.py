@@ -5,22 +5,24 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from clawvm.core.events import MessageAdded
-from clawvm.core.layout import Block, Load, Reason, load_of, total
-from clawvm.turn.layout.forms import NOTHING, Forms
+from clawvm.core.layout import Block, Footprint, Reason, load_of, total
+from clawvm.turn.layout.forms import NOTHING, BlockMaker
 
 Unit = Sequence[MessageAdded]
 
 
-def whole_unit(forms: Forms, unit: Unit) -> list[Block]:
+def whole_unit(forms: BlockMaker, unit: Unit) -> list[Block]:
     return _in_order(forms, unit, lambda row: forms.whole(row, reason_for(forms, row)))
 
 
-def smallest_unit(forms: Forms, unit: Unit) -> list[Block]:
+def smallest_unit(forms: BlockMaker, unit: Unit) -> list[Block]:
     """Pointers, but for what is pinned."""
     return fitted_unit(forms, unit, NOTHING, NOTHING)
 
 
-def fitted_unit(forms: Forms, unit: Unit, results: Load, head: Load | None) -> list[Block]:
+def fitted_unit(
+    forms: BlockMaker, unit: Unit, results: Footprint, head: Footprint | None
+) -> list[Block]:
     """The unit with its results within one allowance and its head within another, if given."""
     shared = [row for row in unit if row.role == "tool" and not row.pinned]
     blocks, left = _share_out(forms, shared, results)
@@ -34,7 +36,7 @@ def fitted_unit(forms: Forms, unit: Unit, results: Load, head: Load | None) -> l
     return _in_order(forms, unit, form, left)
 
 
-def reason_for(forms: Forms, row: MessageAdded) -> Reason:
+def reason_for(forms: BlockMaker, row: MessageAdded) -> Reason:
     if row.pinned:
         return "pinned"
     return (
@@ -42,7 +44,9 @@ def reason_for(forms: Forms, row: MessageAdded) -> Reason:
     )
 
 
-def _share_out(forms: Forms, rows: Unit, allowance: Load) -> tuple[dict[int, Block], Load]:
+def _share_out(
+    forms: BlockMaker, rows: Unit, allowance: Footprint
+) -> tuple[dict[int, Block], Footprint]:
     """Small results stay whole and the large ones share what is left. Page-ins are served first."""
     blocks = {row.page: forms.whole(row, reason_for(forms, row)) for row in rows}
     if not load_of(blocks.values()).within(allowance):
@@ -51,14 +55,17 @@ def _share_out(forms: Forms, rows: Unit, allowance: Load) -> tuple[dict[int, Blo
         queue = sorted(rows, key=lambda row: (not row.quotes, blocks[row.page].load.tokens))
         for index, row in enumerate(queue):
             ways = 1 if row.quotes else len(queue) - index
-            share = Load(left.tokens // ways, left.size // ways, left.images)
+            share = Footprint(left.tokens // ways, left.size // ways, left.images)
             blocks[row.page] = forms.shrunk(row, share, reason_for(forms, row))
             left = left.minus(blocks[row.page].load)
     return blocks, allowance.minus(total(block.load for block in blocks.values()))
 
 
 def _in_order(
-    forms: Forms, unit: Unit, form: Callable[[MessageAdded], Block], media_room: Load | None = None
+    forms: BlockMaker,
+    unit: Unit,
+    form: Callable[[MessageAdded], Block],
+    media_room: Footprint | None = None,
 ) -> list[Block]:
     """The head, a result for every call, and only then whatever came between them."""
     head, members = unit[0], unit[1:]
