@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from clawvm import ClawVM
 from clawvm.core.texts import decode_text, encode_text
 from clawvm.core.transcript import RECENT_PAGES
+from clawvm.harnesses import call_facts
 from clawvm.notes.extract.excerpts import refer, restore
 from clawvm.notes.extract.page import message_notes, result_notes, uncounted
 from clawvm.notes.extract.stored import dump_notes, load_notes
 from clawvm.notes.select.kept import Kept
 from clawvm.notes.select.text import buy_text
-from clawvm.text.calls import call_facts
 from clawvm.text.tokens import get_counter
 from tests.support.histories import assistant, call, opening, result
 from tests.support.redis_server import RedisServer

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from clawvm.harnesses import call_facts
 from clawvm.notes.extract.page import message_notes, result_notes
 from clawvm.text.arguments import without_long_values
-from clawvm.text.calls import call_facts
 from clawvm.text.kinds import Kind
 from clawvm.text.lines import Lines
 from clawvm.text.shrink import Shrinker

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from clawvm.admin.sections import Section
 from clawvm.core.pages import PageType
+from clawvm.harnesses import WORKSPACE_FILES
 
 
 class Urgency(IntEnum):
@@ -24,15 +25,10 @@ class Verdict(NamedTuple):
     urgency: Urgency = Urgency.LAST
 
 
-_INSTRUCTION_FILES = ("agents", "claude", "bootstrap", "tools", "heartbeat")
-# In these, only a section that is worded as a rule is one.
-_HANDBOOK_FILES = ("tools", "heartbeat")
-_FILE_VERDICTS = {
-    "soul": Verdict("bootstrap", "who the agent is", Urgency.FIRST),
+_VERDICTS = {
     "identity": Verdict("bootstrap", "who the agent is", Urgency.FIRST),
     "user": Verdict("preference", "about the user"),
 }
-KNOWN_FILES = (*_INSTRUCTION_FILES, *_FILE_VERDICTS, "memory")
 
 
 def _any_of(words: str) -> re.Pattern[str]:
@@ -69,7 +65,7 @@ def file_kind(name: str) -> str:
 
 def class_by_content(file: str, section: Section) -> Verdict:
     """For a file that was named on its own, and so may hold rules whatever it is called."""
-    if file_kind(file) in KNOWN_FILES:
+    if file_kind(file) in WORKSPACE_FILES:
         return class_section(file, section)
     if any(map(_RULE_HEADING.search, section.headings)):
         return Verdict("constraint", "headed as a rule", Urgency.FIRST)
@@ -91,18 +87,18 @@ def class_as(type_: PageType, file: str, section: Section) -> Verdict:
 
 def class_section(file: str, section: Section) -> Verdict:
     """When in doubt in a file of instructions it is a rule: a lost rule costs more than tokens."""
-    kind, own_heading = file_kind(file), "".join(section.headings[-1:])
-    if kind in _FILE_VERDICTS:
-        return _FILE_VERDICTS[kind]
-    if kind == "memory" and _USER_HEADING.search(" ".join(section.headings)):
+    purpose, own_heading = WORKSPACE_FILES.get(file_kind(file), ""), "".join(section.headings[-1:])
+    if purpose in _VERDICTS:
+        return _VERDICTS[purpose]
+    if purpose == "memory" and _USER_HEADING.search(" ".join(section.headings)):
         return Verdict("preference", "about the user")
-    if kind not in _INSTRUCTION_FILES:
+    if purpose not in ("instructions", "handbook"):
         return Verdict("evidence", "notes")
     if _RULE_HEADING.search(own_heading):
         return Verdict("constraint", "headed as a rule", Urgency.FIRST)
     if _DIRECTIVE.search(section.prose):
         return Verdict("constraint", "worded as a rule", Urgency.SECOND)
-    if kind in _HANDBOOK_FILES:
+    if purpose == "handbook":
         return Verdict("evidence", "reference material")
     return _in_instructions(section)
 

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from clawvm.admin.classing import (
-    KNOWN_FILES,
     Verdict,
     class_as,
     class_by_content,
@@ -22,10 +21,9 @@ from clawvm.admin.sections import Section, split_sections
 from clawvm.core.errors import InvalidInputError
 from clawvm.core.pages import PageType
 from clawvm.engine import checks
+from clawvm.harnesses import NOTE_FOLDERS, WORKSPACE_FILES
 
 MAX_FILE_CHARS = 16_000_000
-
-_NOTE_FOLDERS = ("memory", "notes", ".learnings")
 
 
 class Piece(NamedTuple):
@@ -57,7 +55,7 @@ def read_workspace(path: Path, type_: PageType | None = None) -> Workspace:
     workspace, first_with = Workspace(path.resolve().name), dict[str, str]()
     for file in _markdown_files(path):
         name, shown = _name(file.relative_to(path)), file.relative_to(path).as_posix()
-        if "/" not in name and file_kind(name) not in KNOWN_FILES:
+        if "/" not in name and file_kind(name) not in WORKSPACE_FILES:
             workspace.skipped[shown] = "not a workspace file; import it by its own path"
             continue
         text = _read(file)
@@ -86,7 +84,7 @@ def _add(
 def _markdown_files(folder: Path) -> list[Path]:
     try:
         paths = list(folder.iterdir())
-        for notes in [path for path in paths if path.name.casefold() in _NOTE_FOLDERS]:
+        for notes in [path for path in paths if path.name.casefold() in NOTE_FOLDERS]:
             paths += notes.rglob("*")
         # macOS leaves a binary `._NAME` beside each file that it copies to another file system.
         found = [p for p in paths if p.suffix.casefold() == ".md" and not p.name.startswith("._")]

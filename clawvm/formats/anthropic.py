@@ -33,9 +33,6 @@ from clawvm.formats.messages import Message
 # On several replies made one, it holds each of them, with the number of its blocks for content.
 _KNOWN_FIELDS = frozenset({"role", "content", MARK, OURS})
 _ROOM_FOR_SPACERS = Thought("", 24)
-_REMINDER = re.compile(
-    r"\s*<system-reminder>(?:(?!</system-reminder>).)*+</system-reminder>\s*", re.S
-)
 
 
 class AnthropicMessages(Format):
@@ -149,8 +146,7 @@ class AnthropicMessages(Format):
         )
         fleeting = message.get("clear_at") == "next_user_message"
         role: Role = "user" if fleeting else message["role"]
-        aside = fleeting or (role == "user" and bool(blocks) and all(map(_is_reminder, blocks)))
-        view = View(role, "", calls, unknown_fields=fields, aside=aside)
+        view = View(role, "", calls, unknown_fields=fields, aside=fleeting)
         if message["role"] == "system" and message.get(OURS) != APART:
             view = view._replace(reasoning=(_ROOM_FOR_SPACERS,))
         return common.read_content(view, [b for b in blocks if b["type"] != "tool_use"], _media)
@@ -242,11 +238,6 @@ def _one_for_each_result(message: Json) -> Iterator[Json]:
 def _is_response(message: Json) -> bool:
     """The API's whole reply, of which a request takes only the role and the content."""
     return message.get("type") == "message" and message["role"] == "assistant"
-
-
-def _is_reminder(block: Json) -> bool:
-    """Claude Code adds these beside results. They must not take the place of the user's request."""
-    return block["type"] == "text" and bool(_REMINDER.fullmatch(block["text"]))
 
 
 def _media(block: Json) -> Media | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
@@ -96,12 +96,6 @@ class Record(NamedTuple):
 
     def error(self, problem: str) -> InvalidInputError:
         return InvalidInputError(problem, line=self.line)
-
-
-class Harness(NamedTuple):
-    recognises: Callable[[Json], bool]
-    """Whether only this harness writes such a record."""
-    read: Callable[[Sequence[Record]], Log]
 
 
 def records_of(values_by_line: dict[int, Any]) -> list[Record]:

@@ -14,11 +14,11 @@ from clawvm.formats import get_format
 from clawvm.formats.base import Json, View
 from clawvm.formats.bodies import format_of
 from clawvm.formats.messages import accept_all, accept_system, require_message_count
-from clawvm.harnesses import HARNESSES
+from clawvm.harnesses import PROFILES
 from clawvm.harnesses.json_files import JsonValues, read_json_values
 from clawvm.harnesses.logs import Compaction, records_of
 
-KINDS = (*HARNESSES, "openai", "anthropic", "responses")
+KINDS = (*PROFILES, "openai", "anthropic", "responses")
 NOT_A_TRANSCRIPT = "NOT_A_TRANSCRIPT"
 """The code of the error for a file that is sound, but holds no conversation."""
 
@@ -45,7 +45,7 @@ class Transcript:
     """Anthropic's `system`, or the `instructions` of Responses."""
     format: str = "openai"
     harness: str | None = None
-    """Whose log it is. The fields from here on are only a log's; `logs.base.Log` explains them."""
+    """Whose log it is. The fields from here on are only a log's; `logs.Log` explains them."""
     id: str | None = None
     compactions: Sequence[Compaction] = ()
     unknown: Mapping[str, int] = field(default_factory=dict)
@@ -81,7 +81,7 @@ def check_kind(kind: str | None) -> None:
 
 def harness_of(values: JsonValues) -> str | None:
     records = (value for value in values.by_line.values() if isinstance(value, dict))
-    signs = (name for each in records for name in HARNESSES if HARNESSES[name].recognises(each))
+    signs = (name for each in records for name in PROFILES if PROFILES[name].wrote(each))
     return next(signs, None)
 
 
@@ -89,11 +89,11 @@ def transcript_of(values: JsonValues, kind: str | None = None) -> Transcript:
     if not values.by_line:
         raise InvalidInputError(f"is empty; expected {SHAPES}", code=NOT_A_TRANSCRIPT)
     kind = kind or harness_of(values)
-    return _from_log(values, kind) if kind in HARNESSES else _from_messages(values.whole(), kind)
+    return _from_log(values, kind) if kind in PROFILES else _from_messages(values.whole(), kind)
 
 
 def _from_log(values: JsonValues, harness: str) -> Transcript:
-    log = HARNESSES[harness].read(records_of(values.by_line))
+    log = PROFILES[harness].read_log(records_of(values.by_line))
     if not log.messages:
         raise InvalidInputError(f"holds no messages, read as {harness}", code=NOT_A_TRANSCRIPT)
     require_message_count(len(log.messages))

@@ -8,7 +8,7 @@ from __future__ import annotations
 import posixpath
 import re
 import zlib
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 from clawvm.core.texts import to_json
@@ -17,9 +17,6 @@ from clawvm.text.lines import parse_arguments
 HUNK_BREAK = "[...]"
 
 _PATH_KEY = re.compile(r"(?i)(target_?|absolute_?|notebook_?)?(file_?)?(path|file|filename)")
-_COMMAND_KEYS = ("command", "cmd", "script")
-_FOLDER_KEYS = ("workdir", "cwd")
-_SEARCH_KEYS = ("pattern", "query", "regex", "glob")
 _RANGE_KEY = re.compile(r"(?i)offset|limit|range|start|end|line")
 _OLD_KEY = re.compile(r"(?i)old|search|before")
 _READER = re.compile(r"(?:^|[;&|(]\s*)(?:cat|nl|sed -n|head|tail|bat)\b([^;&|>\n]{0,400})", re.M)
@@ -31,6 +28,18 @@ _PATCH_FILE = re.compile(r"(?:\*\*\* (Update|Add|Delete) File: |\+\+\+ (?:b/)?)(
 _PATCH = re.compile(r"^(\*\*\* Begin Patch|@@ -\d)", re.M)
 _TITLE_CHARS = 160
 _SHORT_VALUE_CHARS = 60
+
+
+class ArgumentNames(NamedTuple):
+    """What tools call the arguments that show what a call does, in order of preference."""
+
+    command: tuple[str, ...] = ()
+    folder: tuple[str, ...] = ()
+    search: tuple[str, ...] = ()
+
+    @classmethod
+    def union(cls, *several: ArgumentNames) -> ArgumentNames:
+        return cls(*(tuple(dict.fromkeys(chain(*names))) for names in zip(*several, strict=True)))
 
 
 class Change(NamedTuple):
@@ -52,23 +61,23 @@ class CallFacts(NamedTuple):
     checksum: int = 0
 
 
-def call_facts(name: str, arguments: str) -> CallFacts:
+def read_call(name: str, arguments: str, names: ArgumentNames) -> CallFacts:
     checksum = zlib.crc32(f"{name} {arguments}".encode(errors="replace"))
-    return _facts(name, arguments)._replace(checksum=checksum)
+    return _facts(name, arguments, names)._replace(checksum=checksum)
 
 
-def _facts(name: str, arguments: str) -> CallFacts:
+def _facts(name: str, arguments: str, names: ArgumentNames) -> CallFacts:
     if (values := parse_arguments(arguments)) is None:
         values = {"input": arguments}
     texts = {key: value for key, value in values.items() if isinstance(value, str)}
-    folder = next((texts[key] for key in _FOLDER_KEYS if key in texts), "")
+    folder = next((texts[key] for key in names.folder if key in texts), "")
     if patch := next((text for text in texts.values() if _PATCH.search(text)), None):
         changes = patch_changes(patch, folder)
         return CallFacts(_title(name, " ".join(c.path for c in changes)), changes=changes)
-    if command := _command(values):
+    if command := _command(values, names):
         return _shell_facts(name, command, folder)
     path = next((text for key, text in texts.items() if _PATH_KEY.fullmatch(key)), "")
-    searches = any(key in values for key in _SEARCH_KEYS)
+    searches = any(key in values for key in names.search)
     if not path or searches:
         return CallFacts(_title(name, _short_values(values)), searches=searches)
     if changes := _edits(_resolved(folder, path), values):
@@ -102,8 +111,8 @@ def patch_changes(patch: str, folder: str = "") -> tuple[Change, ...]:
     )
 
 
-def _command(values: dict[str, Any]) -> str:
-    command = next((values[key] for key in _COMMAND_KEYS if key in values), "")
+def _command(values: dict[str, Any], names: ArgumentNames) -> str:
+    command = next((values[key] for key in names.command if key in values), "")
     if isinstance(command, list):
         return str(
             command[-1] if "-lc" in command or "-c" in command else " ".join(map(str, command))

@@ -8,6 +8,7 @@ from collections.abc import Container, Iterable, Sequence
 from clawvm.core.events import MessageAdded
 from clawvm.core.failures import log_failure
 from clawvm.formats.plain import valid_text
+from clawvm.harnesses import call_facts
 from clawvm.notes.extract.page import (
     Count,
     Notes,
@@ -17,7 +18,7 @@ from clawvm.notes.extract.page import (
     with_summary,
 )
 from clawvm.notes.extract.stored import load_notes
-from clawvm.text.calls import CallFacts, call_facts
+from clawvm.text.calls import CallFacts
 from clawvm.text.kinds import classify
 from clawvm.text.shrink import Resolver, Shrinker
 from clawvm.turn import refs

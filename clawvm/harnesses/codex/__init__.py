@@ -1,1 +1,14 @@
-"""What ClawVM knows of Codex."""
+"""The profile of Codex."""
+
+from clawvm.harnesses.codex import log
+from clawvm.harnesses.profile import Profile
+from clawvm.text.calls import ArgumentNames
+
+PROFILE = Profile(
+    name="codex",
+    format=log.FORMAT,
+    wrote=log.recognises,
+    read_log=log.read,
+    arguments=ArgumentNames(command=("command", "cmd"), folder=("workdir",)),
+    workspace_files={"agents": "instructions"},
+)

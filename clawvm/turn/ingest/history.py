@@ -13,6 +13,7 @@ from clawvm.core.layout import CacheMark, Edit, Footprint
 from clawvm.core.texts import fingerprint
 from clawvm.formats.base import APART, OURS, View
 from clawvm.formats.messages import History, Message, is_one_exchange, require_message_count
+from clawvm.harnesses import is_aside
 from clawvm.turn import refs
 from clawvm.turn.ingest import resets
 from clawvm.turn.ingest.align import align, stands_for
@@ -246,7 +247,7 @@ class _Pairing:
             resolver=bool(policy and policy.resolver),
             pinned=view.role == "system" or bool(policy and policy.pinned and self._first_of(view)),
             unsigned=self._unsigned(message) if view.thinking else None,
-            aside=view.aside,
+            aside=is_aside(self._pages.format, message),
         )
 
     def _unsigned(self, message: Message) -> Footprint:
