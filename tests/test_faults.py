@@ -9,7 +9,7 @@ from clawvm import ClawVM, ConflictError, ToolPolicy
 from clawvm.cli import app
 from clawvm.engine.session import SessionOps
 from clawvm.memory.writeback import Writeback
-from clawvm.turn.layout.packing import Packer
+from clawvm.turn.layout.repack import Repack
 from clawvm.turn.layout.residents import MemoryPlacer
 from tests.support.histories import assistant, call, result, system, user, words
 
@@ -139,9 +139,9 @@ def test_a_tool_called_again_after_its_result_was_evicted(redis_url, namespace, 
 def test_the_observer_catches_a_planner_that_drops_a_pin(vm, monkeypatch):
     session = vm.session("s", budget=2_000)
     history = [user("go"), system(RULE), assistant(words(3_000)), user("on")]
-    floor_groups = Packer._floor_groups
+    floor_groups = Repack._floor_groups
     monkeypatch.setattr(
-        Packer,
+        Repack,
         "_floor_groups",
         lambda self: {p: b for p, b in floor_groups(self).items() if p != 2},
     )

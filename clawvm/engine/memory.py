@@ -70,7 +70,7 @@ class MemoryOps:
 
         def decision(draft: Draft, visible: Visible) -> WriteRejectedError | None:
             if self.scope.kind == "session" and (pages := self.pages(visible)):
-                pages.open()
+                pages.changes.open()
             try:
                 if invalid:
                     raise invalid

@@ -124,7 +124,7 @@ def journal_rejection(session: SessionOps, write: Write, error: WriteRejectedErr
     rejection = rejection_of(error, [write])
 
     def record(pages: Pages) -> None:
-        pages.open()
+        pages.changes.open()
         journal(pages.draft, rejection, report=True)
 
     return session.decide(record)

@@ -26,21 +26,22 @@ from clawvm.engine.tracing import spans
 from clawvm.engine.tracing.turns import TakeTurn, traced_turn
 from clawvm.formats import get_format, reports, stops
 from clawvm.formats.base import Json
-from clawvm.formats.messages import History, Message, accept_all, accept_history, accept_system
+from clawvm.formats.messages import History, Message, accept_all, accept_system
 from clawvm.formats.plain import plain
 from clawvm.memory.writes import Write, rejection
 from clawvm.store.effects import Blocking, Op
 from clawvm.store.transact import transact
 from clawvm.tools.recall import MAX_QUERY_CHARS, Found, Recall, search
 from clawvm.turn.ingest.history import ingest_appended
+from clawvm.turn.ingest.last_input import LastInput
 from clawvm.turn.layout import calibration
 from clawvm.turn.layout.thinking import drop_refused_thinking
 from clawvm.turn.own_tools import OWN_TOOL_NAMES
-from clawvm.turn.pages import Pages, SessionCache
+from clawvm.turn.pages import Pages
 from clawvm.turn.render import past
 from clawvm.turn.render.prompt import Prompt
 from clawvm.turn.settings import Settings, ToolPolicy
-from clawvm.turn.slots import Slots, accept_tools
+from clawvm.turn.slots import Slots
 from clawvm.turn.take import take_turn
 
 T = TypeVar("T")
@@ -214,15 +215,15 @@ class SessionOps:
     ) -> Op[Prompt]:
         if isinstance(messages, list | tuple) and not messages:
             raise InvalidInputError("messages is empty.")
-        cache, format = self.log.caches(self.scope).of(SessionCache), self.settings.format
+        last, format = LastInput.in_scope(self.log.caches(self.scope)), self.settings.format
         if messages is None:
             history = None if system is None else History(system=accept_system(format, system))
         else:
             history = messages
             if not isinstance(history, History):
-                history = accept_history(format, messages, system, cache.last_input)
+                history = last.accept_history(format, messages, system)
             yield from self._count_large(history.messages[len(history.repeats) :])
-        accepted_tools = accept_tools(self.settings, tools, cache.last_tools)
+        accepted_tools = last.accept_tools(self.settings, tools)
         prompt, transcript = yield from self.at_boundary(
             lambda pages: (take(pages, history, accepted_tools, model), pages.transcript)
         )
@@ -241,7 +242,7 @@ class SessionOps:
     def _boundary(self, event: Callable[[Pages], events.Event]) -> Op[tuple[events.Rejection, ...]]:
         def decision(pages: Pages) -> tuple[events.Rejection, ...]:
             if pages.transcript.opened:
-                pages.change(event(pages))
+                pages.changes.emit_exclusive(event(pages))
             return pages.draft.table.memory.unreported
 
         return self.at_boundary(decision)

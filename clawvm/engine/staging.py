@@ -44,7 +44,7 @@ def stage(
     stage_id, may_pin = os.urandom(8).hex(), session.context.may_pin
 
     def decision(pages: Pages) -> WriteRejectedError | None:
-        pages.open()
+        pages.changes.open()
         try:
             if invalid:
                 raise invalid
@@ -60,7 +60,7 @@ def stage(
             journal(pages.draft, rejection_of(error, writes), report=True)
             return error
         after = pages.drafts[scope].table.seq
-        pages.emit(WriteStaged(stage=stage_id, scope=scope, after=after, may_pin=may_pin))
+        pages.changes.emit(WriteStaged(stage=stage_id, scope=scope, after=after, may_pin=may_pin))
         pages.draft.writes.add(guards.MEMORY)
         pages.draft.once = None if key is None else once_for(f"stage {key}", writes)
         return None
@@ -80,9 +80,9 @@ def settle(session: SessionOps, stages: Sequence[WriteStaged]) -> Op[None]:
             if name in pages.draft.table.memory.stages:
                 pages.draft.exclusive(guards.STAGES)
                 pages.draft.deletes.append(refs.stage(name))
-                pages.emit(StageSettled(stage=name))
+                pages.changes.emit(StageSettled(stage=name))
                 if why:
-                    pages.emit(WriteRejected(rejection=why, report=True))
+                    pages.changes.emit(WriteRejected(rejection=why, report=True))
                 pages.draft.writes.add(guards.MEMORY)
 
         yield from session.decide(decision)

@@ -15,12 +15,13 @@ from typing import Any, NamedTuple
 from clawvm.core.events import RoundsHidden
 from clawvm.core.texts import fingerprint
 from clawvm.formats.base import Format, Json
-from clawvm.formats.messages import History, accept_all, accept_history
+from clawvm.formats.messages import History, accept_all
 from clawvm.formats.plain import plain
 from clawvm.proxy.callers import Caller
 from clawvm.turn import refs
 from clawvm.turn.ingest.align import align
 from clawvm.turn.ingest.history import ingest_history, leading_system
+from clawvm.turn.ingest.last_input import LastInput
 from clawvm.turn.ingest.runs import signature
 from clawvm.turn.pages import Pages
 from clawvm.turn.slots import Slots
@@ -71,8 +72,8 @@ class Accepted:
 
     def of(self, pages: Pages, messages: list[Json]) -> History:
         if not self._latest.format or messages != self._latest.originals:
-            known = pages.cache.last_input
-            self._latest = accept_history(pages.format, messages, self._system, known)
+            last = pages.caches.of(LastInput)
+            self._latest = last.accept_history(pages.format, messages, self._system)
         return self._latest
 
 
@@ -127,10 +128,10 @@ def hide(
 ) -> None:
     """Store the rounds that followed `before`. `seen` is the client's history, with their reply."""
     format, transcript = pages.format, pages.transcript
-    history = accept_history(format, [*before, *rounds], system, pages.cache.last_input)
+    history = pages.caches.of(LastInput).accept_history(format, [*before, *rounds], system)
     ingest_history(pages, Slots(pages), history)
     hidden = tuple(islice(reversed(transcript.branch), len(list(format.split(rounds)))))[::-1]
-    pages.change(RoundsHidden(pages=hidden, index=len(conversation(seen)) - 1))
+    pages.changes.emit_exclusive(RoundsHidden(pages=hidden, index=len(conversation(seen)) - 1))
     pages.draft.put(refs.shown(hidden[0]), gist(format, seen[-1:]))
     pages.draft.put(refs.made_for(hidden[0]), _origin(pages, caller))
 

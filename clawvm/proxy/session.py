@@ -126,7 +126,7 @@ class Proxied:
         if not self._holds(pages):
             if holder and not (holder.person == person and self._covers(pages)):
                 return None
-            pages.change(NameHeld(person=person, caller=self._caller.digest(name)))
+            pages.changes.emit_exclusive(NameHeld(person=person, caller=self._caller.digest(name)))
         return self._unfold(pages).history
 
     def _covers(self, pages: Pages) -> bool:
@@ -135,7 +135,7 @@ class Proxied:
     def _release(self, pages: Pages) -> None:
         """A first request that failed, perhaps for a mistyped key, leaves the name free."""
         if self._holds(pages):
-            pages.change(NameHeld())
+            pages.changes.emit_exclusive(NameHeld())
 
     def _find_unnamed(self) -> Op[None]:
         if not (links := (yield from self._links(self._given))):

@@ -58,7 +58,7 @@ def answer_read(
     if record:
         stored = {"template": answer.template, "attaches": answer.attaches}
         pages.draft.put(refs.answered(fingerprint(text)), stored)
-        pages.emit(PagedIn(pages=answer.read))
+        pages.changes.emit(PagedIn(pages=answer.read))
     return text, tokens
 
 

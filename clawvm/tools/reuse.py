@@ -41,5 +41,5 @@ def answer_repeat(pages: Pages, call: Call, calls_left: int, spent: int) -> tupl
         template = [notice, *read_page(pages, {"page": page}, allowance - _MARKER_TOKENS).template]
     text = pages.fill(template)
     pages.draft.put(refs.answered(fingerprint(text)), {"template": template})
-    pages.emit(ResultReused(page=run.page))
+    pages.changes.emit(ResultReused(page=run.page))
     return text, pages.count(text) + MESSAGE_TOKENS

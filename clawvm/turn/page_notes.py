@@ -22,6 +22,7 @@ from clawvm.text.calls import CallFacts
 from clawvm.text.kinds import classify
 from clawvm.text.shrink import Resolver, Shrinker
 from clawvm.turn import refs
+from clawvm.turn.caches import WindowCache
 from clawvm.turn.own_tools import OWN_TOOL_NAMES
 from clawvm.turn.pages import Pages, readable
 
@@ -31,12 +32,22 @@ _log = logging.getLogger("clawvm")
 _MOST_QUOTED_BYTES = 200_000
 
 
+class _PageNotes(WindowCache):
+    def __init__(self) -> None:
+        self.notes: dict[int, Notes] = {}
+        self.summaries_read: set[int] = set()
+
+    def trim(self, working_set: set[int]) -> None:
+        self.notes = {page: notes for page, notes in self.notes.items() if page in working_set}
+        self.summaries_read &= working_set
+
+
 def prefetch_notes(pages: Pages) -> None:
     """Ask for what workers have stored before a repack begins, so that it is not run twice.
 
     They may be ahead of the page table, which hears of them with its next commit.
     """
-    cache, stored = pages.cache, pages.stored
+    cache, stored = pages.caches.of(_PageNotes), pages.stored
     working = [page for page in stored.working_set() if page > stored.hidden_through]
     wanted = [refs.notes(page) for page in working if page not in cache.notes]
     wanted += map(refs.summary, _unread_summaries(pages, working))
@@ -57,7 +68,7 @@ def source_of(pages: Pages, row: MessageAdded) -> str:
 
 def notes_of(pages: Pages, rows: Sequence[MessageAdded], whole: Container[int]) -> list[Notes]:
     """Of the pages that stay `whole`, those without notes are only skimmed."""
-    cache, draft, count = pages.cache, pages.draft, pages.count
+    cache, draft, count = pages.caches.of(_PageNotes), pages.draft, pages.count
     for row in rows:
         if row.page not in cache.notes and row.page < pages.stored.next_page:
             stored = draft.fetched.get(refs.notes(row.page))
@@ -79,7 +90,7 @@ def notes_of(pages: Pages, rows: Sequence[MessageAdded], whole: Container[int]) 
 
 
 def _unread_summaries(pages: Pages, among: Iterable[int]) -> list[int]:
-    through, read = pages.stored.summarised_through, pages.cache.summaries_read
+    through, read = pages.stored.summarised_through, pages.caches.of(_PageNotes).summaries_read
     return [page for page in among if page <= through and page not in read] if through else []
 
 

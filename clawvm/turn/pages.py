@@ -1,49 +1,36 @@
-"""A session's pages with their text, as one decision sees them."""
+"""A decision's view of a session: its page table, and its pages' text."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
-from clawvm.core import events, guards
+from clawvm.core import events
 from clawvm.core.draft import Draft
 from clawvm.core.errors import InvalidInputError
-from clawvm.core.layout import Block, Edit, Footprint
+from clawvm.core.layout import Edit, Footprint
 from clawvm.core.pages import ERASED, ScopeKind, message_number
 from clawvm.formats import get_format
 from clawvm.formats.base import Json, View
-from clawvm.formats.messages import History, Message
+from clawvm.formats.messages import Message
 from clawvm.formats.plain import valid_text, valid_unicode
 from clawvm.memory.contents import Contents, as_text
-from clawvm.notes.extract.page import Notes
 from clawvm.text.lines import spell_call
 from clawvm.turn import refs
+from clawvm.turn.caches import SessionCaches, WindowCache
+from clawvm.turn.changes import Changes
 from clawvm.turn.quotes import Quote, Template, fill, quotes_in, split_name
 from clawvm.turn.settings import Settings
 
 
-@dataclass(slots=True, repr=False)
-class SessionCache:
-    """What makes a warm turn cost only its new text."""
+class _Messages(WindowCache):
+    def __init__(self) -> None:
+        self.by_page: dict[int, Message] = {}
+        self.fingerprints: dict[int, str | None] = {}
 
-    others: Sequence[object] = ()
-    last_input: History = field(default_factory=History)
-    last_input_became: Any = None
-    """The branch, system version and cache marks that `last_input` was stored as."""
-    last_tools: Any = None
-    messages: dict[int, Message] = field(default_factory=dict)
-    notes: dict[int, Notes] = field(default_factory=dict)
-    summaries_read: set[int] = field(default_factory=set)
-    fingerprints: dict[int, str | None] = field(default_factory=dict)
-    slots: dict[str, tuple[int, Any]] = field(default_factory=dict)
-    surroundings: tuple[Any, ...] = ()
-    blocks: Sequence[Block] = ()
-    rendered: Sequence[Message] = ()
-    renderings: dict[str, Any] = field(default_factory=dict)
-    sent: dict[str, Any] = field(default_factory=dict)
-    edited: set[tuple[int, str]] = field(default_factory=set)
-    """Pages, each with the fingerprint of an edited form that the harness sent back."""
+    def trim(self, working_set: set[int]) -> None:
+        for page in self.by_page.keys() - working_set:
+            del self.by_page[page]
 
 
 def readable(view: View) -> str:
@@ -53,25 +40,25 @@ def readable(view: View) -> str:
 
 
 class Pages:
-    def __init__(self, drafts: Sequence[Draft], settings: Settings) -> None:
+    """Reads a session. What a decision changes goes through `changes`, and shows here at once."""
+
+    def __init__(
+        self, drafts: Sequence[Draft], settings: Settings, caches: SessionCaches | None = None
+    ) -> None:
+        """Pass `caches` of its own to a reader whose pages the session's turns will not need."""
         self.draft, self.settings = drafts[0], settings
-        self.stored = self.draft.table.transcript
-        self.format = (
-            get_format(self.stored.opened.format) if self.stored.opened else settings.format
-        )
+        self.stored = stored = self.draft.table.transcript
+        settings.require_owner(stored)
+        self.format = get_format(stored.opened.format) if stored.opened else settings.format
         self.count = settings.counter
-        settings.require_owner(self.stored)
-        self.transcript = self.stored.draft()
+        self.changes = Changes(self.draft, settings)
+        self.transcript, self._added = self.changes.transcript, self.changes.added
         self.drafts: dict[ScopeKind, Draft] = dict(zip(settings.scopes, drafts, strict=True))
         self.memory = {scope: Contents(draft) for scope, draft in self.drafts.items()}
         self.seen = {s: at for s, each in self.memory.items() if (at := each.table.changed_at)}
-        self.cache = self.draft.caches.of(SessionCache)
-        # What is cached here may quote the other scopes, so it lapses when their caches do.
-        others = [draft.caches.identity for draft in drafts[1:]]
-        if self.cache.others != others:
-            self.cache = self.draft.caches[SessionCache] = SessionCache(others)
-        self._added: dict[int, Message] = {}
-        self._added_fingerprints: dict[int, str] = {}
+        """The latest change to memory in each scope that has had one."""
+        self.caches = SessionCaches.among(drafts) if caches is None else caches
+        self._cache = self.caches.of(_Messages)
         self._recounting = False
 
     def require_format(self) -> None:
@@ -82,46 +69,22 @@ class Pages:
                 f"with format={self.format.name!r}, or use another session id."
             )
 
-    def open(self) -> None:
-        """Anything written to a session makes it its user's."""
-        if not self.transcript.opened:
-            user, parent = self.settings.user, self.settings.parent
-            self._emit(events.SessionOpened(user=user, format=self.format.name, parent=parent))
-            self.draft.exclusive(guards.TRANSCRIPT)
-
-    def emit(self, event: events.Event) -> None:
-        self.open()
-        self._emit(event)
-
-    def change(self, event: events.Event) -> None:
-        """Emit an event that only holds if no other replica has changed the transcript."""
-        if guards.TRANSCRIPT not in self.draft.writes:
-            self.open()
-            self.draft.exclusive(guards.TRANSCRIPT)
-        self._emit(event)
-
-    def add(self, row: events.MessageAdded, message: Message, template: Template | None) -> None:
-        self.change(row)
-        if not self._added:
-            self.draft.when_settled.append(self._keep_added)
-        self._added[row.page] = message
-        self._added_fingerprints[row.page] = message.fingerprint
-        self.draft.put(refs.fingerprint(row.page), message.fingerprint)
-        if template is None:
-            self.draft.put(refs.original(row.page), message.original)
-        else:
-            stored = [self.format.rewritten(message.original, ""), template]
-            self.draft.put(refs.original(row.page), stored)
-            self._added[row.page] = Message(self.format, self._original(stored))
-
     def prefetch(self, pages: Iterable[int]) -> None:
         """Ask for these pages' text in one round trip."""
-        cached, added = self.cache.messages, self._added
+        cached, added = self._cache.by_page, self._added
         missing = [refs.original(n) for n in pages if n not in cached and n not in added]
         if missing:
             self.draft.require(missing)
             stored = map(self.draft.text, missing)
             self.prefetch_quoted(each[1] for each in stored if isinstance(each, list))
+
+    def has_cached(self, page: int) -> bool:
+        return page in self._cache.by_page
+
+    def cache_added(self, fingerprints: dict[int, str]) -> None:
+        """Remember the added pages. Call it only once they are committed."""
+        self._cache.by_page.update(self._added)
+        self._cache.fingerprints.update(fingerprints)
 
     def prefetch_quoted(self, templates: Iterable[Template]) -> None:
         quotes = [quote for template in templates for quote in quotes_in(template)]
@@ -143,20 +106,20 @@ class Pages:
         return self.format.outgoing(valid_unicode(self.original(page)))[0]
 
     def message(self, page: int) -> Message:
-        message = self._added.get(page) or self.cache.messages.get(page)
+        message = self._added.get(page) or self._cache.by_page.get(page)
         if message is None:
-            message = self.cache.messages[page] = Message(self.format, self.original(page))
+            message = self._cache.by_page[page] = Message(self.format, self.original(page))
         return message
 
     def original(self, page: int) -> Json:
         """The message as it was given. Not the caller's to keep: it may be cached."""
-        if message := self._added.get(page) or self.cache.messages.get(page):
+        if message := self._added.get(page) or self._cache.by_page.get(page):
             return message.original
-        return self._original(self.draft.text(refs.original(page)))
+        return self.restored(self.draft.text(refs.original(page)))
 
     def fingerprints(self, pages: Sequence[int]) -> list[str | None]:
         """None for a page that was erased."""
-        known = self.cache.fingerprints
+        known = self._cache.fingerprints
         if missing := [page for page in pages if page not in known]:
             self.draft.require(map(refs.fingerprint, missing))
             known.update((page, self.draft.text(refs.fingerprint(page))) for page in missing)
@@ -188,18 +151,11 @@ class Pages:
         content = contents.get(name, version) if version else contents.draft.text(quote.revision)
         return None if content is None else as_text(content)
 
-    def _original(self, stored: Any) -> Json:
+    def restored(self, stored: Any) -> Json:
+        """Rebuild a message from the way that it is stored."""
         if stored is None:
             return self.format.bare(View("user", ERASED))
         if isinstance(stored, list):
             return self.format.rewritten(stored[0], self.fill(stored[1]))
         original: Json = stored
         return original
-
-    def _emit(self, event: events.Event) -> None:
-        self.draft.events.append(event)
-        self.transcript.apply(event, 0)
-
-    def _keep_added(self) -> None:
-        self.cache.messages.update(self._added)
-        self.cache.fingerprints.update(self._added_fingerprints)

@@ -48,6 +48,10 @@ class Tools:
         return self._load
 
 
+class _Values(dict[str, tuple[int, Any]]):
+    """Each slot's version that was used last, with its value."""
+
+
 class _WithoutCredentials(set[int]):
     """The versions of the tools up to which this process has looked for some, and found none."""
 
@@ -90,7 +94,7 @@ class Slots:
         self._set: dict[str, tuple[int, Any]] = {}
         self._given: Tools | None = None
         """This call's tools, if they hold credentials."""
-        pages.draft.when_settled.append(lambda: pages.cache.slots.update(self._set))
+        self._cache = pages.caches.of(_Values)
 
     def system(self, version: int | None = None) -> Sequence[Message]:
         messages: Sequence[Message] = self._value("system", version) or ()
@@ -133,7 +137,7 @@ class Slots:
 
     def set_tools(self, tools: Tools) -> None:
         pages, current = self._pages, self.tools()
-        pages.cache.last_tools, stored = tools, tools.stored
+        stored = tools.stored
         self._given = tools if tools.has_credentials else None
         self._redact_earlier_tools()
         same = current is stored or current.outgoing == stored.outgoing
@@ -151,7 +155,7 @@ class Slots:
         if changed := [name for name in names if clean[name] != draft.text(name)]:
             for name in changed:
                 draft.put(name, clean[name])
-            self._pages.change(replace(slot, redacted=True))
+            self._pages.changes.emit_exclusive(replace(slot, redacted=True))
         else:
             draft.caches.of(_WithoutCredentials).add(slot.version)
 
@@ -163,14 +167,15 @@ class Slots:
     ) -> None:
         pages, version = self._pages, self.version(name) + 1
         slot = SlotSet(slot=name, version=version, load=load, counter=pages.count.name)
-        pages.change(replace(slot, redacted=name == "tools"))
+        pages.changes.emit_exclusive(replace(slot, redacted=name == "tools"))
         pages.draft.put(refs.slot(name, version), stored)
         self._set[name] = version, value
+        pages.draft.when_settled.append(lambda: self._cache.update(self._set))
 
     def _value(self, name: Literal["system", "tools"], version: int | None) -> Any:
         pages = self._pages
         version = self.version(name) if version is None else version
-        for known in (self._set, pages.cache.slots):
+        for known in (self._set, self._cache):
             if name in known and known[name][0] == version:
                 return known[name][1]
         stored = pages.draft.text(refs.slot(name, version)) if version else None
@@ -181,5 +186,5 @@ class Slots:
             value = Tools(redacted(stored))
         else:
             value = [Message(pages.format, message) for message in stored]
-        pages.cache.slots[name] = version, value
+        self._cache[name] = version, value
         return value

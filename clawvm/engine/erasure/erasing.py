@@ -31,7 +31,7 @@ def erase_page(memory: MemoryOps, page: str) -> Op[bool]:
         pages, number = memory.pages(visible), message_number(page) or 0
         had_text, draft.acknowledges = False, True
         if pages:
-            pages.open()
+            pages.changes.open()
         if pages and 0 < number < pages.stored.next_page:
             had_text = number not in pages.stored.erased
             erase_message(pages, number)

@@ -43,7 +43,7 @@ def _erase_messages(pages: Pages, numbers: set[int]) -> None:
         if known := draft.text(refs.fingerprint(page)):
             draft.put(refs.fingerprint(page), tombstone(known))
         _drop_derived(pages, page, _results(pages, page) if calls else [])
-        pages.change(PageErased(page=message_id(page), message=True))
+        pages.changes.emit_exclusive(PageErased(page=message_id(page), message=True))
 
 
 def _drop_derived(pages: Pages, page: int, results: Iterable[MessageAdded]) -> None:
@@ -101,7 +101,9 @@ def _redact_calls(pages: Pages, scope: ScopeKind, name: str) -> None:
             _drop_derived(pages, page, rows)
             if shown := draft.text(refs.shown(page)):  # A proxy finds its hidden rounds by it.
                 draft.put(refs.shown(page), shown)
-            pages.change(PageErased(page=message_id(page), message=True, in_part=True))
+            pages.changes.emit_exclusive(
+                PageErased(page=message_id(page), message=True, in_part=True)
+            )
 
 
 def _redact_stages(pages: Pages, scope: ScopeKind, page: str, erased_at: int) -> None:
@@ -122,4 +124,4 @@ def _redact_stages(pages: Pages, scope: ScopeKind, page: str, erased_at: int) ->
             draft.put(refs.stage(name), redacted)
             draft.exclusive(guards.STAGES)
             draft.writes.add(guards.MEMORY)
-            pages.emit(StageRedacted(stage=name))
+            pages.changes.emit(StageRedacted(stage=name))

@@ -42,7 +42,7 @@ def commit_notes(pages: Pages) -> bool:
     pages.draft.deletes += map(refs.notes, [*_outgrown(pages, rows[-1].page), *_spent(pages)])
     pages.draft.exclusive(guards.NOTES)
     pages.draft.reads.add(guards.ERASURE)
-    pages.emit(NotesMade(pages=tuple(row.page for row in ours), through=rows[-1].page))
+    pages.changes.emit(NotesMade(pages=tuple(row.page for row in ours), through=rows[-1].page))
     return True
 
 
@@ -72,7 +72,7 @@ def commit_summary(pages: Pages, source: Summarisable, summary: str | None) -> N
         pages.draft.put(refs.summary(source.page), summary)
     pages.draft.exclusive(guards.SUMMARIES)
     pages.draft.reads.add(guards.ERASURE)
-    pages.emit(Summarised(page=source.page, used=bool(summary)))
+    pages.changes.emit(Summarised(page=source.page, used=bool(summary)))
 
 
 def _outgrown(pages: Pages, through: int) -> list[int]:

@@ -23,7 +23,7 @@ from clawvm.turn.layout.forms import media_kinds
 from clawvm.turn.page_notes import answered_call, make_notes
 from clawvm.turn.pages import Pages, readable
 from clawvm.turn.quotes import split_name
-from clawvm.turn.render.prompt import render
+from clawvm.turn.render.blocks import render
 from clawvm.turn.slots import Slots
 
 _SMALLER: tuple[Resolution, ...] = ("compressed", "structured", "pointer")

@@ -13,7 +13,8 @@ from clawvm.server.inspector.timeline import Timeline, Timelines
 from clawvm.server.inspector.windows import window
 from clawvm.store.effects import Op
 from clawvm.store.erase import sessions_of
-from clawvm.turn.pages import Pages, SessionCache
+from clawvm.turn.caches import SessionCaches
+from clawvm.turn.pages import Pages
 
 T = TypeVar("T")
 
@@ -30,8 +31,7 @@ class Opened(NamedTuple):
         """What it fetches is not kept: browsing old pages must not fill the session's cache."""
 
         def decision(pages: Pages) -> T:
-            pages.cache = SessionCache()
-            return reading(pages)
+            return reading(Pages(list(pages.drafts.values()), pages.settings, SessionCaches()))
 
         return self.ops.decide(decision)
 

@@ -5,14 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from clawvm.core.pages import PageRanges
 from clawvm.formats.messages import Message
-from clawvm.turn import refs
+from clawvm.turn.ingest.echoes import edited_page, stands_for
 from clawvm.turn.ingest.erased_copies import was_erased
 from clawvm.turn.ingest.sliding import is_convincing, possible_slides
-from clawvm.turn.layout.edits import edited_page
 from clawvm.turn.pages import Pages
-from clawvm.turn.render.prompt import render
+from clawvm.turn.render.blocks import render
 
 
 class Alignment(NamedTuple):
@@ -24,19 +22,6 @@ class Alignment(NamedTuple):
     """Of those, each that was a page in an edited form."""
     resumes_after: int = 0
     """The last of the pages that a sliding window left out, if it left any out."""
-
-
-def stands_for(pages: Pages, messages: Sequence[Message], index: int) -> PageRanges | None:
-    """The pages behind a message that ClawVM itself sent, or None if it is not ours."""
-    known, wanted = pages.cache.sent, messages[index].fingerprint
-    if wanted not in known:
-        if refs.sent(wanted) not in pages.draft.fetched:
-            pages.draft.require(refs.sent(message.fingerprint) for message in messages[index:])
-        if (stored := pages.draft.text(refs.sent(wanted))) is None:
-            return None
-        known[wanted] = PageRanges(tuple(map(tuple, stored)))
-    runs: PageRanges = known[wanted]
-    return runs
 
 
 def align(

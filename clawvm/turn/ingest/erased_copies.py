@@ -62,4 +62,4 @@ def mark_erased(pages: Pages, copy: int, source: int, given: Message) -> None:
     in_part = source not in pages.transcript.erased
     known = given.fingerprint
     pages.draft.put(refs.fingerprint(copy), known if in_part else tombstone(known))
-    pages.change(PageErased(page=message_id(copy), message=True, in_part=in_part))
+    pages.changes.emit_exclusive(PageErased(page=message_id(copy), message=True, in_part=in_part))

@@ -34,7 +34,7 @@ class Calibration:
     """
 
     def __init__(self, pages: Pages, model: str) -> None:
-        self._pages = pages
+        self._pages, self.model = pages, model
         self._turn = pages.transcript.turn.turn if pages.transcript.turn else 0
         known = pages.transcript.calibrated.get(model)
         if not known or known.counter != pages.count.name:
@@ -102,7 +102,7 @@ class Calibration:
     def _record(self, turn: int, changes: dict[str, Any]) -> None:
         if any(getattr(self._known, name) != value for name, value in changes.items()):
             self._known = replace(self._known, turn=turn, **changes)
-            self._pages.change(self._known)
+            self._pages.changes.emit_exclusive(self._known)
 
 
 def report_usage(pages: Pages, turn: TurnTaken | None, reported: int) -> None:

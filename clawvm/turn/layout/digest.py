@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import Any
 
 from clawvm.core.layout import Block, Footprint, Part, total
 from clawvm.core.pages import PageRanges, message_id, range_id
@@ -23,6 +24,11 @@ _MOST_PAGES = 2 * RECENT_PAGES
 _NAMES_SHARE = 0.24
 _NAMES_LEAST = 600
 _NAMES_MOST_SHARE = 0.65
+
+
+class _KnownSurroundings:
+    surroundings: tuple[Any, ...] = ()
+    """The system text and the tools, and what was worked out from them."""
 
 
 class Digest:
@@ -125,7 +131,7 @@ class Digest:
         return [Kept(row.page, notes[age], age, row.page in placed) for age, row in enumerate(rows)]
 
     def _surroundings(self) -> Surroundings:
-        cache = self.pages.cache
+        cache = self.pages.caches.of(_KnownSurroundings)
         system, tools = self._slots.system(), self._slots.tools()
         if cache.surroundings[:2] != (system, tools):
             theirs = [

@@ -6,8 +6,6 @@ import re
 
 from clawvm.core.events import MessageAdded
 from clawvm.core.layout import Block, Edit
-from clawvm.core.pages import ERASED
-from clawvm.formats.messages import Message
 from clawvm.turn.pages import Pages
 
 _KEPT_OF_AN_ID = 40
@@ -30,7 +28,7 @@ def with_unique_ids(pages: Pages, blocks: tuple[Block, ...], start: int) -> tupl
         if block.kind == "message" and (row := row_of(block.first)).calls:
             for call, given in enumerate(renamed.get(row.page) or [id_ for id_, _ in row.calls]):
                 fine = given not in taken and well_formed.fullmatch(given)
-                ids.append(given if fine else _new_id(row, call))
+                ids.append(given if fine else new_id(row, call))
                 taken.add(ids[-1])
             same = ids == [id_ for id_, _ in row.calls]
             ids, unanswered = ([], {}) if same else (ids, dict(enumerate(ids)))
@@ -43,40 +41,6 @@ def with_unique_ids(pages: Pages, blocks: tuple[Block, ...], start: int) -> tupl
     return tuple(edited)
 
 
-def edited_page(pages: Pages, given: Message, near: int) -> int | None:
-    """The page in the unit of `near` that `given` is an edited form of, if there is one."""
-    transcript, view = pages.transcript, given.view
-    if view.role == "tool" and ERASED in view.text and transcript.row(near).quotes:
-        # What it quotes has been erased since it was stored.
-        return near if pages.message(near).fingerprint == given.fingerprint else None
-    if near in transcript.erased_in_part and pages.message(near).fingerprint == given.fingerprint:
-        return near  # Its stored fingerprint is that of the original.
-    if view.role not in ("assistant", "tool") or not (pages.format.call_id or transcript.signed):
-        return None
-    unit = transcript.unit_of(near)
-    head = unit[0]
-    if view.role == "tool":
-        rows = [
-            r for r in unit if r.answers is not None and view.answers == _new_id(head, r.answers)
-        ]
-        edit = Edit(ids=(view.answers or "",))
-    else:
-        known = [(id_, _new_id(head, call)) for call, (id_, _) in enumerate(head.calls)]
-        pairs = zip(view.calls, known, strict=False)
-        same = len(view.calls) == len(known) and all(call.id in ids for call, ids in pairs)
-        edit = Edit(bool(head.unsigned) and not view.thinking, tuple(c.id for c in view.calls))
-        rows = [head] if same and head.page == near and head.role == "assistant" else []
-    for row in rows:
-        if (row.page, given.fingerprint) not in pages.cache.edited:
-            if row.page not in pages.cache.messages:
-                pages.prefetch(transcript.branch.after(row.page - 1))
-            if pages.message(row.page).edited(pages.format, edit).fingerprint != given.fingerprint:
-                continue
-            pages.cache.edited.add((row.page, given.fingerprint))
-        return row.page
-    return None
-
-
-def _new_id(head: MessageAdded, call: int) -> str:
+def new_id(head: MessageAdded, call: int) -> str:
     stem = re.sub(r"[^A-Za-z0-9_-]", "_", head.calls[call][0][:_KEPT_OF_AN_ID])
     return f"{stem}_m{head.page}_{call}"

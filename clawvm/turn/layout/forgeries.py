@@ -10,6 +10,7 @@ from clawvm.text.labels import call_title, labels_in
 from clawvm.turn import refs
 from clawvm.turn.pages import Pages
 from clawvm.turn.quotes import Template, quotes_in
+from clawvm.turn.render.last_request import LastRequest
 
 
 def layout_is_forged(pages: Pages) -> bool:
@@ -37,7 +38,7 @@ def _part_is_forged(pages: Pages, block: Block, part: Part) -> bool:
         return answer_is_forged(pages, pages.stored.row(block.first))
     if block.kind in ("message", "note"):
         return bool(labels_in(pages.message(block.first).view.text))
-    rendering = pages.cache.renderings.get(part.ref)
+    rendering = pages.caches.of(LastRequest).renderings.get(part.ref)
     if isinstance(rendering, str) and part.reason == "utility":
         return _excerpt_is_forged(pages, part, rendering)
     if isinstance(rendering, str):

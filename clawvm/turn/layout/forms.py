@@ -25,6 +25,7 @@ from clawvm.turn.markers import CLOSING, UNKNOWN_OUTCOME, Markers
 from clawvm.turn.page_notes import answered_call, resolver_for
 from clawvm.turn.pages import Pages
 from clawvm.turn.quotes import Template
+from clawvm.turn.render.last_request import LastRequest
 
 NOTHING = Footprint()
 NOTE_LOAD = Footprint(MESSAGE_TOKENS, 32)
@@ -206,7 +207,7 @@ class BlockMaker:
     def _rendering(self, page: str, value: Any, spelled: str) -> str:
         """A rendering that is already stored keeps its reference, and is not stored again."""
         for ref in self._stored_refs.pop(page, ()):
-            if (stored := self.pages.cache.renderings.get(ref)) is not None:
+            if (stored := self.pages.caches.of(LastRequest).renderings.get(ref)) is not None:
                 self._refs[page, stored if isinstance(stored, str) else to_json(stored)] = ref
         if (page, spelled) not in self._refs:
             self._refs[page, spelled] = refs.rendering(page, self._turn, len(self._refs))

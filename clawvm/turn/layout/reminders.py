@@ -55,7 +55,7 @@ def unpin_superseded(pages: Pages, room: int) -> bool:
 
     staying = {floor.page for floor in kept}
     if gone := tuple(row.page for row in rows if row.page not in staying):
-        pages.change(Unpinned(pages=gone, by=rows[-1].page))
+        pages.changes.emit_exclusive(Unpinned(pages=gone, by=rows[-1].page))
     return bool(gone)
 
 

@@ -9,7 +9,7 @@ from clawvm.core.layout import Block
 from clawvm.core.transcript import Transcript
 from clawvm.turn.layout.forms import BlockMaker
 from clawvm.turn.pages import Pages
-from clawvm.turn.render.prompt import common_prefix, render
+from clawvm.turn.render.blocks import common_prefix, last_request, render
 from clawvm.turn.slots import Slots
 
 
@@ -21,7 +21,7 @@ def keeps_thinking_valid(forms: BlockMaker, slots: Slots, blocks: Sequence[Block
     same_slots = not last or (last.system, last.tools) == versions
     same = common_prefix(transcript.blocks, blocks) if same_slots else 0
     body, _ = render(pages, blocks, forms.drafted)
-    same = pages.format.same_in_request(pages.cache.rendered, body, same)
+    same = pages.format.same_in_request(last_request(pages).messages, body, same)
     changed = not same_slots or same < len(transcript.blocks)
     has_own = transcript.repacked_through <= transcript.ask < transcript.signed
     if changed and not has_own and _in_tool_turn(transcript):
@@ -41,7 +41,7 @@ def drop_refused_thinking(pages: Pages) -> bool:
     transcript = pages.transcript
     held = bool(transcript.signed) and transcript.laid_out_through > transcript.repacked_through
     if held:
-        pages.change(Compacted())
+        pages.changes.emit_exclusive(Compacted())
     return held
 
 

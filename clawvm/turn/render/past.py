@@ -9,7 +9,8 @@ from clawvm.core.layout import Block
 from clawvm.formats.base import Json
 from clawvm.formats.plain import plain
 from clawvm.turn.pages import Pages
-from clawvm.turn.render.prompt import Prompt, make_prompt, render
+from clawvm.turn.render.blocks import render
+from clawvm.turn.render.prompt import Prompt, make_prompt
 from clawvm.turn.slots import Slots
 
 

@@ -1,0 +1,85 @@
+"""Recognises ClawVM's own messages when a harness keeps a request and sends it back."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from clawvm.core.layout import Block, Edit
+from clawvm.core.pages import ERASED, PageRanges
+from clawvm.formats.messages import Message
+from clawvm.turn import refs
+from clawvm.turn.caches import WindowCache
+from clawvm.turn.layout.edits import new_id
+from clawvm.turn.pages import Pages
+
+
+class _Echoes(WindowCache):
+    def __init__(self) -> None:
+        self.sent: dict[str, PageRanges] = {}
+        """By fingerprint, the pages that a message of ours stood for."""
+        self.edited: set[tuple[int, str]] = set()
+        """Pages, each with the fingerprint of an edited copy that the harness sent back."""
+
+    def trim(self, working_set: set[int]) -> None:
+        self.sent, self.edited = {}, set()
+
+
+def note_sent(pages: Pages, blocks: Sequence[Block], messages: Sequence[Message]) -> None:
+    """Store what each message of our own making stands for."""
+    transcript, sent = pages.transcript, {}
+    for block, message in zip(blocks, messages, strict=True):
+        if not block.is_original or transcript.row(block.first).quotes:
+            behind = transcript.branch.between(block.first, block.last)
+            sent[message.fingerprint] = behind if block.stands_for_pages else PageRanges()
+    if sent:
+        cache = pages.caches.of(_Echoes)
+        for fingerprint, behind in sent.items():
+            if cache.sent.get(fingerprint) != behind:
+                pages.draft.put(refs.sent(fingerprint), behind.runs)
+        pages.draft.when_settled.append(lambda: cache.sent.update(sent))
+
+
+def stands_for(pages: Pages, messages: Sequence[Message], index: int) -> PageRanges | None:
+    """Return the pages behind a message that ClawVM itself sent, or None if it is not ours."""
+    known, wanted = pages.caches.of(_Echoes).sent, messages[index].fingerprint
+    if wanted not in known:
+        if refs.sent(wanted) not in pages.draft.fetched:
+            pages.draft.require(refs.sent(message.fingerprint) for message in messages[index:])
+        if (stored := pages.draft.text(refs.sent(wanted))) is None:
+            return None
+        known[wanted] = PageRanges(tuple(map(tuple, stored)))
+    return known[wanted]
+
+
+def edited_page(pages: Pages, given: Message, near: int) -> int | None:
+    """Return the page in the unit of `near` that `given` is an edited copy of, if there is one."""
+    transcript, view = pages.transcript, given.view
+    if view.role == "tool" and ERASED in view.text and transcript.row(near).quotes:
+        # What it quotes has been erased since it was stored.
+        return near if pages.message(near).fingerprint == given.fingerprint else None
+    if near in transcript.erased_in_part and pages.message(near).fingerprint == given.fingerprint:
+        return near  # Its stored fingerprint is that of the original.
+    if view.role not in ("assistant", "tool") or not (pages.format.call_id or transcript.signed):
+        return None
+    unit = transcript.unit_of(near)
+    head = unit[0]
+    if view.role == "tool":
+        rows = [
+            r for r in unit if r.answers is not None and view.answers == new_id(head, r.answers)
+        ]
+        edit = Edit(ids=(view.answers or "",))
+    else:
+        known = [(id_, new_id(head, call)) for call, (id_, _) in enumerate(head.calls)]
+        pairs = zip(view.calls, known, strict=False)
+        same = len(view.calls) == len(known) and all(call.id in ids for call, ids in pairs)
+        edit = Edit(bool(head.unsigned) and not view.thinking, tuple(c.id for c in view.calls))
+        rows = [head] if same and head.page == near and head.role == "assistant" else []
+    for row in rows:
+        if (row.page, given.fingerprint) not in pages.caches.of(_Echoes).edited:
+            if not pages.has_cached(row.page):
+                pages.prefetch(transcript.branch.after(row.page - 1))
+            if pages.message(row.page).edited(pages.format, edit).fingerprint != given.fingerprint:
+                continue
+            pages.caches.of(_Echoes).edited.add((row.page, given.fingerprint))
+        return row.page
+    return None

@@ -1,0 +1,103 @@
+"""Makes the page-table rows of new messages, pairing each result with its call."""
+
+from __future__ import annotations
+
+from collections import defaultdict, deque
+from collections.abc import Sequence
+
+from clawvm.core import events
+from clawvm.core.layout import Edit, Footprint
+from clawvm.formats.base import View
+from clawvm.formats.messages import Message
+from clawvm.harnesses import is_aside
+from clawvm.turn.ingest.runs import RunHistory
+from clawvm.turn.markers import REUSED
+from clawvm.turn.own_tools import OWN_TOOL_NAMES
+from clawvm.turn.pages import Pages
+
+_REUSED_OPENING = REUSED.partition("{")[0]
+
+
+def may_be_ours(tool: str, result: View) -> bool:
+    """Tell whether ClawVM may have written this result. Only its fingerprint can confirm it."""
+    return tool in OWN_TOOL_NAMES or (bool(tool) and result.text.startswith(_REUSED_OPENING))
+
+
+class Pairing:
+    """Call ids are reused, even within one reply, so a result answers only its own unit's calls."""
+
+    def __init__(self, pages: Pages, runs: RunHistory) -> None:
+        self._pages, self._runs = pages, runs
+        self._made: dict[int, Message] = {}
+        self._pinned: set[str] | None = None
+        self._unit = self._stale_through = 0
+        self._calls: Sequence[tuple[str, str]] = ()
+        self._waiting: dict[str, deque[int]] = {}
+
+    def rows(self, messages: Sequence[Message]) -> list[events.MessageAdded]:
+        transcript = self._pages.transcript
+        if messages[0].view.role in ("tool", "system") and (last := transcript.visible.last):
+            head, *members = transcript.unit_of(last)
+            self._open(head.page, head.calls, {member.answers for member in members})
+        # Results that the model has answered already, or that come again after an edit, are old.
+        replies = (
+            n for n, m in enumerate(messages, transcript.next_page) if m.view.role == "assistant"
+        )
+        everything = transcript.next_page + len(messages)
+        self._stale_through = everything if transcript.branched else max(replies, default=0)
+        return [self._row(page, each) for page, each in enumerate(messages, transcript.next_page)]
+
+    def _row(self, page: int, message: Message) -> events.MessageAdded:
+        view, settings = message.view, self._pages.settings
+        calls = tuple((call.id, call.name) for call in view.calls)
+        answers, tool, earlier = None, "", {}
+        self._made[page] = message
+        if view.answers in self._waiting:
+            answers = self._waiting[view.answers].popleft()
+            if not self._waiting[view.answers]:
+                del self._waiting[view.answers]
+            tool = self._calls[answers][1]
+            if not may_be_ours(tool, view):
+                head = self._made.get(self._unit) or self._pages.message(self._unit)
+                earlier = self._runs.record(
+                    page, head.view.calls[answers], view, fresh=page > self._stale_through
+                )
+        elif not self._waiting or view.role in ("user", "assistant"):
+            self._open(page, calls, set())
+        policy = settings.tool_policies.get(tool)
+        return events.MessageAdded(
+            page=page,
+            role=view.role,
+            load=message.load(settings.counter),
+            unit=self._unit,
+            counter=settings.counter.name,
+            calls=calls,
+            answers=answers,
+            tool=tool,
+            repeats=earlier.get("repeats", 0),
+            refetches=earlier.get("refetches", 0),
+            resolver=bool(policy and policy.resolver),
+            pinned=view.role == "system" or bool(policy and policy.pinned and self._first_of(view)),
+            unsigned=self._unsigned(message) if view.thinking else None,
+            aside=is_aside(self._pages.format, message),
+        )
+
+    def _unsigned(self, message: Message) -> Footprint:
+        return message.edited(self._pages.format, Edit(unsigned=True)).load(self._pages.count)
+
+    def _first_of(self, view: View) -> bool:
+        """A skill that is loaded again and again needs only one pinned copy."""
+        if self._pinned is None:
+            pinned = [row.page for row in self._pages.transcript.floors() if row.role == "tool"]
+            self._pages.prefetch(pinned)
+            self._pinned = {self._pages.message(page).view.text for page in pinned}
+        repeated = view.text in self._pinned and not (view.media or view.unknown_blocks)
+        self._pinned.add(view.text)
+        return not repeated
+
+    def _open(self, page: int, calls: Sequence[tuple[str, str]], answered: set[int | None]) -> None:
+        waiting: dict[str, deque[int]] = defaultdict(deque)
+        for index, (call_id, _) in enumerate(calls):
+            if index not in answered:
+                waiting[call_id].append(index)
+        self._unit, self._calls, self._waiting = page, calls, dict(waiting)

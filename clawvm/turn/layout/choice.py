@@ -1,0 +1,67 @@
+"""Chooses a turn's layout: extends the last one if that fits, and otherwise repacks."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from clawvm.core.errors import BudgetError
+from clawvm.core.layout import Block, Footprint, load_of, total
+from clawvm.turn.layout.calibration import Calibration
+from clawvm.turn.layout.extend import extend
+from clawvm.turn.layout.forms import BlockMaker
+from clawvm.turn.layout.repack import Repack
+from clawvm.turn.layout.space import Space
+from clawvm.turn.layout.thinking import keeps_thinking_valid
+from clawvm.turn.pages import Pages
+from clawvm.turn.render.blocks import last_request
+from clawvm.turn.slots import Slots
+
+
+class Layout(NamedTuple):
+    blocks: tuple[Block, ...]
+    load: Footprint
+    """Of the blocks alone."""
+    repack: str | None
+    """Why it was made anew, if it was."""
+    counted: int
+    """The whole request's tokens, before calibration."""
+    room: int
+    budget: int
+    calibration: Calibration
+    drafted: Mapping[str, Any]
+    """Renderings that are not stored yet, by reference."""
+
+
+def choose_layout(pages: Pages, slots: Slots, model: str) -> Layout:
+    """Choose what the request holds, or raise `BudgetError` if the floors do not fit."""
+    last_request(pages)  # Its renderings are used again where they can be.
+    last = pages.transcript.turn
+    maker = BlockMaker(pages, last.turn + 1 if last else 1)
+    limit, calibration = pages.settings.limits(pages.transcript), Calibration(pages, model)
+    fixed = slots.loads() | {"framing": pages.format.framing}
+    while True:
+        allowed = Footprint(calibration.allowance(limit.tokens), limit.size, limit.images)
+        space = Space(maker, allowed, fixed)
+        try:
+            blocks, load, repack = _extend_or_repack(space, slots)
+        except BudgetError as error:
+            # Only the caller's own limits refuse a turn, never what was learned from a provider.
+            if allowed == limit:
+                raise
+            calibration.give_way(limit.tokens, allowed.tokens + error.shortfall)
+            continue
+        counted, room = total(fixed.values()).tokens + load.tokens, space.room.tokens
+        return Layout(blocks, load, repack, counted, room, limit.tokens, calibration, maker.drafted)
+
+
+def _extend_or_repack(
+    space: Space, slots: Slots
+) -> tuple[tuple[Block, ...], Footprint, str | None]:
+    outcome = extend(space)
+    if not isinstance(outcome, str):
+        if keeps_thinking_valid(space.maker, slots, outcome[0]):
+            return *outcome, None
+        outcome = "thinking"
+    blocks = Repack(space, slots).blocks(outcome)
+    return blocks, load_of(blocks), outcome

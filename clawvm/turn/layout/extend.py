@@ -1,0 +1,83 @@
+"""Grows the last layout at its tail, which keeps the provider's cache."""
+
+from __future__ import annotations
+
+from clawvm.core.layout import Block, Footprint, load_of
+from clawvm.core.pages import PageRanges
+from clawvm.turn.layout.edits import with_unique_ids
+from clawvm.turn.layout.forgeries import layout_is_forged
+from clawvm.turn.layout.space import MEMORY_SHARE, Space, all_whole
+
+# A budget that wobbles from turn to turn should not break the cache each time.
+_BUDGET_GROWTH = 1.25
+
+
+def extend(space: Space) -> tuple[tuple[Block, ...], Footprint] | str:
+    """Return the last blocks with the new pages after them, or the reason for a repack."""
+    if reason := _must_repack(space):
+        return reason
+    pages = space.maker.pages
+    transcript = pages.transcript
+    pending = transcript.branch.after(transcript.laid_out_through)
+    # A unit is laid out as one: it is done again if it gained or lost a member.
+    changed = transcript.laid_out_through if transcript.branched else pending.first
+    start = transcript.row(changed).unit if changed else 0
+    kept = transcript.blocks
+    if changed or transcript.branched:
+        kept = _before(kept, start)
+        if any(b.kind == "digest" for b in transcript.blocks[len(kept) :]):
+            return "branch" if transcript.branched else "overflow"
+        ask_is_older = transcript.branched and 0 < transcript.ask < start
+        if ask_is_older and not any(b.is_original and b.first == transcript.ask for b in kept):
+            return "branch"
+    redo = transcript.branch.after(start - 1) if changed or transcript.branched else PageRanges()
+    load = transcript.load_of_first(len(kept))
+    groups = all_whole(space, redo, space.for_blocks.minus(load))
+    if groups is None:
+        return "overflow"
+    added = [block for head in sorted(groups) for block in groups[head]]
+    if news := space.memory.news(kept, int(space.room.tokens * MEMORY_SHARE)):
+        # The user's message stays last.
+        at = len(added) - (bool(added) and added[-1].first == transcript.ask)
+        added[at:at] = news
+    old_rules = kept[:1] if kept and kept[0].kind == "rules" else ()
+    rules = space.memory.rules(old_rules[0] if old_rules else None)
+    if (new_rules := (rules,) if rules else ()) != old_rules:
+        kept = new_rules + kept[len(old_rules) :]
+        load = load_of(kept)
+    load = load.plus(load_of(added))
+    if not load.within(space.for_blocks):
+        return "overflow"
+    blocks = with_unique_ids(pages, (*kept, *added), len(kept))
+    return blocks, load
+
+
+def _must_repack(space: Space) -> str | None:
+    pages = space.maker.pages
+    transcript, settings = pages.transcript, pages.settings
+    if transcript.must_repack or not transcript.turn:
+        return transcript.must_repack
+    if transcript.turn.counter != settings.counter.name:
+        return "counter"
+    if transcript.turn.memory_tools != settings.memory_tools:
+        return "tools"
+    if space.memory.erased():
+        return "erasure"
+    if layout_is_forged(pages):
+        return "labels"
+    grown = space.limit.tokens > transcript.packed_for * _BUDGET_GROWTH
+    parts = (part for block in transcript.blocks for part in block.parts)
+    if grown and any(part.reason in ("evicted", "oversize") for part in parts):
+        return "budget"
+    return None
+
+
+def _before(blocks: tuple[Block, ...], page: int) -> tuple[Block, ...]:
+    """The leading blocks that hold nothing from `page` on."""
+    keep = len(blocks)
+    for index in range(len(blocks) - 1, -1, -1):
+        if blocks[index].last >= max(page, 1):
+            keep = index
+        elif blocks[index].last:
+            break
+    return blocks[:keep]

@@ -1,0 +1,193 @@
+"""Lays a request out anew: the floors, the latest messages, and notes for the rest."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from clawvm.core.layout import Block, Footprint, load_of, total
+from clawvm.core.pages import message_id
+from clawvm.core.planner import require_fit
+from clawvm.turn.layout.digest import Digest
+from clawvm.turn.layout.edits import with_unique_ids
+from clawvm.turn.layout.reminders import unpin_superseded
+from clawvm.turn.layout.space import MEMORY_SHARE, Groups, Space, all_whole
+from clawvm.turn.layout.thinking import leave_thinking_out
+from clawvm.turn.layout.units import Unit, fitted_unit, smallest_unit, whole_unit
+from clawvm.turn.page_notes import prefetch_notes
+from clawvm.turn.slots import Slots
+
+TAIL_SHARE = 0.15
+"""Of the room above the floors, what a repack keeps of the latest messages word for word."""
+
+_POINTER_TOKENS = 60
+_LEAST_NOTE_TOKENS = 800
+
+
+class Repack:
+    def __init__(self, space: Space, slots: Slots) -> None:
+        self._space, self._slots = space, slots
+        self.forms, self.pages = space.maker, space.maker.pages
+        self.transcript = self.pages.transcript
+
+    def blocks(self, reason: str) -> tuple[Block, ...]:
+        """Choose the blocks, or raise `BudgetError` if the floors do not fit."""
+        space = self._space
+        prefetch_notes(self.pages)
+        if unpin_superseded(self.pages, space.room.tokens):
+            space.find_floors()
+        if closing := leave_thinking_out(self.forms):
+            space.fixed["closing note"] = closing.load
+            space.for_blocks = space.for_blocks.minus(closing.load)
+            space.for_transcript = space.for_transcript.minus(closing.load)
+        rules, memory = self._place_memory()
+        blocks = self._repacked(reason)
+        # After the notes, so that a change in memory leaves those in the provider's cache.
+        tail = max((i + 1 for i, block in enumerate(blocks) if block.kind == "digest"), default=0)
+        blocks = tuple(filter(None, (rules, *blocks[:tail], memory, *blocks[tail:], closing)))
+        return with_unique_ids(self.pages, blocks, 0)
+
+    def _place_memory(self) -> tuple[Block | None, Block | None]:
+        """Choose memory's blocks. What they take above their floors, the transcript loses."""
+        space = self._space
+        pointers = _POINTER_TOKENS * (len(space.floors) + 1)
+        blocks = space.memory.repacked(int((space.room.tokens - pointers) * MEMORY_SHARE))
+        left = space.for_blocks.minus(load_of(filter(None, blocks)))
+        space.fixed["memory"], space.for_transcript = space.for_transcript.minus(left), left
+        return blocks
+
+    def _repacked(self, reason: str) -> tuple[Block, ...]:
+        digest = Digest(self.forms, self._slots)
+        groups = self._floor_groups()
+        if reason not in ("overflow", "compact") and (blocks := self._everything(digest, groups)):
+            return blocks
+        if not self._load(digest, groups).within(self._space.for_transcript):
+            if blocks := self._everything(digest, groups):
+                return blocks
+            self._shrink_ask_or_raise(digest, groups)
+        floors = self._load(digest, groups)
+        room = self._space.for_transcript.minus(floors)
+        # Free a quarter of the budget, or half the room if that is less.
+        freed = Footprint(
+            *(min(most // 4, left // 2) for most, left in zip(self._space.limit, room, strict=True))
+        )
+        low_water = self._space.for_transcript.minus(freed)
+        if reason == "compact" and (blocks := self._everything(digest, groups, low_water)):
+            return blocks
+
+        units = self.transcript.units_backward(self.transcript.visible)
+        if self._add_unseen(digest, groups, units):
+            tail = Footprint(int(room.tokens * TAIL_SHARE), room.size // 2, room.images // 2)
+            self._add_tail(groups, units, tail.minus(self._load(digest, groups).minus(floors)))
+        placed = self._load(digest, groups)
+        spare = low_water.minus(placed)
+        # In a small window, forgetting costs more than repacking sooner.
+        least = min(
+            _LEAST_NOTE_TOKENS, int((self._space.for_transcript.tokens - placed.tokens) * 0.85)
+        )
+        spare = spare._replace(tokens=max(spare.tokens, least))
+        return digest.around(groups, spare)
+
+    def _everything(
+        self, digest: Digest, floors: Groups, space: Footprint | None = None
+    ) -> tuple[Block, ...]:
+        """The layout with nothing paged out, if that fits."""
+        hidden = {p: blocks for p, blocks in floors.items() if p <= self.transcript.hidden_through}
+        space = space or self._space.for_transcript
+        if (shown := all_whole(self._space, self.transcript.visible, space)) is None:
+            return ()
+        blocks = digest.around(hidden | shown)
+        return blocks if load_of(blocks).within(space) else ()
+
+    def _floor_groups(self) -> Groups:
+        groups: Groups = {}
+        units = {row.unit for row in self._space.floors if row.role == "tool"}
+        for unit in sorted(units):
+            groups[unit] = smallest_unit(self.forms, self.transcript.unit_of(unit))
+        for row in self._space.floors:
+            if row.unit not in units:
+                groups[row.page] = [self.forms.whole(row, "pinned" if row.pinned else "ask")]
+        return groups
+
+    def _shrink_ask_or_raise(self, digest: Digest, groups: Groups) -> None:
+        ask = self.transcript.ask
+        if ask and self.pages.settings.oversize == "page":
+            room = self._space.for_transcript.minus(self._load(digest, groups)).plus(
+                groups[ask][0].load
+            )
+            half = Footprint(room.tokens // 2, room.size // 2, room.images)
+            whole, groups[ask] = (
+                groups[ask],
+                [self.forms.shrunk(self._space.floors[-1], half, "ask")],
+            )
+            self._space.room = self._space.room.plus(whole[0].load).minus(groups[ask][0].load)
+        floors = dict(self._space.fixed)
+        floors |= {message_id(page): load_of(blocks) for page, blocks in groups.items()}
+        floors["pointers"] = digest.pointers(groups)
+        for index, unit in enumerate(("tokens", "bytes", "images")):
+            require_fit(
+                {page: load[index] for page, load in floors.items()}, self._space.limit[index], unit
+            )
+
+    def _add_unseen(self, digest: Digest, groups: Groups, units: Iterable[Unit]) -> bool:
+        """Add the units back to the model's last reply. False if one had to be left out."""
+        unseen = []
+        for unit in units:
+            if unit[0].page != self.transcript.ask:
+                unseen.append(unit)
+            if unit[0].role in ("assistant", "user"):
+                # Before the ask, only results that the model has not yet seen are owed a place.
+                owed = self.transcript.branch.between(1, unit[0].page - 1).last
+                if unit[0].role == "assistant" or owed <= self.transcript.hidden_through:
+                    break
+                if self.transcript.row(owed).role != "tool":
+                    break
+        # A result that answers no call must not take the room of those that do.
+        unseen.sort(key=lambda unit: unit[0].role == "tool")
+        return all(self._add_fitted(digest, groups, unit) for unit in unseen)
+
+    def _add_fitted(self, digest: Digest, groups: Groups, unit: Unit) -> bool:
+        others = {
+            p: blocks for p, blocks in groups.items() if not unit[0].page <= p <= unit[-1].page
+        }
+        # Only where the unit lies matters to the pointers around it.
+        place = [Block("message", unit[0].page, unit[-1].page, Footprint(), ())]
+        space = self._space.for_transcript.minus(self._load(digest, others | {unit[0].page: place}))
+        for blocks, most in self._ever_smaller(unit, space):
+            if load_of(blocks).within(most):
+                _place(groups, unit, blocks)
+                return True
+        return False
+
+    def _ever_smaller(
+        self, unit: Unit, space: Footprint
+    ) -> Iterator[tuple[list[Block], Footprint]]:
+        """Forms of a unit, the best first, each with the most that it may take."""
+        forms, results = self.forms, self._space.for_results
+        half = Footprint(*(amount // 2 for amount in self._space.room))
+        # The first choice leaves room for a few more turns.
+        yield fitted_unit(forms, unit, results, half), space._replace(tokens=space.tokens * 3 // 4)
+        yield fitted_unit(forms, unit, results, Footprint(half.tokens // 4, half.size // 4)), space
+        yield fitted_unit(forms, unit, results, Footprint()), space
+        smallest = smallest_unit(forms, unit)
+        yield fitted_unit(forms, unit, space.minus(load_of(smallest)), Footprint()), space
+        yield smallest, space
+
+    def _add_tail(self, groups: Groups, units: Iterable[Unit], allowance: Footprint) -> None:
+        for unit in units:
+            if unit[0].page == self.transcript.ask:
+                continue
+            blocks = whole_unit(self.forms, unit)
+            placed = load_of(block for row in unit for block in groups.get(row.page, ()))
+            allowance = allowance.minus(load_of(blocks)).plus(placed)
+            if min(allowance) < 0:
+                return
+            _place(groups, unit, blocks)
+
+    def _load(self, digest: Digest, groups: Groups) -> Footprint:
+        return total(map(load_of, groups.values())).plus(digest.pointers(groups))
+
+
+def _place(groups: Groups, unit: Unit, blocks: list[Block]) -> None:
+    for row in unit:
+        groups.pop(row.page, None)
+    groups[unit[0].page] = blocks

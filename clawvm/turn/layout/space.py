@@ -1,0 +1,64 @@
+"""How a request's limits divide between what is fixed, the floors, and the rest."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from clawvm.core.layout import Block, Footprint, load_of, total
+from clawvm.core.pages import PageRanges
+from clawvm.turn.layout.forms import BlockMaker
+from clawvm.turn.layout.residents import MemoryPlacer
+from clawvm.turn.layout.units import fitted_unit, whole_unit
+
+MEMORY_SHARE = 0.25
+"""Of the room above the floors, what memory may take above its own."""
+
+# Below this, a result's pointer saves too little to be worth a page-in.
+_ALWAYS_WHOLE_TOKENS = 300
+
+Groups = dict[int, list[Block]]
+"""What goes out as the provider's own messages, by the first page of each run of blocks."""
+
+
+class Space:
+    def __init__(self, maker: BlockMaker, limit: Footprint, fixed: Mapping[str, Footprint]) -> None:
+        """`fixed` is what the request holds besides its blocks."""
+        self.maker, self.limit = maker, limit
+        self.memory = MemoryPlacer(maker)
+        memory_floors = self.memory.floors()
+        self.fixed = {**fixed, **memory_floors}
+        self.for_blocks = limit.minus(total(fixed.values()))
+        self.for_transcript = self.for_blocks.minus(total(memory_floors.values()))
+        self.find_floors()
+
+    def find_floors(self) -> None:
+        pages = self.maker.pages
+        transcript = pages.transcript
+        self.floors = transcript.floors()
+        self.floors += [transcript.row(transcript.ask)] if transcript.ask else []
+        self.room = self.for_transcript.minus(total(map(pages.load, self.floors)))
+        """What is left above the floors."""
+
+    @property
+    def for_results(self) -> Footprint:
+        """The most that the results of one reply may take."""
+        tokens = max(self.room.tokens // 2, min(self.room.tokens, _ALWAYS_WHOLE_TOKENS))
+        return Footprint(tokens, self.room.size, self.room.images)
+
+
+def all_whole(space: Space, pages: PageRanges, left: Footprint) -> Groups | None:
+    """Lay these pages out word for word, but for oversize new results. None if they do not fit."""
+    maker, for_results = space.maker, space.for_results
+    groups: Groups = {}
+    answered = False
+    for unit in maker.pages.transcript.units_backward(pages):
+        blocks = whole_unit(maker, unit)
+        load = load_of(blocks)
+        if not answered and not load.within(for_results):
+            load = load_of(blocks := fitted_unit(maker, unit, for_results, None))
+        groups[unit[0].page] = blocks
+        answered = answered or unit[0].role == "assistant"
+        left = left.minus(load)
+        if min(left) < 0:
+            return None
+    return groups if min(left) >= 0 else None
