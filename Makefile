@@ -2,58 +2,53 @@ PYTHON ?= python3
 BIN := .venv/bin
 JOBS ?= 2
 
-.PHONY: chaos test test-checker test-topologies test-api test-browser test-corpus test-frameworks test-install test-chart test-matrix test-processes test-slow test-traces record-interface record-store demo lint format bench paper
+.PHONY: chaos test test-pure test-checker test-topologies test-api test-browser test-corpus test-frameworks test-install test-chart test-matrix test-processes test-slow test-traces record-interface record-store demo lint format bench paper
 
-# These start many processes, which takes long.
-SLOW_TESTS := $(patsubst %,tests/test_%.py,cli examples many_writers setup_tracing worker_lifecycle workload_files) \
-	tests/proxy/test_failures.py tests/proxy/test_passing_through.py tests/proxy/test_settings.py \
-	tests/test_private_server.py tests/test_cli_backup.py tests/server/test_process.py
-
+# A test's folder decides its target.
 test: .venv/.dev
-	$(BIN)/pytest -n 2 $(addprefix --ignore=,$(SLOW_TESTS))
+	$(BIN)/pytest -n $(JOBS)
 
-test-slow: .venv/.dev
-	$(BIN)/pytest -n 2 $(SLOW_TESTS)
+test-pure: .venv/.dev
+	$(BIN)/pytest -n $(JOBS) tests/pure
 
-test-api: .venv/.dev
-	$(BIN)/pytest -m api
+test-slow test-corpus test-frameworks test-install: test-%: .venv/.dev
+	$(BIN)/pytest -n $(JOBS) tests/end_to_end/$*
 
-test-browser: .venv/.dev
-	$(BIN)/pytest -m browser tests/server
+test-api test-browser test-checker test-topologies: test-%: .venv/.dev
+	$(BIN)/pytest tests/end_to_end/$*
 
-test-corpus: .venv/.dev
-	$(BIN)/pytest -n 2 -m corpus
-
-test-frameworks: .venv/.dev
-	$(BIN)/pytest -n 2 -m frameworks
-
-test-install: .venv/.dev
-	$(BIN)/pytest -n 2 -m install
-
-test-topologies: .venv/.dev
-	$(BIN)/pytest -m topologies tests/test_topologies.py
-
-test-checker: .venv/.dev
-	$(BIN)/pytest -m chaos tests/chaos
+test-chart test-processes test-traces: test-%: .venv/.dev | .tools
+	$(BIN)/pytest tests/deployment/$*
 
 chaos: .venv/.dev
 	$(BIN)/python -m tests.chaos $(if $(SEEDS),--seeds $(SEEDS)) $(if $(TOPOLOGY),--topology $(TOPOLOGY)) \
 		$(if $(DURABILITY),--durability $(DURABILITY)) $(if $(FAULTS),--faults $(FAULTS))
 
-test-traces: .venv/.dev | .tools
-	$(BIN)/pytest -m traces tests/deploy/test_traces.py
-
-test-chart: .venv/.dev | .tools
-	$(BIN)/pytest -m chart tests/deploy
-
-test-processes: .venv/.dev | .tools
-	$(BIN)/pytest -m processes tests/deploy
-
 # The tests that depend on the server or on the interpreter.
-MATRIX_TESTS := $(patsubst %,tests/test_%.py,async_client async_memory bad_input cancellation cli_backup \
-	concurrency connections erasure event_log full_store history memory_writes model_writes private_server \
-	recall retention reuse snapshots staging summaries worker_lifecycle workers) \
-	tests/compatibility/test_stored_data.py tests/server/test_api.py
+MATRIX_TESTS := tests/compatibility/test_stored_data.py \
+	tests/end_to_end/slow/cli/test_cli_backup.py \
+	tests/end_to_end/slow/store/test_private_server.py \
+	tests/end_to_end/slow/workers/test_worker_lifecycle.py \
+	tests/with_redis/client/test_async_client.py \
+	tests/with_redis/client/test_async_memory.py \
+	tests/with_redis/client/test_bad_input.py \
+	tests/with_redis/client/test_cancellation.py \
+	tests/with_redis/client/test_concurrency.py \
+	tests/with_redis/engine/test_erasure.py \
+	tests/with_redis/engine/test_history.py \
+	tests/with_redis/engine/test_retention.py \
+	tests/with_redis/memory/test_memory_writes.py \
+	tests/with_redis/memory/test_staging.py \
+	tests/with_redis/server/test_api.py \
+	tests/with_redis/store/test_connections.py \
+	tests/with_redis/store/test_event_log.py \
+	tests/with_redis/store/test_full_store.py \
+	tests/with_redis/store/test_snapshots.py \
+	tests/with_redis/tools/test_model_writes.py \
+	tests/with_redis/tools/test_recall.py \
+	tests/with_redis/turn/test_reuse.py \
+	tests/with_redis/workers/test_summaries.py \
+	tests/with_redis/workers/test_workers.py
 
 test-matrix: .matrix/newest .matrix/oldest
 	PATH="$(CURDIR)/.matrix/newest/bin:$$PATH" CLAWVM_TEST_SERVER=redis-server pytest -n $(JOBS) $(MATRIX_TESTS)

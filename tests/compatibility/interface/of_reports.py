@@ -5,9 +5,9 @@ from pathlib import Path
 from uuid import uuid4
 
 from clawvm import ClawVM
-from tests.logs.writers import ClaudeLog, save
 from tests.support.command import Command
 from tests.support.inspected import record
+from tests.support.log_writers import ClaudeLog, save
 
 # Their keys are data: names of files, or kinds that happened to occur.
 _MAPS = frozenset({"skipped", "failed", "unknown_records", "left_out", "by_kind"})

@@ -1,0 +1,1 @@
+from tests.support.fixtures.service import *  # noqa: F403

@@ -1,0 +1,1 @@
+from tests.support.fixtures.proxy import *  # noqa: F403

@@ -1,0 +1,44 @@
+"""Recorded agent sessions hold the contract, and another process can rebuild them."""
+
+import json
+
+import pytest
+
+from tests.support.contract import assert_contract, extends
+from tests.support.histories import turns_of
+from tests.support.replicas import delete_snapshots, digest, digests_in_new_process
+
+
+@pytest.mark.parametrize(
+    ("customer_service", "budget"),
+    [(True, 5_000), (False, 32_000), (False, 100_000)],
+    ids=["customer service", "coding at 32k", "coding at 100k"],
+)
+def test_every_recorded_session(
+    vm, redis_url, namespace, corpus, subtests, customer_service, budget
+):
+    paths = sorted((corpus / "chat").glob("*.json"))
+    paths = [path for path in paths if path.name.startswith("tau") == customer_service]
+    assert paths
+
+    for path in paths:
+        with subtests.test(path.name):
+            recording = json.loads(path.read_text(encoding="utf-8"))
+            sent = replay(vm.session(path.stem, budget=budget), recording, budget)
+
+            expected = (digest(recording["messages"]), list(sent.values()))
+            assert digests_in_new_process(redis_url, namespace, path.stem, sent) == expected
+            delete_snapshots(redis_url, namespace)
+            assert digests_in_new_process(redis_url, namespace, path.stem, sent) == expected
+
+
+def replay(session, recording, budget):
+    """Returns the digest of each turn's request, by turn."""
+    messages, sent, previous = recording["messages"], {}, None
+    for history in turns_of(messages):
+        prompt = session.assemble(history, tools=recording.get("tools"))
+        assert_contract(prompt, history, budget)
+        assert previous is None or prompt.cache_break or extends(prompt, previous)
+        sent[prompt.turn], previous = digest(prompt.request), prompt
+    session.append(messages[len(history) :])
+    return sent

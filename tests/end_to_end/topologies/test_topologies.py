@@ -1,0 +1,399 @@
+"""Clients, the service, workers and the commands, on real Sentinel and Cluster set-ups."""
+
+import asyncio
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+import pytest
+
+from clawvm import AsyncClawVM, ClawVM, ConflictError, StoreUnavailableError
+from clawvm.admin.backup import restore_namespace
+from clawvm.client.inspection import Inspector
+from clawvm.store.keys import PARTITIONS, Keys, Scope
+from tests.support.command import Command
+from tests.support.contract import assert_contract, shown
+from tests.support.histories import agent_history, exchange, opening, play
+from tests.support.memory import contents_of, found
+from tests.support.redis_server import RedisServer
+from tests.support.service import Service, grant
+from tests.support.topologies import Cluster, Sentinel
+from tests.support.upkeep import BUDGET, report
+from tests.support.waiting import wait_until
+from tests.support.workers import Worker
+
+PASSWORD = "hunter2"
+# Far longer than a failover takes, however busy the machine is.
+TIMEOUT = 60
+
+
+@pytest.fixture(scope="module", params=["sentinel", "cluster"])
+def running(request):
+    if request.param == "cluster":
+        store = Cluster(password=PASSWORD)
+    else:
+        store = Sentinel(password=PASSWORD, sentinel_password="watchword")
+    with store:
+        yield store
+
+
+@pytest.fixture
+def store(running):
+    yield running
+    running.heal()
+
+
+def only(kind):
+    return pytest.mark.parametrize("running", [kind], indirect=True)
+
+
+@pytest.fixture
+def url(store):
+    return f"{store.url}{'&' if '?' in store.url else '?'}wait_replicas={store.replicas}"
+
+
+@pytest.fixture
+def vm(url, namespace):
+    with ClawVM(url, namespace, timeout=TIMEOUT) as vm:
+        yield vm
+
+
+@pytest.fixture
+def other(url, namespace):
+    with ClawVM(url, namespace, timeout=TIMEOUT) as vm:
+        yield vm
+
+
+@pytest.fixture
+def key(namespace):
+    return lambda kind, name="": Keys(Scope(namespace, kind, name), PARTITIONS).log
+
+
+def test_turns_memory_and_erasure(store, vm, other):
+    history = agent_history(12)
+    prompts = play(vm.session("s", user="u1", budget=2_500), history, 2_500)
+    vm.user("u1").create("notes", "Likes tea.")
+    session = other.session("s", user="u1")
+    assert session.history() == history
+    assert session.prompt_at(5).request == prompts[4].request
+    assert found(session, "tea") == ["notes"]
+    other.user("u1").replace("notes", "Likes coffee.", version=1)
+    with pytest.raises(ConflictError):
+        vm.user("u1").replace("notes", "Likes milk.", version=1)
+    for number in range(12):
+        vm.session(f"s{number}", user="u1").append(opening())
+    with vm.session("s0", user="u1").stage("user") as tx:
+        tx.append("card", "Number 4111-1111.")
+    other.user("u1").erase("card")
+    for node in store.primaries():
+        assert "4111-1111" not in repr(
+            [node.command("HVALS", k) for k in node.command("KEYS", "*:text")]
+        )
+    assert other.erase_user("u1")
+    assert not [k for node in store.primaries() for k in node.command("KEYS", f"*{vm._namespace}*")]
+
+
+def test_a_call_outlasts_a_failover(store, vm, other, key):
+    session = vm.session("s", user="u1")
+    first = session.assemble(opening())
+    vm.user("u1").append("notes", "Before.")
+    store.primary(key("user", "u1")).kill()
+    assert contents_of(vm.user("u1")) == {"notes": "Before."}
+    store.heal()
+    assert vm.user("u1").append("notes", "After.").versions == {"notes": 2}
+    assert session.assemble(opening() + exchange(1)).turn == 2
+    assert other.session("s", user="u1").prompt_at(1).request == first.request
+
+
+def test_async_writes_in_flight_at_a_failover_land_once(store, url, namespace, other, key):
+    async def writer(vm, name):
+        for number in range(10):
+            await vm.shared.append("notes", f"{name}{number}")
+
+    async def scenario():
+        async with AsyncClawVM(url, namespace, timeout=TIMEOUT) as vm:
+            session = vm.session("s", user="u1", budget=2_500)
+            await session.assemble(opening())
+            writers = asyncio.gather(*(writer(vm, name) for name in "abcd"))
+            while not await vm.shared.get("notes"):
+                pass
+            old = store.primary(key("shared"))
+            old.kill()
+            await asyncio.to_thread(store.wait_for_successor, old, key("shared"))
+            await asyncio.to_thread(store.heal)
+            await writers
+            assert_contract(await session.assemble(agent_history(12)), agent_history(12), 2_500)
+
+    asyncio.run(scenario())
+    lines = other.shared.get("notes").content.split()
+    assert sorted(lines) == [f"{name}{number}" for name in "abcd" for number in range(10)]
+
+
+def test_a_write_that_no_replica_confirms_is_an_error_also_when_repeated(
+    store, url, namespace, vm, key
+):
+    def write(client):
+        with client.shared.transaction(key="k") as tx:
+            tx.append("notes", "Two.")
+
+    vm.shared.append("notes", "One.")
+    store.replicas_of(store.primary(key("shared")))[0].kill()
+    for _ in range(2):
+        with ClawVM(url, namespace, timeout=1) as hasty:
+            with pytest.raises(StoreUnavailableError) as refused:
+                write(hasty)
+            assert PASSWORD not in str(refused.value)
+    assert vm.shared.get("notes")
+    store.heal()
+    write(vm)
+    assert contents_of(vm.shared) == {"notes": "One.\nTwo."}
+
+
+def test_an_unconfirmed_write_is_reported_though_later_tries_fail_otherwise():
+    with (
+        RedisServer() as server,
+        server.client() as admin,
+        ThreadPoolExecutor(1) as pool,
+        ClawVM(f"{server.url}?wait_replicas=1", timeout=TIMEOUT) as vm,
+    ):
+
+        def waits():
+            return admin.info("commandstats").get("cmdstat_wait", {"calls": 0})["calls"]
+
+        writing = pool.submit(vm.shared.append, "notes", "One.")
+        wait_until(lambda: waits() > 2, "the write has been tried again")
+        server.kill()
+        assert writing.exception().code == "STORE_UNCONFIRMED"
+
+
+def test_an_erasure_that_no_replica_confirms_is_an_error_also_when_repeated(
+    store, url, namespace, vm, key
+):
+    names, home = (f"s{number}" for number in range(1_000)), store.primary(key("user", "u1"))
+    apart = (name for name in names if store.primary(key("session", name)) is not home)
+    name = next(apart) if isinstance(store, Cluster) else "s"
+    vm.session(name, user="u1").append(opening())
+    store.replicas_of(store.primary(key("session", name)))[0].kill()
+    with ClawVM(url, namespace, timeout=2) as hasty:
+        for _ in range(2):
+            with pytest.raises(StoreUnavailableError):
+                hasty.erase_user("u1")
+    store.heal()
+    vm.erase_user("u1")
+    assert vm.session(name, user="u1").history() == []
+
+
+def test_a_restore_that_is_repeated_waits_for_replicas_too(
+    store, url, namespace, vm, key, tmp_path
+):
+    vm.shared.create("notes", "Likes tea.")
+    Command(url, namespace)("export", tmp_path / "backup.jsonl")
+    store.replicas_of(store.primary(key("shared")))[0].kill()
+    with (
+        ClawVM(url, namespace, timeout=2) as hasty,
+        pytest.raises(StoreUnavailableError, match="replicas confirmed"),
+    ):
+        restore_namespace(hasty, tmp_path / "backup.jsonl")
+
+
+def test_a_client_notices_writes_that_a_failover_lost(store, namespace, vm, key):
+    vm.shared.append("notes", "Kept.")
+    with ClawVM(store.url, namespace, timeout=TIMEOUT) as unguarded:
+        old = store.primary(key("shared"))
+        with store.cut_off(old):
+            unguarded.shared.append("notes", "Lost.")
+            old.kill()
+        store.wait_for_successor(old, key("shared"))
+        store.heal()
+        vm.shared.append("notes", "Since.")
+        assert contents_of(unguarded.shared) == {"notes": "Kept.\nSince."}
+
+
+@only("cluster")
+def test_a_turn_is_not_acknowledged_while_another_shard_may_lose_what_it_shows(
+    store, namespace, vm, key, monkeypatch
+):
+    old = store.primary(key("shared"))
+    name = next(n for n in map(str, range(99)) if store.primary(key("session", n)) is not old)
+    session = vm.session(name)
+    session.assemble(opening())
+    confirm = vm._log.link.confirm
+
+    def after_a_failover(log):
+        if log == key("shared"):
+            monkeypatch.undo()
+            old.kill()
+            cut.close()
+            store.wait_for_successor(old, log)
+            store.heal()
+        return confirm(log)
+
+    with ClawVM(store.url, namespace) as unguarded, ExitStack() as cut:
+        cut.enter_context(store.cut_off(old))
+        unguarded.shared.create("rule", "Never lasts.", type="constraint")
+        monkeypatch.setattr(vm._log.link, "confirm", after_a_failover)
+        with pytest.raises(StoreUnavailableError, match="failover lost") as lost:
+            session.assemble(opening())
+    assert lost.value.code == "STORE_UNCONFIRMED"
+    prompt = session.assemble(opening())
+    assert "Never lasts." not in shown(prompt.messages)
+    assert session.prompt_at(prompt.turn) == prompt
+
+
+def test_the_service_outlasts_a_failover(store, url, namespace, vm, key):
+    with Service(url, [grant("agent", namespace, "agent")]) as service:
+        http = service("agent")
+
+        def append(text):
+            path, headers = "/v1/users/u1/memory/notes/append", {"Idempotency-Key": text}
+            return http.post(path, json={"content": text}, headers=headers)
+
+        assert append("Before.").status_code == 200
+        store.fail_over(key("user", "u1"))
+        store.heal()
+        assert [append("After.").status_code for _ in range(2)] == [200, 200]
+        turn = http.post("/v1/sessions/s/turns", json={"messages": opening(), "user": "u1"})
+        assert "After." in shown(turn.json()["messages"])
+        assert http.get("/readyz").status_code == 200
+        assert "clawvm_redis_up 1.0" in http.get("/metrics").text
+        assert PASSWORD not in service.log
+    assert contents_of(vm.user("u1")) == {"notes": "Before.\nAfter."}
+
+
+def test_a_worker_outlasts_a_primary_that_dies_and_one_that_falls_silent(store, url, vm, key):
+    def take_turns_and_wait(names):
+        for name in names:
+            vm.session(name, budget=BUDGET).assemble(report(tool="read_file"))
+        for name in names:
+            wait_until(lambda name=name: notes_made(name), f"a worker has seen {name}")
+        assert {notes_made(name) for name in names} == {1}
+
+    def notes_made(name):
+        return sum("notes_made" in event.values() for event in Inspector(vm).log(name))
+
+    with ExitStack() as stack:
+        options = ["--lease", "1s"]
+        if isinstance(store, Cluster):
+            options += ["--queue-url", stack.enter_context(RedisServer()).url]
+        worker = stack.enter_context(Worker(store.url, *options))
+        take_turns_and_wait("abcdef")
+        store.fail_over(key("session", "g"))
+        store.heal()
+        take_turns_and_wait("ghijkl")
+        silent = store.primary(key("session", "m"))
+        silent.process.send_signal(signal.SIGSTOP)
+        stack.callback(silent.kill)
+        # The shard is now a replica short, so this client must not wait for them all.
+        with ClawVM(store.url, vm._namespace, timeout=10) as vm:
+            wait_until(lambda: vm.session("m").recall("anything").status != "error", "it is back")
+            take_turns_and_wait("m")
+        worker.process.terminate()
+        assert worker.process.wait(60) == 0
+        assert PASSWORD not in worker.log
+
+
+def test_doctor_checks_the_replicas(store, url):
+    def checks(url, code=0):
+        return {each["check"]: each for each in Command(url).json("doctor", code=code)["checks"]}
+
+    assert {each["status"] for each in checks(url).values()} <= {"ok", "warn"}
+    assert checks(url)["replicas"]["status"] == "ok"
+    assert checks(store.url)["replicas"]["status"] == "warn"
+    primary = store.primaries()[-1]
+    store.replicas_of(primary)[0].kill()
+    wait_until(lambda: primary.info()["connected_slaves"] < store.replicas, "it is missed")
+    assert checks(url, code=1)["replicas"]["status"] == "fail"
+    wrong = checks(url.replace(PASSWORD, "not-the-password"), code=1)
+    assert wrong["connection"]["status"] == "fail"
+    assert "not-the-password" not in repr(wrong)
+
+
+def test_export_restore_and_verify_reach_every_shard(store, url, namespace, vm, key, tmp_path):
+    names = [f"s{number}" for number in range(30)]
+    for name in names:
+        vm.session(name, user="u1").assemble(opening())
+    vm.user("u1").create("notes", "Likes tea.")
+    assert {store.primary(key("session", name)) for name in names} == set(store.primaries())
+    source, copy = Command(url, namespace), Command(url, f"{namespace}-copy")
+    source("export", tmp_path / "backup.jsonl")
+    copy("import", tmp_path / "backup.jsonl")
+    assert source.json("verify")["scopes"] == copy.json("verify")["scopes"] == 31
+    with ClawVM(url, f"{namespace}-copy") as restored:
+        assert all(restored.session(name, user="u1").history() == opening() for name in names)
+
+    for name in names:
+        text = key("session", name).removesuffix("log") + "text"
+        store.primary(text).command("DEL", text)
+    assert {each["id"] for each in source.json("verify", code=1)["problems"]} == set(names)
+
+
+def test_a_turn_sees_a_write_to_another_shard(store, vm, other, key):
+    def apart(kind, *taken):
+        names = (f"{kind}{number}" for number in range(1_000))
+        nodes = {store.primary(each) for each in taken} if isinstance(store, Cluster) else ()
+        return next(name for name in names if store.primary(key(kind, name)) not in nodes)
+
+    user = apart("user", key("shared"))
+    session = vm.session(apart("session", key("shared"), key("user", user)), user=user)
+    history = opening()
+    session.assemble(history)
+    for number, memory in enumerate([other.shared, other.user(user)] * 2):
+        memory.create(f"rule-{number}", f"Obey rule {number}.", type="constraint")
+        # With new messages, and with the same input as last time.
+        history += exchange(number) if number < 2 else []
+        assert f"Obey rule {number}." in shown(session.assemble(history).messages)
+    with session.stage("user") as tx:
+        tx.append("notes", "Staged.")
+    assert "Staged." in shown(session.assemble(history).messages)
+    assert other.user(user).get("notes").content == "Staged."
+
+
+def test_the_first_address_may_be_down(store, namespace, vm):
+    vm.shared.create("notes", "Here.")
+    first = (store.sentinels or store.nodes)[0]
+    first.kill()
+    with ClawVM(store.url, namespace, timeout=TIMEOUT) as new:
+        assert new.shared.append("notes", "Still.").versions == {"notes": 2}
+
+
+@only("sentinel")
+def test_a_client_leaves_a_primary_that_was_demoted_while_it_ran(store, vm, other):
+    vm.shared.append("notes", "Before.")
+    old = store.primary()
+    store.sentinels[0].command("SENTINEL", "FAILOVER", store.NAME)
+    store.wait_for_successor(old)
+    store.heal()
+    other.shared.append("notes", "After.")
+    assert vm.shared.append("notes", "Last.").versions == {"notes": 3}
+
+
+@only("cluster")
+def test_calls_follow_a_slot_that_moves(store, vm, other, key):
+    session, log = vm.session("s", budget=2_500), key("session", "s")
+    first = session.assemble(opening())
+    source = store.primary(log)
+    with ThreadPoolExecutor() as pool:
+        with store.moving_slot(log) as move:
+            source.command("CONFIG", "RESETSTAT")
+            move(2)
+            turn = pool.submit(session.assemble, agent_history(3))
+            wait_until(
+                lambda: {"errorstat_ASK", "errorstat_TRYAGAIN"} & source.info().keys(),
+                "the turn meets the move",
+            )
+        assert turn.result().turn == 2
+    assert store.primary(log) is not source
+    assert other.session("s").prompt_at(1).request == first.request
+    store.move_slot(log)
+    assert other.session("s").history() == agent_history(3)
+
+
+@only("cluster")
+def test_a_worker_on_a_cluster_asks_for_a_queue(store):
+    command = [sys.executable, "-m", "clawvm_workers", "--url", store.url]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert done.returncode
+    assert "--queue-url" in done.stderr
+    assert "Traceback" not in done.stderr

@@ -1,0 +1,1 @@
+from tests.support.fixtures.providers import *  # noqa: F403
