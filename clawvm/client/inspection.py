@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from clawvm.client.sync import ClawVM
 from clawvm.core.errors import InvalidInputError
 from clawvm.core.events import dump_event
+from clawvm.core.spans import split_name
 from clawvm.core.table import PageTable
 from clawvm.core.transcript import Transcript
 from clawvm.engine import checks
 from clawvm.engine.listing import describe_session, existing_session, sessions_by_recency, table_of
 from clawvm.engine.placements import Placements, Report, memory_row
 from clawvm.store.keys import Scope
-from clawvm.turn.quotes import split_name
 
 
 class Inspector:

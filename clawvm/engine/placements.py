@@ -8,8 +8,8 @@ from typing import Any
 from clawvm.core.layout import Block, Part, Reason
 from clawvm.core.memory import MemoryRow, MemoryTable
 from clawvm.core.pages import DEFAULT_PIN, TYPE_OF_ROLE, ScopeKind, message_id
+from clawvm.core.spans import split_name
 from clawvm.core.transcript import Transcript
-from clawvm.turn.quotes import split_name
 
 Report = dict[str, Any]
 Memories = Mapping[ScopeKind, MemoryTable]

@@ -6,8 +6,6 @@ import re
 
 from clawvm.core.pages import PageType
 
-Span = tuple[int, int]
-
 _START = r"^[ \t{\"#*>-]{0,16}"
 _GOAL = re.compile(_START + r"(goal|objective)\b.*", re.I | re.M)
 _STEP = re.compile(_START + r"(current([ _-]?step)?|step|now)[\"*]*\s*:.*", re.I | re.M)
@@ -15,8 +13,8 @@ _OPEN_ITEM = re.compile(r"^[ \t]*(?:[-*+]|\d+[.)]) \[ \].*", re.M)
 _LONGEST_PARSED = 1_000_000
 
 
-def floor_spans(type: PageType, text: str) -> list[Span]:
-    """A plan's goal and current step, where it names both. Of anything else, all of it."""
+def floor_offsets(type: PageType, text: str) -> list[tuple[int, int]]:
+    """Finds a plan's goal and current step if it names both, or else returns the whole text."""
     if type == "plan" and len(text) <= _LONGEST_PARSED:
         goal, step = _GOAL.search(text), _STEP.search(text) or _OPEN_ITEM.search(text)
         # A heading with its value on the next line says nothing on its own.

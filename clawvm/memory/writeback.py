@@ -17,7 +17,7 @@ from clawvm.core.texts import encode_text
 from clawvm.formats.messages import MAX_CALL_BYTES, MAX_MESSAGE_BYTES
 from clawvm.formats.plain import plain
 from clawvm.memory.contents import Content, Contents, as_text, combine
-from clawvm.memory.floors import floor_spans
+from clawvm.memory.floors import floor_offsets
 from clawvm.memory.novelty import unseen_part
 from clawvm.memory.writes import Write, describe, rejection
 
@@ -177,8 +177,8 @@ class Writeback:
         if not page.live or page.pin != "hard":
             return 0
         text = write.structured or as_text(self._content(write.page))
-        spans = [(0, len(text))] if write.structured else floor_spans(page.type, text)
-        tokens = sum(self._count(text[start:end]) for start, end in spans)
+        floor = [(0, len(text))] if write.structured else floor_offsets(page.type, text)
+        tokens = sum(self._count(text[start:end]) for start, end in floor)
         return tokens + self._count(write.page) + _LABEL_TOKENS
 
     def _page(self, name: str) -> _Page:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from clawvm.core.errors import ClawVMError
 from clawvm.core.pages import message_id, message_number
+from clawvm.core.spans import Span
 from clawvm.memory.contents import as_text
 from clawvm.memory.sources import find_page
 from clawvm.text.labels import NEWLINE, Safe, json_string, label, spelled
@@ -34,11 +35,6 @@ class Answer(NamedTuple):
     attaches: int = 0
 
 
-class _Source(NamedTuple):
-    page: str
-    revision: str
-
-
 def read_page(
     pages: Pages, arguments: dict[str, Any], allowance: int, *, outside: bool = False
 ) -> Answer:
@@ -48,11 +44,11 @@ def read_page(
     found = None if is_message else find_page(name, pages.drafts)
     if found:
         scope, id_ = found
-        row, text = pages.memory[scope].table.rows[id_], pages.memory[scope].get(id_)
-        source = _Source(f"{scope}:{id_}", row.head.ref)
+        row, text = pages.memory[scope].table.rows[id_], as_text(pages.memory[scope].get(id_) or "")
+        source = Span(scope, id_, row.head.ref, 0, len(text))
         about = f"{row.head.type}, version {row.version}"
-        template = _excerpt(pages, source, as_text(text or ""), about, arguments, allowance)
-        return Answer(template, (source.page,))
+        template = _excerpt(pages, source, text, about, arguments, allowance)
+        return Answer(template, (source.name,))
     page = _visible_page(pages, name.strip(), outside)
     view = pages.message(page).view
     tool = pages.transcript.row(page).tool if view.role == "tool" else ""
@@ -60,9 +56,10 @@ def read_page(
     if view.media:
         shown = "not shown" if outside else "shown next if there is room"
         about += f", with {media_kinds(view)}, {shown}"
-    source = _Source(message_id(page), "")
-    template = _excerpt(pages, source, readable(view), about, arguments, allowance)
-    return Answer(template, (source.page,), page if view.media else 0)
+    text = readable(view)
+    source = Span("history", message_id(page), "", 0, len(text))
+    template = _excerpt(pages, source, text, about, arguments, allowance)
+    return Answer(template, (source.name,), page if view.media else 0)
 
 
 def read_matches(pages: Pages, query: str, allowance: int, *, outside: bool = False) -> Answer:
@@ -80,7 +77,7 @@ def read_matches(pages: Pages, query: str, allowance: int, *, outside: bool = Fa
     for each in found[:_MOST_HITS]:
         quote = each.quote(pages)
         line = max(1, len(Lines(each.passage.source[: quote.start + 1])))
-        heading = label("\n[{}, from line {}]", spelled(quote.page), line)
+        heading = label("\n[{}, from line {}]", spelled(quote.name), line)
         allowance -= pages.count(heading + NEWLINE) + 2
         tokens = pages.count(quote.from_text(each.passage.source))
         if allowance < 0 and read:
@@ -90,7 +87,7 @@ def read_matches(pages: Pages, query: str, allowance: int, *, outside: bool = Fa
             template += [heading, NEWLINE, quote]
         else:
             template.append(heading)
-        read.append(quote.page)
+        read.append(quote.name)
     if outside and len(found) > len(read):
         template.append(label("\n[More pages match: search again with other or rarer words]"))
     return Answer(template, tuple(read))
@@ -110,30 +107,30 @@ def _visible_page(pages: Pages, name: str, outside: bool) -> int:
 
 
 def _excerpt(
-    pages: Pages, source: _Source, text: str, about: str, arguments: dict[str, Any], allowance: int
+    pages: Pages, source: Span, text: str, about: str, arguments: dict[str, Any], allowance: int
 ) -> Template:
     lines = Lines(text)
     if not text:
-        return [label("[{} ({}) has no text]", spelled(source.page), about)]
+        return [label("[{} ({}) has no text]", spelled(source.name), about)]
     first = max(1, _line_number(arguments, "start") or 1)
     wanted = min(_line_number(arguments, "end") or len(lines), len(lines))
     if first > wanted:
-        raise ToolError("error", f"no such lines; {spelled(source.page)} has lines 1-{len(lines)}")
-    allowance = max(1, allowance - _FRAME_TOKENS - 2 * pages.count(json_string(source.page)))
+        raise ToolError("error", f"no such lines; {spelled(source.name)} has lines 1-{len(lines)}")
+    allowance = max(1, allowance - _FRAME_TOKENS - 2 * pages.count(json_string(source.name)))
     chars = allowance * _MOST_CHARS_PER_TOKEN
     while True:
         last = min(wanted, max(first, lines.at(lines.start(first) + chars) - 1))
-        quote = Quote.of(*source, text, lines.start(first), lines.end(last))
+        quote = Quote.of(source.at(lines.start(first), lines.end(last)), text)
         tokens = pages.count(quote.from_text(text))
         if tokens <= allowance or last == first:
             break
         chars = int((quote.end - quote.start) * allowance / tokens * 0.98)
-    name = spelled(source.page)
+    name = spelled(source.name)
     heading = label("[{} ({}), lines {}-{} of {}]\n", name, about, first, last, len(lines))
     template: list[Safe | Quote] = [heading, quote]
     if last < wanted:
         more = "\n[More: memory_read(page={}, start={})]"
-        template.append(label(more, json_string(source.page), last + 1))
+        template.append(label(more, json_string(source.name), last + 1))
     return template
 
 

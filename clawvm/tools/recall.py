@@ -7,6 +7,7 @@ from itertools import islice, takewhile
 from typing import Literal, NamedTuple
 
 from clawvm.core.pages import PageRanges, ScopeKind, message_id, message_number
+from clawvm.core.spans import Span
 from clawvm.formats.plain import valid_text
 from clawvm.memory.contents import Contents, as_text
 from clawvm.search.index import Index, Passage
@@ -50,9 +51,9 @@ class Found(NamedTuple):
         page, text = self.passage.page, self.passage.source
         start, end = self.passage[-2:]
         if self.scope is None:
-            return Quote.of(page, "", text, start, end)
+            return Quote.of(Span("history", page, "", start, end), text)
         revision = pages.memory[self.scope].table.rows[page].head.ref
-        return Quote.of(f"{self.scope}:{page}", revision, text, start, end)
+        return Quote.of(Span(self.scope, page, revision, start, end), text)
 
 
 class _HistoryIndex(Index):

@@ -6,6 +6,7 @@ import time
 
 from clawvm.core.events import ResultReused
 from clawvm.core.pages import message_id
+from clawvm.core.spans import Span
 from clawvm.core.texts import fingerprint
 from clawvm.formats.base import MESSAGE_TOKENS, Call
 from clawvm.text.labels import label
@@ -30,7 +31,8 @@ def answer_repeat(pages: Pages, call: Call, calls_left: int, spent: int) -> tupl
     if view.media or view.unknown_blocks or view.failed:
         return None
     page, allowance = message_id(run.page), (room_for_results(pages) - spent) // calls_left
-    notice, quote = label(REUSED, page), Quote.of(page, "", view.text, 0, len(view.text))
+    notice = label(REUSED, page)
+    quote = Quote.of(Span("history", page, "", 0, len(view.text)), view.text)
     template: Template = [notice, quote]
     tokens = pages.load(row).tokens
     if quote.escapes:

@@ -9,7 +9,8 @@ from clawvm.core import events
 from clawvm.core.draft import Draft
 from clawvm.core.errors import InvalidInputError
 from clawvm.core.layout import Edit, Footprint
-from clawvm.core.pages import ERASED, ScopeKind, message_number
+from clawvm.core.pages import ERASED, ScopeKind
+from clawvm.core.spans import Span
 from clawvm.formats import get_format
 from clawvm.formats.base import Json, View
 from clawvm.formats.messages import Message
@@ -19,7 +20,7 @@ from clawvm.text.lines import spell_call
 from clawvm.turn import refs
 from clawvm.turn.caches import SessionCaches, WindowCache
 from clawvm.turn.changes import Changes
-from clawvm.turn.quotes import Quote, Template, fill, quotes_in, split_name
+from clawvm.turn.quotes import Template, fill, quotes_in
 from clawvm.turn.settings import Settings
 
 
@@ -87,14 +88,14 @@ class Pages:
         self._cache.fingerprints.update(fingerprints)
 
     def prefetch_quoted(self, templates: Iterable[Template]) -> None:
-        quotes = [quote for template in templates for quote in quotes_in(template)]
-        if not quotes:
+        self.prefetch_spans([quote.span for each in templates for quote in quotes_in(each)])
+
+    def prefetch_spans(self, spans: Sequence[Span]) -> None:
+        if not spans:
             return
-        if pages := [page for quote in quotes if (page := message_number(quote.page))]:
-            self.prefetch(pages)
-        named = [split_name(quote.page) for quote in quotes if quote.revision]
-        for scope in {scope for scope, _ in named}:
-            self.memory[scope].prefetch(page for each, page in named if each == scope)
+        self.prefetch(page for span in spans if (page := span.message))
+        for scope, contents in self.memory.items():
+            contents.prefetch(span.page for span in spans if span.scope == scope)
 
     def quotes(self, page: int) -> bool:
         """Whether it is a result of one of our tools, stored as references."""
@@ -138,17 +139,18 @@ class Pages:
         return self.message(page).edited(self.format, edit) if edit else self.message(page)
 
     def fill(self, template: Template) -> str:
-        return fill(template, self._quoted)
+        return fill(template, self.text_of)
 
-    def _quoted(self, quote: Quote) -> str | None:
-        if page := message_number(quote.page):
+    def text_of(self, span: Span) -> str | None:
+        """Returns the whole text that a span points into, or None if it was erased."""
+        if span.scope == "history":
+            page = span.message or 0
             return None if page in self.stored.erased else readable(self.message(page).view)
-        scope, name = split_name(quote.page)
-        contents = self.memory[scope]
+        contents, name = self.memory[span.scope], span.page
         row = contents.table.rows.get(name)
-        version = row.version_of(quote.revision) if row else 0
+        version = row.version_of(span.revision) if row else 0
         # No version has it: it is a short form, or it was erased and is no longer there.
-        content = contents.get(name, version) if version else contents.draft.text(quote.revision)
+        content = contents.get(name, version) if version else contents.draft.text(span.revision)
         return None if content is None else as_text(content)
 
     def restored(self, stored: Any) -> Json:

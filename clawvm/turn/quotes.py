@@ -1,58 +1,58 @@
-"""Text that refers to a page instead of copying it, so that erasing the page erases it too."""
+"""Templates: our own wording around spans, so that erasing a page erases what quotes it too."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
-from clawvm.core.pages import ERASED, ScopeKind
+from clawvm.core.pages import ERASED, message_number
+from clawvm.core.spans import Span, split_name
 from clawvm.text.labels import Safe, escape_at, escapes_in, join
 
 
 class Quote(NamedTuple):
-    page: str
+    """A span as a template stores it. The fields are the stored list, so they cannot change."""
+
+    name: str
     revision: str
-    """Which text of a memory page; empty for a transcript page, which never changes."""
     start: int
     end: int
-    escapes: Sequence[int]
-    """Where the quoted text reads as a label. Stored, so that it is always filled the same way."""
+    escapes: Sequence[int] = ()
+    """Where the quoted text reads as a label, so that it is always filled the same way.
+    Format 1 stored none."""
 
     @classmethod
-    def of(cls, page: str, revision: str, text: str, start: int, end: int) -> Quote:
-        """Quotes part of `text`, which is the page's."""
-        return cls(page, revision, start, end, escapes_in(text[start:end]))
+    def of(cls, span: Span, text: str) -> Quote:
+        """Quotes a span, given the whole text of its page."""
+        return cls(span.name, span.revision, span.start, span.end, escapes_in(span.cut(text)))
+
+    @property
+    def span(self) -> Span:
+        if message_number(self.name):
+            return Span("history", self.name, self.revision, self.start, self.end)
+        return Span(*split_name(self.name), self.revision, self.start, self.end)
 
     def from_text(self, text: str) -> Safe:
+        """Returns the quoted characters, escaped, given the whole text of their page."""
         return escape_at(text[self.start : self.end], self.escapes)
 
 
-# As stored, a quote is a JSON list.
+# A quote that was read back from Redis is a JSON list.
 Template = Sequence[Safe | Quote | list[Any]]
 
 
-def split_name(name: str) -> tuple[ScopeKind, str]:
-    """A memory page is named `scope:id`."""
-    scope, _, page = name.partition(":")
-    return cast(ScopeKind, scope), page
-
-
 def quotes_in(template: Template) -> list[Quote]:
-    return [_quote(piece) for piece in template if not isinstance(piece, str)]
+    return [Quote(*piece) for piece in template if not isinstance(piece, str)]
 
 
-def fill(template: Template, source: Callable[[Quote], str | None]) -> Safe:
+def fill(template: Template, text_of: Callable[[Span], str | None]) -> Safe:
+    """Spells a template out. `text_of` gives the whole text of a span's page, or None if erased."""
     pieces = []
     for piece in template:
         if isinstance(piece, str):
             pieces.append(piece)
         else:
-            quote = _quote(piece)
-            text = source(quote)
+            quote = Quote(*piece)
+            text = text_of(quote.span)
             pieces.append(Safe(ERASED) if text is None else quote.from_text(text))
     return join(pieces)
-
-
-def _quote(stored: Sequence[Any]) -> Quote:
-    """A quote that was stored in format 1 has no escapes."""
-    return Quote._make((*stored, ())[: len(Quote._fields)])

@@ -8,6 +8,7 @@ from clawvm.core.errors import InvalidInputError
 from clawvm.core.events import MessageAdded
 from clawvm.core.layout import Block
 from clawvm.core.pages import ERASED, Resolution, message_number
+from clawvm.core.spans import split_name
 from clawvm.core.texts import to_json
 from clawvm.engine.placements import Placements, Report, memory_row, parts_of_pages
 from clawvm.memory.contents import as_text
@@ -22,7 +23,6 @@ from clawvm.text.shrink import Shrinker
 from clawvm.turn.layout.forms import media_kinds
 from clawvm.turn.page_notes import answered_call, make_notes
 from clawvm.turn.pages import Pages, readable
-from clawvm.turn.quotes import split_name
 from clawvm.turn.render.blocks import render
 from clawvm.turn.slots import Slots
 

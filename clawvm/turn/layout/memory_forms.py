@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from clawvm.core.memory import MemoryRow
 from clawvm.core.pages import RULE_TYPES, Resolution, ScopeKind
+from clawvm.core.spans import Span
 from clawvm.memory.contents import Contents, as_text
-from clawvm.memory.floors import floor_spans
+from clawvm.memory.floors import floor_offsets
 from clawvm.text.labels import NEWLINE, Safe, join, label, spelled
 from clawvm.text.words import stems
 from clawvm.turn.quotes import Quote, Template, fill
@@ -34,6 +35,7 @@ class MemoryPage:
         self.hard = self.revision.pin == "hard"
         self.is_rule = self.revision.type in RULE_TYPES
         self.text = as_text(contents.get(page) or "") if is_fetched(row) else None
+        self._whole = Span(scope, page, self.revision.ref, 0, len(self.text or ""))
         given = self.revision.structured
         self._structured = as_text(contents.draft.text(given) or "") if given else None
         self.tokens: dict[str, int] = {}
@@ -48,31 +50,33 @@ class MemoryPage:
         forms = [] if self.hard else [self._form("pointer", ", not shown", [])]
         if self._structured:
             short, opening = self._structured, self._label(", short form")
-            quote = Quote.of(self.name, self.revision.structured or "", short, 0, len(short))
+            span = Span(self.scope, self.id, self.revision.structured or "", 0, len(short))
+            quote = Quote.of(span, short)
             text = join([opening, quote.from_text(short), NEWLINE])
             forms.append(Form("structured", [opening, quote, NEWLINE], text))
         if self.text is None:
             return forms
-        whole = [(0, len(self.text))]
-        if not self._structured and (spans := floor_spans(self.revision.type, self.text)) != whole:
+        whole = self._whole
+        spans = [whole.at(*each) for each in floor_offsets(self.revision.type, self.text)]
+        if not self._structured and spans != [whole]:
             forms.append(self._form("structured", ", goal and current step only", spans))
         if len(self.text) > 2 * _EXCERPT_CHARS and self.revision.type == "preference":
             # Appends put the newest last.
             start = len(self.text) - _EXCERPT_CHARS
             start = self.text.find("\n", start, -1) + 1 or start
-            forms.append(self._form("compressed", ", its end only", [(start, len(self.text))]))
-        return [*forms, self._form("full", "", whole)]
+            forms.append(self._form("compressed", ", its end only", [whole.at(start, whole.end)]))
+        return [*forms, self._form("full", "", [whole])]
 
     def added_since(self, version: int, length: int) -> Form:
         """Only what was appended to a version that the request already holds whole."""
-        spans = [(length + 1 if length else 0, len(self.text or ""))]
+        spans = [self._whole.at(length + 1 if length else 0, self._whole.end)]
         return self._form("full", f", added to v{version}", spans)
 
-    def _form(self, resolution: Resolution, remark: str, spans: list[tuple[int, int]]) -> Form:
+    def _form(self, resolution: Resolution, remark: str, spans: list[Span]) -> Form:
         text = self.text or ""
         template: list[Safe | Quote] = [self._label(remark)]
-        for start, end in spans:
-            template += [Quote.of(self.name, self.revision.ref, text, start, end), NEWLINE]
+        for span in spans:
+            template += [Quote.of(span, text), NEWLINE]
         return Form(resolution, template, fill(template, lambda _: text))
 
     def _label(self, remark: str) -> Safe:

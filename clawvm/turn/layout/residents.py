@@ -12,6 +12,7 @@ from typing import NamedTuple
 from clawvm.core.layout import Block, BlockKind, Footprint, Part, Reason, total
 from clawvm.core.memory import MemoryRow, MemoryTable
 from clawvm.core.planner import Candidate, Option, plan
+from clawvm.core.spans import split_name
 from clawvm.core.texts import decode_text
 from clawvm.memory.contents import as_text
 from clawvm.text.labels import Safe, spelled
@@ -19,7 +20,7 @@ from clawvm.text.words import stems
 from clawvm.turn import refs
 from clawvm.turn.layout.forms import NOTE_LOAD, BlockMaker
 from clawvm.turn.layout.memory_forms import Form, MemoryPage, memory_pages, recent_pages
-from clawvm.turn.quotes import quotes_in, split_name
+from clawvm.turn.quotes import quotes_in
 
 _WORTH = {"pointer": 0.1, "structured": 0.6, "compressed": 0.7, "full": 1.0}
 _BASE_UTILITY = {"plan": 50.0, "preference": 1.0, "evidence": 0.3, "conversation": 0.2}
@@ -138,11 +139,11 @@ class MemoryPlacer:
         pages.draft.require(ref for ref in results if ref not in added)
         originals = [decode_text(added[r]) if r in added else pages.draft.text(r) for r in results]
         return {
-            quote.page: Part(quote.page, "pointer", "page_in", 0, revision=quote.revision)
+            quote.name: Part(quote.name, "pointer", "page_in", 0, revision=quote.revision)
             for stored in reversed(originals)
             if isinstance(stored, list)
             for quote in quotes_in(stored[1])
-            if quote.page in rewritten
+            if quote.name in rewritten
         }
 
     def _updates(self, shown: dict[str, Part]) -> tuple[list[_Offer], list[Part]]:
