@@ -31,7 +31,7 @@ def library(url: str, side: str) -> Iterator[tuple[Take, Callable[[], float]]]:
 
         def take(name: str, transcript: Transcript, end: int) -> object:
             if side == "uncached":
-                vm._log.forget()
+                vm.engine.log.forget()
             session = vm.session(name, user=name, budget=BUDGET, format=transcript.format)
             return session.assemble(**transcript.request(end))
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from clawvm.admin.export_file import ExportReader
 from clawvm.admin.files import open_text
-from clawvm.client.sync import ClawVM
 from clawvm.core.errors import WriteRejectedError
 from clawvm.core.pages import ScopeKind
+from clawvm.engine.engine import SyncEngine
 from clawvm.store.archive.dumps import Dump, dump_scope, occupant, restore_scope
 from clawvm.store.keys import Scope
 
@@ -26,19 +26,19 @@ class Restored(NamedTuple):
     created: bool
 
 
-def dump_namespace(vm: ClawVM) -> Iterator[Dump]:
-    run, log = vm._driver.run, vm._log
+def dump_namespace(engine: SyncEngine) -> Iterator[Dump]:
+    run, log = engine.run, engine.log
     for kind in reversed(_WIDEST_FIRST):
-        for scope in sorted(run(log.scopes(vm._namespace))):
+        for scope in sorted(run(log.scopes(engine.namespace))):
             if scope.kind == kind and (dump := run(dump_scope(log, scope))).entries:
                 yield dump
 
 
-def restore_namespace(vm: ClawVM, path: Path) -> list[Restored]:
+def restore_namespace(engine: SyncEngine, path: Path) -> list[Restored]:
     """Nothing is written until the whole file has been checked, and every scope's place."""
-    run, log = vm._driver.run, vm._log
+    run, log = engine.run, engine.log
     with open_text(path) as file:
-        reader = ExportReader(file, str(path), vm._namespace)
+        reader = ExportReader(file, str(path), engine.namespace)
         found = [(dump.scope, dump.entries[-1], bookmark) for bookmark, dump in reader.scopes()]
         found.sort(key=lambda each: _WIDEST_FIRST.index(each[0].kind))
         occupants = {scope: run(occupant(log, scope, last)) for scope, last, _ in found}

@@ -7,8 +7,8 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-from clawvm.client.sync import ClawVM
 from clawvm.core.errors import StoreUnavailableError
+from clawvm.engine.engine import SyncEngine
 from clawvm.store import outbox
 from clawvm.store.redis.address import Address
 
@@ -33,11 +33,11 @@ class _UndisclosedError(Exception):
 class Server:
     """What a check may ask. If the server will not say, the check's status is `unknown`."""
 
-    def __init__(self, vm: ClawVM, url: str) -> None:
-        self.vm, self.url = vm, url
+    def __init__(self, engine: SyncEngine, url: str) -> None:
+        self.engine, self.url = engine, url
 
     def send(self, *command: str) -> Any:
-        return self.vm._driver.run(self.vm._log.link.send_to(self.url, command))
+        return self.engine.run(self.engine.log.link.send_to(self.url, command))
 
     def greet(self) -> None:
         """Redis refuses even PING when its disk fails, or to a user who may only read."""
@@ -109,7 +109,7 @@ def _memory(server: Server) -> Verdict:
 
 
 def _jobs(server: Server) -> Verdict:
-    failures = server.vm._driver.run(outbox.parked(server.vm._log))
+    failures = server.engine.run(outbox.parked(server.engine.log))
     if not failures:
         return "ok", "none is parked"
     named = [f"session {s.id!r} in {s.namespace!r} ({f.error})" for s, f in failures.items()]
@@ -118,7 +118,7 @@ def _jobs(server: Server) -> Verdict:
 
 
 def _replicas(server: Server) -> Verdict:
-    address = server.vm._log.link.address
+    address = server.engine.log.link.address
     have, wanted = int(server.info("connected_slaves")), address.wait_replicas
     if have < wanted:
         return "fail", f"{have} connected, but writes wait for {wanted}"
@@ -137,11 +137,11 @@ CHECKS: dict[str, Callable[[Server], Verdict]] = {
 }
 
 
-def check_health(vm: ClawVM) -> list[Result]:
+def check_health(engine: SyncEngine) -> list[Result]:
     """It writes nothing. Of a cluster's shards, each check reports the worst."""
-    link = vm._log.link
+    link = engine.log.link
     try:
-        servers = [Server(vm, url) for url in vm._driver.run(link.primaries())]
+        servers = [Server(engine, url) for url in engine.run(link.primaries())]
         for server in servers:
             server.greet()
     except StoreUnavailableError as error:
@@ -161,6 +161,6 @@ def _verdict(check: Callable[[Server], Verdict], server: Server) -> Verdict:
         status, detail = check(server)
     except (_UndisclosedError, StoreUnavailableError) as error:
         status, detail = "unknown", str(error)
-    if status != "ok" and server.vm._log.link.topology.sharded and check is not _jobs:
+    if status != "ok" and server.engine.log.link.topology.sharded and check is not _jobs:
         detail = f"{Address.parse(server.url).place}: {detail}"
     return status, detail

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from clawvm.client.sync import ClawVM
+from clawvm.engine.engine import SyncEngine
 from clawvm.engine.memory import MemoryOps
 from clawvm.engine.session import as_owner
 from clawvm.turn.pages import Pages, readable
@@ -16,9 +16,9 @@ from clawvm.turn.slots import Slots
 _ORDER = ("shared", "user", "session")
 
 
-def markdown_blocks(vm: ClawVM) -> Iterator[str]:
+def markdown_blocks(engine: SyncEngine) -> Iterator[str]:
     """Stored text is always inside code, so that none of it becomes a heading, a link or HTML."""
-    run, context = vm._driver.run, vm._context
+    run, context = engine.run, engine.context
     yield f"# Namespace {_code(context.namespace)}\n"
     scopes = run(context.log.scopes(context.namespace))
     for scope in sorted(scopes, key=lambda scope: (_ORDER.index(scope.kind), scope.id)):

@@ -8,12 +8,12 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from clawvm.client.sync import ClawVM
 from clawvm.core import events
 from clawvm.core.errors import StoreUnavailableError
 from clawvm.core.events import Commit
 from clawvm.core.table import PageTable
 from clawvm.core.texts import decode_text
+from clawvm.engine.engine import SyncEngine
 from clawvm.store import snapshots
 from clawvm.store.archive.dumps import Dump, dump_scope, scan_scopes
 from clawvm.store.effects import Op
@@ -43,9 +43,11 @@ class Verification:
     """What costs time, and no data."""
 
 
-def verify_namespace(vm: ClawVM) -> Verification:
-    run, log, result = vm._driver.run, vm._log, Verification()
-    for scope in sorted({*run(log.scopes(vm._namespace)), *run(scan_scopes(log, vm._namespace))}):
+def verify_namespace(engine: SyncEngine) -> Verification:
+    run, log, result = engine.run, engine.log, Verification()
+    for scope in sorted(
+        {*run(log.scopes(engine.namespace)), *run(scan_scopes(log, engine.namespace))}
+    ):
         run(_verify_scope(log, scope, result))
     return result
 

@@ -19,6 +19,8 @@ from clawvm.cli.options import (
     parse_duration,
 )
 from clawvm.cli.terminal import counted, print_json, print_line
+from clawvm.client.sync import Memory
+from clawvm.engine.erasure import erasing
 from clawvm.engine.tasks.retention import erase_idle_sessions
 
 commands = typer.Typer(help="Delete text for good.", no_args_is_help=True)
@@ -34,8 +36,10 @@ def page(
     as_json: AsJson = False,
 ) -> None:
     """Erase every version of a memory page, or a session's message such as m3."""
-    with connect(url, namespace) as vm:
-        _report("page", page, chosen_memory(vm, user, session).erase(page), as_json)
+    with connect(url, namespace) as engine:
+        _report(
+            "page", page, Memory(engine, chosen_memory(engine, user, session)).erase(page), as_json
+        )
 
 
 @commands.command()
@@ -46,8 +50,10 @@ def session(
     as_json: AsJson = False,
 ) -> None:
     """Erase a session's log, text and memory, with any writes that it has staged."""
-    with connect(url, namespace) as vm:
-        _report("session", session, vm.erase_session(session), as_json)
+    with connect(url, namespace) as engine:
+        _report(
+            "session", session, engine.run(erasing.erase_session(engine.context, session)), as_json
+        )
 
 
 @commands.command()
@@ -58,8 +64,8 @@ def user(
     as_json: AsJson = False,
 ) -> None:
     """Erase a user's memory and all their sessions."""
-    with connect(url, namespace) as vm:
-        _report("user", user, vm.erase_user(user), as_json)
+    with connect(url, namespace) as engine:
+        _report("user", user, engine.run(erasing.erase_user(engine.context, user)), as_json)
 
 
 @commands.command()
@@ -71,8 +77,8 @@ def idle(
 ) -> None:
     """Erase the sessions that have been idle that long, after committing their staged writes."""
     seconds = parse_duration("TIME", time)
-    with connect(url, namespace) as vm:
-        swept = vm._driver.run(erase_idle_sessions(vm._context, seconds))
+    with connect(url, namespace) as engine:
+        swept = engine.run(erase_idle_sessions(engine.context, seconds))
     if as_json:
         print_json(swept._asdict())
     else:

@@ -10,10 +10,10 @@ import typer
 from clawvm.cli.connection import connect
 from clawvm.cli.options import DEFAULT_NAMESPACE, AsJson, Namespace, Url
 from clawvm.cli.terminal import counted, print_json, print_line, print_table
-from clawvm.client.inspection import Inspector
 from clawvm.core.faults import FaultKind
 from clawvm.core.observer import thrash
 from clawvm.engine import checks
+from clawvm.engine.inspection import Inspector
 from clawvm.engine.placements import Report
 
 commands = typer.Typer()
@@ -33,8 +33,8 @@ def faults(
     """Show memory faults, each with its page and cause, and each session's thrash."""
     if kind is not None:
         checks.one_of("--kind", kind := kind.lower().replace("-", "_"), get_args(FaultKind))
-    with connect(url, namespace) as vm:
-        inspector = Inspector(vm)
+    with connect(url, namespace) as engine:
+        inspector = Inspector(engine)
         names = [row["session"] for row in inspector.sessions()] if session is None else [session]
         reports = [_report(inspector, name, kind, turn) for name in names]
     if as_json:

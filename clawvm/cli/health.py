@@ -20,8 +20,8 @@ def verify(
     url: Url = None, namespace: Namespace = DEFAULT_NAMESPACE, as_json: AsJson = False
 ) -> None:
     """Rebuild every page table from its log, and compare it with what is stored."""
-    with connect(url, namespace, timeout=WHOLE_SCOPE_TIMEOUT) as vm:
-        result = verify_namespace(vm)
+    with connect(url, namespace, timeout=WHOLE_SCOPE_TIMEOUT) as engine:
+        result = verify_namespace(engine)
     if as_json:
         print_json({"ok": not result.problems} | asdict(result))
     else:
@@ -40,8 +40,8 @@ def doctor(
     url: Url = None, namespace: Namespace = DEFAULT_NAMESPACE, as_json: AsJson = False
 ) -> None:
     """Check that Redis is reachable and set up to keep what it is given."""
-    with connect(url, namespace) as vm:
-        results = check_health(vm)
+    with connect(url, namespace) as engine:
+        results = check_health(engine)
     healthy = all(result.status != "fail" for result in results)
     if as_json:
         print_json({"ok": healthy, "checks": [result._asdict() for result in results]})

@@ -9,6 +9,7 @@ from clawvm.admin.transcript_import import default_session, import_transcript
 from clawvm.cli.connection import WHOLE_SCOPE_TIMEOUT, connect
 from clawvm.cli.log_view import print_unread, print_warnings
 from clawvm.cli.terminal import counted, print_json, print_line
+from clawvm.client.sync import Session
 from clawvm.core.errors import ConflictError
 from clawvm.harnesses.transcripts import read_transcript
 
@@ -26,8 +27,8 @@ def import_session(
     print_warnings(path, transcript.warnings)
     if session is None:
         session = default_session(transcript, path)
-    with connect(url, namespace, timeout=WHOLE_SCOPE_TIMEOUT) as vm:
-        target = vm.session(session, user=user, format=transcript.format)
+    with connect(url, namespace, timeout=WHOLE_SCOPE_TIMEOUT) as engine:
+        target = Session(engine, engine.session(session, user=user, format=transcript.format))
         try:
             imported = import_transcript(target, transcript)
         except ConflictError as error:

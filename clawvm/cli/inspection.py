@@ -12,7 +12,7 @@ from clawvm.cli.connection import connect
 from clawvm.cli.event_text import describe_event
 from clawvm.cli.options import DEFAULT_NAMESPACE, AsJson, Namespace, SessionId, Url
 from clawvm.cli.terminal import local_time, print_json, print_line, print_table
-from clawvm.client.inspection import Inspector
+from clawvm.engine.inspection import Inspector
 from clawvm.engine.placements import Report
 
 commands = typer.Typer()
@@ -23,8 +23,8 @@ def sessions(
     url: Url = None, namespace: Namespace = DEFAULT_NAMESPACE, as_json: AsJson = False
 ) -> None:
     """List the sessions, most recently written first."""
-    with connect(url, namespace) as vm:
-        rows = Inspector(vm).sessions()
+    with connect(url, namespace) as engine:
+        rows = Inspector(engine).sessions()
     if as_json:
         print_json(rows)
     elif not rows:
@@ -52,8 +52,8 @@ def pages(
     as_json: AsJson = False,
 ) -> None:
     """Show a session's page table, as of its latest request."""
-    with connect(url, namespace) as vm:
-        rows = Inspector(vm).pages(session)
+    with connect(url, namespace) as engine:
+        rows = Inspector(engine).pages(session)
     if as_json:
         print_json(rows)
         return
@@ -77,8 +77,8 @@ def log(
     as_json: AsJson = False,
 ) -> None:
     """Show a session's events, oldest first."""
-    with connect(url, namespace) as vm:
-        events = list(Inspector(vm).log(session))
+    with connect(url, namespace) as engine:
+        events = list(Inspector(engine).log(session))
     if as_json:
         print_json(events)
         return
@@ -99,8 +99,8 @@ def explain(
     as_json: AsJson = False,
 ) -> None:
     """Show why each page had its resolution at a turn."""
-    with connect(url, namespace) as vm:
-        report = Inspector(vm).explain(session, turn)
+    with connect(url, namespace) as engine:
+        report = Inspector(engine).explain(session, turn)
     if as_json:
         print_json(report)
         return

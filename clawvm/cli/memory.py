@@ -19,6 +19,7 @@ from clawvm.cli.options import (
     UserScope,
 )
 from clawvm.cli.terminal import local_time, print_json, print_line, print_table, print_text
+from clawvm.client.sync import Memory
 from clawvm.core.errors import ConflictError, InvalidInputError
 from clawvm.core.pages import PageType
 from clawvm.memory.page import Page
@@ -37,8 +38,10 @@ def list_pages(
     as_json: AsJson = False,
 ) -> None:
     """List a scope's pages."""
-    with connect(url, namespace) as vm:
-        rows = [_about(page) for page in chosen_memory(vm, user, session).list()]
+    with connect(url, namespace) as engine:
+        rows = [
+            _about(page) for page in Memory(engine, chosen_memory(engine, user, session)).list()
+        ]
     if as_json:
         print_json(rows)
     elif not rows:
@@ -60,8 +63,8 @@ def read(
     as_json: AsJson = False,
 ) -> None:
     """Print a page. Its version goes to standard error."""
-    with connect(url, namespace) as vm:
-        found = chosen_memory(vm, user, session).get(page)
+    with connect(url, namespace) as engine:
+        found = Memory(engine, chosen_memory(engine, user, session)).get(page)
     if not found:
         raise InvalidInputError(f"There is no page {page!r} in that scope.", code="NOT_FOUND")
     content = found.content
@@ -93,8 +96,8 @@ def write(
 ) -> None:
     """Create a page, or overwrite the version that you have read."""
     text = _standard_input() if text == "-" else text
-    with connect(url, namespace) as vm:
-        memory = chosen_memory(vm, user, session)
+    with connect(url, namespace) as engine:
+        memory = Memory(engine, chosen_memory(engine, user, session))
         try:
             if version is None:
                 receipt = memory.create(page, text, type=type)

@@ -90,16 +90,16 @@ def replay(
         check_kind(kind)
         if session is not None:
             raise InvalidInputError("A folder's sessions are not kept, so it takes no --session.")
-        with connect(url, namespace) as vm:
-            replay_folder(vm, file, budget, kind, as_json)
+        with connect(url, namespace) as engine:
+            replay_folder(engine, file, budget, kind, as_json)
         return
     transcript = read_transcript(file, kind)
     print_warnings(file, transcript.warnings)
     if session is None:
         session = f"replay-{uuid.uuid4().hex[:8]}"
-    with connect(url, namespace) as vm:
+    with connect(url, namespace) as engine:
         progress = partial(_with_progress, total=len(runner.request_ends(transcript)), file=file)
-        report = replay_and_report(vm, transcript, session, budget, progress)
+        report = replay_and_report(engine, transcript, session, budget, progress)
     if as_json:
         print_json(asdict(report))
     else:

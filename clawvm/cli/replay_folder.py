@@ -11,20 +11,22 @@ import typer
 
 from clawvm.cli import log_view, replay_view
 from clawvm.cli.terminal import console, counted, print_json, print_line, print_table
-from clawvm.client.sync import ClawVM
 from clawvm.core.errors import InvalidInputError
+from clawvm.engine.engine import SyncEngine
 from clawvm.replay.cost import Usage
 from clawvm.replay.folders import FolderReport
 
 MOST_NAMED = 3
 
 
-def replay_folder(vm: ClawVM, folder: Path, budget: int, kind: str | None, as_json: bool) -> None:
+def replay_folder(
+    engine: SyncEngine, folder: Path, budget: int, kind: str | None, as_json: bool
+) -> None:
     report = FolderReport(folder=folder, budget=budget)
     paths = list(report.candidates())
     for number, path in enumerate(paths, 1):
         print_line(f"Replaying {number:,} of {len(paths):,}: {path}", style="dim", stderr=True)
-        report.replay(vm, path, kind)
+        report.replay(engine, path, kind)
     for name, session in report.sessions.items():
         log_view.print_warnings(folder / name, session.warnings)
     for error in report.failed.values():

@@ -76,12 +76,12 @@ def import_(
     if content == "export":
         if user is not None:
             raise InvalidInputError("An export names its own users, so --user does not apply.")
-        with connect(url, namespace, timeout=WHOLE_SCOPE_TIMEOUT) as vm:
-            _print_restored(restore_namespace(vm, path), as_json)
+        with connect(url, namespace, timeout=WHOLE_SCOPE_TIMEOUT) as engine:
+            _print_restored(restore_namespace(engine, path), as_json)
         return
     workspace = read_workspace(path, cast(PageType | None, type_))
-    with connect(url, namespace) as vm:
-        plan = vm._driver.run(import_workspace(chosen_memory(vm, user, None)._ops, workspace))
+    with connect(url, namespace) as engine:
+        plan = engine.run(import_workspace(chosen_memory(engine, user, None), workspace))
     _print_imported(plan, workspace, as_json)
     if user is None and not as_json:
         print_line("Every user's sessions see these pages. For one person's files, use --user.")
@@ -107,11 +107,11 @@ def export(
     markdown = markdown or (file is not None and file.suffix.casefold() == ".md")
     if as_json and markdown and file is None:
         raise InvalidInputError("--markdown and --json would share standard output. Give a FILE.")
-    with connect(url, namespace, timeout=WHOLE_SCOPE_TIMEOUT) as vm:
+    with connect(url, namespace, timeout=WHOLE_SCOPE_TIMEOUT) as engine:
         lines: Iterable[str] = (
-            map(without_controls, markdown_blocks(vm))
+            map(without_controls, markdown_blocks(engine))
             if markdown
-            else export_lines(namespace, dump_namespace(vm))
+            else export_lines(namespace, dump_namespace(engine))
         )
         if file is None:
             for line in lines:

@@ -5,18 +5,19 @@ from __future__ import annotations
 import builtins
 from collections.abc import AsyncIterator, Coroutine, Sequence
 from contextlib import asynccontextmanager
+from functools import cached_property
 from typing import Any, Self
 
 from clawvm.client.base import Client
-from clawvm.client.transaction import Transaction, Writer
+from clawvm.client.transaction import Transaction, Writer, collecting
 from clawvm.core.events import Rejection
 from clawvm.core.pages import ScopeKind
 from clawvm.engine import staging
+from clawvm.engine.engine import AsyncEngine
 from clawvm.engine.erasure import erasing
 from clawvm.engine.memory import MemoryOps
 from clawvm.engine.session import SessionOps
 from clawvm.memory.page import Page, Receipt
-from clawvm.store.redis.drivers import AsyncDriver
 from clawvm.tools.recall import Recall
 from clawvm.turn.render.prompt import Prompt
 
@@ -24,10 +25,10 @@ from clawvm.turn.render.prompt import Prompt
 class AsyncMemory(Writer[Coroutine[Any, Any, Receipt]]):
     """`Memory`, with every call awaited. Those on a transaction are not."""
 
-    def __init__(self, driver: AsyncDriver, ops: MemoryOps, /) -> None:
+    def __init__(self, engine: AsyncEngine, ops: MemoryOps, /) -> None:
         super().__init__(ops.scope.kind, ops.user, ops.session)
-        self._run, self._ops = driver.run, ops
-        self._submit = lambda write: driver.run(ops.commit([write]))
+        self._run, self._ops = engine.run, ops
+        self._submit = lambda write: engine.run(ops.commit([write]))
 
     async def get(self, page: str) -> Page | None:
         return await self._run(self._ops.get(page))
@@ -40,7 +41,7 @@ class AsyncMemory(Writer[Coroutine[Any, Any, Receipt]]):
 
     @asynccontextmanager
     async def transaction(self, key: str | None = None) -> AsyncIterator[Transaction]:
-        with Transaction._open(self._scope, self._ops, key) as (transaction, writes):
+        with collecting(self._scope, self._ops, key) as (transaction, writes):
             yield transaction
         transaction.receipt = await self._run(self._ops.commit(writes, key))
 
@@ -51,9 +52,14 @@ class AsyncMemory(Writer[Coroutine[Any, Any, Receipt]]):
 class AsyncSession:
     """`Session`, with every call awaited."""
 
-    def __init__(self, driver: AsyncDriver, ops: SessionOps, /) -> None:
-        self._run, self._ops = driver.run, ops
-        self.memory = AsyncMemory(driver, ops.memory("session"))
+    def __init__(self, engine: AsyncEngine, ops: SessionOps, /) -> None:
+        self._run, self._ops = engine.run, ops
+        self._engine = engine
+
+    @cached_property
+    def memory(self) -> AsyncMemory:
+        """The memory that only this session sees."""
+        return AsyncMemory(self._engine, self._ops.memory("session"))
 
     async def assemble(
         self,
@@ -90,7 +96,7 @@ class AsyncSession:
     async def stage(
         self, scope: ScopeKind = "session", *, key: str | None = None
     ) -> AsyncIterator[Transaction]:
-        with Transaction._open(scope, self._ops.memory("session"), key) as (transaction, writes):
+        with collecting(scope, self._ops.memory("session"), key) as (transaction, writes):
             yield transaction
         await self._run(staging.stage(self._ops, scope, writes, key))
 
@@ -104,22 +110,21 @@ class AsyncSession:
         return await self._run(self._ops.close())
 
 
-class AsyncClawVM(Client[AsyncDriver, AsyncSession, AsyncMemory]):
+class AsyncClawVM(Client[AsyncEngine, AsyncSession, AsyncMemory]):
     """`ClawVM` for asyncio. Calls that only make a handle, such as `session`, are not awaited."""
 
-    _driver_type = AsyncDriver
+    _engine_type = AsyncEngine
     _session_type = AsyncSession
     _memory_type = AsyncMemory
 
     async def erase_session(self, id: str) -> bool:
-        return await self._driver.run(erasing.erase_session(self._context, id))
+        return await self.engine.run(erasing.erase_session(self.engine.context, id))
 
     async def erase_user(self, id: str) -> bool:
-        return await self._driver.run(erasing.erase_user(self._context, id))
+        return await self.engine.run(erasing.erase_user(self.engine.context, id))
 
     async def close(self) -> None:
-        await self._driver.close()
-        self._log.link.close()
+        await self.engine.close()
 
     async def __aenter__(self) -> Self:
         return self

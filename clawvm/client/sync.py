@@ -5,18 +5,19 @@ from __future__ import annotations
 import builtins
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any, Self
 
 from clawvm.client.base import Client
-from clawvm.client.transaction import Transaction, Writer
+from clawvm.client.transaction import Transaction, Writer, collecting
 from clawvm.core.events import Rejection
 from clawvm.core.pages import ScopeKind
 from clawvm.engine import staging
+from clawvm.engine.engine import SyncEngine
 from clawvm.engine.erasure import erasing
 from clawvm.engine.memory import MemoryOps
 from clawvm.engine.session import SessionOps
 from clawvm.memory.page import Page, Receipt
-from clawvm.store.redis.drivers import SyncDriver
 from clawvm.tools.recall import Recall
 from clawvm.turn.render.prompt import Prompt
 
@@ -24,10 +25,10 @@ from clawvm.turn.render.prompt import Prompt
 class Memory(Writer[Receipt]):
     """The pages of one scope: `vm.shared`, `vm.user(id)` or `session.memory`."""
 
-    def __init__(self, driver: SyncDriver, ops: MemoryOps, /) -> None:
+    def __init__(self, engine: SyncEngine, ops: MemoryOps, /) -> None:
         super().__init__(ops.scope.kind, ops.user, ops.session)
-        self._run, self._ops = driver.run, ops
-        self._submit = lambda write: driver.run(ops.commit([write]))
+        self._run, self._ops = engine.run, ops
+        self._submit = lambda write: engine.run(ops.commit([write]))
 
     def get(self, page: str) -> Page | None:
         """The current version; None if the page is absent, archived or erased."""
@@ -44,7 +45,7 @@ class Memory(Writer[Receipt]):
     @contextmanager
     def transaction(self, key: str | None = None) -> Iterator[Transaction]:
         """All or nothing. With a `key`, a repeat commits nothing and gets the first receipt."""
-        with Transaction._open(self._scope, self._ops, key) as (transaction, writes):
+        with collecting(self._scope, self._ops, key) as (transaction, writes):
             yield transaction
         transaction.receipt = self._run(self._ops.commit(writes, key))
 
@@ -56,10 +57,14 @@ class Memory(Writer[Receipt]):
 class Session:
     """One conversation. Get it from `ClawVM.session`."""
 
-    def __init__(self, driver: SyncDriver, ops: SessionOps, /) -> None:
-        self._run, self._ops = driver.run, ops
-        self.memory = Memory(driver, ops.memory("session"))
+    def __init__(self, engine: SyncEngine, ops: SessionOps, /) -> None:
+        self._run, self._ops = engine.run, ops
+        self._engine = engine
+
+    @cached_property
+    def memory(self) -> Memory:
         """The memory that only this session sees."""
+        return Memory(self._engine, self._ops.memory("session"))
 
     def assemble(
         self,
@@ -115,7 +120,7 @@ class Session:
         self, scope: ScopeKind = "session", *, key: str | None = None
     ) -> Iterator[Transaction]:
         """Writes that are durable now, committed at the next turn, compact, reset or close."""
-        with Transaction._open(scope, self._ops.memory("session"), key) as (transaction, writes):
+        with collecting(scope, self._ops.memory("session"), key) as (transaction, writes):
             yield transaction
         self._run(staging.stage(self._ops, scope, writes, key))
 
@@ -135,25 +140,24 @@ class Session:
         return self._run(self._ops.close())
 
 
-class ClawVM(Client[SyncDriver, Session, Memory]):
+class ClawVM(Client[SyncEngine, Session, Memory]):
     """A client of one namespace. Make one and share it: it is safe across threads and fork."""
 
-    _driver_type = SyncDriver
+    _engine_type = SyncEngine
     _session_type = Session
     _memory_type = Memory
 
     def erase_session(self, id: str) -> bool:
         """Delete a session's log, text and memory. Returns whether there was one."""
-        return self._driver.run(erasing.erase_session(self._context, id))
+        return self.engine.run(erasing.erase_session(self.engine.context, id))
 
     def erase_user(self, id: str) -> bool:
         """Delete a user's memory and all their sessions. Returns whether there was any."""
-        return self._driver.run(erasing.erase_user(self._context, id))
+        return self.engine.run(erasing.erase_user(self.engine.context, id))
 
     def close(self) -> None:
         """Close the connections. A later call opens them again."""
-        self._driver.close()
-        self._log.link.close()
+        self.engine.close()
 
     def __enter__(self) -> Self:
         return self

@@ -107,33 +107,35 @@ class Writer(Generic[R]):
 class Transaction(Writer[None]):
     """Operations on one scope, submitted together when its `with` block ends without an error."""
 
-    def __init__(self, scope: ScopeKind, user: str | None, session: str | None, /) -> None:
-        super().__init__(scope, user, session)
-        self._writes: list[Write] | None = None
-        self._submit = self._collect
+    def __init__(
+        self, scope: ScopeKind, origin: MemoryOps, collect: Callable[[Write], None], /
+    ) -> None:
+        super().__init__(scope, origin.user, origin.session)
+        self._submit = collect
         self.receipt: Receipt | None = None
         """Set once it is committed. A stage has none."""
 
-    def _collect(self, write: Write) -> None:
-        if self._writes is None:
+
+@contextmanager
+def collecting(
+    scope: ScopeKind, origin: MemoryOps, key: str | None
+) -> Iterator[tuple[Transaction, list[Write]]]:
+    """Open a transaction, and give it with the list that its writes go into."""
+    checks.one_of("scope", scope, get_args(ScopeKind))
+    if key is not None:
+        checks.name("key", key)
+    writes: list[Write] = []
+    ended = False
+
+    def collect(write: Write) -> None:
+        if ended:
             raise InvalidInputError("This transaction has ended. Write inside its with block.")
-        if len(self._writes) == MAX_WRITES:
+        if len(writes) == MAX_WRITES:
             problem = f"A transaction holds at most {MAX_WRITES:,} operations."
             raise InvalidInputError(problem, code="TOO_LARGE", index=MAX_WRITES)
-        self._writes.append(write)
+        writes.append(write)
 
-    @classmethod
-    @contextmanager
-    def _open(
-        cls, scope: ScopeKind, origin: MemoryOps, key: str | None
-    ) -> Iterator[tuple[Transaction, list[Write]]]:
-        checks.one_of("scope", scope, get_args(ScopeKind))
-        if key is not None:
-            checks.name("key", key)
-        transaction = cls(scope, origin.user, origin.session)
-        writes: list[Write] = []
-        transaction._writes = writes
-        try:
-            yield transaction, writes
-        finally:
-            transaction._writes = None
+    try:
+        yield Transaction(scope, origin, collect), writes
+    finally:
+        ended = True

@@ -1,8 +1,8 @@
-"""What all of one client's operations share."""
+"""What all of one engine's operations share."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from clawvm.core.pages import ScopeKind
@@ -10,17 +10,22 @@ from clawvm.memory.writes import Validator
 from clawvm.store.keys import Scope
 from clawvm.store.log import Log
 from clawvm.text.tokens import Counter
+from clawvm.turn.settings import ToolPolicy
 
 
 @dataclass(frozen=True, slots=True)
 class Context:
+    """One namespace of a log, with the options that its operations follow."""
+
     log: Log
     namespace: str
     counter: Counter
+    tool_policies: Mapping[str, ToolPolicy]
     validators: Sequence[Validator]
     pin_quota: int
     may_pin: bool = True
     """Whether its writes may create, change or archive a hard-pinned page."""
 
     def scope(self, kind: ScopeKind, id: str | None = None) -> Scope:
+        """Name a scope of this namespace."""
         return Scope(self.namespace, kind, id or "")

@@ -59,3 +59,27 @@ def _lacking_module(error: Exception) -> str | None:
     if isinstance(error, ImportError):
         return error.name
     return getattr(error.obj, "__name__", None) if isinstance(error, AttributeError) else None
+
+
+class PluginOptions:
+    """The caller's options over the plugin's. A plugin that is not ready is asked again."""
+
+    def __init__(self, given: Options, plugin: str | None) -> None:
+        self._given = self._settled = given
+        self._pending = plugin
+        self.current()  # A bad plugin is an error now, not at the first write.
+
+    @property
+    def final(self) -> bool:
+        """Whether `current` can no longer change."""
+        return self._pending is None
+
+    def current(self) -> Options:
+        """Return the options as they stand."""
+        if (name := self._pending) is None:
+            return self._settled
+        plugin, final = load_plugin(name)
+        options = self._given.over(plugin)
+        if final:
+            self._settled, self._pending = options, None
+        return options

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
@@ -40,7 +40,7 @@ from clawvm.turn.own_tools import OWN_TOOL_NAMES
 from clawvm.turn.pages import Pages
 from clawvm.turn.render import past
 from clawvm.turn.render.prompt import Prompt
-from clawvm.turn.settings import Settings, ToolPolicy
+from clawvm.turn.settings import Settings
 from clawvm.turn.slots import Slots
 from clawvm.turn.take import take_turn
 
@@ -130,7 +130,9 @@ class SessionOps:
             return Recall(status="error", reason=str(error))
         return Recall(status="ok" if found else "no_match", hits=tuple(map(Found.hit, found)))
 
-    def assemble(self, messages: Any, tools: Any, system: Any, model: Any = None) -> Op[Prompt]:
+    def assemble(
+        self, messages: Any, tools: Any = None, system: Any = None, model: Any = None
+    ) -> Op[Prompt]:
         model = "" if model is None else checks.name("model", model)
         if spans.enabled():
             assemble = partial(self._assemble, messages, tools, system, model)
@@ -248,9 +250,7 @@ class SessionOps:
         return self.at_boundary(decision)
 
 
-def as_owner(
-    context: Context, session: str, tool_policies: Mapping[str, ToolPolicy] | None = None
-) -> Op[SessionOps | None]:
+def as_owner(context: Context, session: str) -> Op[SessionOps | None]:
     """A stored session as its own user opens it, for work that builds no request."""
     scope = context.scope("session", checks.name("The session id", session))
     opened = (yield from transact(context.log, [scope], lambda _: None)).table.transcript.opened
@@ -262,7 +262,7 @@ def as_owner(
         budget=None,
         format=get_format(opened.format),
         counter=context.counter,
-        tool_policies=tool_policies or {},
+        tool_policies=context.tool_policies,
         memory_tools=False,
         shared_writes=False,
         oversize="error",

@@ -6,18 +6,20 @@ import asyncio
 import inspect
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any, Generic, Literal, NamedTuple, TypeAlias, TypedDict, TypeVar
 from uuid import UUID
 
-from clawvm.client.aio import AsyncClawVM, AsyncSession
-from clawvm.client.sync import ClawVM, Session
+from clawvm.client.aio import AsyncClawVM
+from clawvm.client.sync import ClawVM
 from clawvm.core.errors import InvalidInputError, StoreUnavailableError
 from clawvm.core.pages import MAX_NAME_CHARS
 from clawvm.core.texts import to_json
 from clawvm.engine import model_tools
+from clawvm.engine.engine import AsyncEngine, SyncEngine
+from clawvm.engine.session import SessionOps
 from clawvm.formats.base import Call, ToolSpec, View
 from clawvm.formats.openai import OpenAIChat
+from clawvm.store.effects import Op
 from clawvm.tools.reading import ToolError
 from clawvm.turn.own_tools import MEMORY_READ, OWN_TOOLS
 
@@ -70,7 +72,7 @@ class Binding(Generic[C]):
             raise TypeError(f"unexpected keyword argument {unknown[0]!r}")
         if inspect.iscoroutinefunction(session) or inspect.iscoroutinefunction(user):
             raise InvalidInputError("session and user cannot be async functions.")
-        self._vm = vm or ClawVM()
+        self._engine = vm.engine if vm else SyncEngine.create()
         self._session, self._user = session, user
         self._options: dict[str, Any] = {"budget": budget, "format": format, **options}
         # A handle does no I/O. Making one reports a bad argument now, not in the middle of a run.
@@ -81,7 +83,7 @@ class Binding(Generic[C]):
         self.tools: tuple[ToolSpec, ...] = OWN_TOOLS if options.get("memory_tools", True) else ()
         """The memory tools to register with the framework."""
         self.reusable = frozenset(
-            name for name, policy in self._vm._tool_policies.items() if policy.reusable
+            name for name, policy in self._engine.context.tool_policies.items() if policy.reusable
         )
         """The application's tools whose repeated calls `Conversation.answer` may answer."""
 
@@ -97,34 +99,30 @@ class Binding(Generic[C]):
 
     def _open(self, session: Name | SubSession, user: Name) -> Conversation:
         id_, parent = session if isinstance(session, SubSession) else (session, None)
-        handle = self._vm.session(_text(id_), user=_text(user), **self._options)
-        if parent is not None:
-            handle._ops.settings = replace(handle._ops.settings, parent=parent)
-        return Conversation(handle)
+        ops = self._engine.session(_text(id_), user=_text(user), parent=parent, **self._options)
+        return Conversation(self._engine, ops)
 
 
 class Conversation:
-    """One session, whichever client it belongs to."""
+    """One session, on a sync or an async engine."""
 
-    def __init__(self, session: Session | AsyncSession) -> None:
-        self._session = session
+    def __init__(self, engine: SyncEngine | AsyncEngine, session: SessionOps) -> None:
+        self._engine, self._session = engine, session
 
-    def run(self, call: Callable[[Session], T]) -> T:
-        """Make one call on the session, as in `run(lambda session: session.assemble(...))`."""
-        if isinstance(self._session, AsyncSession):
+    def run(self, call: Callable[[SessionOps], Op[T]]) -> T:
+        """Run one operation of the session, as in `run(lambda session: session.assemble(...))`."""
+        if isinstance(self._engine, AsyncEngine):
             raise InvalidInputError(
                 "An AsyncClawVM serves only async runs. Pass a ClawVM, which serves both kinds."
             )
-        return call(self._session)
+        return self._engine.run(call(self._session))
 
-    async def arun(self, call: Callable[[Session], T]) -> T:
-        """`run` for async code. `call` must return the method's result as it is."""
-        if isinstance(self._session, Session):
+    async def arun(self, call: Callable[[SessionOps], Op[T]]) -> T:
+        """Do as `run` does, from async code."""
+        if isinstance(self._engine, SyncEngine):
             # The thread gets a copy of this task's context, and with it the current span.
-            return await asyncio.to_thread(call, self._session)
-        twin: Any = call
-        result: T = await twin(self._session)
-        return result
+            return await asyncio.to_thread(self.run, call)
+        return await self._engine.run(call(self._session))
 
     def answer(self, name: str, arguments: str | Mapping[str, Any], among: int = 1) -> str | None:
         """The result of a memory tool, or of a reusable one. None if the tool has to run.
@@ -183,10 +181,10 @@ def _text(name: Name) -> Any:
 
 def _answering(
     name: str, arguments: str | Mapping[str, Any], among: int
-) -> Callable[[Session], list[Any]]:
+) -> Callable[[SessionOps], Op[list[Any]]]:
     call = Call("call", name, arguments if isinstance(arguments, str) else to_json(arguments))
     reply = OpenAIChat().bare(View("assistant", "", (call,)))
-    return lambda session: session._run(session._ops.handle_tool_calls(reply, among - 1))
+    return lambda session: session.handle_tool_calls(reply, among - 1)
 
 
 def _answer(results: list[Any]) -> str | None:

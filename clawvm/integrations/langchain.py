@@ -9,8 +9,9 @@ from dataclasses import replace
 from typing import Any, Unpack
 
 from clawvm.client.aio import AsyncClawVM
-from clawvm.client.sync import ClawVM, Session
+from clawvm.client.sync import ClawVM
 from clawvm.core.extras import needs_extra
+from clawvm.engine.session import SessionOps
 from clawvm.formats.base import Json, ToolSpec
 from clawvm.formats.stops import discards_calls
 from clawvm.integrations._binding import (
@@ -24,6 +25,7 @@ from clawvm.integrations._binding import (
     model_name,
 )
 from clawvm.integrations._entries import failed_last_time, jsonable, restore, tool_schema
+from clawvm.store.effects import Op
 from clawvm.turn.render.prompt import Prompt
 
 with needs_extra("langchain", "This adapter"):
@@ -75,7 +77,7 @@ class ClawVMMiddleware(AgentMiddleware[Any, Any, Any]):
     def wrap_model_call(
         self, request: _Request, handler: Callable[[_Request], _Response]
     ) -> _Response:
-        call = _ModelCall(self, request)
+        call = _ModelCall(self._binding, self.tools, request)
         while True:
             fitted = call.fitted(call.conversation.run(call.assemble))
             try:
@@ -91,7 +93,7 @@ class ClawVMMiddleware(AgentMiddleware[Any, Any, Any]):
     async def awrap_model_call(
         self, request: _Request, handler: Callable[[_Request], Awaitable[_Response]]
     ) -> _Response:
-        call = _ModelCall(self, request)
+        call = _ModelCall(self._binding, self.tools, request)
         while True:
             fitted = call.fitted(await call.conversation.arun(call.assemble))
             try:
@@ -162,28 +164,28 @@ class ClawVMMiddleware(AgentMiddleware[Any, Any, Any]):
 class _ModelCall:
     """One call of the model, over all its attempts."""
 
-    def __init__(self, middleware: ClawVMMiddleware, request: _Request) -> None:
+    def __init__(
+        self, binding: Binding[Runtime[Any]], ours: Sequence[BaseTool], request: _Request
+    ) -> None:
         self._request, self._attempts = request, 0
         self._run: str | None = None
         system = [request.system_message] if request.system_message else []
         self._messages = [*system, *request.messages]  # Entries do not keep them alive.
         self._entries = to_entries(self._messages)
         # `assemble` adds the memory tools to the count.
-        tools = [tool for tool in request.tools if all(tool is not t for t in middleware.tools)]
+        tools = [tool for tool in request.tools if all(tool is not t for t in ours)]
         self._tools = [
             *(jsonable(t if isinstance(t, dict) else convert_to_openai_tool(t)) for t in tools),
             *_output_schemas(request.response_format),
         ]
         runtime = request.runtime or _runtime()
-        self.conversation = middleware._binding.open(
-            runtime, lambda: _thread(runtime) or self._of_run()
-        )
+        self.conversation = binding.open(runtime, lambda: _thread(runtime) or self._of_run())
 
     @property
     def may_retry(self) -> bool:
         return self._attempts <= RETRIES
 
-    def assemble(self, session: Session) -> Prompt:
+    def assemble(self, session: SessionOps) -> Op[Prompt]:
         self._attempts += 1
         messages, model = [entry.message for entry in self._entries], self._request.model
         return session.assemble(messages, tools=self._tools, model=model_name(model))

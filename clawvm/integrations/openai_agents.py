@@ -69,10 +69,12 @@ class ClawVMRunner:
     ) -> None:
         vm = ClawVM() if vm is None else vm
         Binding(vm, session, user, budget, options, "responses")  # Reports a bad argument now.
-        self._session = session
-        self._usual = Binding(vm, None, user, budget, options, "responses")
         without: SessionOptions = {**options, "memory_tools": False}
-        self._without_tools = Binding(vm, None, user, budget, without, "responses")
+        self._bindings = _Bindings(
+            session,
+            usual=Binding(vm, None, user, budget, options, "responses"),
+            without_tools=Binding(vm, None, user, budget, without, "responses"),
+        )
 
     async def run(
         self, starting_agent: agents.Agent[C], input: _Input[C], **options: Unpack[RunOptions[C]]
@@ -91,9 +93,18 @@ class ClawVMRunner:
 
     def _fitted(self, options: RunOptions[C]) -> dict[str, Any]:
         _refuse_server_history(options)
-        run = _Run(self, options)
+        run = _Run(self._bindings, options)
         config = replace(run.config, model=run, call_model_input_filter=run.begin_call)
         return {**options, "run_config": config, "hooks": run.hooks}
+
+
+@dataclass(frozen=True)
+class _Bindings:
+    """A runner's arguments, which all its runs share."""
+
+    session: NameOf[Any]
+    usual: Binding[Any]
+    without_tools: Binding[Any]
 
 
 @dataclass
@@ -114,8 +125,8 @@ _call: ContextVar[_Call] = ContextVar("clawvm_model_call")
 class _Run(agents.Model):
     """The model of one run, for all its agents."""
 
-    def __init__(self, runner: ClawVMRunner, options: RunOptions[Any]) -> None:
-        self._runner, self._stored = runner, options.get("session")
+    def __init__(self, bindings: _Bindings, options: RunOptions[Any]) -> None:
+        self._bindings, self._stored = bindings, options.get("session")
         given = options.get("run_config") or {}
         self.config = given if isinstance(given, agents.RunConfig) else agents.RunConfig(**given)
         # The SDK closes a provider that it made, but it takes this one for the caller's.
@@ -199,7 +210,7 @@ class _Run(agents.Model):
         _refuse_server_history(rest)
         # A memory tool's result would become the final output.
         stops = call.agent.tool_use_behavior == "stop_on_first_tool"
-        binding = self._runner._without_tools if stops else self._runner._usual
+        binding = self._bindings.without_tools if stops else self._bindings.usual
         name = self._session_of(call)
         request = {
             "system_instructions": system_instructions,
@@ -234,7 +245,7 @@ class _Run(agents.Model):
     def _session_of(self, call: _Call) -> Name | SubSession:
         if self._name is None:
             # Not sooner: a conversation that OpenAI stores has no id until it is first read.
-            given = self._runner._session
+            given = self._bindings.session
             if given is not None:
                 self._name = given(call.context) if callable(given) else given
             else:
@@ -256,7 +267,7 @@ class _Run(agents.Model):
 
     async def _cleanup_on_run_end(self, owner: object) -> None:
         for model in list(self._models.values()):
-            await model._cleanup_on_run_end(owner)
+            await model._cleanup_on_run_end(owner)  # noqa: SLF001 - the SDK has no public hook
         if self._nested.pop(owner, None) is None and self._owns_provider:
             await self.config.model_provider.aclose()
 

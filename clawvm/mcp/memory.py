@@ -7,10 +7,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from clawvm.client.aio import AsyncClawVM
 from clawvm.core.errors import ConflictError, WriteRejectedError
 from clawvm.core.texts import to_json
 from clawvm.engine import model_tools
+from clawvm.engine.engine import AsyncEngine
 from clawvm.engine.memory import journal, rejection_of
 from clawvm.formats.base import Call
 from clawvm.memory.writes import Write, rejection
@@ -35,14 +35,14 @@ class McpMemory:
     """What one server may reach. No argument of a call can widen it."""
 
     def __init__(
-        self, vm: AsyncClawVM, *, user: str | None, session: str | None, shared_writes: bool
+        self, engine: AsyncEngine, *, user: str | None, session: str | None, shared_writes: bool
     ) -> None:
         self.in_session = session is not None
         if session is None:
             # Reading and writing go through a session. This one is never written, so never exists.
             session = f"mcp-{uuid.uuid4().hex}"
             user = DEFAULT_USER if user is None else user
-        self._session = vm.session(session, user=user, shared_writes=shared_writes)._ops
+        self._session = engine.session(session, user=user, shared_writes=shared_writes)
         allowed = {"session": self.in_session, "user": True, "shared": shared_writes}
         self.writable = [scope for scope in self._session.settings.scopes if allowed[scope]]
 

@@ -14,9 +14,9 @@ from mcp import MCPError, types
 from mcp.server import Server
 from mcp.server.stdio import stdio_server
 
-from clawvm.client.aio import AsyncClawVM
 from clawvm.core.errors import AccessDeniedError, StoreUnavailableError
 from clawvm.core.failures import SafeFormatter, log_safely
+from clawvm.engine.engine import AsyncEngine
 from clawvm.engine.model_tools import store_failure
 from clawvm.mcp.memory import McpMemory, RefusedError
 from clawvm.store.effects import Op
@@ -45,19 +45,19 @@ def run(
     """Serve until the client closes standard input."""
     log_safely(SafeFormatter(), logging.WARNING)
     with redirect_stdout(sys.stderr):  # A plugin may print as it loads.
-        vm = AsyncClawVM(url, namespace)
-    memory = McpMemory(vm, user=user, session=session, shared_writes=shared_writes)
-    asyncio.run(_serve(vm, _tools(memory)))
+        engine = AsyncEngine.create(url, namespace)
+    memory = McpMemory(engine, user=user, session=session, shared_writes=shared_writes)
+    asyncio.run(_serve(engine, _tools(memory)))
 
 
-async def _serve(vm: AsyncClawVM, tools: dict[str, _Tool]) -> None:
+async def _serve(engine: AsyncEngine, tools: dict[str, _Tool]) -> None:
     async def list_tools(_context: object, _params: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[tool.spec for tool in tools.values()])
 
     async def call_tool(_: object, params: types.CallToolRequestParams) -> types.CallToolResult:
         if params.name not in tools:
             raise MCPError(types.INVALID_PARAMS, f"Unknown tool: {params.name[:80]}")
-        text, failed = await _answer(vm, tools[params.name], params.arguments or {})
+        text, failed = await _answer(engine, tools[params.name], params.arguments or {})
         return types.CallToolResult(content=[types.TextContent(text=text)], is_error=failed)
 
     server = Server(
@@ -67,17 +67,17 @@ async def _serve(vm: AsyncClawVM, tools: dict[str, _Tool]) -> None:
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
-    async with vm, stdio_server() as (incoming, outgoing):
+    async with engine, stdio_server() as (incoming, outgoing):
         # The SDK diverts the descriptor, but what a validator prints could be flushed after that.
         with redirect_stdout(sys.stderr):
             await server.run(incoming, outgoing, server.create_initialization_options())
 
 
-async def _answer(vm: AsyncClawVM, tool: _Tool, arguments: dict[str, Any]) -> tuple[str, bool]:
+async def _answer(engine: AsyncEngine, tool: _Tool, arguments: dict[str, Any]) -> tuple[str, bool]:
     """The text for the model, and whether the call failed. Causes go to the operator's log."""
     try:
         _check_names(tool.spec.input_schema, arguments)
-        return await vm._driver.run(tool.run(arguments)), False
+        return await engine.run(tool.run(arguments)), False
     except (ToolError, RefusedError) as error:
         return str(error), True
     except AccessDeniedError as error:

@@ -8,8 +8,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from clawvm.client.sync import ClawVM
 from clawvm.core.errors import BudgetError, InvalidInputError
+from clawvm.engine.engine import SyncEngine
+from clawvm.engine.erasure import erasing
 from clawvm.harnesses.transcripts import NOT_A_TRANSCRIPT, read_transcript
 from clawvm.replay.comparison import Facts
 from clawvm.replay.cost import Usage, combined_usage
@@ -62,7 +63,7 @@ class FolderReport:
                 else:
                     yield path
 
-    def replay(self, vm: ClawVM, path: Path, kind: str | None) -> None:
+    def replay(self, engine: SyncEngine, path: Path, kind: str | None) -> None:
         """Nothing stays stored, since a folder may hold gigabytes."""
         name, session = self._name(path), f"replay-{uuid.uuid4().hex}"
         try:
@@ -74,12 +75,12 @@ class FolderReport:
                 self.failed[name] = str(error)
             return
         try:
-            report = replay_and_report(vm, transcript, session, self.budget)
+            report = replay_and_report(engine, transcript, session, self.budget)
             self.sessions[name] = replace(report, session=None, paged_out=())
         except (BudgetError, InvalidInputError) as error:
             self.failed[name] = f"{path}: {error}"
         finally:
-            vm.erase_session(session)
+            engine.run(erasing.erase_session(engine.context, session))
 
     def total(self) -> Total:
         return _total(list(self.sessions.values()))

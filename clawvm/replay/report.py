@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from clawvm.client.inspection import Inspector
-from clawvm.client.sync import ClawVM
+from clawvm.client.sync import Session
+from clawvm.engine.engine import SyncEngine
+from clawvm.engine.inspection import Inspector
 from clawvm.harnesses.transcripts import Transcript
 from clawvm.replay.baselines import Baselines
 from clawvm.replay.comparison import Compacted, Comparison, Facts
@@ -38,14 +39,14 @@ class Report:
 
 
 def replay_and_report(
-    vm: ClawVM,
+    engine: SyncEngine,
     transcript: Transcript,
     session: str,
     budget: int,
     progress: Callable[[Iterable[Turn]], Iterable[Turn]] = iter,
 ) -> Report:
     comparison = Comparison(transcript)
-    target = vm.session(session, budget=budget, format=transcript.format)
+    target = Session(engine, engine.session(session, budget=budget, format=transcript.format))
     turns = list(progress(replay(transcript, target, comparison.observe)))
     baselines = Baselines(transcript, [turn.messages for turn in turns])
     requests = {
@@ -54,7 +55,7 @@ def replay_and_report(
         "everything": baselines.send_everything(),
         "truncation": baselines.truncate(budget),
     }
-    pages = [page for page in Inspector(vm).pages(session) if page["role"] != "memory"]
+    pages = [page for page in Inspector(engine).pages(session) if page["role"] != "memory"]
     return Report(
         session=session,
         format=transcript.format,

@@ -13,8 +13,8 @@ from fastapi import Depends, Request
 from fastapi.security import HTTPBearer
 from starlette.datastructures import Headers
 
-from clawvm.client.aio import AsyncClawVM
 from clawvm.core.errors import AccessDeniedError
+from clawvm.engine.engine import AsyncEngine
 from clawvm.memory.page import Page
 from clawvm.server.config import Config, Role
 from clawvm.server.problems import Refusal
@@ -29,7 +29,7 @@ _BEARER = HTTPBearer(auto_error=False, scheme_name="token")
 
 @dataclass(frozen=True, slots=True)
 class Caller:
-    vm: AsyncClawVM
+    engine: AsyncEngine
     """In the caller's namespace. Only an admin's can write a hard-pinned page."""
     role: Role
     user: str | None = None
@@ -58,17 +58,17 @@ class Caller:
 
 
 class Gate:
-    def __init__(self, config: Config, vm: AsyncClawVM) -> None:
+    def __init__(self, config: Config, engine: AsyncEngine) -> None:
         self._callers = [
             Caller(
-                vm._view(grant.namespace, may_pin=grant.role == "admin"),
+                engine.view(grant.namespace, may_pin=grant.role == "admin"),
                 grant.role,
                 grant.user,
                 _digest(grant.token),
             )
             for grant in config.grants
         ]
-        self._local = None if config.grants else Caller(vm, "admin")
+        self._local = None if config.grants else Caller(engine, "admin")
 
     def check_origin(self, headers: Headers) -> None:
         """With no tokens, a web page must not reach the service through its visitor's browser."""

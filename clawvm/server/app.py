@@ -9,7 +9,7 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
-from clawvm.client.aio import AsyncClawVM
+from clawvm.engine.engine import AsyncEngine
 from clawvm.server import memory_routes, probes, problems, schemas, session_routes
 from clawvm.server.access import Gate
 from clawvm.server.config import Config
@@ -21,11 +21,11 @@ from clawvm.server.proxy.upstream import open_connections
 
 
 def create_app(config: Config) -> FastAPI:
-    vm = AsyncClawVM(config.url, config.namespace)
+    engine = AsyncEngine.create(config.url, config.namespace)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        async with vm, open_connections(config.proxy.timeout) as app.state.upstreams:
+        async with engine, open_connections(config.proxy.timeout) as app.state.upstreams:
             yield
 
     app = FastAPIOffline(
@@ -46,8 +46,8 @@ def create_app(config: Config) -> FastAPI:
     # `FastAPIOffline` always adds a page for OAuth's redirect, and nothing here uses OAuth.
     unused = app.swagger_ui_oauth2_redirect_url
     app.router.routes[:] = [r for r in app.routes if getattr(r, "path", None) != unused]
-    app.state.config, app.state.vm, app.state.metrics = config, vm, Metrics()
-    app.add_middleware(Front, gate=Gate(config, vm), max_body_bytes=config.max_body_bytes)
+    app.state.config, app.state.engine, app.state.metrics = config, engine, Metrics()
+    app.add_middleware(Front, gate=Gate(config, engine), max_body_bytes=config.max_body_bytes)
     content = {problems.MEDIA_TYPE: {"schema": schemas.Problem.model_json_schema()}}
     for router in (session_routes.router, memory_routes.router, probes.router):
         app.include_router(

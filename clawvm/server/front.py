@@ -57,7 +57,7 @@ class Front:
             fields = {"method": method, "route": route, "status": status}
             fields["ms"] = round((time.perf_counter() - began) * 1000, 1)
             if caller := getattr(request.state, "caller", None):
-                fields |= {"namespace": caller.vm._namespace, "role": caller.role}
+                fields |= {"namespace": caller.engine.namespace, "role": caller.role}
             if code := getattr(request.state, "code", None):
                 fields["code"] = code
             _log.info("request", extra={"fields": fields})

@@ -10,6 +10,7 @@ from fastapi import APIRouter, Depends, Request
 
 from clawvm.client.aio import AsyncMemory
 from clawvm.core.errors import InvalidInputError
+from clawvm.engine.erasure import erasing
 from clawvm.memory.page import Receipt
 from clawvm.server import bodies, schemas
 from clawvm.server.access import Admin, Agent, Reader
@@ -26,12 +27,12 @@ router = APIRouter()
 async def _shared(caller: Reader, request: Request) -> AsyncMemory:
     if request.method != "GET":
         caller.require_shared_writes()
-    return caller.vm.shared
+    return AsyncMemory(caller.engine, caller.engine.shared_memory())
 
 
 async def _of_user(caller: Reader, user: Id) -> AsyncMemory:
     caller.acting_for(user)
-    return caller.vm.user(user)
+    return AsyncMemory(caller.engine, caller.engine.user_memory(user))
 
 
 async def _of_session(caller: Reader, id: Id, user: Owner = None) -> AsyncMemory:
@@ -156,4 +157,5 @@ _add_routes("session", "/v1/sessions/{id}/memory", _of_session)
 async def erase_user(caller: Admin, user: Id) -> Reply:
     """Erase the user's memory and sessions."""
     caller.acting_for(user)
-    return Reply({"erased": await caller.vm.erase_user(user)})
+    engine = caller.engine
+    return Reply({"erased": await engine.run(erasing.erase_user(engine.context, user))})

@@ -28,10 +28,10 @@ async def alive() -> Reply:
 @router.get("/readyz", response_model=Health)
 async def ready(request: Request) -> Reply:
     """Redis answers."""
-    vm = request.app.state.vm
+    engine = request.app.state.engine
     try:
         async with asyncio.timeout(_STORE_SECONDS):
-            await vm._driver.run(vm._log.link.send(("PING",)))
+            await engine.run(engine.log.link.send(("PING",)))
     except (TimeoutError, StoreUnavailableError):
         # Anyone may ask, so Redis's address is left out.
         raise StoreUnavailableError("Redis does not answer. Run clawvm doctor.") from None
@@ -44,6 +44,6 @@ async def metrics(request: Request) -> PlainTextResponse:
     state, store = request.app.state, {"clawvm_redis_up": 0.0}
     with contextlib.suppress(TimeoutError, StoreUnavailableError):
         async with asyncio.timeout(_STORE_SECONDS):
-            await state.vm._driver.run(measure_store(state.vm._log, store))
+            await state.engine.run(measure_store(state.engine.log, store))
     text = generate_latest(state.metrics.registry) + generate_latest(as_gauges(store))
     return PlainTextResponse(text, media_type="text/plain; version=0.0.4")

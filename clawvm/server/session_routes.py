@@ -9,6 +9,7 @@ from fastapi import APIRouter, Path, Request, Response
 from clawvm.client.aio import AsyncSession
 from clawvm.core.errors import AccessDeniedError, InvalidInputError, StoreUnavailableError
 from clawvm.engine.erasure import erasing
+from clawvm.engine.session import SessionOps
 from clawvm.server import bodies, schemas
 from clawvm.server.access import Admin, Agent, Caller, Reader
 from clawvm.server.paging import Window
@@ -20,6 +21,20 @@ from clawvm.tools.recall import Recall
 router = APIRouter(prefix="/v1/sessions", tags=["sessions"])
 
 
+def _session_ops(
+    caller: Caller,
+    id: str,
+    user: str | None,
+    body: bodies.ForSession | None = None,
+    **settings: Any,
+) -> SessionOps:
+    given = (user, body.user if body else None)
+    named = {caller.acting_for(each) for each in given if each is not None}
+    if len(named) > 1:
+        raise InvalidInputError("The query and the body name different users.")
+    return caller.engine.session(id, user=next(iter(named), caller.user), **settings)
+
+
 def open_session(
     caller: Caller,
     id: str,
@@ -27,22 +42,18 @@ def open_session(
     body: bodies.ForSession | None = None,
     **settings: Any,
 ) -> AsyncSession:
-    """The client checks the session's owner within each operation."""
-    given = (user, body.user if body else None)
-    named = {caller.acting_for(each) for each in given if each is not None}
-    if len(named) > 1:
-        raise InvalidInputError("The query and the body name different users.")
-    return caller.vm.session(id, user=next(iter(named), caller.user), **settings)
+    """Open a session as the request's user. Each operation then checks the session's owner."""
+    return AsyncSession(caller.engine, _session_ops(caller, id, user, body, **settings))
 
 
 @router.get("", response_model=schemas.Listing[schemas.Session])
 async def list_sessions(caller: Reader, window: Window, user: Owner = None) -> Reply:
     """The namespace's sessions, or one user's, by id."""
-    vm, user = caller.vm, caller.acting_for(user)
-    written = await vm._driver.run(vm._log.scopes(vm._namespace))
+    engine, user = caller.engine, caller.acting_for(user)
+    written = await engine.run(engine.log.scopes(engine.namespace))
     scopes = [scope for scope in written if scope.kind == "session"]
     if user is not None:
-        scopes = await vm._driver.run(sessions_of(vm._log, vm._namespace, user))
+        scopes = await engine.run(sessions_of(engine.log, engine.namespace, user))
     return window.by_id({s.id: {"id": s.id, "written": written[s]} for s in scopes if s in written})
 
 
@@ -91,10 +102,10 @@ async def handle_tool_calls(
     """Results for the calls in a model's reply that ClawVM can answer."""
     if body.shared_writes:
         caller.require_shared_writes()
-    session = open_session(caller, id, user, body, **body.model_dump(exclude={"user", "reply"}))
+    session = _session_ops(caller, id, user, body, **body.model_dump(exclude={"user", "reply"}))
     # A reply with no calls of ours would otherwise succeed on any session, and with Redis down.
-    await session._run(session._ops.decide(lambda _: None))
-    return Reply({"messages": await session.handle_tool_calls(body.reply)})
+    await caller.engine.run(session.decide(lambda _: None))
+    return Reply({"messages": await caller.engine.run(session.handle_tool_calls(body.reply))})
 
 
 @router.post("/{id}/usage", status_code=204)
@@ -109,9 +120,9 @@ async def report_usage(
 @router.post("/{id}/errors", response_model=schemas.Retry)
 async def report_error(caller: Agent, id: Id, body: bodies.ErrorBody, user: Owner = None) -> Reply:
     """Learn from a context overflow, or from thinking that the provider refused."""
-    session = open_session(caller, id, user, body)
-    await session._run(session._ops.decide(lambda _: None))
-    return Reply({"retry": await session.report_error(body.error)})
+    session = _session_ops(caller, id, user, body)
+    await caller.engine.run(session.decide(lambda _: None))
+    return Reply({"retry": await caller.engine.run(session.report_error(body.error))})
 
 
 @router.post("/{id}/recall", response_model=Recall)
@@ -159,7 +170,7 @@ async def close(caller: Agent, id: Id, user: Owner = None) -> Reply:
 @router.delete("/{id}", response_model=schemas.Erasure, dependencies=UNCONDITIONAL)
 async def erase_session(caller: Admin, id: Id, user: Owner = None) -> Reply:
     """Erase the session. With a user, only if it is theirs."""
-    vm, user = caller.vm, caller.acting_for(user)
+    engine, user = caller.engine, caller.acting_for(user)
     if user is None:
-        return Reply({"erased": await vm.erase_session(id)})
-    return Reply({"erased": await vm._driver.run(erasing.erase_session(vm._context, id, user))})
+        return Reply({"erased": await engine.run(erasing.erase_session(engine.context, id))})
+    return Reply({"erased": await engine.run(erasing.erase_session(engine.context, id, user))})

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from clawvm import ClawVM
 from clawvm.admin.verification import verify_namespace
-from clawvm.client.inspection import Inspector
+from clawvm.engine.inspection import Inspector
 from clawvm.store.keys import PARTITIONS, Partition
 from tests.support.redis_server import RedisServer
 from tests.support.topologies import Cluster, Sentinel, Single
@@ -86,8 +86,10 @@ class Round:
         views = {f"agent {n}": r["view"] for n, r in enumerate(fleet.records("view"), 1)}
         with ClawVM(url, workload.NAMESPACE) as vm:
             views["a new client"] = view_of(vm)
-            damage = [str(problem) for problem in verify_namespace(vm).problems]
-            events = (event for name in workload.SESSIONS for event in Inspector(vm).log(name))
+            damage = [str(problem) for problem in verify_namespace(vm.engine).problems]
+            events = (
+                event for name in workload.SESSIONS for event in Inspector(vm.engine).log(name)
+            )
             notes = sum("notes_made" in event.values() for event in events)
         _delete_snapshots(store)
         with ClawVM(url, workload.NAMESPACE) as vm:

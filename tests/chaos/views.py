@@ -36,5 +36,5 @@ def _request(session, turn):
 
 
 def _table_digest(vm, scope):
-    table = vm._driver.run(transact(vm._log, [scope], lambda _: None)).table
+    table = vm.engine.run(transact(vm.engine.log, [scope], lambda _: None)).table
     return hashlib.sha256(snapshots.dump(table)).hexdigest()

@@ -7,11 +7,12 @@ from typing import Annotated
 import typer
 from pydantic import Field
 
-from clawvm import ClawVM, InvalidInputError, setup_tracing
+from clawvm import InvalidInputError, setup_tracing
 from clawvm.cli import run_app
 from clawvm.cli.options import Url, parse_duration
 from clawvm.core.environment import Variables, blaming
 from clawvm.core.failures import SafeFormatter, log_safely
+from clawvm.engine.engine import SyncEngine
 from clawvm.store.redis.address import Address
 from clawvm_workers.jobs import Workshop
 from clawvm_workers.queue import connect_to_queue
@@ -77,12 +78,12 @@ def run(
         variables.summary_key,
     )
     setup_tracing("clawvm-worker")
-    with ClawVM(url) as vm:
+    with SyncEngine.create(url) as engine:
         chosen = queue_url or variables.queue_url
         with blaming("CLAWVM_QUEUE_URL" if chosen and not queue_url else None):
-            queue = connect_to_queue(Address.parse(chosen) if chosen else vm._log.link.address)
-        workshop = Workshop(vm=vm, lease=seconds, summariser=summariser)
-        workshop.run(vm._log.partitions())  # A wrong URL is an error now, not a warning forever.
+            queue = connect_to_queue(Address.parse(chosen) if chosen else engine.log.link.address)
+        workshop = Workshop(engine=engine, lease=seconds, summariser=summariser)
+        workshop.run(engine.log.partitions())  # A wrong URL is an error now, not a warning forever.
         if idle:
             start_retention(workshop, idle)
         work(workshop, queue)

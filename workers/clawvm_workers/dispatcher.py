@@ -36,7 +36,7 @@ class Dispatcher(threading.Thread):
         if self._queue.count:
             return False
         workshop = self._workshop
-        leases = workshop.run(outbox.claim(workshop.vm._log, workshop.lease, _SCOPES_PER_JOB))
+        leases = workshop.run(outbox.claim(workshop.engine.log, workshop.lease, _SCOPES_PER_JOB))
         if leases:
             # The outbox brings unfinished work back, so RQ need keep nothing of a job.
             self._queue.enqueue(

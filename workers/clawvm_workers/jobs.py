@@ -5,11 +5,12 @@ from __future__ import annotations
 import logging
 import time
 from contextvars import ContextVar
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TypeVar
 
-from clawvm import ClawVM, ClawVMError, StoreUnavailableError
+from clawvm import ClawVMError, StoreUnavailableError
 from clawvm.engine.context import Context
+from clawvm.engine.engine import SyncEngine
 from clawvm.engine.session import SessionOps, as_owner
 from clawvm.engine.tasks import upkeep
 from clawvm.store import outbox
@@ -29,15 +30,15 @@ _SUMMARY_SECONDS = 10
 class Workshop:
     """What this process works with."""
 
-    vm: ClawVM
+    engine: SyncEngine
     lease: int
     summariser: Summariser | None
 
     def run(self, op: Op[T]) -> T:
-        return self.vm._driver.run(op)
+        return self.engine.run(op)
 
     def context(self, namespace: str) -> Context:
-        return replace(self.vm._context, namespace=namespace)
+        return self.engine.view(namespace).context
 
 
 current: ContextVar[Workshop] = ContextVar("workshop")
@@ -61,12 +62,12 @@ def _keep_up(workshop: Workshop, batch: list[outbox.Lease]) -> None:
     for lease, session, again_in in done:
         if session and not _summarise(workshop, session, deadline):
             again_in = 0
-        workshop.run(outbox.release(workshop.vm._log, lease, again_in))
+        workshop.run(outbox.release(workshop.engine.log, lease, again_in))
 
 
 def _try(workshop: Workshop, lease: outbox.Lease) -> tuple[SessionOps | None, float | None] | None:
     """None if it failed; its lease has then been dealt with."""
-    run, store, scope = workshop.run, workshop.vm._log, Scope.from_path(lease.path)
+    run, store, scope = workshop.run, workshop.engine.log, Scope.from_path(lease.path)
     failure = run(outbox.failure_of(store, scope))
     if scope.kind != "session" or (failure.parked and time.time() < failure.at + _PARKED_SECONDS):
         return None, None
@@ -74,7 +75,7 @@ def _try(workshop: Workshop, lease: outbox.Lease) -> tuple[SessionOps | None, fl
     run(outbox.record_try(store, scope, failure.tries + 1, "the worker died"))
     try:
         context = workshop.context(scope.namespace)
-        session = run(as_owner(context, scope.id, workshop.vm._tool_policies))
+        session = run(as_owner(context, scope.id))
         again_in = run(upkeep.keep_up(session, workshop.lease)) if session else None
     except Exception as error:
         if isinstance(error, StoreUnavailableError) and error.code != "STORE_FORMAT":

@@ -29,7 +29,7 @@ def start_retention(workshop: Workshop, seconds: int) -> None:
 
 def _sweep(workshop: Workshop, seconds: int) -> None:
     try:
-        namespaces = workshop.run(outbox.namespaces(workshop.vm._log))
+        namespaces = workshop.run(outbox.namespaces(workshop.engine.log))
     except ClawVMError as error:
         return log.warning("Retention is put off: %s", error)
     for namespace in namespaces:

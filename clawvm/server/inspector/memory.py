@@ -27,9 +27,9 @@ def reach(caller: Caller, kind: ScopeKind, session: str | None, user: str | None
         if kind in ops.settings.scopes:
             return ops.memory(kind)
     elif kind == "shared":
-        return caller.vm.shared._ops
+        return caller.engine.shared_memory()
     elif kind == "user" and (user := caller.acting_for(user)) is not None:
-        return caller.vm.user(user)._ops
+        return caller.engine.user_memory(user)
     raise InvalidInputError(f"There is no {kind} here, so no {kind} memory.", code="NOT_FOUND")
 
 

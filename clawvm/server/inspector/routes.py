@@ -21,20 +21,20 @@ router = APIRouter(prefix="/inspector")
 
 
 def install(app: FastAPI) -> None:
-    app.state.timelines = Timelines(app.state.vm._log)
+    app.state.timelines = Timelines(app.state.engine.log)
     for each in (shell.router, router):
         app.include_router(each, include_in_schema=False)
 
 
 async def _session(request: Request, caller: Reader, session: Name) -> sessions.Opened:
     timelines = request.app.state.timelines
-    return await caller.vm._driver.run(sessions.open_session(caller, timelines, session))
+    return await caller.engine.run(sessions.open_session(caller, timelines, session))
 
 
 async def _memory(
     caller: Reader, scope: ScopeKind, session: Name | None = None, user: Owner = None
 ) -> MemoryOps:
-    return await caller.vm._driver.run(memory.reach(caller, scope, session, user))
+    return await caller.engine.run(memory.reach(caller, scope, session, user))
 
 
 # Ids travel in the query, since a browser would resolve one such as ".." in a path.
@@ -46,21 +46,21 @@ Offset = Annotated[int, Query(ge=0)]
 
 @router.get("/caller")
 async def identify(caller: Reader) -> Reply:
-    return Reply({"namespace": caller.vm._namespace, "user": caller.user})
+    return Reply({"namespace": caller.engine.namespace, "user": caller.user})
 
 
 @router.get("/sessions")
 async def list_sessions(
     caller: Reader, search: str = "", user: Owner = None, offset: Offset = 0
 ) -> Reply:
-    return Reply(await caller.vm._driver.run(sessions.list_sessions(caller, search, user, offset)))
+    return Reply(await caller.engine.run(sessions.list_sessions(caller, search, user, offset)))
 
 
 @router.get("/glance")
 async def glance_at(request: Request, caller: Reader, session: Name, span: Count = 200) -> Reply:
     state = request.app.state
     looking = glance(caller, state.timelines, session, span, state.config.trace_url)
-    return Reply(await caller.vm._driver.run(looking))
+    return Reply(await caller.engine.run(looking))
 
 
 @router.get("/overview")
@@ -72,20 +72,20 @@ async def overview(
     span: Count = 200,
 ) -> Reply:
     trace_url = request.app.state.config.trace_url
-    return Reply(await caller.vm._driver.run(turns.overview(opened, turn, span, trace_url)))
+    return Reply(await caller.engine.run(turns.overview(opened, turn, span, trace_url)))
 
 
 @router.get("/pages")
 async def list_pages(
     caller: Reader, opened: Session, turn: Count, show: turns.Selection = "sent", offset: Offset = 0
 ) -> Reply:
-    return Reply(await caller.vm._driver.run(turns.pages(opened, turn, show, offset)))
+    return Reply(await caller.engine.run(turns.pages(opened, turn, show, offset)))
 
 
 @router.get("/request")
 async def exact_request(caller: Reader, opened: Session, turn: Count) -> Response:
     """Laid out here, because parsing it in a browser would round large numbers."""
-    body = await caller.vm._driver.run(turns.request(opened, turn))
+    body = await caller.engine.run(turns.request(opened, turn))
     text = json.dumps(body, indent=2, ensure_ascii=False)
     return Response(text.encode(errors="backslashreplace"), media_type="application/json")
 
@@ -94,14 +94,14 @@ async def exact_request(caller: Reader, opened: Session, turn: Count) -> Respons
 async def page_resolutions(
     caller: Reader, opened: Session, turn: Count, page: str, offset: Offset = 0
 ) -> Reply:
-    return Reply(await caller.vm._driver.run(resolutions.side_by_side(opened, turn, page, offset)))
+    return Reply(await caller.engine.run(resolutions.side_by_side(opened, turn, page, offset)))
 
 
 @router.get("/memory")
 async def list_memory(
     request: Request, caller: Reader, ops: Memory, search: str = "", offset: Offset = 0
 ) -> Reply:
-    run = caller.vm._driver.run
+    run = caller.engine.run
     pages = await run(memory.pages(ops, search, offset))
     rejected = await run(memory.rejections(caller, request.app.state.timelines, ops))
     return Reply(pages | {"rejected": rejected})
@@ -109,4 +109,4 @@ async def list_memory(
 
 @router.get("/versions")
 async def list_versions(caller: Reader, ops: Memory, page: Name, offset: Offset = 0) -> Reply:
-    return Reply(await caller.vm._driver.run(memory.versions(caller, ops, page, offset)))
+    return Reply(await caller.engine.run(memory.versions(caller, ops, page, offset)))

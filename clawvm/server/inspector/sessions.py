@@ -37,7 +37,7 @@ class Opened(NamedTuple):
 
 
 def list_sessions(caller: Caller, search: str, user: str | None, offset: int) -> Op[Report]:
-    log, namespace, user = caller.vm._log, caller.vm._namespace, caller.acting_for(user)
+    log, namespace, user = caller.engine.log, caller.engine.namespace, caller.acting_for(user)
     written = yield from listing.sessions_by_recency(log, namespace)
     allowed = (
         written.keys() if user is None else set((yield from sessions_of(log, namespace, user)))
@@ -54,10 +54,10 @@ def list_sessions(caller: Caller, search: str, user: str | None, offset: int) ->
 
 def reach_session(caller: Caller, id: str) -> Op[SessionOps]:
     """As the token's user, or else as the owner. Each of its operations checks that they match."""
-    vm = caller.vm
-    table = yield from listing.existing_session(vm._log, vm._context.scope("session", id))
+    engine = caller.engine
+    table = yield from listing.existing_session(engine.log, engine.context.scope("session", id))
     owner = table.transcript.opened.user if table.transcript.opened else None
-    return vm.session(id, user=caller.user or owner)._ops
+    return engine.session(id, user=caller.user or owner)
 
 
 def memories_of(pages: Pages) -> Memories:

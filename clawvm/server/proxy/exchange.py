@@ -6,7 +6,6 @@ import json
 import math
 from collections.abc import AsyncIterator
 from contextlib import suppress
-from dataclasses import replace
 from itertools import count
 from typing import NamedTuple
 from urllib.parse import quote, unquote
@@ -48,7 +47,7 @@ class Exchange:
     ) -> None:
         self._request, self._dialect, self._body = request, dialect, dialect.prepared(body)
         self._url = dialect.url(to.url or "", request.scope["path"])
-        self._format, self._run = get_format(dialect.name), caller.vm._driver.run
+        self._format, self._run = get_format(dialect.name), caller.engine.run
         tools = body.get("tools") if isinstance(body.get("tools"), list) else ()
         theirs = {self._format.tool_name(tool) for tool in tools or () if isinstance(tool, dict)}
         hides = to.memory_tools and dialect.allows_rounds(body) and not theirs & OWN_TOOL_NAMES
@@ -60,10 +59,14 @@ class Exchange:
         user = caller.acting_for(_header(request, "x-clawvm-user"))
 
         def open_session(id: str) -> SessionOps:
-            ops = caller.vm.session(
-                id, user=user, budget=to.budget, format=dialect.name, memory_tools=bool(hides)
-            )._ops
-            return SessionOps(ops.context, replace(ops.settings, model_writes=name is not None))
+            return caller.engine.session(
+                id,
+                user=user,
+                budget=to.budget,
+                format=dialect.name,
+                memory_tools=bool(hides),
+                model_writes=name is not None,
+            )
 
         who = [caller.digest.hex(), user, *identity.keys_of(request, body)]
         system = body.get(self._format.system_key) if self._format.system_key else None

@@ -55,7 +55,7 @@ class Driver:
             except StopIteration as done:
                 return done
 
-    def _after_fork(self) -> None:
+    def after_fork(self) -> None:
         # Another thread may have been halfway through a step.
         self._lock = threading.RLock()
         self._forget()
@@ -117,8 +117,8 @@ class SyncDriver(Driver):
                 connection.disconnect()
                 self._pools[url].release(connection)
 
-    def _after_fork(self) -> None:
-        super()._after_fork()
+    def after_fork(self) -> None:
+        super().after_fork()
         self._idle = defaultdict(list)
 
 
@@ -190,7 +190,7 @@ def _pack(effect: Send) -> bytes:
 
 def _after_fork() -> None:
     for driver in _drivers:
-        driver._after_fork()
+        driver.after_fork()
 
 
 if hasattr(os, "register_at_fork"):

@@ -78,7 +78,7 @@ def _routes(app):
 
 
 def tool_facts():
-    memory = McpMemory(clawvm.AsyncClawVM(), user="u", session="s", shared_writes=True)
+    memory = McpMemory(clawvm.AsyncClawVM().engine, user="u", session="s", shared_writes=True)
     for name, tool in mcp._tools(memory).items():
         yield from of_schema(f"MCP tool {name}", tool.spec.input_schema)
     for spec in OWN_TOOLS:

@@ -6,7 +6,7 @@ from uuid import uuid4
 from fastapi.testclient import TestClient
 
 from clawvm import ClawVM
-from clawvm.client.inspection import Inspector
+from clawvm.engine.inspection import Inspector
 from clawvm.proxy.settings import ProxySettings, Upstream
 from clawvm.server.app import create_app
 from clawvm.server.config import Config, Grant
@@ -27,7 +27,7 @@ def of_headers(url):
         with TestClient(create_app(config)) as client:
             response = client.post("/v1/chat/completions", json=body, headers=headers)
     with ClawVM(url, namespace) as vm:
-        sessions = Inspector(vm).sessions()
+        sessions = Inspector(vm.engine).sessions()
     heeded = {
         "token": response.status_code == 200,
         "session": [each["session"] for each in sessions] == ["s"],

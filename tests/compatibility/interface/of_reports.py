@@ -74,6 +74,6 @@ def _compacted_log():
 def _damage(url, namespace):
     """Missing text is a problem, and a snapshot that cannot be read is a note."""
     with ClawVM(url, namespace) as vm:
-        run, log = vm._driver.run, vm._log
-        keys = run(log.keys(vm._context.scope("session", "s")))
+        run, log = vm.engine.run, vm.engine.log
+        keys = run(log.keys(vm.engine.context.scope("session", "s")))
         run(log.link.send(("DEL", keys.text), ("SET", keys.snapshot, "damaged")))

@@ -11,7 +11,7 @@ import pytest
 
 from clawvm import AsyncClawVM, ClawVM, ConflictError, StoreUnavailableError
 from clawvm.admin.backup import restore_namespace
-from clawvm.client.inspection import Inspector
+from clawvm.engine.inspection import Inspector
 from clawvm.store.keys import PARTITIONS, Keys, Scope
 from tests.support.command import Command
 from tests.support.contract import assert_contract, shown
@@ -92,7 +92,9 @@ def test_turns_memory_and_erasure(store, vm, other):
             [node.command("HVALS", k) for k in node.command("KEYS", "*:text")]
         )
     assert other.erase_user("u1")
-    assert not [k for node in store.primaries() for k in node.command("KEYS", f"*{vm._namespace}*")]
+    assert not [
+        k for node in store.primaries() for k in node.command("KEYS", f"*{vm.engine.namespace}*")
+    ]
 
 
 def test_a_call_outlasts_a_failover(store, vm, other, key):
@@ -195,7 +197,7 @@ def test_a_restore_that_is_repeated_waits_for_replicas_too(
         ClawVM(url, namespace, timeout=2) as hasty,
         pytest.raises(StoreUnavailableError, match="replicas confirmed"),
     ):
-        restore_namespace(hasty, tmp_path / "backup.jsonl")
+        restore_namespace(hasty.engine, tmp_path / "backup.jsonl")
 
 
 def test_a_client_notices_writes_that_a_failover_lost(store, namespace, vm, key):
@@ -219,7 +221,7 @@ def test_a_turn_is_not_acknowledged_while_another_shard_may_lose_what_it_shows(
     name = next(n for n in map(str, range(99)) if store.primary(key("session", n)) is not old)
     session = vm.session(name)
     session.assemble(opening())
-    confirm = vm._log.link.confirm
+    confirm = vm.engine.log.link.confirm
 
     def after_a_failover(log):
         if log == key("shared"):
@@ -233,7 +235,7 @@ def test_a_turn_is_not_acknowledged_while_another_shard_may_lose_what_it_shows(
     with ClawVM(store.url, namespace) as unguarded, ExitStack() as cut:
         cut.enter_context(store.cut_off(old))
         unguarded.shared.create("rule", "Never lasts.", type="constraint")
-        monkeypatch.setattr(vm._log.link, "confirm", after_a_failover)
+        monkeypatch.setattr(vm.engine.log.link, "confirm", after_a_failover)
         with pytest.raises(StoreUnavailableError, match="failover lost") as lost:
             session.assemble(opening())
     assert lost.value.code == "STORE_UNCONFIRMED"
@@ -271,7 +273,7 @@ def test_a_worker_outlasts_a_primary_that_dies_and_one_that_falls_silent(store, 
         assert {notes_made(name) for name in names} == {1}
 
     def notes_made(name):
-        return sum("notes_made" in event.values() for event in Inspector(vm).log(name))
+        return sum("notes_made" in event.values() for event in Inspector(vm.engine).log(name))
 
     with ExitStack() as stack:
         options = ["--lease", "1s"]
@@ -286,7 +288,7 @@ def test_a_worker_outlasts_a_primary_that_dies_and_one_that_falls_silent(store, 
         silent.process.send_signal(signal.SIGSTOP)
         stack.callback(silent.kill)
         # The shard is now a replica short, so this client must not wait for them all.
-        with ClawVM(store.url, vm._namespace, timeout=10) as vm:
+        with ClawVM(store.url, vm.engine.namespace, timeout=10) as vm:
             wait_until(lambda: vm.session("m").recall("anything").status != "error", "it is back")
             take_turns_and_wait("m")
         worker.process.terminate()

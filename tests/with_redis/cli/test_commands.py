@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from clawvm.client.inspection import Inspector
+from clawvm.engine.inspection import Inspector
 from clawvm.harnesses.transcripts import read_transcript
 from clawvm.replay.comparison import Comparison
 from tests.end_to_end.slow.test_examples import run_example
@@ -94,7 +94,7 @@ def test_a_folder_is_reported_by_session_and_in_total_despite_a_bad_file(clawvm,
         assert total["usage"][side]["cost"] == sum(each["usage"][side]["cost"] for each in sessions)
     assert set(report["skipped"]) == {"notes.md", "project/index.json", "project/title.jsonl"}
     assert set(report["failed"]) == {"large.jsonl", "project/bad.jsonl"}
-    assert Inspector(vm).sessions() == []
+    assert Inspector(vm.engine).sessions() == []
 
     done = clawvm("replay", tmp_path, "--budget", 3000, code=1)
     assert "bad.jsonl, line 7" in done.stderr
@@ -120,9 +120,9 @@ def test_importing_again_adds_only_what_the_log_has_gained(clawvm, vm, tmp_path)
 
     assert imported(log[:3], "in mid-reply") == ("claude-code-s1", "created", 3)
     assert imported(log, "whole") == ("claude-code-s1", "extended", 4)
-    events = list(Inspector(vm).log("claude-code-s1"))
+    events = list(Inspector(vm.engine).log("claude-code-s1"))
     assert imported(log, "copy") == imported(log[:3], "old") == ("claude-code-s1", "unchanged", 4)
-    assert list(Inspector(vm).log("claude-code-s1")) == events
+    assert list(Inspector(vm.engine).log("claude-code-s1")) == events
     session = vm.session("claude-code-s1", user="u1", format="anthropic")
     assert session.history() == read_transcript(tmp_path / "whole").messages
 

@@ -6,7 +6,7 @@ import pytest
 import redis
 
 from clawvm import ClawVM
-from clawvm.client.inspection import Inspector
+from clawvm.engine.inspection import Inspector
 from clawvm.formats.content import without
 from clawvm.formats.credentials import REDACTED, redacted
 from tests.support.command import Command
@@ -61,7 +61,7 @@ def test_a_credential_is_sent_and_not_stored(vm, redis_url, namespace, case):
         rebuilt = json.dumps(open_session(other, format).prompt_at(2).request)
     assert REDACTED in rebuilt and SECRET not in rebuilt
     assert not keys_holding(redis_url, SECRET)
-    assert [e["version"] for e in Inspector(vm).log("s") if e.get("slot") == "tools"] == [1]
+    assert [e["version"] for e in Inspector(vm.engine).log("s") if e.get("slot") == "tools"] == [1]
 
 
 def test_no_stored_text_depends_on_a_credential(redis_url, namespace):

@@ -10,7 +10,7 @@ DAY = 86_400
 
 
 def test_only_idle_sessions_with_nothing_staged_are_erased(vm, monkeypatch):
-    run, context = vm._driver.run, vm._context
+    run, context = vm.engine.run, vm.engine.context
     vm.user("u1").create("notes", "Kept.")
     sessions = {name: vm.session(name, user="u1") for name in ("idle", "staged", "resumed")}
     for session in sessions.values():

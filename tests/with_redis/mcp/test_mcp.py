@@ -71,7 +71,9 @@ def server(redis_url, namespace):
     def start(user=None, session=None, shared_writes=False):
         async def run(tool, arguments):
             async with AsyncClawVM(redis_url, namespace) as vm:
-                memory = McpMemory(vm, user=user, session=session, shared_writes=shared_writes)
+                memory = McpMemory(
+                    vm.engine, user=user, session=session, shared_writes=shared_writes
+                )
                 return await _answer(vm, _tools(memory)[f"memory_{tool}"], arguments)
 
         def call(tool, *, fails=False, **arguments):

@@ -10,7 +10,7 @@ from tests.support.histories import assistant, user
 
 def proxy(vm, name, messages):
     request = Proxied(lambda id: vm.session(id)._ops, name, ["caller"], messages, None)
-    run = vm._driver.run
+    run = vm.engine.run
     run(request.begin())
     prompt = run(request.assemble(None))
     run(request.end(assistant("Seen.")))

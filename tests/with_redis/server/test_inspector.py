@@ -11,7 +11,7 @@ import pytest
 from opentelemetry import trace
 
 from clawvm import ClawVM, InvalidInputError, WriteRejectedError
-from clawvm.client.inspection import Inspector
+from clawvm.engine.inspection import Inspector
 from clawvm.server.access import Caller
 from clawvm.server.config import ServiceVariables
 from clawvm.server.inspector import glance, timeline
@@ -159,7 +159,7 @@ def test_a_long_chart_is_bounded_and_hides_no_peak_or_fault():
 def test_a_turn_has_its_request_and_the_reasons_that_explain_gives(get, prompts, direct, turn):
     assert get("request", turn=turn) == prompts[turn - 1].request
     rows = everything(get, turn=turn) + everything(get, turn=turn, show="out")
-    explained = Inspector(direct).explain(SESSION, turn)["pages"]
+    explained = Inspector(direct.engine).explain(SESSION, turn)["pages"]
     assert sorted(rows, key=str) == sorted(explained, key=str)
 
 
@@ -246,8 +246,8 @@ def test_every_turn_is_rebuilt_from_checkpoints_with_and_without_a_layout(vm, mo
     monkeypatch.setattr(timeline, "_MOST_APART", 5)
     monkeypatch.setattr(timeline, "COMMITS_PER_READ", 7)
     record(vm, "s", turns=20)
-    ops, run = vm.session("s")._ops, vm._driver.run
-    index = run(timeline.Timelines(vm._log).of(ops.scope, 10**6, {}))
+    ops, run = vm.session("s")._ops, vm.engine.run
+    index = run(timeline.Timelines(vm.engine.log).of(ops.scope, 10**6, {}))
     assert {bool(each.blocks) for _, each in index._checkpoints[1:]} == {True, False}
     for turn in range(1, 21):
         taken, transcript, _ = run(index.at(turn))
@@ -260,11 +260,11 @@ def test_a_glance_reads_only_the_end_of_the_log_and_agrees_with_the_index(
     monkeypatch.setattr(glance, "_FAR_BEHIND", 50)
     caller, run, timelines = (
         Caller(direct, "read"),
-        direct._driver.run,
-        timeline.Timelines(direct._log),
+        direct.engine.run,
+        timeline.Timelines(direct.engine.log),
     )
-    between, starts = direct._log.between, []
-    monkeypatch.setattr(direct._log, "between", lambda *a: starts.append(a[1]) or between(*a))
+    between, starts = direct.engine.log.between, []
+    monkeypatch.setattr(direct.engine.log, "between", lambda *a: starts.append(a[1]) or between(*a))
     quick = run(glance.glance(caller, timelines, SESSION, 10, None))
     assert min(starts) > TURNS
 
@@ -278,10 +278,10 @@ def test_a_glance_reads_only_the_end_of_the_log_and_agrees_with_the_index(
 
 def test_only_so_many_indexes_are_kept(vm, monkeypatch):
     monkeypatch.setattr(timeline, "_MOST_ENTRIES", 3)
-    timelines = timeline.Timelines(vm._log)
+    timelines = timeline.Timelines(vm.engine.log)
     for id in "abc":
         vm.session(id).assemble([user("Hello")])
-        vm._driver.run(timelines.of(vm._context.scope("session", id), 1, {}))
+        vm.engine.run(timelines.of(vm.engine.context.scope("session", id), 1, {}))
     assert [scope.id for scope in timelines._cached] == ["c"]
 
 

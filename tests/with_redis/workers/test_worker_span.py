@@ -10,7 +10,7 @@ def named(exporter, name):
 
 
 def work_on(vm, session):
-    vm._driver.run(upkeep.keep_up(session._ops, 30))
+    vm.engine.run(upkeep.keep_up(session._ops, 30))
 
 
 def test_a_pass_is_a_child_of_the_latest_turn_and_links_to_the_rest_of_its_batch(vm, exporter):
@@ -41,7 +41,7 @@ def test_a_summary_is_a_child_of_the_pass(vm, exporter):
     session = vm.session("s", budget=BUDGET)
     session.assemble(report())
     work_on(vm, session)
-    assert vm._driver.run(upkeep.summarise_next(session._ops, lambda _: f"About {SECRET}."))
+    assert vm.engine.run(upkeep.summarise_next(session._ops, lambda _: f"About {SECRET}."))
 
     (work,), (summary,) = named(exporter, "clawvm.worker"), named(exporter, "clawvm.summary")
     assert (summary.parent, summary.attributes["clawvm.page"]) == (work.context, "m3")

@@ -173,7 +173,7 @@ def test_a_job_that_keeps_failing_is_parked_and_shown(served, session, server, c
     def jobs():
         return next(line for line in doctor("doctor").stdout.splitlines() if "jobs" in line)
 
-    doctor, keys = Command(server.url), keys_for(served._namespace)
+    doctor, keys = Command(server.url), keys_for(served.engine.namespace)
     gate.shut()
     served.session("first", budget=BUDGET).assemble(report())
     gate.wait_for_worker()
@@ -182,8 +182,10 @@ def test_a_job_that_keeps_failing_is_parked_and_shown(served, session, server, c
     gate.open()
     catch_up(client)
     assert f"1 parked after {outbox.MOST_TRIES} failures" in jobs()
-    assert f"session 's' in {served._namespace!r}" in " ".join(doctor("doctor").stdout.split())
-    assert pages_with("notes", client, served._namespace, "first")
+    assert f"session 's' in {served.engine.namespace!r}" in " ".join(
+        doctor("doctor").stdout.split()
+    )
+    assert pages_with("notes", client, served.engine.namespace, "first")
     served.erase_session("s")
     assert "none is parked" in jobs()
 

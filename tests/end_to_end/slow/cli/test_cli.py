@@ -10,7 +10,7 @@ import pytest
 from clawvm import Fault
 from clawvm.cli.chart import HEIGHT, token_chart
 from clawvm.cli.replay_view import print_report
-from clawvm.client.inspection import Inspector
+from clawvm.engine.inspection import Inspector
 from clawvm.replay.cost import RequestSize, total_usage
 from clawvm.replay.report import Report
 from clawvm.replay.runner import Turn, replay
@@ -95,7 +95,7 @@ def test_a_malformed_file_exits_with_2_and_stores_nothing(clawvm, file, vm):
     file.write_text("\n".join(map(json.dumps, [*TRANSCRIPT.messages, {"role": "narrator"}])))
     done = clawvm("replay", file, "--json", code=2)
     assert (done.stdout, "chat.json, line 43" in done.stderr) == ("", True)
-    assert Inspector(vm).sessions() == []
+    assert Inspector(vm.engine).sessions() == []
 
 
 def test_floors_that_cannot_fit_exit_with_1_and_name_the_pages(clawvm, file):

@@ -142,7 +142,7 @@ def test_retention_erases_what_only_workers_have_touched(server, client, vm):
         return client.zscore(keys.partition.scopes("default"), keys.path), table().used_at
 
     def table():
-        return vm._driver.run(idle._ops.decide(lambda pages: pages.draft.table))
+        return vm.engine.run(idle._ops.decide(lambda pages: pages.draft.table))
 
     def only_the_busy_one_is_left():
         busy.memory.append("scratch", "Still here.")

@@ -4,25 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from clawvm.client.sync import ClawVM
 from clawvm.core.errors import InvalidInputError
 from clawvm.core.events import dump_event
 from clawvm.core.spans import split_name
 from clawvm.core.table import PageTable
 from clawvm.core.transcript import Transcript
 from clawvm.engine import checks
+from clawvm.engine.engine import SyncEngine
 from clawvm.engine.listing import describe_session, existing_session, sessions_by_recency, table_of
 from clawvm.engine.placements import Placements, Report, memory_row
 from clawvm.store.keys import Scope
 
 
 class Inspector:
-    def __init__(self, vm: ClawVM) -> None:
-        self._vm, self._log, self._run = vm, vm._log, vm._driver.run
+    def __init__(self, engine: SyncEngine) -> None:
+        self._engine, self._log, self._run = engine, engine.log, engine.run
 
     def sessions(self) -> list[Report]:
         """Most recently written first. `written` is in seconds since the epoch."""
-        written = self._run(sessions_by_recency(self._log, self._vm._namespace))
+        written = self._run(sessions_by_recency(self._log, self._engine.namespace))
         reports = (self._run(describe_session(self._log, *each)) for each in written.items())
         return [report for report in reports if report]
 
@@ -79,13 +79,13 @@ class Inspector:
         parts = [part for block in transcript.blocks for part in block.parts if part.revision]
         ids = {"session": session, "user": transcript.opened.user if transcript.opened else None}
         tables = {
-            kind: self._table(self._vm._context.scope(kind, ids.get(kind))).memory
+            kind: self._table(self._engine.context.scope(kind, ids.get(kind))).memory
             for kind in {split_name(part.page)[0] for part in parts}
         }
         return [*placed.slots(), *map(placed.message, transcript.rows), *placed.memory(tables)]
 
     def _scope(self, session: str) -> Scope:
-        scope = Scope(self._vm._namespace, "session", checks.name("The session id", session))
+        scope = Scope(self._engine.namespace, "session", checks.name("The session id", session))
         self._run(existing_session(self._log, scope))
         return scope
 
