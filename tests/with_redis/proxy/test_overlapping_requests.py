@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from clawvm import ClawVM
-from clawvm.client.inspection import Inspector
+from clawvm.engine.inspection import Inspector
 from tests.support.chats import shown
 from tests.support.fixtures.proxy import TENANT
 from tests.support.histories import words
@@ -40,5 +40,5 @@ def test_a_report_is_applied_to_the_turn_that_it_is_about(
         waiting.result()
 
     with ClawVM(store.url, TENANT) as vm:
-        first = next(e for e in Inspector(vm).log(name) if e["event"] == "calibrated")
+        first = next(e for e in Inspector(vm.engine).log(name) if e["event"] == "calibrated")
     assert first["turn"] == 1 and 1_200 < first["scale"] < 1_400 and not first.get("overhead")

@@ -4,7 +4,7 @@ import anthropic
 import openai
 import pytest
 
-from clawvm.client.inspection import Inspector
+from clawvm.engine.inspection import Inspector
 from tests.support.dialects import DIALECTS
 from tests.support.histories import agent_history, user
 from tests.support.providers import Failure, in_order
@@ -17,7 +17,7 @@ REFUSED = (anthropic.BadRequestError, openai.BadRequestError)
 
 
 def calibrations(vm):
-    return [row for row in Inspector(vm).log("agent") if "calibrated" in row.values()]
+    return [row for row in Inspector(vm.engine).log("agent") if "calibrated" in row.values()]
 
 
 @pytest.mark.parametrize("format", DIALECTS)
