@@ -17,6 +17,8 @@ from clawvm.core.texts import encode_text
 
 T = TypeVar("T")
 
+_FEW_TEXTS, _SMALL_BYTES = 100, 2**16
+
 
 class MissingTextError(Exception):
     def __init__(self, draft: Draft, refs: list[str]) -> None:
@@ -35,9 +37,10 @@ class Caches(dict[Any, Any]):
         return f"<{len(self)} caches>"
 
     def of(self, kind: Callable[[], T]) -> T:
-        if kind not in self:
-            self[kind] = kind()
-        cache: T = self[kind]
+        try:
+            cache: T = self[kind]
+        except KeyError:
+            cache = self[kind] = kind()
         return cache
 
 
@@ -83,7 +86,10 @@ class Draft:
         return self.fetched[ref]
 
     def put(self, ref: str, value: Any) -> None:
-        self.texts[ref] = encode_text(value)
+        encoded = encode_text(value)
+        # orjson leaves each result in an oversized buffer, which many small ones must not keep.
+        small = len(self.texts) > _FEW_TEXTS and len(encoded) < _SMALL_BYTES
+        self.texts[ref] = bytes(memoryview(encoded)) if small else encoded
 
     def exclusive(self, guard: str) -> None:
         self.reads.add(guard)

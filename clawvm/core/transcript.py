@@ -110,6 +110,8 @@ class Transcript:
         return list(takewhile(lambda row: row.unit == head, rows))
 
     def load_of_first(self, blocks: int) -> Footprint:
+        if blocks >= len(self.blocks):
+            return self.load
         return self.load.minus(load_of(self.blocks[blocks:]))
 
     def working_set(self) -> set[int]:

@@ -96,6 +96,16 @@ class ToolSpec(NamedTuple):
     parameters: Json
 
 
+class Reading(NamedTuple):
+    """What one walk over an ordinary message finds."""
+
+    original: Json
+    """A checked copy, which goes out as it is."""
+    view: View
+    identity: Any
+    copy: Callable[[], Json]
+
+
 class Format(ABC):
     """A provider's messages are split into pieces, one for each page, and joined for a request.
 
@@ -116,6 +126,10 @@ class Format(ABC):
     @abstractmethod
     def check(self, message: Any) -> None:
         """Raise `InvalidInputError` if the message is malformed."""
+
+    def read_ordinary(self, given: Any) -> Reading | None:
+        """Read a message of the commonest shapes in one walk, or return None."""
+        return None
 
     def split(self, messages: Sequence[Json]) -> Iterator[tuple[int, Json]]:
         """Each piece, with the index of the first message that it comes from."""

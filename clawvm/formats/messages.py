@@ -15,6 +15,8 @@ MAX_MESSAGE_BYTES = 64 * 2**20
 MAX_CALL_BYTES = 512 * 2**20
 MAX_MESSAGES = 200_000
 _RENAMING_BYTES = 24
+# Small enough that a few of them come near no limit.
+_ORDINARY_BYTES, _FEW = 2**20, 64
 
 
 class Message:
@@ -38,6 +40,19 @@ class Message:
         self.copy = format.copier(self.outgoing)
         """Call it for a copy of the outgoing message."""
         self._load: Footprint | None = None
+
+    @classmethod
+    def if_ordinary(cls, format: Format, given: Any) -> Message | None:
+        """Accept the caller's message in one walk, if it needs no splitting and no repair."""
+        reading = format.read_ordinary(given)
+        encoded = reading and encode_if_ordinary(reading.original)
+        if not reading or not encoded or len(encoded) > _ORDINARY_BYTES:
+            return None
+        self = object.__new__(cls)
+        self.original, self.view, identity, self.copy = reading
+        self.outgoing, self.marks, self._load = self.original, [], None
+        self.size, self.fingerprint = len(encoded) + 1, fingerprint(identity)
+        return self
 
     def load(self, count: Count) -> Footprint:
         """Remembered: a message belongs to one client, and so to one counter."""
@@ -69,8 +84,7 @@ def accept_history(format: Format, given: Any, system: Any, previous: History) -
     apart = accept_system(format, system, previous.system)
     known = len(previous.originals)
     if apart == previous.system and isinstance(given, list) and given[:known] == previous.originals:
-        new = _originals(format, given, (), known)
-        pieces = _pieces(format, new, (), known)
+        new, pieces = _added(format, given, known)
         last = previous.messages[-1:]
         if not (last and pieces and format.merged(last[0].original, pieces[0].original)):
             messages = [*previous.messages, *pieces]
@@ -81,7 +95,23 @@ def accept_history(format: Format, given: Any, system: Any, previous: History) -
     return History(messages, originals, repeats, apart, format)
 
 
+def _added(format: Format, given: list[Any], known: int) -> tuple[list[Json], list[Message]]:
+    """Accept the messages from `known` on, as originals and as pieces."""
+    if len(given) - known <= _FEW and len(given) <= MAX_MESSAGES:
+        pieces = []
+        for each in given[known:]:
+            if not (message := Message.if_ordinary(format, each)):
+                break
+            pieces.append(message)
+        else:
+            return [message.original for message in pieces], pieces
+    originals = _originals(format, given, (), known)
+    return originals, _pieces(format, originals, (), known)
+
+
 def accept_system(format: Format, system: Any, known: Sequence[Message] = ()) -> Sequence[Message]:
+    if system is None:
+        return ()
     try:
         pieces = format.system_pieces(plain(system))
         return tuple(_message(format, piece, known, at) for at, piece in enumerate(pieces))

@@ -11,7 +11,7 @@ from clawvm.core.layout import Edit
 from clawvm.core.pages import Role
 from clawvm.formats import content as common
 from clawvm.formats import media
-from clawvm.formats.base import MARK, Call, Format, Json, Marks, Media, ToolSpec, View
+from clawvm.formats.base import MARK, Call, Format, Json, Marks, Media, Reading, ToolSpec, View
 from clawvm.formats.content import is_name, is_signed, need, without
 from clawvm.formats.plain import copier, is_flat
 
@@ -28,6 +28,7 @@ _ROLES: dict[str, Role] = {
 # Where gateways put Claude's thinking, if not among the content.
 _THINKING = "thinking_blocks"
 _KNOWN_FIELDS = frozenset({"role", "content", "tool_calls", "tool_call_id", MARK})
+_FOUR_STRINGS = (str,) * 4
 _SPEAKS_OTHERWISE = ("tool_calls", "function_call", "refusal", "audio")
 
 
@@ -51,6 +52,25 @@ class OpenAIChat(Format):
             for index, call in enumerate(calls):
                 if problem := _call_problem(call):
                     raise InvalidInputError(f"tool call {index} {problem}")
+
+    def read_ordinary(self, given: Any) -> Reading | None:
+        """Ordinary is a role with plain text, and perhaps function calls or the id of one."""
+        if type(given) is not dict:
+            return None
+        role, text, answers = given.get("role"), given.get("content"), given.get("tool_call_id")
+        if type(role) is not str or role not in _ROLES:
+            return None
+        if role == "assistant" and "tool_calls" in given:
+            return _read_calling(given) if text is None or type(text) is str else None
+        if type(text) is not str or len(given) != (3 if role == "tool" else 2):
+            return None
+        same = {"role": role}
+        if role == "tool":
+            if type(answers) is not str or not is_name(answers):
+                return None
+            same["tool_call_id"] = answers
+        original = given.copy()
+        return Reading(original, View(_ROLES[role], text, (), answers), [same, text], original.copy)
 
     def messages_of(self, reply: Any) -> Any:
         """The message itself, or that of a choice, or of a completion's first choice."""
@@ -157,6 +177,26 @@ def _thinking_field(message: Json) -> list[Json]:
     blocks = message.get(_THINKING)
     signed = isinstance(blocks, list) and message["role"] == "assistant"
     return blocks if signed and blocks and all(map(is_signed, blocks)) else []
+
+
+def _read_calling(given: Json) -> Reading | None:
+    listed, calls = given["tool_calls"], []
+    if type(listed) is not list or not listed or len(given) != 2 + ("content" in given):
+        return None
+    for call in listed:
+        function = call.get("function") if type(call) is dict and len(call) == 3 else None
+        if type(function) is not dict or len(function) != 2:
+            return None
+        fields = call.get("type"), call.get("id"), function.get("name"), function.get("arguments")
+        if tuple(map(type, fields)) != _FOUR_STRINGS or fields[0] != "function":
+            return None
+        if not (is_name(fields[1]) and is_name(fields[2])):
+            return None
+        calls.append(Call(call["id"], function["name"], function["arguments"]))
+    original, text = _copy_of_calling(given), given.get("content") or ""
+    identity = [{"role": "assistant", "tool_calls": original["tool_calls"]}, text]
+    view = View("assistant", text, tuple(calls))
+    return Reading(original, view, identity, partial(_copy_of_calling, original))
 
 
 def _copy_of_calling(message: Json) -> Json:

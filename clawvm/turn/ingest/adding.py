@@ -8,7 +8,7 @@ from typing import Any
 
 from clawvm.core import events
 from clawvm.core.texts import fingerprint
-from clawvm.formats.messages import Message, require_message_count
+from clawvm.formats.messages import MAX_MESSAGES, Message, require_message_count
 from clawvm.turn import refs
 from clawvm.turn.ingest.pairing import Pairing, may_be_ours
 from clawvm.turn.ingest.runs import RunHistory
@@ -21,7 +21,8 @@ def add_messages(pages: Pages, messages: Sequence[Message]) -> None:
     """Store messages as the next pages of the branch."""
     if not messages:
         return
-    require_message_count(len(pages.transcript.branch) + len(messages))
+    if pages.transcript.next_page + len(messages) > MAX_MESSAGES:
+        require_message_count(len(pages.transcript.branch) + len(messages))
     messages, erasures = redact_arrivals(pages, messages)
     # Before any page is added, so that it indexes only what is committed.
     runs = RunHistory(pages)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 from clawvm.core.events import Calibrated, TurnTaken
@@ -38,7 +39,8 @@ class Calibration:
         self._turn = pages.transcript.turn.turn if pages.transcript.turn else 0
         known = pages.transcript.calibrated.get(model)
         if not known or known.counter != pages.count.name:
-            known = Calibrated(turn=0, model=model, counter=pages.count.name)
+            self._known = _nothing_known(model, pages.count.name)
+            return
         held = _HELD_TURNS << min(known.relapses, _MOST_DOUBLINGS)
         if known.ceiling and self._turn >= (known.refused or known.turn) + held:
             known = replace(known, ceiling=0)
@@ -103,6 +105,11 @@ class Calibration:
         if any(getattr(self._known, name) != value for name, value in changes.items()):
             self._known = replace(self._known, turn=turn, **changes)
             self._pages.changes.emit_exclusive(self._known)
+
+
+@lru_cache(64)
+def _nothing_known(model: str, counter: str) -> Calibrated:
+    return Calibrated(turn=0, model=model, counter=counter)
 
 
 def report_usage(pages: Pages, turn: TurnTaken | None, reported: int) -> None:

@@ -25,7 +25,7 @@ def extend(space: Space) -> tuple[tuple[Block, ...], Footprint] | str:
     kept = transcript.blocks
     if changed or transcript.branched:
         kept = _before(kept, start)
-        if any(b.kind == "digest" for b in transcript.blocks[len(kept) :]):
+        if (cut := transcript.blocks[len(kept) :]) and any(b.kind == "digest" for b in cut):
             return "branch" if transcript.branched else "overflow"
         ask_is_older = transcript.branched and 0 < transcript.ask < start
         if ask_is_older and not any(b.is_original and b.first == transcript.ask for b in kept):
@@ -65,10 +65,10 @@ def _must_repack(space: Space) -> str | None:
         return "erasure"
     if layout_is_forged(pages):
         return "labels"
-    grown = space.limit.tokens > transcript.packed_for * _BUDGET_GROWTH
-    parts = (part for block in transcript.blocks for part in block.parts)
-    if grown and any(part.reason in ("evicted", "oversize") for part in parts):
-        return "budget"
+    if space.limit.tokens > transcript.packed_for * _BUDGET_GROWTH:
+        parts = (part for block in transcript.blocks for part in block.parts)
+        if any(part.reason in ("evicted", "oversize") for part in parts):
+            return "budget"
     return None
 
 

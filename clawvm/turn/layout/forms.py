@@ -51,7 +51,7 @@ class BlockMaker:
             if view.media:
                 text.append(self.markers.media_omitted(message_id(row.page), media_kinds(view)))
             return self._orphan(row, join(text, "\n"), "full", reason)
-        if answer_is_forged(self.pages, row):
+        if row.quotes and answer_is_forged(self.pages, row):
             # The model can read it again, and then gets it escaped.
             message = self.pages.message(row.page)
             _, pointer = self._shrink(row, message, self._shortener(row, message.view.text), 0, 0)

@@ -36,11 +36,10 @@ def render(
     """Render blocks, given the renderings that this turn has `drafted` and not yet stored."""
     last = pages.caches.of(LastRequest)
     same = common_prefix(last.blocks, blocks)
-    if all(block.is_original and not block.edit for block in blocks[same:]):
-        pages.prefetch(block.first for block in blocks[same:])
-        return Rendered(
-            [*last.messages[:same], *[pages.message(b.first) for b in blocks[same:]]], {}
-        )
+    originals = [block.first for block in blocks[same:] if block.is_original and not block.edit]
+    if same + len(originals) == len(blocks):
+        pages.prefetch(originals)
+        return Rendered([*last.messages[:same], *map(pages.message, originals)], {})
     renderings: dict[str, Any] = {}
     wanted = [part.ref for block in blocks[same:] for part in block.parts if part.ref]
     for known in (last.renderings, drafted or {}):
