@@ -1,12 +1,21 @@
-"""Time per turn: `assemble`, with its commit to Redis, beside LangChain's `trim_messages`."""
+"""Time per turn with no setting made: `assemble` beside LangChain's `trim_messages`.
+
+ClawVM runs on its private server, which syncs every commit. The trimmer converts each message once
+and tokenises each text once, and has an exact counter. Each request is read through before the next,
+as a harness would send it, so neither side finds the processor's caches as it left them.
+"""
 
 from __future__ import annotations
 
+import json
+import os
 import statistics
+import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
+from unittest import mock
 
 from langchain_core.messages import BaseMessage, convert_to_messages, trim_messages
 
@@ -14,40 +23,50 @@ from clawvm import ClawVM
 from clawvm.formats import get_format
 from clawvm.formats.base import View
 from clawvm.harnesses.transcripts import Transcript
-from clawvm.replay.runner import request_ends
 from clawvm.text.tokens import get_counter
 
 BUDGET = 32_000
 
 Messages = list[dict[str, Any]]
+Fit = Callable[[Messages, Messages], Messages]
+
+_tokens = cache(get_counter(None))
+
+
+def _text(message: dict[str, Any]) -> str:
+    return str(message.get("content") or "")
+
+
+def _calls(message: dict[str, Any]) -> list[dict[str, str]]:
+    return [call["function"] for call in message.get("tool_calls") or ()]
+
+
+def _size(message: dict[str, Any]) -> int:
+    in_calls = sum(_tokens(call["name"]) + _tokens(call["arguments"]) for call in _calls(message))
+    return 3 + _tokens(_text(message)) + in_calls
 
 
 class Trimmer:
-    """`trim_messages` at its fastest: each message is converted and counted exactly once."""
-
-    def __init__(self, transcript: Transcript) -> None:
-        self._format, self._counter = get_format(transcript.format), get_counter(None)
-        self._room = BUDGET - self._format.count_tools(transcript.tools, self._counter)
-        self._transcript = transcript
+    def __init__(self) -> None:
         self._converted: list[BaseMessage] = []
-        self._sizes: dict[str | None, int] = {}
 
-    def __call__(self, history: Messages) -> list[BaseMessage]:
-        pieces, end = self._transcript.pieces, self._transcript.pieces_before(len(history))
-        for piece in pieces[len(self._converted) : end]:
-            key = str(len(self._converted))
-            self._sizes[key] = self._format.count(piece.message, self._counter)
-            self._converted += convert_to_messages([_as_chat(piece.view) | {"id": key}])
-        return trim_messages(
-            self._converted,
-            max_tokens=self._room,
-            token_counter=self._count,
+    def __call__(self, history: Messages, tools: Messages) -> Messages:
+        for index, message in list(enumerate(history))[len(self._converted) :]:
+            self._converted += convert_to_messages([message | {"id": str(index)}])
+
+        def as_given(message: BaseMessage) -> dict[str, Any]:
+            given = history[int(message.id or 0)]
+            return given if message.content == _text(given) else {**given, "content": message.text}
+
+        schemas = json.dumps(tools, separators=(",", ":"), ensure_ascii=False)
+        kept = trim_messages(
+            list(self._converted),
+            max_tokens=BUDGET - (_tokens(schemas) if tools else 0),
+            token_counter=lambda messages: sum(_size(as_given(each)) for each in messages),
             include_system=True,
             start_on=("human", "ai"),
         )
-
-    def _count(self, messages: list[BaseMessage]) -> int:
-        return sum(self._sizes[message.id] for message in messages)
+        return list(map(as_given, kept))
 
 
 def _as_chat(view: View) -> dict[str, Any]:
@@ -59,26 +78,38 @@ def _as_chat(view: View) -> dict[str, Any]:
     return get_format("openai").bare(view._replace(calls=tuple(calls)))
 
 
-def milliseconds(fit: Callable[[Messages], object], transcript: Transcript) -> Iterator[float]:
-    for end in request_ends(transcript):
-        history = transcript.messages[:end]
-        started = time.perf_counter()
-        fit(history)
-        yield 1000 * (time.perf_counter() - started)
+def _milliseconds(fit: Fit, transcript: Transcript) -> list[float]:
+    messages = [_as_chat(piece.view) for piece in transcript.pieces]
+    tools = transcript.tools if transcript.format == "openai" else []
+    times = []
+    for end, reply in enumerate(messages):
+        if end and reply["role"] == "assistant":
+            history = messages[:end]
+            started = time.perf_counter()
+            request = fit(history, tools)
+            times.append(1000 * (time.perf_counter() - started))
+            sum(map(_size, json.loads(json.dumps(request))))
+            "\n".join(f"{_text(message)}{_calls(message)}" for message in history)
+    return times
+
+
+def _assembler(vm: ClawVM, name: str) -> Fit:
+    session = vm.session(name, budget=BUDGET)
+    return lambda history, tools: session.assemble(history, tools=tools).messages
 
 
 def run(url: str, transcripts: Sequence[Transcript]) -> dict[str, float]:
     ours: list[float] = []
     theirs: list[float] = []
-    with ClawVM(url, namespace="turn-latency") as vm:
+    with (
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home,
+        mock.patch.dict(os.environ, CLAWVM_HOME=home),
+        ClawVM() as vm,
+    ):
         # Alternating by transcript spreads any drift in the machine's speed over both.
         for number, transcript in enumerate(transcripts):
-            session = vm.session(str(number), budget=BUDGET, format=transcript.format)
-            ours += milliseconds(
-                partial(session.assemble, tools=transcript.tools, system=transcript.system),
-                transcript,
-            )
-            theirs += milliseconds(Trimmer(transcript), transcript)
+            ours += _milliseconds(_assembler(vm, str(number)), transcript)
+            theirs += _milliseconds(Trimmer(), transcript)
     return {
         "budget": BUDGET,
         "turns": len(ours),
