@@ -63,7 +63,7 @@ class Proxied:
         # A model that has no valid name is the provider's to refuse.
         model = valid_text(model[:MAX_NAME_CHARS]) if isinstance(model, str) and model else None
         prompt = yield from session.assemble(messages, tools, self._system, model)
-        self._turn = (yield from session.log.replica(session.scope)).table.transcript.turn
+        self._turn = session.log.replica(session.scope).table.transcript.turn
         if not self._turn or self._turn.turn != prompt.turn:
             self._turn, _ = yield from session.layout_at(prompt.turn)
         return prompt

@@ -32,7 +32,7 @@ def erase_scope(
             return tried
         tried = True
         cursor, opened = (table.seq, table.commit_id), table.transcript.opened
-        replica = yield from log.replica(scope)
+        replica = log.replica(scope)
         keys = [*replica.keys.own, *replica.keys.listings]
         if opened and opened.user is not None:
             keys.append(replica.keys.partition.sessions_of(scope.namespace, opened.user))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from clawvm.core.draft import Caches
@@ -13,7 +13,7 @@ from clawvm.core.table import PageTable
 from clawvm.core.texts import decode_text
 from clawvm.store import snapshots
 from clawvm.store.effects import Command, Op
-from clawvm.store.keys import Keys, Partition, Scope
+from clawvm.store.keys import MANIFEST, PARTITIONS, Keys, Partition, Scope
 from clawvm.store.manifest import Manifest
 from clawvm.store.redis.link import Link
 from clawvm.store.replica import Cursor, Replica, parse_entries, position
@@ -21,6 +21,8 @@ from clawvm.store.replica import Cursor, Replica, parse_entries, position
 CACHED_SCOPES = 256
 _ENTRIES_PER_READ = 1_000
 _TEXTS_PER_READ = 1_000
+# Enough of a log's end to reach back to its snapshot, which is read in the same round trip.
+_TAIL_ENTRIES = snapshots.SNAPSHOT_EVERY + 10
 
 
 class Log:
@@ -47,7 +49,7 @@ class Log:
         return Keys(scope, self.manifest.partitions)
 
     def scopes(self, namespace: str) -> Op[dict[Scope, float]]:
-        """Every scope of a namespace, with when it was last used (a session) or first (others)."""
+        """List a namespace's scopes, with when each was last used (a session) or first (others)."""
         partitions = yield from self.partitions()
         listings = yield from self.link.send(
             *(("ZRANGE", each.scopes(namespace), 0, -1, "WITHSCORES") for each in partitions)
@@ -58,32 +60,26 @@ class Log:
             for path, written in zip(listing[::2], listing[1::2], strict=True)
         }
 
-    def replica(self, scope: Scope) -> Op[Replica]:
-        """The cached copy, which may be behind or not yet loaded."""
+    def replica(self, scope: Scope) -> Replica:
+        """Return the cached copy, which may be behind or not yet loaded."""
         if scope not in self._replicas:
-            keys = yield from self.keys(scope)
+            # Loading corrects the keys if the manifest, which it reads too, has another number.
+            keys = Keys(scope, self.manifest.partitions or PARTITIONS)
             self._replicas.setdefault(scope, Replica(scope, keys))
             if len(self._replicas) > CACHED_SCOPES:
                 self._replicas.popitem(last=False)
         self._replicas.move_to_end(scope)
         return self._replicas[scope]
 
-    def load(self, replica: Replica, *, whole: bool = False) -> Op[None]:
-        """Build the table from the snapshot and the log after it, or from the whole log."""
-        yield from self.manifest.read()
-        generation = replica.generation
-        stored = None if whole else (yield from self.link.send(("GET", replica.keys.snapshot)))[0]
-        table = snapshots.load(stored)
-        snapshot_seq = replica.snapshot_seq if whole else table.seq
+    def load_whole(self, replica: Replica) -> Op[None]:
+        """Build the table from the whole log, for the old pages that a snapshot leaves out."""
+        generation, table = replica.generation, PageTable()
         if not (yield from self.fold(replica.keys, table)):
-            table, snapshot_seq = PageTable(), 0
-            if not (yield from self.fold(replica.keys, table)):
-                return
+            return
         # While this one waited, another operation may have got further.
         if replica.generation == generation and table.seq >= replica.table.seq:
-            replica.table, replica.caches = table, Caches()
-            replica.loaded, replica.snapshot_seq = True, snapshot_seq
-        elif whole:
+            replica.load(table, replica.snapshot_seq)
+        else:
             yield from self.refresh([replica])
 
     def fold(self, keys: Keys, table: PageTable) -> Op[bool]:
@@ -96,7 +92,7 @@ class Log:
                 return commits is not None
 
     def after(self, keys: Keys, cursor: Cursor) -> Op[list[Commit] | None]:
-        """The next commits after a cursor, or None if the log does not hold that cursor."""
+        """Read the next commits after a cursor. None if the log does not hold that cursor."""
         (entries,) = yield from self.link.send(_read_from(keys, cursor))
         return _following(cursor, entries)
 
@@ -105,36 +101,77 @@ class Log:
         return parse_entries(entries)
 
     def refresh(self, replicas: Sequence[Replica]) -> Op[None]:
-        """Catch up with everything committed before this call, usually in one round trip."""
+        """Load each scope or catch up with its log, usually in one round trip for them all."""
         while replicas:
-            cursors = [replica.cursor for replica in replicas]
-            replies = yield from self.link.send(
-                *map(_read_from, (r.keys for r in replicas), cursors)
-            )
-            pairs = zip(replicas, cursors, replies, strict=True)
-            replicas = [each for each, cursor, read in pairs if not _caught_up(each, cursor, read)]
-            for replica in replicas:
-                if not replica.loaded:
-                    yield from self.load(replica)
+            loaded = {each: each.cursor for each in replicas if each.loaded}
+            unloaded = {each: (each.keys, each.generation) for each in replicas if not each.loaded}
+            reads = [_read_from(each.keys, cursor) for each, cursor in loaded.items()]
+            for keys, _ in unloaded.values():
+                reads.append(("GET", keys.snapshot))
+                reads.append(("XREVRANGE", keys.log, "+", "-", "COUNT", _TAIL_ENTRIES))
+            if unloaded:
+                manifest, *replies = yield from self.link.send(("GET", MANIFEST), *reads)
+                yield from self.manifest.accept_or_create(manifest)
+            else:
+                replies = yield from self.link.send(*reads)
+            reply = iter(replies)
+            replicas = [
+                each for each, at in loaded.items() if not _caught_up(each, at, next(reply))
+            ]
+            for replica, (keys, generation) in unloaded.items():
+                if not (yield from self._load(replica, keys, generation, next(reply), next(reply))):
+                    replicas.append(replica)
 
-    def fetch(self, replica: Replica, refs: Sequence[str]) -> Op[dict[str, Any]]:
-        """Text by reference, None where there is none.
+    def _load(
+        self, replica: Replica, keys: Keys, generation: int, snapshot: bytes | None, tail: list[Any]
+    ) -> Op[bool]:
+        """Build the table from a snapshot and its log's end. False if it must be read again."""
+        replica.keys = Keys(replica.scope, self.manifest.partitions)
+        if replica.keys.log != keys.log:
+            return False  # The store has another number of partitions than was assumed.
+        table = snapshots.load(snapshot)
+        snapshot_seq = table.seq
+        if not (yield from self._fold_tail(keys, table, tail)):
+            table, snapshot_seq = PageTable(), 0
+            if not (yield from self.fold(keys, table)):
+                return False
+        # While this one waited, another operation may have loaded it, or found the log replaced.
+        if replica.generation != generation:
+            return False
+        if not replica.loaded or table.seq > replica.table.seq:
+            replica.load(table, snapshot_seq)
+        return True
 
-        The log is read after the text, so a replaced log or an erasure is seen before the text
+    def _fold_tail(self, keys: Keys, table: PageTable, newest_first: list[Any]) -> Op[bool]:
+        """Do as `fold` does, with no further read if these entries reach back to the table."""
+        if len(newest_first) == _TAIL_ENTRIES and position(newest_first[-1])[0] > table.seq:
+            return (yield from self.fold(keys, table))
+        entries = [entry for entry in reversed(newest_first) if position(entry)[0] >= table.seq]
+        commits = _following((table.seq, table.commit_id), entries)
+        for commit in commits or ():
+            table.apply(commit)
+        return commits is not None
+
+    def fetch(self, wanted: Mapping[Replica, Sequence[str]]) -> Op[dict[Replica, dict[str, Any]]]:
+        """Read text by reference, None where there is none, and catch up with the scopes' logs.
+
+        Each log is read after its text, so a replaced log or an erasure is seen before the text
         is used: either gives the replica new caches.
         """
-        cursor = replica.cursor
-        starts = range(0, len(refs), _TEXTS_PER_READ)
-        reads = [("HMGET", replica.keys.text, *refs[at : at + _TEXTS_PER_READ]) for at in starts]
-        *batches, entries = yield from self.link.send(*reads, _read_from(replica.keys, cursor))
-        if not _caught_up(replica, cursor, entries) and replica.loaded:
-            yield from self.refresh([replica])
-        texts = (decode_text(stored) if stored else None for batch in batches for stored in batch)
-        try:
-            return dict(zip(refs, texts, strict=True))
-        except ValueError:
-            problem = f"{replica.keys.text} is damaged."
-            raise StoreUnavailableError(problem, code="STORE_FORMAT") from None
+        cursors = {replica: replica.cursor for replica in wanted}
+        reads: list[Command] = []
+        for replica, refs in wanted.items():
+            reads += (("HMGET", replica.keys.text, *batch) for batch in _batches(refs))
+            reads.append(_read_from(replica.keys, cursors[replica]))
+        reply = iter((yield from self.link.send(*reads)))
+        texts, behind = {}, []
+        for replica, refs in wanted.items():
+            stored = [text for _ in _batches(refs) for text in next(reply)]
+            if not _caught_up(replica, cursors[replica], next(reply)) and replica.loaded:
+                behind.append(replica)
+            texts[replica] = dict(zip(refs, _decoded(replica.keys, stored), strict=True))
+        yield from self.refresh(behind)
+        return texts
 
     def confirm_read(self, replica: Replica, cursor: Cursor) -> Op[None]:
         """Wait for Redis's replicas to hold the log up to here, which its writer may not have."""
@@ -147,6 +184,17 @@ class Log:
                 code="STORE_UNCONFIRMED",
             )
         replica.confirmed = cursor
+
+
+def _batches(refs: Sequence[str]) -> list[Sequence[str]]:
+    return [refs[at : at + _TEXTS_PER_READ] for at in range(0, len(refs), _TEXTS_PER_READ)]
+
+
+def _decoded(keys: Keys, texts: list[bytes | None]) -> list[Any]:
+    try:
+        return [decode_text(stored) if stored else None for stored in texts]
+    except ValueError:
+        raise StoreUnavailableError(f"{keys.text} is damaged.", code="STORE_FORMAT") from None
 
 
 def _read_from(keys: Keys, cursor: Cursor) -> Command:

@@ -26,8 +26,12 @@ class Manifest:
         """Whether it names this release's format, so that this release may write."""
 
     def read(self) -> Op[None]:
-        """Read it, and create it if the store is new."""
+        """Read the manifest, and create it if the store is new."""
         (stored,) = yield from self._link.send(("GET", MANIFEST))
+        yield from self.accept_or_create(stored)
+
+    def accept_or_create(self, stored: bytes | None) -> Op[None]:
+        """Take in what a read of the manifest returned, which is None for a new store."""
         if stored is None:
             self._stored, self.partitions = b"", self.partitions or PARTITIONS
             self.is_current = False

@@ -42,6 +42,10 @@ class Replica:
         """The latest that Redis's own replicas are known to hold."""
         self.generation += 1
 
+    def load(self, table: PageTable, snapshot_seq: int) -> None:
+        self.table, self.caches = table, Caches()
+        self.loaded, self.snapshot_seq = True, snapshot_seq
+
     def advance(self, start: Cursor, commits: Sequence[Commit]) -> None:
         """Apply the commits that follow `start`, but for those another operation applied first."""
         if not self.loaded:

@@ -16,7 +16,10 @@ SNAPSHOT_EVERY = 100
 
 
 def is_due(table: PageTable, last: int, share: float = 1) -> bool:
-    """A scope with much memory is snapshotted less often, so that each write pays the same."""
+    """Say whether it is time for a snapshot.
+
+    A scope with much memory gets one less often, so that each write pays the same.
+    """
     interval = max(SNAPSHOT_EVERY, table.memory.revisions // 2)
     return table.seq - max(last, table.snapshot_at) >= interval * share
 
@@ -37,5 +40,5 @@ def load(stored: bytes | None) -> PageTable:
 
 
 def _heading(body: bytes) -> bytes:
-    """With a checksum, since damage can leave a snapshot well formed and wrong."""
+    """Make the first line. It has a checksum, as a damaged snapshot can be well formed."""
     return b"%s %08x\n" % (_HEADER, zlib.crc32(body))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from clawvm.core.draft import Caches, Draft, MissingTextError
@@ -17,6 +17,12 @@ from clawvm.store.log import Log
 from clawvm.store.replica import Cursor, Replica
 
 T = TypeVar("T")
+
+Needs = Callable[[Sequence[Draft], bool], Sequence[Iterable[str]]]
+"""Names the text that a decision will read in each scope. It is asked again after each fetch.
+
+The flag is true while nothing has been read or missed, as in a warm turn.
+"""
 
 _MAX_RACES = 500
 _RACES_BEFORE_PAUSING = 2
@@ -44,37 +50,49 @@ class _Reading:
 
 
 def transact(
-    log: Log, scopes: Sequence[Scope], decide: Callable[[Sequence[Draft]], T]
+    log: Log,
+    scopes: Sequence[Scope],
+    decide: Callable[[Sequence[Draft]], T],
+    needs: Needs | None = None,
 ) -> Op[Outcome[T]]:
     """Commit what `decide` drafts for the first scope; it may read the others.
 
     It first runs on the cached tables, and the commit checks them, so the usual cost is one round
     trip. Whatever it returns or raises reflects every write committed before this call.
     """
-    replicas = []
-    for scope in scopes:
-        replicas.append((yield from log.replica(scope)))
+    replicas = [log.replica(scope) for scope in scopes]
     readings = [_Reading(replica) for replica in replicas]
     watched = replicas[1:]
-    if watched and log.link.topology.sharded:
+    if watched and log.link.topology.sharded and all(each.loaded for each in replicas):
         # A script cannot look at another shard, so these are read first.
-        yield from log.refresh([replica for replica in watched if replica.loaded])
+        yield from log.refresh(watched)
         watched = []
     current = False
     races = 0
+    # The scopes to read before the next decision, each with the text to fetch from it.
+    to_read: dict[Replica, list[str]] = {}
     while True:
-        if unloaded := [replica for replica in replicas if not replica.loaded]:
-            yield from log.load(unloaded[0])
+        if not all(each.loaded for each in replicas):
+            yield from log.refresh(replicas)
+            current, to_read = True, {}
             continue
         drafts = [reading.draft(current=current) for reading in readings]
+        if needs and (needed := needs(drafts, not (current or to_read))):
+            _add_unfetched(to_read, replicas, drafts, needed)
+        if to_read:
+            if not current:
+                to_read = {each: [] for each in (replicas[0], *watched)} | to_read
+            for replica, texts in (yield from log.fetch(to_read)).items():
+                drafts[replicas.index(replica)].fetched.update(texts)
+            current, to_read = True, {}
+            continue
         try:
             value = decide(drafts)
         except MissingTextError as missing:
-            source = next(r for r, d in zip(replicas, drafts, strict=True) if d is missing.draft)
-            missing.draft.fetched.update((yield from log.fetch(source, missing.refs)))
+            to_read = {replicas[drafts.index(missing.draft)]: missing.refs}
             continue
         except PartialTableError:
-            yield from log.load(replicas[0], whole=True)
+            yield from log.load_whole(replicas[0])
             continue
         except ClawVMError:
             if current or not (yield from _changed(log, replicas)):
@@ -90,8 +108,7 @@ def transact(
                 races += 1
                 # A refused commit brings what it had missed of its own scope.
                 behind = replicas if (yield from _back_off(races)) else replicas[1:]
-                yield from log.refresh([replica for replica in behind if replica.loaded])
-                current = True
+                current, to_read = True, {replica: [] for replica in behind}
                 continue
         elif not current and (yield from _changed(log, replicas)):
             current = True
@@ -106,10 +123,21 @@ def transact(
         return Outcome(value, written, replicas[0].table)
 
 
+def _add_unfetched(
+    to_read: dict[Replica, list[str]],
+    replicas: Sequence[Replica],
+    drafts: Sequence[Draft],
+    needed: Sequence[Iterable[str]],
+) -> None:
+    for replica, draft, refs in zip(replicas, drafts, needed, strict=True):
+        if unfetched := set(refs).difference(draft.fetched):
+            to_read[replica] = list(unfetched.union(to_read.get(replica, ())))
+
+
 def _on_other_shards(
     log: Log, replicas: Sequence[Replica], draft: Draft
 ) -> list[tuple[Replica, Cursor]]:
-    """A turn refers to other scopes' pages, which its own shard's replicas do not vouch for."""
+    """List the other scopes that a turn relied on, which its own shard cannot confirm."""
     if draft.acknowledges and log.link.topology.sharded and log.link.address.wait_replicas:
         return [(replica, replica.cursor) for replica in replicas[1:]]
     return []

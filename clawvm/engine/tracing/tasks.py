@@ -35,7 +35,7 @@ def traced_pass(session: SessionOps, work: Op[T]) -> Op[T]:
     if not spans.enabled():
         return (yield from work)
     progress = session.log.caches(session.scope).of(_Progress)
-    replica = yield from session.log.replica(session.scope)
+    replica = session.log.replica(session.scope)
     last = replica.table.seq
     first = max(progress.seq, last - _COMMITS_PER_BATCH) + 1
     commits = yield from session.log.between(replica.keys, first, last)

@@ -47,7 +47,7 @@ def glance(
         return None
     span, tally = min(span, MOST_COLUMNS), Tally()
     tally.learn([now.transcript.system, now.transcript.tools])
-    tally.learn((yield from ops.log.replica(ops.scope)).table.transcript.rows.values())
+    tally.learn(ops.log.replica(ops.scope).table.transcript.rows.values())
     if not (commit := (yield from _tally_from(ops, now, taken.turn - span + 1, tally))):
         return None
     points = tally.points
