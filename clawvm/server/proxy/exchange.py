@@ -14,7 +14,8 @@ import aiohttp
 from starlette.requests import Request
 from starlette.types import Send
 
-from clawvm.core.errors import ClawVMError, InvalidInputError, StoreUnavailableError
+from clawvm.core.errors import ClawVMError, InvalidInputError
+from clawvm.engine.model_call import ModelCall
 from clawvm.engine.session import SessionOps
 from clawvm.formats import get_format
 from clawvm.formats.base import Json
@@ -30,7 +31,6 @@ from clawvm.server.proxy import upstream
 from clawvm.turn.own_tools import OWN_TOOL_NAMES
 
 MOST_ROUNDS = 8
-_RETRIES = 2
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, InvalidInputError)
 
 
@@ -111,8 +111,7 @@ class Exchange:
             except _MALFORMED:
                 return self._failure(received), None
             answers.append(answer)
-            with suppress(StoreUnavailableError, InvalidInputError):
-                await self._run(self._session.report_usage(answer))
+            await self._run(ModelCall(self._session).replied(answer))
             ours = [call for call in calls if call.name in self._ours]
             changed = bool(ours) or len(answers) > 1
             if ours and discards_calls(answer):
@@ -133,7 +132,7 @@ class Exchange:
 
     async def _ask(self, changes: Json) -> _Received:
         """One round. A refusal that another layout would mend is tried again."""
-        metrics, retries = self._request.app.state.metrics, _RETRIES
+        metrics, call = self._request.app.state.metrics, ModelCall(self._session)
         tools, model = self._body.get("tools"), self._body.get("model")
         while True:
             with metrics.turn_seconds.time():
@@ -145,9 +144,8 @@ class Exchange:
             if received.status != 400:
                 return received
             error = received.body.decode(errors="replace")
-            if not await self._run(self._session.report_error(_unescaped(error))) or not retries:
+            if not await self._run(call.refused(_unescaped(error))):
                 return received
-            retries -= 1
 
     async def _receive(self, response: aiohttp.ClientResponse) -> _Received:
         headers = wire.passed_on(response.raw_headers)
