@@ -1,7 +1,7 @@
 """Time per turn with no setting made: `assemble` beside LangChain's `trim_messages`.
 
 ClawVM runs on its private server, which syncs every commit. The trimmer converts each message once
-and tokenises each text once, and has an exact counter. Each request is read through before the next,
+and tokenises each text once, and has an exact counter. Each request is read before the next one,
 as a harness would send it, so neither side finds the processor's caches as it left them.
 """
 
