@@ -10,7 +10,7 @@ from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
 from clawvm.formats.plain import valid_text
-from clawvm.notes.extract.names import identifiers
+from clawvm.notes.extract.identifiers import identifiers
 
 _INSTRUCTIONS = (
     "Summarise the text for an agent that read it earlier and may need it again. In at most 120 "

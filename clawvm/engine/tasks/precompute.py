@@ -7,10 +7,10 @@ from typing import NamedTuple
 from clawvm.core import guards
 from clawvm.core.events import MessageAdded, NotesMade, Summarised
 from clawvm.core.transcript import RECENT_PAGES
-from clawvm.notes.extract.stored import dump_notes
+from clawvm.notes.extract.stored import dump_extract
 from clawvm.text.kinds import classify
 from clawvm.turn import refs
-from clawvm.turn.page_notes import answered_call, make_notes, resolver_for, source_of
+from clawvm.turn.extracts import answered_call, make_extract, resolver_for, source_of
 from clawvm.turn.pages import Pages
 
 _PAGES_PER_COMMIT = 200
@@ -36,8 +36,8 @@ def commit_notes(pages: Pages) -> bool:
     ]
     pages.prefetch(page for row in ours for page in (row.page, row.unit))
     for row in ours:
-        notes = make_notes(pages, row, pages.count)
-        stored = dump_notes(notes, pages.count.name, source_of(pages, row))
+        notes = make_extract(pages, row, pages.count)
+        stored = dump_extract(notes, pages.count.name, source_of(pages, row))
         pages.draft.put(refs.notes(row.page), stored)
     pages.draft.deletes += map(refs.notes, [*_outgrown(pages, rows[-1].page), *_spent(pages)])
     pages.draft.exclusive(guards.NOTES)

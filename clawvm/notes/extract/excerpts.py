@@ -1,4 +1,4 @@
-"""Text made from a page, spelled as references to the page's lines so that they are stored once.
+"""Stores text that was made from a page as offsets into its lines, so that they are stored once.
 
 This is part of the stored format. `restore` cannot change; how `refer` finds the lines can.
 """
@@ -16,6 +16,7 @@ _LEAST_CHARS = 12
 
 
 def refer(text: str, source: str) -> Excerpt:
+    """Spells `text` with offsets in place of the lines that it takes from `source`."""
     pieces: list[str | list[int]] = []
     source += "\n"
     run: list[int] | None = None
@@ -38,6 +39,7 @@ def refer(text: str, source: str) -> Excerpt:
 
 
 def restore(excerpt: Excerpt, source: str) -> str:
+    """Returns the text that `refer` was given."""
     lines: list[str] = []
     for piece in excerpt:
         if isinstance(piece, str):
@@ -50,6 +52,6 @@ def restore(excerpt: Excerpt, source: str) -> str:
 
 
 def _find(line: str, source: str, after: int) -> int:
-    """An excerpt mostly follows the page's order."""
+    """Finds a line, looking ahead first, since an excerpt mostly follows the page's order."""
     at = source.find(line, after)
     return at if at >= 0 else source.find(line, 0, after + len(line))

@@ -1,7 +1,7 @@
-"""Everything that may be kept of one page once it is paged out, with what each piece costs.
+"""Extracts all that a note might show of one page, with the tokens of each part.
 
-Notes depend only on the page and the call that it answers, so a worker can make them ahead of time.
-A repack then only chooses among them. A change here needs a new `stored_notes.VERSION`.
+An extract depends only on the page and the call that it answers, so a worker can make it ahead of
+time, and a repack only selects. A change here needs a new `stored.VERSION`.
 """
 
 from __future__ import annotations
@@ -13,15 +13,15 @@ from typing import NamedTuple
 
 from clawvm.core.pages import Resolution
 from clawvm.core.texts import to_json
-from clawvm.notes.extract.names import candidates, json_names, mentions, with_key
+from clawvm.formats.base import Count
+from clawvm.notes.extract.identifiers import candidates, json_names, mentions, with_key
+from clawvm.notes.write.wording import after_label, as_summary, listed_name, listed_value
 from clawvm.text.calls import HUNK_BREAK, CallFacts, Change, patch_changes
 from clawvm.text.key_lines import FAILURE
 from clawvm.text.kinds import GUTTER, classify
-from clawvm.text.labels import NEWLINE, Safe, escape, join, label
+from clawvm.text.labels import Safe, escape
 from clawvm.text.lines import LINE_CHARS, parse_arguments
 from clawvm.text.shrink import Resolver, Shrinker
-
-Count = Callable[[str], int]
 
 _REFUSED = re.compile(
     r"(?i)^\W*(\w+ ){0,2}(\w*error|failed|rejected|could not|cannot|can't)\b(?![/.]\w)"
@@ -36,10 +36,12 @@ _TELLING_LINE_CHARS = 20
 
 
 class Gist(NamedTuple):
+    """A page's text, whole or shortened to its key lines."""
+
     resolution: Resolution
     text: Safe
     tokens: int
-    """Of the text `after_label`."""
+    """The tokens of the text as `after_label` words it."""
     names: Sequence[str]
 
 
@@ -51,18 +53,21 @@ class Passage(NamedTuple):
     last: int
     text: str
     tokens: int
-    """Of the text once it is escaped."""
+    """The tokens of the text once it is escaped."""
     names: Sequence[str]
     marks: Sequence[int]
 
 
-class Notes(NamedTuple):
+class Extract(NamedTuple):
+    """All that a note might show of one page. It is stored as a list: add fields at the end."""
+
     kind: str
     """A result's kind; or "user", or "reply"."""
     title: str
     title_tokens: int
     title_names: Sequence[str]
     brief: str
+    """A shorter title, for a label that only names follow."""
     brief_tokens: int
     gists: Sequence[Gist]
     """From the smallest up."""
@@ -91,23 +96,19 @@ class Notes(NamedTuple):
     summarised: bool = False
 
 
-def after_label(gist: Safe) -> Safe:
-    return join([label(" "), gist] if gist.endswith("\n") else [label(" "), gist, NEWLINE])
-
-
-def with_summary(notes: Notes, summary: str, count: Count) -> Notes:
-    """It takes the place of every excerpt that is no shorter."""
-    text = join([label("(summary by a model) "), escape(summary)])
+def with_summary(extract: Extract, summary: str, count: Count) -> Extract:
+    """Puts a model's summary in place of every shortened gist that is not far smaller."""
+    text = as_summary(summary)
     gist = Gist("compressed", text, count(after_label(text)), list(mentions(text)))
-    whole = [each for each in notes.gists if each.resolution == "full"]
+    whole = [each for each in extract.gists if each.resolution == "full"]
     smaller = [
-        e for e in notes.gists if e.resolution == "structured" and e.tokens * 2 < gist.tokens
+        e for e in extract.gists if e.resolution == "structured" and e.tokens * 2 < gist.tokens
     ]
-    return notes._replace(gists=[*smaller, gist, *whole], summarised=True)
+    return extract._replace(gists=[*smaller, gist, *whole], summarised=True)
 
 
 def line_marks(text: str) -> list[int]:
-    """A checksum of each line that is long enough to tell one piece of a file from another."""
+    """Returns a checksum of each line that is long enough to tell parts of a file apart."""
     return [
         zlib.crc32(line.encode("utf-8", "replace"))
         for line in map(str.strip, text.split("\n"))
@@ -115,10 +116,10 @@ def line_marks(text: str) -> list[int]:
     ]
 
 
-def message_notes(
+def message_extract(
     role: str, text: str, calls: Sequence[tuple[CallFacts, str]], count: Count
-) -> Notes:
-    """`calls` are the facts and the arguments of each call that the message makes."""
+) -> Extract:
+    """Extracts from a message, given the facts and the arguments of each call that it makes."""
     changes = [change for facts, _ in calls for change in facts.changes]
     arguments = [_values(raw) for _, raw in calls]
     names, emphasis, keys, unlisted = _names(
@@ -130,7 +131,7 @@ def message_notes(
         gone = (mark for mark in line_marks(change.old) if mark not in kept)
         removed.setdefault(change.path, []).extend(gone)
     shrinker = Shrinker(text, "prose")
-    return Notes(
+    return Extract(
         title=role,
         title_tokens=1,
         title_names=(),
@@ -154,9 +155,10 @@ def message_notes(
     )
 
 
-def result_notes(
+def result_extract(
     text: str, call: CallFacts | None, resolver: Resolver | None, count: Count
-) -> Notes:
+) -> Extract:
+    """Extracts from a tool's result, given the call that it answers."""
     shrinker = Shrinker(text, classify(text, call))
     title, kind = call.title if call else "tool result", shrinker.kind
     sample = _first_lines(shrinker.lines.text)
@@ -172,9 +174,13 @@ def result_notes(
         names, emphasis, keys, unlisted = _names(sample, count)
     else:
         keys = dict(list(json_names(shrinker.value).items())[:_MOST_NAMES])
-        names, emphasis, unlisted = {name: max(1, count(f" {name}")) for name in keys}, [], []
+        names, emphasis, unlisted = (
+            {name: max(1, count(listed_value(name))) for name in keys},
+            [],
+            [],
+        )
     shrink = (lambda chars: escape(resolver(text, chars))) if resolver else shrinker.shrink
-    return Notes(
+    return Extract(
         title=title,
         title_tokens=count(title),
         title_names=list(mentions(title)),
@@ -197,14 +203,14 @@ def result_notes(
 
 
 def _first_lines(text: str) -> str:
-    """Cut between lines, since part of a line would pass for all of it."""
+    """Cuts a long text between lines, since part of a line would pass for all of it."""
     if len(text) <= _MOST_CHARS:
         return text
     return text[: text.rfind("\n", 0, _MOST_CHARS) + 1 or _MOST_CHARS]
 
 
 def _brief(title: str) -> str:
-    """The tool and the start of its subject, with paths cut to their last part."""
+    """Shortens a title to the tool and the start of its subject, with only the ends of paths."""
     words = [re.sub(r"^[a-z_]+=|.*/(?=.)", "", word) for word in title.split()]
     while len(words) > 1 and len(" ".join(words)) > _BRIEF_TITLE_CHARS:
         words.pop()
@@ -212,7 +218,7 @@ def _brief(title: str) -> str:
 
 
 def uncounted(text: str) -> int:
-    """As `count`, it skims a page that stays whole: only what it repeats or outdates matters."""
+    """Stands in for `count` to skim a resident page, for what it repeats or puts out of date."""
     return 1
 
 
@@ -222,17 +228,17 @@ def _gists(
     gists: list[Gist] = []
     for index, chars in enumerate(() if count is uncounted else sizes):
         whole = len(text) <= chars
-        form = escape(text) if whole else shrink(chars) or _opening(text, chars)
-        if form.strip() and (not gists or len(form) > len(gists[-1].text)):
+        shown = escape(text) if whole else shrink(chars) or _opening(text, chars)
+        if shown.strip() and (not gists or len(shown) > len(gists[-1].text)):
             resolution: Resolution = "full" if whole else "compressed" if index else "structured"
-            gists.append(Gist(resolution, form, count(after_label(form)), list(mentions(form))))
+            gists.append(Gist(resolution, shown, count(after_label(shown)), list(mentions(shown))))
         if whole:
             break
     return gists
 
 
 def _opening(text: str, chars: int) -> Safe:
-    """For a first line that is too long to keep: its first sentences."""
+    """Returns the first sentences of a text whose first line is too long to keep."""
     end = text.rfind(". ", 0, chars)
     return escape(f"{text[: end + 1]} [...]" if end > 0 and text[0] not in "{[" else "")
 
@@ -246,7 +252,7 @@ def _names(
     names, emphasis, keys = {}, [], {}
     for name, times in found.most_common(_MOST_NAMES):
         if shown := with_key(name, text):
-            names[name] = count(f" {shown},")
+            names[name] = count(listed_name(shown))
             emphasis.append(round(times**0.4, 1))
             if shown != name:
                 keys[name] = shown
@@ -264,7 +270,7 @@ def _values(arguments: str) -> str:
 
 
 def _numbered(text: str) -> tuple[str, list[tuple[int, list[str]]]]:
-    """Runs of consecutive lines, each with its first line's number."""
+    """Splits source into runs of consecutive lines, each with its first line's number."""
     rows = text.removesuffix("\n").split("\n")
     gutters = list(map(GUTTER.match, rows))
     if sum(map(bool, gutters)) * 2 < len(rows):
@@ -286,7 +292,7 @@ def _numbered(text: str) -> tuple[str, list[tuple[int, list[str]]]]:
 
 
 def _changed_passages(changes: Sequence[Change], count: Count) -> list[Passage]:
-    """Numbered so that only the passages of one hunk follow on from each other."""
+    """Splits edits into passages, numbered so that only those of one hunk follow on."""
     passages: list[Passage] = []
     first = 1
     for change in changes:
@@ -298,7 +304,7 @@ def _changed_passages(changes: Sequence[Change], count: Count) -> list[Passage]:
 
 
 def _passages(path: str, first: int, lines: list[str], count: Count) -> Iterator[Passage]:
-    """Split at blank lines, so that a passage is about one function or paragraph."""
+    """Splits lines at blank ones, so that a passage is about one function or paragraph."""
     start = 0
     for end, line in enumerate(lines, 1):
         length = end - start

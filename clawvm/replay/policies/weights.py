@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from clawvm.core.pages import Pin
-from clawvm.notes.select.text import gist_worth
+from clawvm.notes.select.weights import gist_worth
 from clawvm.replay.policies.workload import Page
 
 Weights = Callable[[Page, Pin, int], float]

@@ -12,16 +12,16 @@ from clawvm.core.spans import split_name
 from clawvm.core.texts import to_json
 from clawvm.engine.placements import Placements, Report, memory_row, parts_of_pages
 from clawvm.memory.contents import as_text
-from clawvm.notes.select.kept import Kept
-from clawvm.notes.write import pieces
+from clawvm.notes.selection import PageSelection
+from clawvm.notes.write.paragraphs import paragraphs
 from clawvm.server.inspector.sessions import Opened
 from clawvm.server.inspector.timeline import Moment
 from clawvm.server.inspector.windows import excerpt
 from clawvm.store.effects import Blocking, Op
 from clawvm.text.kinds import classify
 from clawvm.text.shrink import Shrinker
+from clawvm.turn.extracts import answered_call, make_extract
 from clawvm.turn.layout.forms import media_kinds
-from clawvm.turn.page_notes import answered_call, make_notes
 from clawvm.turn.pages import Pages, readable
 from clawvm.turn.render.blocks import render
 from clawvm.turn.slots import Slots
@@ -123,10 +123,10 @@ def _previews(session: Opened, moment: Moment, page: int) -> Op[dict[Resolution,
 
 def _shrink(pages: Pages, row: MessageAdded) -> dict[Resolution, Report]:
     """A repack decides the sizes by the room that it has, so these are only examples."""
-    notes, text = make_notes(pages, row, pages.count), pages.message(row.page).view.text
+    notes, text = make_extract(pages, row, pages.count), pages.message(row.page).view.text
     kind = classify(text, answered_call(pages, row)) if row.role == "tool" else "prose"
-    named = Kept(row.page, notes, 0, False, names=list(notes.names)[:_PREVIEW_NAMES])
-    texts: dict[Resolution, str] = {piece.resolution: piece.text for piece in pieces(named)}
+    named = PageSelection(row.page, notes, 0, False, names=list(notes.names)[:_PREVIEW_NAMES])
+    texts: dict[Resolution, str] = {piece.resolution: piece.text for piece in paragraphs(named)}
     if len(text) > _PREVIEW_CHARS:
         texts["compressed"] = Shrinker(text, kind).shrink(_PREVIEW_CHARS)
     texts |= {gist.resolution: gist.text for gist in notes.gists}

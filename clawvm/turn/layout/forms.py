@@ -20,9 +20,9 @@ from clawvm.text.labels import NEWLINE, Safe, escape, join
 from clawvm.text.lines import Lines
 from clawvm.text.shrink import Shrinker
 from clawvm.turn import refs
+from clawvm.turn.extracts import answered_call, resolver_for
 from clawvm.turn.layout.forgeries import answer_is_forged
 from clawvm.turn.markers import CLOSING, UNKNOWN_OUTCOME, Markers
-from clawvm.turn.page_notes import answered_call, resolver_for
 from clawvm.turn.pages import Pages
 from clawvm.turn.quotes import Template
 from clawvm.turn.render.last_request import LastRequest

@@ -7,13 +7,13 @@ from collections.abc import Iterable, Iterator
 from clawvm.core.layout import Block, Footprint, load_of, total
 from clawvm.core.pages import message_id
 from clawvm.core.planner import require_fit
-from clawvm.turn.layout.digest import Digest
+from clawvm.turn.extracts import prefetch_extracts
+from clawvm.turn.layout.digest import NoteMaker
 from clawvm.turn.layout.edits import with_unique_ids
 from clawvm.turn.layout.reminders import unpin_superseded
 from clawvm.turn.layout.space import MEMORY_SHARE, Groups, Space, all_whole
 from clawvm.turn.layout.thinking import leave_thinking_out
 from clawvm.turn.layout.units import Unit, fitted_unit, smallest_unit, whole_unit
-from clawvm.turn.page_notes import prefetch_notes
 from clawvm.turn.slots import Slots
 
 TAIL_SHARE = 0.15
@@ -32,7 +32,7 @@ class Repack:
     def blocks(self, reason: str) -> tuple[Block, ...]:
         """Choose the blocks, or raise `BudgetError` if the floors do not fit."""
         space = self._space
-        prefetch_notes(self.pages)
+        prefetch_extracts(self.pages)
         if unpin_superseded(self.pages, space.room.tokens):
             space.find_floors()
         if closing := leave_thinking_out(self.forms):
@@ -56,46 +56,46 @@ class Repack:
         return blocks
 
     def _repacked(self, reason: str) -> tuple[Block, ...]:
-        digest = Digest(self.forms, self._slots)
+        notes = NoteMaker(self.forms, self._slots)
         groups = self._floor_groups()
-        if reason not in ("overflow", "compact") and (blocks := self._everything(digest, groups)):
+        if reason not in ("overflow", "compact") and (blocks := self._everything(notes, groups)):
             return blocks
-        if not self._load(digest, groups).within(self._space.for_transcript):
-            if blocks := self._everything(digest, groups):
+        if not self._load(notes, groups).within(self._space.for_transcript):
+            if blocks := self._everything(notes, groups):
                 return blocks
-            self._shrink_ask_or_raise(digest, groups)
-        floors = self._load(digest, groups)
+            self._shrink_ask_or_raise(notes, groups)
+        floors = self._load(notes, groups)
         room = self._space.for_transcript.minus(floors)
         # Free a quarter of the budget, or half the room if that is less.
         freed = Footprint(
             *(min(most // 4, left // 2) for most, left in zip(self._space.limit, room, strict=True))
         )
         low_water = self._space.for_transcript.minus(freed)
-        if reason == "compact" and (blocks := self._everything(digest, groups, low_water)):
+        if reason == "compact" and (blocks := self._everything(notes, groups, low_water)):
             return blocks
 
         units = self.transcript.units_backward(self.transcript.visible)
-        if self._add_unseen(digest, groups, units):
+        if self._add_unseen(notes, groups, units):
             tail = Footprint(int(room.tokens * TAIL_SHARE), room.size // 2, room.images // 2)
-            self._add_tail(groups, units, tail.minus(self._load(digest, groups).minus(floors)))
-        placed = self._load(digest, groups)
+            self._add_tail(groups, units, tail.minus(self._load(notes, groups).minus(floors)))
+        placed = self._load(notes, groups)
         spare = low_water.minus(placed)
         # In a small window, forgetting costs more than repacking sooner.
         least = min(
             _LEAST_NOTE_TOKENS, int((self._space.for_transcript.tokens - placed.tokens) * 0.85)
         )
         spare = spare._replace(tokens=max(spare.tokens, least))
-        return digest.around(groups, spare)
+        return notes.around(groups, spare)
 
     def _everything(
-        self, digest: Digest, floors: Groups, space: Footprint | None = None
+        self, notes: NoteMaker, floors: Groups, space: Footprint | None = None
     ) -> tuple[Block, ...]:
         """The layout with nothing paged out, if that fits."""
         hidden = {p: blocks for p, blocks in floors.items() if p <= self.transcript.hidden_through}
         space = space or self._space.for_transcript
         if (shown := all_whole(self._space, self.transcript.visible, space)) is None:
             return ()
-        blocks = digest.around(hidden | shown)
+        blocks = notes.around(hidden | shown)
         return blocks if load_of(blocks).within(space) else ()
 
     def _floor_groups(self) -> Groups:
@@ -108,10 +108,10 @@ class Repack:
                 groups[row.page] = [self.forms.whole(row, "pinned" if row.pinned else "ask")]
         return groups
 
-    def _shrink_ask_or_raise(self, digest: Digest, groups: Groups) -> None:
+    def _shrink_ask_or_raise(self, notes: NoteMaker, groups: Groups) -> None:
         ask = self.transcript.ask
         if ask and self.pages.settings.oversize == "page":
-            room = self._space.for_transcript.minus(self._load(digest, groups)).plus(
+            room = self._space.for_transcript.minus(self._load(notes, groups)).plus(
                 groups[ask][0].load
             )
             half = Footprint(room.tokens // 2, room.size // 2, room.images)
@@ -122,13 +122,13 @@ class Repack:
             self._space.room = self._space.room.plus(whole[0].load).minus(groups[ask][0].load)
         floors = dict(self._space.fixed)
         floors |= {message_id(page): load_of(blocks) for page, blocks in groups.items()}
-        floors["pointers"] = digest.pointers(groups)
+        floors["pointers"] = notes.pointers(groups)
         for index, unit in enumerate(("tokens", "bytes", "images")):
             require_fit(
                 {page: load[index] for page, load in floors.items()}, self._space.limit[index], unit
             )
 
-    def _add_unseen(self, digest: Digest, groups: Groups, units: Iterable[Unit]) -> bool:
+    def _add_unseen(self, notes: NoteMaker, groups: Groups, units: Iterable[Unit]) -> bool:
         """Add the units back to the model's last reply. False if one had to be left out."""
         unseen = []
         for unit in units:
@@ -143,15 +143,15 @@ class Repack:
                     break
         # A result that answers no call must not take the room of those that do.
         unseen.sort(key=lambda unit: unit[0].role == "tool")
-        return all(self._add_fitted(digest, groups, unit) for unit in unseen)
+        return all(self._add_fitted(notes, groups, unit) for unit in unseen)
 
-    def _add_fitted(self, digest: Digest, groups: Groups, unit: Unit) -> bool:
+    def _add_fitted(self, notes: NoteMaker, groups: Groups, unit: Unit) -> bool:
         others = {
             p: blocks for p, blocks in groups.items() if not unit[0].page <= p <= unit[-1].page
         }
         # Only where the unit lies matters to the pointers around it.
         place = [Block("message", unit[0].page, unit[-1].page, Footprint(), ())]
-        space = self._space.for_transcript.minus(self._load(digest, others | {unit[0].page: place}))
+        space = self._space.for_transcript.minus(self._load(notes, others | {unit[0].page: place}))
         for blocks, most in self._ever_smaller(unit, space):
             if load_of(blocks).within(most):
                 _place(groups, unit, blocks)
@@ -183,8 +183,8 @@ class Repack:
                 return
             _place(groups, unit, blocks)
 
-    def _load(self, digest: Digest, groups: Groups) -> Footprint:
-        return total(map(load_of, groups.values())).plus(digest.pointers(groups))
+    def _load(self, notes: NoteMaker, groups: Groups) -> Footprint:
+        return total(map(load_of, groups.values())).plus(notes.pointers(groups))
 
 
 def _place(groups: Groups, unit: Unit, blocks: list[Block]) -> None:

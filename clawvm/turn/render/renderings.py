@@ -8,7 +8,7 @@ from typing import Any
 from clawvm.core.layout import Block
 from clawvm.core.pages import message_number
 from clawvm.notes.extract.excerpts import refer, restore
-from clawvm.turn.page_notes import is_quotable, source_of
+from clawvm.turn.extracts import is_quotable, source_of
 from clawvm.turn.pages import Pages, readable
 
 # Reading an excerpt back costs its whole page, which a small saving is not worth.

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from clawvm.harnesses import call_facts
-from clawvm.notes.extract.page import message_notes, result_notes
+from clawvm.notes.extract.page import message_extract, result_extract
 from clawvm.text.arguments import without_long_values
 from clawvm.text.kinds import Kind
 from clawvm.text.lines import Lines
@@ -101,8 +101,8 @@ def test_arguments_stay_valid_with_each_value_whole_or_absent(document, share):
 def test_notes_of_any_text_keep_to_their_sizes(text, key):
     arguments = json.dumps({"path": "a.py", key: text})
     facts = call_facts("tool", arguments)
-    assert all(len(gist.text) < 1_300 for gist in result_notes(text, facts, None, len).gists)
-    notes = message_notes("assistant", text, [(facts, arguments)], len)
+    assert all(len(gist.text) < 1_300 for gist in result_extract(text, facts, None, len).gists)
+    notes = message_extract("assistant", text, [(facts, arguments)], len)
     assert all(passage.text[:-1] in text for passage in notes.passages if key == "content")
 
 

@@ -145,7 +145,7 @@ def test_the_observer_catches_a_planner_that_drops_a_pin(vm, monkeypatch):
         "_floor_groups",
         lambda self: {p: b for p, b in floor_groups(self).items() if p != 2},
     )
-    monkeypatch.setattr("clawvm.turn.layout.digest.Digest._choose", lambda *_: {})
+    monkeypatch.setattr("clawvm.turn.layout.digest.NoteMaker._choose", lambda *_: {})
 
     prompt = session.assemble(history)
     later = session.assemble([*history, assistant("ok"), user("more")])

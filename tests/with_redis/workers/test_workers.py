@@ -4,7 +4,7 @@ import pytest
 
 from clawvm import ClawVM
 from clawvm.store import outbox
-from clawvm.turn import page_notes
+from clawvm.turn import extracts
 from tests.support.command import Command
 from tests.support.contract import assert_same_request
 from tests.support.histories import agent_history, exchange, opening, play, turns_of
@@ -87,13 +87,13 @@ def test_a_repack_uses_the_stored_notes(session, client, redis_url, namespace, m
         session.assemble(sent)
         catch_up(client)
     noted = pages_with("notes", client, namespace)
-    made, make = set(), page_notes.make_notes
+    made, make = set(), extracts.make_extract
 
     def recording(pages, row, *rest):
         made.add(f"m{row.page}")
         return make(pages, row, *rest)
 
-    monkeypatch.setattr(page_notes, "make_notes", recording)
+    monkeypatch.setattr(extracts, "make_extract", recording)
     text = after_repack(session, history)
     assert f"resolved: Report on {SECRET}" in text
     assert "m3" in noted

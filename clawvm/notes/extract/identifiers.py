@@ -1,4 +1,4 @@
-"""The identifiers in a text: paths, symbols and ids, which a model cannot guess again."""
+"""Finds the identifiers in a text: paths, symbols and ids, which a model cannot guess again."""
 
 from __future__ import annotations
 
@@ -27,22 +27,23 @@ _MOST_TRIES = 50
 
 
 def candidates(text: str) -> list[str]:
-    """Every identifier, among plain words."""
+    """Returns every identifier, and plain words too. It is quicker than `mentions`."""
     return _CANDIDATE.findall(text)
 
 
 def mentions(text: str) -> Counter[str]:
+    """Counts how often the text mentions each identifier."""
     found = Counter(candidates(text))
     return Counter({name: n for name, n in found.items() if _is_identifier(name)})
 
 
 def identifiers(text: str) -> set[str]:
-    """Everything that could be made up: `mentions`, and short numbers and ids too."""
+    """Returns all that a model could make up: `mentions`, and short numbers and ids too."""
     return {*mentions(text), *re.findall(r"(?:(?<!\w)-)?\b\w*\d(?:[.,]\d|\w)*", text, re.ASCII)}
 
 
 def with_key(name: str, text: str) -> str | None:
-    """A name as it should be shown. An opaque one comes with the words beside it, or not at all."""
+    """Returns a name as it is shown: an opaque one with the words beside it, or not at all."""
     if not _OPAQUE.fullmatch(name):
         return name
     if (at := _first_alone(name, text)) < 0:
@@ -54,7 +55,7 @@ def with_key(name: str, text: str) -> str | None:
 
 
 def json_names(value: Any) -> dict[str, str]:
-    """Each identifier among the values, with its key. Part of a value never passes for all."""
+    """Maps each identifier among the values to its key. Part of a value never passes for all."""
     keys: dict[str, str] = {}
     for key, leaf in islice(leaves(value), _MOST_LEAVES):
         if isinstance(leaf, str | int):
@@ -69,7 +70,7 @@ def json_names(value: Any) -> dict[str, str]:
 
 
 def _first_alone(name: str, text: str) -> int:
-    """Inside a longer id, it would take that one's key."""
+    """Finds a name outside any longer id, whose key it would otherwise take."""
     at = text.find(name)
     for _ in range(_MOST_TRIES):
         end = at + len(name)

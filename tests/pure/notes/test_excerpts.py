@@ -11,10 +11,10 @@ from clawvm.core.texts import decode_text, encode_text
 from clawvm.core.transcript import RECENT_PAGES
 from clawvm.harnesses import call_facts
 from clawvm.notes.extract.excerpts import refer, restore
-from clawvm.notes.extract.page import message_notes, result_notes, uncounted
-from clawvm.notes.extract.stored import dump_notes, load_notes
-from clawvm.notes.select.kept import Kept
-from clawvm.notes.select.text import buy_text
+from clawvm.notes.extract.page import message_extract, result_extract, uncounted
+from clawvm.notes.extract.stored import dump_extract, load_extract
+from clawvm.notes.select.text import select_text
+from clawvm.notes.selection import PageSelection
 from clawvm.text.tokens import get_counter
 from tests.support.histories import assistant, call, opening, result
 from tests.support.redis_server import RedisServer
@@ -68,15 +68,15 @@ def test_stored_notes_load_as_they_were_made(text):
     count = get_counter(None)
     edit = json.dumps({"path": "a.py", "old": "x_1 = 2", "new": text})
     for notes in (
-        result_notes(text, None, None, count),
-        message_notes("assistant", text, [(call_facts("edit", edit), edit)], count),
+        result_extract(text, None, None, count),
+        message_extract("assistant", text, [(call_facts("edit", edit), edit)], count),
     ):
         for source in (text, ""):
-            stored = decode_text(encode_text(dump_notes(notes, count.name, source)))
-            assert json.dumps(load_notes(stored, count.name, source), default=list).replace(
+            stored = decode_text(encode_text(dump_extract(notes, count.name, source)))
+            assert json.dumps(load_extract(stored, count.name, source), default=list).replace(
                 "{}", "[]"
             ) == json.dumps(notes).replace("{}", "[]")
-            assert load_notes(stored, count.name, source + "more") is None
+            assert load_extract(stored, count.name, source + "more") is None
 
 
 def test_a_files_lines_are_stored_once_and_every_request_can_be_rebuilt():
@@ -123,8 +123,8 @@ def test_workers_drop_the_notes_of_pages_that_no_repack_draws_on():
 def test_what_is_kept_does_not_depend_on_who_noted_a_resident_page(by_worker):
     count, text = get_counter(None), "formatted 3 files\n1a2b3c4d5e\n"
     facts = call_facts("shell", json.dumps({"command": "make format"}))
-    again = result_notes(text, facts, None, count if by_worker else uncounted)
+    again = result_extract(text, facts, None, count if by_worker else uncounted)
     assert "1a2b3c4d5e" in again.unlisted
-    older = Kept(2, result_notes(text, facts, None, count), 1, resident=False)
-    buy_text([Kept(4, again, 0, resident=True), older], 1_000)
+    older = PageSelection(2, result_extract(text, facts, None, count), 1, resident=False)
+    select_text([PageSelection(4, again, 0, resident=True), older], 1_000)
     assert (older.gist.text, older.run_again_in) == (text, 4)

@@ -3,9 +3,9 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clawvm.notes.extract.page import message_notes
-from clawvm.notes.select.kept import Kept
-from clawvm.notes.write import pieces
+from clawvm.notes.extract.page import message_extract
+from clawvm.notes.selection import PageSelection
+from clawvm.notes.write.paragraphs import paragraphs
 from clawvm.text.tokens import get_counter
 
 count = get_counter(None)
@@ -26,10 +26,10 @@ TEXTS = st.lists(st.sampled_from(WORDS + GAPS), max_size=40).map("".join)
 
 @given(TEXTS)
 def test_a_gist_and_its_names_count_as_their_text_does(text):
-    notes = message_notes("assistant", f"{text} order_17 {text}", [], count)
-    kept = Kept(12, notes, 0, resident=False, gist=notes.gists[0], names=list(notes.names))
+    notes = message_extract("assistant", f"{text} order_17 {text}", [], count)
+    kept = PageSelection(12, notes, 0, resident=False, gist=notes.gists[0], names=list(notes.names))
 
-    gist, names = pieces(kept)
+    gist, names = paragraphs(kept)
 
     assert gist.tokens + count(gist.uncounted) == count(gist.text)
     assert names.tokens + count(names.uncounted) == count(names.text)

@@ -1,17 +1,15 @@
-"""A page, while a repack decides what to show of it."""
+"""What a note shows of one page: `select` fills it in, and `write` words it."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from clawvm.notes.extract.page import Gist, Notes, Passage
+from clawvm.notes.extract.page import Extract, Gist, Passage
 from clawvm.text.labels import Safe
 
-LABEL_TOKENS = 5
 
-
-class Shown(NamedTuple):
+class ShownPassage(NamedTuple):
     """A passage, and its lines as a note shows them."""
 
     passage: Passage
@@ -21,15 +19,17 @@ class Shown(NamedTuple):
 
 
 @dataclass(slots=True, eq=False)
-class Kept:
-    page: int
-    notes: Notes
+class PageSelection:
+    """A page's extract, and the parts of it that have been selected so far."""
+
+    number: int
+    extract: Extract
     age: int
     """How many pages are newer."""
     resident: bool
     """The request holds it word for word, so nothing needs to repeat it."""
     gist: Gist | None = None
-    passages: list[Shown] = field(default_factory=list)
+    passages: list[ShownPassage] = field(default_factory=list)
     names: list[str] = field(default_factory=list)
     run_again_in: int = 0
     """A later page with another result of the same call."""
@@ -39,11 +39,3 @@ class Kept:
     @property
     def has_text(self) -> bool:
         return bool(self.gist or self.passages)
-
-    def recency(self, scale: float) -> float:
-        return recency_at(self.age, scale)
-
-
-def recency_at(age: int, scale: float) -> float:
-    """A power law: an agent mostly goes back a few pages, but sometimes hundreds."""
-    return float((1 + age / scale) ** -1.3)

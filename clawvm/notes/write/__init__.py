@@ -1,0 +1,1 @@
+"""Writes what was selected, and says what the wording costs."""
