@@ -11,7 +11,8 @@ from clawvm.admin.files import open_text
 from clawvm.core.errors import WriteRejectedError
 from clawvm.core.pages import ScopeKind
 from clawvm.engine.engine import SyncEngine
-from clawvm.store.archive.dumps import Dump, dump_scope, occupant, restore_scope
+from clawvm.store.archive.dumps import Dump, dump_scope
+from clawvm.store.archive.restore import occupant, restore_scope
 from clawvm.store.keys import Scope
 
 # A session refers to the scopes before it. Read in reverse and written in this order, whatever it

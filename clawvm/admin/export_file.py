@@ -10,9 +10,10 @@ import orjson
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 
 from clawvm.core import events
-from clawvm.core.errors import InvalidInputError, StoreUnavailableError
+from clawvm.core.errors import InvalidInputError, NewerFormatError, StoreUnavailableError
 from clawvm.core.pages import MAX_NAME_CHARS, ScopeKind
 from clawvm.store.archive.dumps import Dump, Entry
+from clawvm.store.archive.states import require_in_redis
 from clawvm.store.keys import Scope
 
 VERSION = 1
@@ -89,6 +90,7 @@ def _records(namespace: str, dumps: Iterable[Dump]) -> Iterator[_Record]:
                 message = f"{dump.scope.path} is damaged: {problem} Run clawvm verify."
                 raise StoreUnavailableError(message, code="STORE_FORMAT")
             yield _Commit(seq=entry.seq, id=entry.id, entry=orjson.loads(entry.payload))
+        require_in_redis(dump.table())  # A stub is no backup of its scope.
         for ref, text in dump.texts.items():
             yield _Text(ref=ref, stored=text.decode("utf-8", "surrogateescape"))
     yield _End(scopes=scopes)
@@ -99,6 +101,8 @@ def _entry_problem(entry: Entry, expected: int) -> str | None:
         return f"commit {expected} is missing."
     try:
         at = events.decode(*entry).at
+    except NewerFormatError:
+        raise
     except StoreUnavailableError as error:
         return str(error)
     return None if isinstance(at, int | float) and 0 <= at < 2**33 else "a commit has no time."
@@ -121,7 +125,9 @@ class ExportReader:
             raise self._error("this is not a file that clawvm export wrote.")
         if header.get("version") != VERSION:
             found = f"{header.get('version')!r:.20}"
-            raise self._error(f"its format version is {found}; this ClawVM reads {VERSION}.")
+            problem = f"its format version is {found}; this ClawVM reads {VERSION}."
+            newer = isinstance(header.get("version"), int) and header["version"] > VERSION
+            raise self._error(f"a newer ClawVM wrote it: {problem}" if newer else problem)
         seen: set[Scope] = set()
         while True:
             bookmark, fields = (self._file.tell(), self._line), self._next()
@@ -159,6 +165,8 @@ class ExportReader:
                 if text.ref in dump.texts:
                     raise self._error(f"the text {text.ref!r} is there twice.")
                 dump.texts[text.ref] = text.stored.encode("utf-8", "surrogateescape")
+        except NewerFormatError as error:
+            raise self._error(str(error).replace("This store", "it", 1)) from None
         except (orjson.JSONEncodeError, UnicodeEncodeError):
             raise self._error("it holds a value that cannot be stored.") from None
         return dump

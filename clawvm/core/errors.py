@@ -69,6 +69,16 @@ class StoreUnavailableError(ClawVMError):
     code = "STORE_UNAVAILABLE"
 
 
+class NewerFormatError(StoreUnavailableError):
+    """The store holds something that only a newer ClawVM can read."""
+
+    code = "STORE_FORMAT"
+
+    @classmethod
+    def of(cls, cause: str) -> NewerFormatError:
+        return cls(f"This store was written by a newer ClawVM: {cause}. Upgrade ClawVM to read it.")
+
+
 class WriteRejectedError(ClawVMError):
     """A write was refused as a whole. `code` says why, and nothing changed."""
 

@@ -12,6 +12,7 @@ FaultKind = Literal[
     "duplicate_tool",
     "flush_miss",
     "silent_recall",
+    "unknown",  # a kind that a newer ClawVM reported
 ]
 
 

@@ -50,6 +50,7 @@ Reason = Literal[
     "repair",  # stands in for a missing result
     "page_in",  # the model asked for it
     "changed",  # memory that changed since the prefix was laid out
+    "unknown",  # a reason that a newer ClawVM gave
 ]
 
 BlockKind = Literal[
@@ -61,10 +62,13 @@ BlockKind = Literal[
     "attachment",  # the media of a page that was read back
     "rules",
     "memory",
+    "unknown",  # a kind that a newer ClawVM wrote: its parts' renderings, as a user message
 ]
 
 
 class Part(NamedTuple):
+    """One page in a block, at one resolution."""
+
     page: str
     resolution: Resolution
     reason: Reason

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
-from clawvm.core.events import Commit, MessageAdded, PageWritten, SnapshotTaken
+from clawvm.core.events import Archived, Commit, MessageAdded, PageWritten, SnapshotTaken
 from clawvm.core.events.codec import HOUSEKEEPING
 from clawvm.core.memory import MemoryTable
 from clawvm.core.transcript import Transcript
@@ -19,6 +19,9 @@ class PageTable:
     """When an application last wrote to it."""
     snapshot_at: int = 0
     """The latest commit with which a worker wrote a snapshot."""
+    archived: bool = False
+    lossy: bool = False
+    """It lacks something that a newer ClawVM wrote, so it must not become a snapshot."""
     transcript: Transcript = field(default_factory=Transcript)
     memory: MemoryTable = field(default_factory=MemoryTable)
 
@@ -33,6 +36,10 @@ class PageTable:
                 self.used_at = commit.at
             elif kind is SnapshotTaken:
                 self.snapshot_at = commit.seq
+            elif kind is Archived:
+                self.archived = True
+        if commit.lossy:
+            self.lossy = True
         self.seq, self.commit_id = commit.seq, commit.id
 
     def for_snapshot(self) -> PageTable:

@@ -25,6 +25,7 @@ _WHY: dict[Reason | str, str] = {
     "repair": "a call with no result",
     "page_in": "the model asked for it",
     "changed": "changed since the last repack",
+    "unknown": "a newer ClawVM gave a reason that this one does not know",
     "abandoned": "on a branch that the history has left",
     "pending": "stored after the latest turn",
     "unsent": "memory that the latest request does not hold; a search finds it",

@@ -6,8 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, get_args
 
-from clawvm.core.errors import InvalidInputError, WriteRejectedError
-from clawvm.core.events import unreadable
+from clawvm.core.errors import InvalidInputError, NewerFormatError, WriteRejectedError
 from clawvm.core.pages import Author, Operation, PageType, ScopeKind
 from clawvm.formats.plain import plain, valid_text
 
@@ -53,7 +52,7 @@ def to_record(write: Write) -> dict[str, Any]:
 
 def from_record(record: dict[str, Any]) -> Write:
     if unknown := record.keys() - {each.name for each in fields(Write)}:
-        raise unreadable(f"a staged write has the unknown field {min(unknown)!r}")
+        raise NewerFormatError.of(f"a staged write has the unknown field {min(unknown)!r}")
     return Write(**record)
 
 

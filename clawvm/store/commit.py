@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import orjson
-from opentelemetry import trace
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from clawvm.core import events
 from clawvm.core.draft import Draft
@@ -28,6 +28,7 @@ KEY_LIFETIME = 7 * 24 * 3600
 _COMMIT = Script("commit", durable=True)
 _ERASING_COMMIT = Script("commit", allow_oom=True, durable=True)
 _HOST = socket.gethostname()
+_PROPAGATOR = TraceContextTextMapPropagator()
 
 
 class Written(NamedTuple):
@@ -128,7 +129,6 @@ def _first_use(receipt: bytes, digest: str) -> Written:
 
 
 def _traceparent() -> str | None:
-    span = trace.get_current_span().get_span_context()
-    if not span.is_valid:
-        return None
-    return f"00-{span.trace_id:032x}-{span.span_id:016x}-{span.trace_flags:02x}"
+    carrier: dict[str, str] = {}
+    _PROPAGATOR.inject(carrier)
+    return carrier.get("traceparent")

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from clawvm.core.table import PageTable
 from clawvm.store import outbox, waiting
+from clawvm.store.archive.states import state_of
 from clawvm.store.effects import Op
 from clawvm.store.keys import Scope
 from clawvm.store.log import Log
@@ -25,8 +26,10 @@ def erase_scope(
         if table.seq and only_if and not only_if(table):
             return False
         yield from waiting.erase(log, scope)
-        if not table.seq:
-            yield from log.link.confirm((yield from log.keys(scope)).log)
+        names = yield from log.keys(scope)
+        yield from log.link.send(("UNLINK", *names.restoring))
+        if state_of(table) == "absent":
+            yield from log.link.confirm(names.log)
             if tried:  # The script was sent twice, and the first did it.
                 yield from outbox.clear_failure(log, scope)
             return tried

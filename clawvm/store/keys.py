@@ -91,3 +91,8 @@ class Keys:
             self.receipt_expiry,
         )
         self.listings = (self.partition.outbox, self.partition.scopes(scope.namespace))
+
+    @property
+    def restoring(self) -> list[str]:
+        """Where a restore builds each of `own` out of sight, then the key that names its dump."""
+        return [*(f"{key}:restoring" for key in self.own), f"{self.log}:restoring-from"]

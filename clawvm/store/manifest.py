@@ -6,8 +6,7 @@ from contextlib import suppress
 
 import orjson
 
-from clawvm.core.errors import StoreUnavailableError
-from clawvm.core.events import unreadable
+from clawvm.core.errors import NewerFormatError, StoreUnavailableError
 from clawvm.core.events.codec import FORMAT_VERSION
 from clawvm.store.effects import Op
 from clawvm.store.keys import MANIFEST, PARTITIONS
@@ -45,7 +44,7 @@ class Manifest:
         try:
             manifest = orjson.loads(stored)
             if manifest["format"] > FORMAT_VERSION:
-                raise unreadable(f"its manifest has format version {manifest['format']}")
+                raise NewerFormatError.of(f"its manifest has format version {manifest['format']}")
             self.partitions = int(manifest["partitions"])
         except (ValueError, KeyError, TypeError):
             raise StoreUnavailableError(f"{MANIFEST} is damaged.", code="STORE_FORMAT") from None

@@ -21,7 +21,7 @@ def is_due(table: PageTable, last: int, share: float = 1) -> bool:
     A scope with much memory gets one less often, so that each write pays the same.
     """
     interval = max(SNAPSHOT_EVERY, table.memory.revisions // 2)
-    return table.seq - max(last, table.snapshot_at) >= interval * share
+    return not table.lossy and table.seq - max(last, table.snapshot_at) >= interval * share
 
 
 def dump(table: PageTable) -> bytes:

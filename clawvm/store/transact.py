@@ -10,6 +10,7 @@ from clawvm.core.draft import Caches, Draft, MissingTextError
 from clawvm.core.errors import ClawVMError, StoreUnavailableError
 from clawvm.core.table import PageTable
 from clawvm.core.transcript import PartialTableError
+from clawvm.store.archive.states import require_in_redis
 from clawvm.store.commit import Written, commit
 from clawvm.store.effects import Op, Pause
 from clawvm.store.keys import Scope
@@ -87,6 +88,8 @@ def transact(
             current, to_read = True, {}
             continue
         try:
+            for draft in drafts:
+                require_in_redis(draft.table)
             value = decide(drafts)
         except MissingTextError as missing:
             to_read = {replicas[drafts.index(missing.draft)]: missing.refs}

@@ -22,6 +22,7 @@ from clawvm.turn.caches import SessionCaches, WindowCache
 from clawvm.turn.changes import Changes
 from clawvm.turn.quotes import Template, fill, quotes_in
 from clawvm.turn.settings import Settings
+from clawvm.turn.tagged import read_quoting
 
 
 class _Messages(WindowCache):
@@ -76,8 +77,8 @@ class Pages:
         missing = [refs.original(n) for n in pages if n not in cached and n not in added]
         if missing:
             self.draft.require(missing)
-            stored = map(self.draft.text, missing)
-            self.prefetch_quoted(each[1] for each in stored if isinstance(each, list))
+            quoting = map(read_quoting, map(self.draft.text, missing))
+            self.prefetch_quoted(each.template for each in quoting if each)
 
     def has_cached(self, page: int) -> bool:
         return page in self._cache.by_page
@@ -100,7 +101,7 @@ class Pages:
     def quotes(self, page: int) -> bool:
         """Whether it is a result of one of our tools, stored as references."""
         row = self.transcript.rows.get(page)
-        return row.quotes if row else isinstance(self.draft.text(refs.original(page)), list)
+        return row.quotes if row else bool(read_quoting(self.draft.text(refs.original(page))))
 
     def outgoing(self, page: int) -> Json:
         """Without caching it, for a pass over many pages."""
@@ -157,7 +158,7 @@ class Pages:
         """Rebuild a message from the way that it is stored."""
         if stored is None:
             return self.format.bare(View("user", ERASED))
-        if isinstance(stored, list):
-            return self.format.rewritten(stored[0], self.fill(stored[1]))
+        if quoting := read_quoting(stored):
+            return self.format.rewritten(quoting.message, self.fill(quoting.template))
         original: Json = stored
         return original

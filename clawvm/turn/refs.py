@@ -6,7 +6,7 @@ from clawvm.core.pages import message_id
 
 
 def original(page: int) -> str:
-    """The message; or, for a `memory_read` result, the message without text and a template."""
+    """The message, or a `tagged.QuotingMessage` for a result of one of our tools."""
     return message_id(page)
 
 

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from clawvm.core.events import Event
+from clawvm.core.events import Archived, Event
 
 FOLDER = Path(__file__).parent / "stores"
 
@@ -26,4 +26,5 @@ def events_missing_from(exports):
     records = [json.loads(line) for export in exports for line in export.splitlines()]
     entries = [record["entry"] for record in records if record["record"] == "commit"]
     held = {event["event"] for entry in entries for event in entry["events"]}
-    return {kind.name for kind in Event.__subclasses__()} - held
+    # This version reads an archive's stub, and writes none.
+    return {kind.name for kind in Event.__subclasses__()} - held - {Archived.name}

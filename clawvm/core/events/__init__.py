@@ -1,8 +1,9 @@
 """The events of a scope's log. They hold references and counts, never the user's text."""
 
 from clawvm.core.events.base import Event
-from clawvm.core.events.codec import Commit, decode, dump_event, encode, unreadable
+from clawvm.core.events.codec import Commit, decode, dump_event, encode
 from clawvm.core.events.memory import (
+    Archived,
     PageErased,
     PageWritten,
     Rejection,
@@ -33,6 +34,7 @@ from clawvm.core.events.transcript import (
 )
 
 __all__ = [
+    "Archived",
     "Branched",
     "Calibrated",
     "Closed",
@@ -63,5 +65,4 @@ __all__ = [
     "decode",
     "dump_event",
     "encode",
-    "unreadable",
 ]

@@ -16,3 +16,5 @@ class Event:
     __slots__ = ()
     __dataclass_fields__: ClassVar[dict[str, Field[Any]]]
     name: ClassVar[str]
+    optional: ClassVar[bool] = False
+    """A release that does not know this event may pass over it."""

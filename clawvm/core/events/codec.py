@@ -10,9 +10,16 @@ from typing import Any, NamedTuple
 import orjson
 from pydantic import TypeAdapter, ValidationError
 
-from clawvm.core.errors import StoreUnavailableError
+from clawvm.core.errors import NewerFormatError, StoreUnavailableError
 from clawvm.core.events.base import Event
-from clawvm.core.events.memory import StageReceived, StageRedacted, StageSettled, WriteRejected
+from clawvm.core.events.fallbacks import apply_fallbacks
+from clawvm.core.events.memory import (
+    Archived,
+    StageReceived,
+    StageRedacted,
+    StageSettled,
+    WriteRejected,
+)
 from clawvm.core.events.transcript import NotesMade, SnapshotTaken, Summarised
 
 FORMAT_VERSION = 2
@@ -27,11 +34,14 @@ class Commit(NamedTuple):
     writer: str
     events: Sequence[Event]
     traceparent: str | None = None
+    lossy: bool = False
+    """A newer ClawVM wrote it, and something in it was passed over or replaced by a fallback."""
 
 
 # Not a sign that anyone is using the scope.
 HOUSEKEEPING = frozenset(
     {
+        Archived,
         StageReceived,
         StageRedacted,
         StageSettled,
@@ -50,6 +60,7 @@ _DEFAULTS = {
     ]
     for name, kind in _EVENTS.items()
 }
+_KEYS = {name: {"event", "optional", *dict(each)} for name, each in _DEFAULTS.items()}
 
 
 def dump_event(event: Event) -> dict[str, Any]:
@@ -74,7 +85,10 @@ def encode(commit: Commit) -> bytes:
     body: dict[str, Any] = {"v": FORMAT_VERSION, "at": commit.at, "writer": commit.writer}
     if commit.traceparent:
         body["traceparent"] = commit.traceparent
-    body["events"] = list(map(_written, commit.events))
+    body["events"] = [
+        _written(event) | {"optional": True} if event.optional else _written(event)
+        for event in commit.events
+    ]
     return orjson.dumps(body, default=list)  # It does not know named tuples.
 
 
@@ -82,21 +96,31 @@ def decode(seq: int, commit_id: str, payload: bytes) -> Commit:
     try:
         body = orjson.loads(payload)
         if body["v"] > FORMAT_VERSION:
-            raise unreadable(f"log entry {seq} has format version {body['v']}")
-        events = []
+            raise NewerFormatError.of(f"log entry {seq} has format version {body['v']}")
+        events, lossy = [], False
         for raw in body["events"]:
-            if raw["event"] in _EVENTS:
-                events.append(_reader(raw["event"]).validate_python(raw))
-            elif not raw.get("optional"):
-                raise unreadable(f"log entry {seq} holds the unknown event {raw['event']!r}")
-        return Commit(seq, commit_id, body["at"], body["writer"], events, body.get("traceparent"))
-    except (orjson.JSONDecodeError, ValidationError, KeyError, TypeError) as error:
+            event, whole = _read(raw, seq)
+            lossy = lossy or not whole
+            if event:
+                events.append(event)
+        traceparent = body.get("traceparent")
+        return Commit(seq, commit_id, body["at"], body["writer"], events, traceparent, lossy)
+    except (orjson.JSONDecodeError, ValidationError, LookupError, TypeError) as error:
         message = f"Log entry {seq} is damaged ({type(error).__name__}). Restore it from a backup."
         raise StoreUnavailableError(message, code="STORE_FORMAT") from None
 
 
-def unreadable(cause: str) -> StoreUnavailableError:
-    return StoreUnavailableError(
-        f"This store was written by a newer ClawVM: {cause}. Upgrade ClawVM to read it.",
-        code="STORE_FORMAT",
-    )
+def _read(raw: dict[str, Any], seq: int) -> tuple[Event | None, bool]:
+    """Return the event, unless it is passed over, and whether all of it was understood."""
+    name = raw["event"]
+    if name not in _EVENTS:
+        if raw.get("optional"):
+            return None, False
+        raise NewerFormatError.of(f"log entry {seq} holds the unknown event {name!r}")
+    try:
+        event = _reader(name).validate_python(raw)
+    except ValidationError as error:
+        if not apply_fallbacks(raw, error, seq):
+            raise
+        return _read(raw, seq)[0], False
+    return event, raw.keys() <= _KEYS[name]

@@ -1,4 +1,4 @@
-"""The events of memory pages, staged writes and erasure."""
+"""The events of memory pages, staged writes, erasure and archiving."""
 
 from __future__ import annotations
 
@@ -34,6 +34,8 @@ class PageWritten(Event):
 
 @validated(frozen=True, kw_only=True)
 class PageErased(Event):
+    """A page's text was deleted, with everything made from it."""
+
     name = "page_erased"
 
     page: str
@@ -44,7 +46,16 @@ class PageErased(Event):
 
 
 @validated(frozen=True, kw_only=True)
+class Archived(Event):
+    """The scope's data is in an archive, and this log is only its stub."""
+
+    name = "archived"
+
+
+@validated(frozen=True, kw_only=True)
 class WriteStaged(Event):
+    """A transaction waits in the session until it is committed to its scope."""
+
     name = "write_staged"
 
     stage: str
@@ -66,7 +77,7 @@ class StageRedacted(Event):
 
 @validated(frozen=True, kw_only=True)
 class StageReceived(Event):
-    """In the log of the scope that it was for: this commit holds a stage's writes or rejection."""
+    """A stage reached its scope: this commit holds its writes, or their rejection."""
 
     name = "stage_received"
 
@@ -97,6 +108,8 @@ class Rejection:
 
 @validated(frozen=True, kw_only=True)
 class WriteRejected(Event):
+    """A transaction was refused."""
+
     name = "write_rejected"
 
     rejection: Rejection

@@ -18,6 +18,8 @@ _USUAL_COUNTER = "o200k_base"
 
 @validated(frozen=True, kw_only=True)
 class SessionOpened(Event):
+    """The first event of a session, which fixes its owner and its message format."""
+
     name = "session_opened"
 
     user: str | None
@@ -94,6 +96,8 @@ class Branched(Event):
 
 @validated(frozen=True, kw_only=True)
 class Reset(Event):
+    """The pages up to `through` are hidden from later requests."""
+
     name = "reset"
 
     through: int
@@ -114,12 +118,14 @@ class Unpinned(Event):
 
 @validated(frozen=True, kw_only=True)
 class Compacted(Event):
+    """The caller asked for the next turn to repack."""
+
     name = "compacted"
 
 
 @validated(frozen=True, kw_only=True)
 class Calibrated(Event):
-    """What a model made of a turn: it counts `scale` thousandths of ours, plus `overhead`."""
+    """How a model counts tokens: `scale` thousandths of our count, plus `overhead`."""
 
     name = "calibrated"
 
@@ -141,11 +147,15 @@ class Calibrated(Event):
 
 @validated(frozen=True, kw_only=True)
 class Closed(Event):
+    """The caller ended the session. A later message opens it again."""
+
     name = "closed"
 
 
 @validated(frozen=True, kw_only=True)
 class PagedIn(Event):
+    """The model read these pages back."""
+
     name = "paged_in"
 
     pages: tuple[str, ...]
@@ -153,7 +163,7 @@ class PagedIn(Event):
 
 @validated(frozen=True, kw_only=True)
 class NameHeld(Event):
-    """The proxy's caller to whom the session's name leads, as digests. Empty for nobody."""
+    """Which caller of the proxy holds the session's name, as fingerprints. Empty for nobody."""
 
     name = "name_held"
 
@@ -185,6 +195,7 @@ class NotesMade(Event):
     """A worker has been through the transcript up to a page, and stored the notes of these."""
 
     name = "notes_made"
+    optional = True
 
     pages: tuple[int, ...]
     through: int
@@ -192,7 +203,10 @@ class NotesMade(Event):
 
 @validated(frozen=True, kw_only=True)
 class Summarised(Event):
+    """A worker asked a model to summarise this page."""
+
     name = "summarised"
+    optional = True
 
     page: int
     used: bool
@@ -201,7 +215,10 @@ class Summarised(Event):
 
 @validated(frozen=True, kw_only=True)
 class SnapshotTaken(Event):
+    """A worker wrote a snapshot with this commit."""
+
     name = "snapshot_taken"
+    optional = True
 
 
 @dataclass(kw_only=True, slots=True)

@@ -1,24 +1,21 @@
-"""Reading and creating a whole scope, each in one atomic step."""
+"""Reading a whole scope out of Redis, for an export or a check."""
 
 from __future__ import annotations
 
-from collections.abc import Collection
 from dataclasses import dataclass, field
-from itertools import chain
-from typing import Any, Literal, NamedTuple
+from typing import NamedTuple
 
 from clawvm.core import events
 from clawvm.core.errors import StoreUnavailableError
 from clawvm.core.table import PageTable
-from clawvm.store import snapshots
-from clawvm.store.effects import Command, Op
+from clawvm.store.effects import Op
 from clawvm.store.keys import Keys, Scope, escape
 from clawvm.store.log import Log
-from clawvm.store.redis.link import Script
-from clawvm.store.replica import position
 
-_RESTORE = Script("restore", durable=True)
+ITEMS_PER_CHUNK = 200
+
 _MOST_READS = 100
+_STRICT_READS = 2
 
 
 class Entry(NamedTuple):
@@ -31,6 +28,8 @@ class Entry(NamedTuple):
 
 @dataclass(slots=True)
 class Dump:
+    """All that is stored of one scope."""
+
     scope: Scope
     entries: list[Entry] = field(default_factory=list)
     texts: dict[str, bytes] = field(default_factory=dict)
@@ -48,24 +47,54 @@ class Dump:
 
 
 def dump_scope(log: Log, scope: Scope) -> Op[Dump]:
-    """It only reads, so it works on a replica and on a Redis that refuses writes."""
+    """Read a scope as it was at one commit, in chunks.
+
+    It only reads, so it works on a replica, and for a user who can run neither a script nor MULTI.
+    """
     keys = yield from log.keys(scope)
-    entries, texts, guards, snapshot, receipts, expiry, written, named = yield from _at_one_commit(
-        log,
-        keys,
-        ("XRANGE", keys.log, "-", "+"),
-        ("HGETALL", keys.text),
+    for attempt in range(_MOST_READS):
+        if dump := (yield from _read(log, scope, keys, busy=attempt >= _STRICT_READS)):
+            return dump
+    raise StoreUnavailableError(
+        f"{keys.log} changed during each of {_MOST_READS} reads.", code="STORE_CONTENDED"
+    )
+
+
+def _read(log: Log, scope: Scope, keys: Keys, *, busy: bool) -> Op[Dump | None]:
+    """None if the scope changed meanwhile. A `busy` one may have been added to."""
+    newest = ("XREVRANGE", keys.log, "+", "-", "COUNT", 1)
+    # Redis runs a short pipeline in one go, and the log's last entry shows when it did not.
+    last, refs, guards, snapshot, receipts, expiry, written, named, same = yield from log.link.send(
+        newest,
+        ("HKEYS", keys.text),
         ("HGETALL", keys.guards),
         ("GET", keys.snapshot),
         ("HGETALL", keys.receipts),
         ("ZRANGE", keys.receipt_expiry, 0, -1, "WITHSCORES"),
         ("ZSCORE", keys.partition.scopes(scope.namespace), scope.path),
         ("SISMEMBER", keys.partition.namespaces, scope.namespace),
+        newest,
     )
+    if last != same:
+        return None
+    end = last[0][0] if last else b"0-0"
+    entries = (yield from _entries(log, keys, b"-", end)) if last else []
+    texts: dict[str, bytes] = {}
+    refs = sorted(ref.decode() for ref in refs)
+    for start in range(0, len(refs), ITEMS_PER_CHUNK):
+        chunk = refs[start : start + ITEMS_PER_CHUNK]
+        (stored,) = yield from log.link.send(("HMGET", keys.text, *chunk))
+        if None in stored:
+            return None
+        texts.update(zip(chunk, stored, strict=True))
+    since = yield from _entries(log, keys, end, b"+")
+    known, later = since[: len(last)], since[len(last) :]
+    if known != entries[-1:] or (later and not (busy and all(map(_only_adds, later)))):
+        return None
     return Dump(
         scope,
-        [_entry(*entry) for entry in entries],
-        _fields(texts),
+        entries,
+        texts,
         {guard: int(seq) for guard, seq in _fields(guards).items()},
         {key: receipt.decode() for key, receipt in _fields(receipts).items()},
         {key: int(expires) for key, expires in _fields(expiry).items()},
@@ -74,55 +103,27 @@ def dump_scope(log: Log, scope: Scope) -> Op[Dump]:
     )
 
 
-def _at_one_commit(log: Log, keys: Keys, *reads: Command) -> Op[list[Any]]:
-    """The replies to reads of a scope, with no commit or erasure between them.
-
-    A user who may only read can run neither a script nor MULTI. Redis runs a short pipeline in one
-    go, and the log's last entry shows when it did not.
-    """
-    last = ("XREVRANGE", keys.log, "+", "-", "COUNT", 1)
-    for _ in range(_MOST_READS):
-        before, *replies, after = yield from log.link.send(last, *reads, last)
-        if before == after:
-            return replies
-    raise StoreUnavailableError(
-        f"{keys.log} changed during each of {_MOST_READS} reads.", code="STORE_CONTENDED"
-    )
+def _entries(log: Log, keys: Keys, start: bytes, end: bytes) -> Op[list[Entry]]:
+    entries: list[Entry] = []
+    while True:
+        (chunk,) = yield from log.link.send(
+            ("XRANGE", keys.log, start, end, "COUNT", ITEMS_PER_CHUNK)
+        )
+        entries += (_entry(*each) for each in chunk)
+        if len(chunk) < ITEMS_PER_CHUNK:
+            return entries
+        start = b"(" + chunk[-1][0]
 
 
-def restore_scope(log: Log, dump: Dump) -> Op[bool]:
-    """False if something is stored under the scope's name, which is then left alone."""
-    scope, table = dump.scope, dump.table()
-    keys = yield from log.keys(scope)
-    yield from log.manifest.upgrade()
-    names = [*keys.own, *keys.listings, keys.partition.namespaces]
-    if (opened := table.transcript.opened) and opened.user is not None:
-        names.append(keys.partition.sessions_of(scope.namespace, opened.user))
-    written = int(events.decode(*dump.entries[-1]).at)
-    snapshot = snapshots.dump(table) if snapshots.is_due(table, 0) else b""
-    arguments: list[Any] = [scope.path, scope.namespace, written, snapshot]
-    sections: list[Collection[tuple[str, Any]]] = [
-        [(entry.id, entry.payload) for entry in dump.entries],
-        *(each.items() for each in (dump.texts, dump.guards, dump.receipts, dump.receipt_expiry)),
-    ]
-    for pairs in sections:
-        arguments += [len(pairs), *chain.from_iterable(pairs)]
-    return bool((yield from log.link.call(_RESTORE, names, arguments)))
-
-
-def occupant(log: Log, scope: Scope, last: Entry) -> Op[Literal["none", "same", "other"]]:
-    """Whether the scope's stored log is one that has this commit, whatever came after it."""
-    keys = yield from log.keys(scope)
-    found, exists = yield from log.link.send(
-        ("XRANGE", keys.log, f"0-{last.seq}", f"0-{last.seq}"), ("EXISTS", *keys.own)
-    )
-    if found and position(found[0]) == (last.seq, last.id):
-        return "same"
-    return "other" if exists else "none"
+def _only_adds(entry: Entry) -> bool:
+    """Say whether a commit left the text of earlier commits as it was."""
+    commit = events.decode(*entry)
+    erasing = events.PageErased | events.StageRedacted
+    return not commit.lossy and not any(isinstance(event, erasing) for event in commit.events)
 
 
 def scan_scopes(log: Log, namespace: str) -> Op[set[Scope]]:
-    """The scopes that have a log or text, found without trusting the listings."""
+    """Find the scopes that have a log or text, without trusting the listings."""
     scopes, pattern = set(), f"clawvm:{{p*}}:{escape(namespace)}:*"
     for primary in (yield from log.link.primaries()):
         cursor = None
@@ -137,7 +138,7 @@ def scan_scopes(log: Log, namespace: str) -> Op[set[Scope]]:
 
 
 def _entry(stream_id: bytes, fields: list[bytes]) -> Entry:
-    """An entry that the commit script did not write gets position 0, or no payload."""
+    """Parse an entry. One that the commit script did not write gets position 0, or no payload."""
     epoch, _, seq = stream_id.partition(b"-")
     values = _fields(fields)
     commit_id = values.get("id", b"").decode(errors="replace")

@@ -43,6 +43,9 @@ if commit.key then
   end
 end
 if #missed > 0 then
+  if commit.seq == 0 then
+    return {'stale', missed} -- taken for absent, it may be a stub, which has no guards
+  end
   for _, guard in ipairs(commit.reads) do
     if tonumber(redis.call('HGET', guards, guard) or 0) > commit.seq then
       return {'stale', missed}

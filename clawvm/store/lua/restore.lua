@@ -1,38 +1,38 @@
--- Creates a scope whole, if nothing is stored under its name.
+-- Makes a restored scope visible, whole, if nothing is stored under its name.
 --
--- KEYS 1-6  the scope's log, text, guards, snapshot, receipts and receipt expiry
--- KEYS 7-9  the partition's outbox, list of scopes and set of namespaces
--- KEYS 10   optional: its owner's set of sessions
--- ARGV 1-4  the scope's path, its namespace, the time of its last commit, and a snapshot or ''
--- ARGV 5..  for the log, text, guards, receipts and receipt expiry: a count, then that many pairs
+-- KEYS 1-6    the scope's log, text, guards, snapshot, receipts and receipt expiry
+-- KEYS 7-13   the keys of restore_chunk.lua
+-- KEYS 14-16  the partition's outbox, list of scopes and set of namespaces
+-- KEYS 17     optional: its owner's set of sessions
+-- ARGV 1-4    the scope's path, its namespace, and the time and the id of its last commit
+-- ARGV 5-10   how many items each of KEYS 7-12 must hold
 --
--- Returns 1 if it was created, and 0 if nothing was written.
+-- Returns 'created', 'taken', or 'incomplete' if chunks were lost.
 
 if redis.call('EXISTS', unpack(KEYS, 1, 6)) > 0 then
-  return 0
+  redis.call('UNLINK', unpack(KEYS, 7, 13))
+  return 'taken'
 end
-
-local at = 5
-local function each_pair(write)
-  local count = tonumber(ARGV[at])
-  for first = at + 1, at + 2 * count, 2 do
-    write(ARGV[first], ARGV[first + 1])
+if redis.call('GET', KEYS[13]) ~= ARGV[4] then
+  return 'incomplete'
+end
+for part, count in ipairs({'XLEN', 'HLEN', 'HLEN', 'EXISTS', 'HLEN', 'ZCARD'}) do
+  if redis.call(count, KEYS[6 + part]) ~= tonumber(ARGV[4 + part]) then
+    return 'incomplete'
   end
-  at = at + 2 * count + 1
 end
 
-each_pair(function(id, entry) redis.call('XADD', KEYS[1], '0-*', 'id', id, 'commit', entry) end)
-for _, hash in ipairs({KEYS[2], KEYS[3], KEYS[5]}) do
-  each_pair(function(field, value) redis.call('HSET', hash, field, value) end)
+for part = 1, 6 do
+  if ARGV[4 + part] ~= '0' then
+    redis.call('RENAME', KEYS[6 + part], KEYS[part])
+    redis.call('PERSIST', KEYS[part])
+  end
 end
-each_pair(function(key, expires) redis.call('ZADD', KEYS[6], expires, key) end)
-if ARGV[4] ~= '' then
-  redis.call('SET', KEYS[4], ARGV[4])
+redis.call('DEL', KEYS[13])
+redis.call('ZADD', KEYS[14], ARGV[3], ARGV[1])
+redis.call('ZADD', KEYS[15], ARGV[3], ARGV[1])
+redis.call('SADD', KEYS[16], ARGV[2])
+if KEYS[17] then
+  redis.call('SADD', KEYS[17], ARGV[1])
 end
-redis.call('ZADD', KEYS[7], ARGV[3], ARGV[1])
-redis.call('ZADD', KEYS[8], ARGV[3], ARGV[1])
-redis.call('SADD', KEYS[9], ARGV[2])
-if KEYS[10] then
-  redis.call('SADD', KEYS[10], ARGV[1])
-end
-return 1
+return 'created'

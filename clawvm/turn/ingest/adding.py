@@ -15,6 +15,7 @@ from clawvm.turn.ingest.runs import RunHistory
 from clawvm.turn.ingest.write_calls import redact_arrivals
 from clawvm.turn.pages import Pages
 from clawvm.turn.quotes import Template
+from clawvm.turn.tagged import tagged
 
 
 def add_messages(pages: Pages, messages: Sequence[Message]) -> None:
@@ -53,7 +54,7 @@ def _add_page(
     if template is None:
         pages.draft.put(refs.original(row.page), message.original)
     else:
-        stored = [pages.format.rewritten(message.original, ""), template]
+        stored = tagged("quoting", [pages.format.rewritten(message.original, ""), template])
         pages.draft.put(refs.original(row.page), stored)
         message = Message(pages.format, pages.restored(stored))
     pages.changes.added[row.page] = message

@@ -11,6 +11,7 @@ from clawvm.turn import refs
 from clawvm.turn.pages import Pages
 from clawvm.turn.quotes import Template, quotes_in
 from clawvm.turn.render.last_request import LastRequest
+from clawvm.turn.tagged import read_quoting
 
 
 def layout_is_forged(pages: Pages) -> bool:
@@ -30,7 +31,8 @@ def answer_is_forged(pages: Pages, row: MessageAdded) -> bool:
         return False
     ref, draft = refs.original(row.page), pages.draft
     stored = decode_text(draft.texts[ref]) if ref in draft.texts else draft.text(ref)
-    return isinstance(stored, list) and _template_is_forged(pages, stored[1])
+    quoting = read_quoting(stored)
+    return quoting is not None and _template_is_forged(pages, quoting.template)
 
 
 def _part_is_forged(pages: Pages, block: Block, part: Part) -> bool:

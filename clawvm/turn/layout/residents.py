@@ -21,6 +21,7 @@ from clawvm.turn import refs
 from clawvm.turn.layout.forms import NOTE_LOAD, BlockMaker
 from clawvm.turn.layout.memory_forms import Form, MemoryPage, memory_pages, recent_pages
 from clawvm.turn.quotes import quotes_in
+from clawvm.turn.tagged import read_quoting
 
 _WORTH = {"pointer": 0.1, "structured": 0.6, "compressed": 0.7, "full": 1.0}
 _BASE_UTILITY = {"plan": 50.0, "preference": 1.0, "evidence": 0.3, "conversation": 0.2}
@@ -140,9 +141,8 @@ class MemoryPlacer:
         originals = [decode_text(added[r]) if r in added else pages.draft.text(r) for r in results]
         return {
             quote.name: Part(quote.name, "pointer", "page_in", 0, revision=quote.revision)
-            for stored in reversed(originals)
-            if isinstance(stored, list)
-            for quote in quotes_in(stored[1])
+            for quoting in filter(None, map(read_quoting, reversed(originals)))
+            for quote in quotes_in(quoting.template)
             if quote.name in rewritten
         }
 

@@ -10,6 +10,7 @@ from clawvm.core.pages import message_number
 from clawvm.notes.extract.excerpts import refer, restore
 from clawvm.turn.extracts import is_quotable, source_of
 from clawvm.turn.pages import Pages, readable
+from clawvm.turn.tagged import Excerpt, read_rendering, tagged
 
 # Reading an excerpt back costs its whole page, which a small saving is not worth.
 _LEAST_SAVED_CHARS = 200
@@ -17,7 +18,7 @@ _LEAST_SAVED_CHARS = 200
 
 def to_store(pages: Pages, blocks: Iterable[Block], new: Mapping[str, Any]) -> dict[str, Any]:
     """These renderings, with the lines that they take from their pages as references."""
-    stored = dict(new)
+    stored = {r: tagged("template", v) if isinstance(v, list) else v for r, v in new.items()}
     rows = {
         ref: row
         for ref, page in _digested(blocks, new).items()
@@ -27,18 +28,22 @@ def to_store(pages: Pages, blocks: Iterable[Block], new: Mapping[str, Any]) -> d
     for ref, row in rows.items():
         excerpt = refer(new[ref], source_of(pages, row))
         if sum(len(p) for p in excerpt if isinstance(p, str)) + _LEAST_SAVED_CHARS < len(new[ref]):
-            stored[ref] = {"excerpt": excerpt}
+            stored[ref] = tagged("excerpt", excerpt)
     return stored
 
 
 def fetch(pages: Pages, blocks: Iterable[Block], refs: list[str]) -> dict[str, Any]:
     """The renderings as they were given to `to_store`; None for one that was erased."""
     pages.draft.require(refs)
-    found = {ref: pages.draft.text(ref) for ref in refs}
-    excerpts = {r: page for r, page in _digested(blocks, found).items() if type(found[r]) is dict}
+    found: dict[str, Any] = dict.fromkeys(refs)
+    excerpts = {}
+    for block, part in ((b, part) for b in blocks for part in b.parts if part.ref in found):
+        found[part.ref] = read_rendering(pages.draft.text(part.ref), in_note=block.kind == "digest")
+        if isinstance(found[part.ref], Excerpt):
+            excerpts[part.ref] = message_number(part.page) or 0
     pages.prefetch(excerpts.values())
     for ref, page in excerpts.items():
-        found[ref] = restore(found[ref]["excerpt"], readable(pages.message(page).view))
+        found[ref] = restore(found[ref].pieces, readable(pages.message(page).view))
     return found
 
 
