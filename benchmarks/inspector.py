@@ -39,7 +39,7 @@ def measure(url: str) -> None:
             return (time.perf_counter() - began) * 1000
 
         timed("/inspector/sessions")
-        print(f"first view: {timed('/inspector/glance?session=long'):,.0f} ms")
+        print(f"first view: {timed('/inspector/first-view?session=long'):,.0f} ms")
         opening, waits = pool.submit(timed, "/inspector/overview?session=long"), []
         while not opening.done():
             waits.append(timed("/healthz"))

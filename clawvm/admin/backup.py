@@ -14,6 +14,7 @@ from clawvm.engine.engine import SyncEngine
 from clawvm.store.archive.dumps import Dump, dump_scope
 from clawvm.store.archive.restore import occupant, restore_scope
 from clawvm.store.keys import Scope
+from clawvm.store.replication import confirm_scope
 
 # A session refers to the scopes before it. Read in reverse and written in this order, whatever it
 # refers to is there, and so is every staged write that it records as committed.
@@ -52,7 +53,7 @@ def restore_namespace(engine: SyncEngine, path: Path) -> list[Restored]:
             if lost_race and run(occupant(log, scope, last)) != "same":
                 raise _refusal([scope], "It was written to during the import, which stopped there.")
             if not absent:  # An earlier try may not have reached the replicas.
-                run(log.link.confirm(run(log.keys(scope)).log))
+                run(confirm_scope(log, scope))
             restored.append(Restored(scope, last.seq, absent))
         return restored
 

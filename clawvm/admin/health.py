@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from clawvm.core.errors import StoreUnavailableError
 from clawvm.engine.engine import SyncEngine
-from clawvm.store import outbox
+from clawvm.store import outbox, status
 from clawvm.store.redis.address import Address
 
 Status = Literal["ok", "warn", "fail", "unknown"]
@@ -36,13 +36,10 @@ class Server:
     def __init__(self, engine: SyncEngine, url: str) -> None:
         self.engine, self.url = engine, url
 
-    def send(self, *command: str) -> Any:
-        return self.engine.run(self.engine.log.link.send_to(self.url, command))
-
     def greet(self) -> None:
         """Redis refuses even PING when its disk fails, or to a user who may only read."""
         try:
-            self.send("PING")
+            self.engine.run(status.ping(self.engine.log, self.url))
         except StoreUnavailableError as error:
             if not any(word in str(error) for word in ("MISCONF", "no permissions")):
                 raise
@@ -54,16 +51,11 @@ class Server:
 
     @cached_property
     def info_fields(self) -> dict[str, str]:
-        lines = self.send("INFO").decode(errors="replace").splitlines()
-        return dict(line.split(":", 1) for line in lines if ":" in line)
+        return self.engine.run(status.info(self.engine.log, self.url))
 
     def setting(self, name: str) -> str | None:
-        """None where CONFIG is denied, as it is on most managed services."""
-        try:
-            reply = self.send("CONFIG", "GET", name)
-        except StoreUnavailableError:
-            return None
-        return str(reply[1].decode()) if reply else None
+        """Read one of the server's settings, or None if it will not say."""
+        return self.engine.run(status.setting(self.engine.log, self.url, name))
 
 
 def _version(server: Server) -> Verdict:
@@ -94,8 +86,8 @@ def _eviction(server: Server) -> Verdict:
         return "ok", policy
     if policy.startswith("volatile-"):
         return "ok", f"{policy}, which spares logs and text: they never expire"
-    status: Status = "fail" if int(server.info("maxmemory")) else "warn"
-    return status, f"{policy} deletes logs at maxmemory; set maxmemory-policy noeviction"
+    level: Status = "fail" if int(server.info("maxmemory")) else "warn"
+    return level, f"{policy} deletes logs at maxmemory; set maxmemory-policy noeviction"
 
 
 def _memory(server: Server) -> Verdict:
@@ -141,7 +133,7 @@ def check_health(engine: SyncEngine) -> list[Result]:
     """It writes nothing. Of a cluster's shards, each check reports the worst."""
     link = engine.log.link
     try:
-        servers = [Server(engine, url) for url in engine.run(link.primaries())]
+        servers = [Server(engine, url) for url in engine.run(status.primaries(engine.log))]
         for server in servers:
             server.greet()
     except StoreUnavailableError as error:
@@ -158,9 +150,9 @@ def check_health(engine: SyncEngine) -> list[Result]:
 
 def _verdict(check: Callable[[Server], Verdict], server: Server) -> Verdict:
     try:
-        status, detail = check(server)
+        level, detail = check(server)
     except (_UndisclosedError, StoreUnavailableError) as error:
-        status, detail = "unknown", str(error)
-    if status != "ok" and server.engine.log.link.topology.sharded and check is not _jobs:
+        level, detail = "unknown", str(error)
+    if level != "ok" and server.engine.log.link.topology.sharded and check is not _jobs:
         detail = f"{Address.parse(server.url).place}: {detail}"
-    return status, detail
+    return level, detail

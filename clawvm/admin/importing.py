@@ -8,7 +8,7 @@ from functools import cache
 from typing import Literal, NamedTuple
 
 from clawvm.admin.classing import Verdict
-from clawvm.admin.workspace import Piece, Workspace
+from clawvm.admin.workspace import SourcePage, Workspace
 from clawvm.core import guards
 from clawvm.core.draft import Draft
 from clawvm.core.pages import RULE_TYPES, Operation, PageType
@@ -120,7 +120,7 @@ class _Planner:
         row, line = self._table.rows.get(page), self.ledger.get(page)
         return not row or bool(line and row.erased_through < line.version == row.version)
 
-    def _may_write(self, piece: Piece) -> bool:
+    def _may_write(self, piece: SourcePage) -> bool:
         """Also a page that someone has since made to say what the file now says."""
         if self._is_untouched(piece.page):
             return True
@@ -131,7 +131,9 @@ class _Planner:
     def _last_imported(self, page: str) -> object:
         return self._contents.get(page, self.ledger[page].version) if page in self.ledger else None
 
-    def _within_pin_limit(self, ours: Mapping[str, Piece], freed: set[str]) -> dict[str, Verdict]:
+    def _within_pin_limit(
+        self, ours: Mapping[str, SourcePage], freed: set[str]
+    ) -> dict[str, Verdict]:
         others = {page: size for page, size in self._table.pinned.items() if page not in freed}
         edited = sum(others.get(piece.page, 0) for piece in self._workspace.pieces)
         free_quota = self._memory.context.pin_quota - sum(others.values())
@@ -145,10 +147,10 @@ class _Planner:
                     verdicts[piece.page] = Verdict("evidence", OVER_LIMIT)
         return verdicts
 
-    def _tokens(self, piece: Piece) -> int:
+    def _tokens(self, piece: SourcePage) -> int:
         return self._count(piece.text) + self._count(piece.page) + _LABEL_TOKENS
 
-    def _store(self, piece: Piece, verdict: Verdict) -> None:
+    def _store(self, piece: SourcePage, verdict: Verdict) -> None:
         page, row = piece.page, self._table.live(piece.page)
         action: Action = "updated" if row else "created"
         same = row and (row.head.type, self._contents.get(page)) == (verdict.type, piece.text)
@@ -162,7 +164,7 @@ class _Planner:
             ImportedPage(page, action, verdict.type, pinned, tokens, verdict.why)
         )
 
-    def _leave(self, piece: Piece) -> None:
+    def _leave(self, piece: SourcePage) -> None:
         row = self._table.rows[piece.page]
         if row.erased_through == row.version:
             self._report(piece.page, "kept", "erased; an import does not bring it back")

@@ -17,6 +17,7 @@ from clawvm.engine.engine import SyncEngine
 from clawvm.store import snapshots
 from clawvm.store.archive.dumps import Dump, dump_scope, scan_scopes
 from clawvm.store.effects import Op
+from clawvm.store.erase import listed_for_user
 from clawvm.store.keys import Scope
 from clawvm.store.log import Log
 from clawvm.turn import refs
@@ -100,12 +101,7 @@ def _index_problems(dump: Dump) -> _Problems:
 def _owner_lists(log: Log, scope: Scope, table: PageTable) -> Op[bool]:
     if not (opened := table.transcript.opened) or opened.user is None:
         return True
-    keys = yield from log.keys(scope)
-    sessions = keys.partition.sessions_of(scope.namespace, opened.user)
-    listed, exists = yield from log.link.send(
-        ("SISMEMBER", sessions, scope.path), ("EXISTS", keys.log)
-    )
-    return bool(listed or not exists)
+    return (yield from listed_for_user(log, scope, opened.user))
 
 
 def _text_problems(dump: Dump, commits: Sequence[Commit], table: PageTable) -> _Problems:

@@ -26,7 +26,7 @@ from clawvm.harnesses import NOTE_FOLDERS, WORKSPACE_FILES
 MAX_FILE_CHARS = 16_000_000
 
 
-class Piece(NamedTuple):
+class SourcePage(NamedTuple):
     page: str
     file: str
     text: str
@@ -38,7 +38,7 @@ class Workspace:
     folder: str | None
     """Its name; None for a single file."""
     files: dict[str, Path] = field(default_factory=dict)
-    pieces: list[Piece] = field(default_factory=list)
+    pieces: list[SourcePage] = field(default_factory=list)
     skipped: dict[str, str] = field(default_factory=dict)
     """Markdown files that were left out, each with the reason."""
 
@@ -78,7 +78,7 @@ def _add(
         raise InvalidInputError(f"{other} and {path} differ only in letter case. Rename one.")
     for section in split_sections(text):
         page = checks.name("A page id", f"{name}#{section.anchor}" if section.anchor else name)
-        workspace.pieces.append(Piece(page, name, section.text, judge(name, section)))
+        workspace.pieces.append(SourcePage(page, name, section.text, judge(name, section)))
 
 
 def _markdown_files(folder: Path) -> list[Path]:

@@ -107,7 +107,9 @@ def replay(
         _print_next_steps(report, session, namespace, url)
 
 
-def _with_progress(turns: Iterable[runner.Turn], total: int, file: Path) -> list[runner.Turn]:
+def _with_progress(
+    turns: Iterable[runner.ReplayedTurn], total: int, file: Path
+) -> list[runner.ReplayedTurn]:
     print_line(f"Replaying {counted(total, 'turn')} of {file}", style="dim", stderr=True)
     stderr = console(stderr=True)
     return list(

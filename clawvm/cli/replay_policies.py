@@ -9,7 +9,7 @@ from pathlib import Path
 from clawvm.cli.log_view import print_warnings
 from clawvm.cli.terminal import console, counted, print_json, print_line, print_table
 from clawvm.core.errors import InvalidInputError
-from clawvm.replay.policies.engine import Outcome, play
+from clawvm.replay.policies.engine import PolicyResult, play
 from clawvm.replay.policies.files import read_workload
 from clawvm.replay.policies.settings import policies_named
 from clawvm.replay.policies.weights import WEIGHTS
@@ -43,7 +43,7 @@ def compare_policies(
         _print_outcomes(outcomes)
 
 
-def _print_outcomes(outcomes: dict[str, Outcome]) -> None:
+def _print_outcomes(outcomes: dict[str, PolicyResult]) -> None:
     rows = []
     for name, each in outcomes.items():
         kinds = ", ".join(f"{kind} {number:,}" for kind, number in each.by_kind.items())

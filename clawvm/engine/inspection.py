@@ -12,6 +12,7 @@ from clawvm.core.transcript import Transcript
 from clawvm.engine import checks
 from clawvm.engine.engine import SyncEngine
 from clawvm.engine.listing import describe_session, existing_session, sessions_by_recency, table_of
+from clawvm.engine.past_turns import Checkpoint, rebuild_turn, require_turn
 from clawvm.engine.placements import Placements, Report, memory_row
 from clawvm.store.keys import Scope
 
@@ -50,20 +51,23 @@ class Inspector:
 
     def explain(self, session: str, turn: int | None = None) -> Report:
         """A turn, and why each page of the history had its resolution then."""
-        latest = self._table(self._scope(session)).transcript.turn
-        number = checks.whole_number("turn", turn) if turn is not None else None
-        transcript = self._fold(session, until=number).transcript
-        taken = transcript.turn
-        if not latest or not taken or (number and number != taken.turn):
-            turns = latest.turn if latest else 0
-            raise InvalidInputError(
-                f"Session {session!r} has {turns} turns, so no turn {turn or 1}."
-            )
+        scope = self._scope(session)
+        table = self._table(scope)
+        latest = table.transcript
+        require_turn(session, latest, 1 if turn is None else checks.whole_number("turn", turn))
+        if turn is None:
+            transcript = latest = self._fold(session).transcript
+        else:
+            start = Checkpoint(transcript=Transcript())
+            found = self._run(rebuild_turn(self._log, scope, turn, start, table.seq))
+            transcript = found.transcript if found else Transcript()
+        if not (taken := transcript.turn) or not latest.turn:
+            raise InvalidInputError(f"Session {session!r} has been erased.")
         rows = self._rows(session, transcript)
         return {
             "session": session,
             "turn": taken.turn,
-            "turns": latest.turn,
+            "turns": latest.turn.turn,
             "budget": taken.budget,
             "tokens": taken.tokens,
             "cached_tokens": taken.cached,
@@ -82,7 +86,11 @@ class Inspector:
             kind: self._table(self._engine.context.scope(kind, ids.get(kind))).memory
             for kind in {split_name(part.page)[0] for part in parts}
         }
-        return [*placed.slots(), *map(placed.message, transcript.rows), *placed.memory(tables)]
+        return [
+            *placed.slots(),
+            *map(placed.message, range(1, transcript.next_page)),
+            *placed.memory(tables),
+        ]
 
     def _scope(self, session: str) -> Scope:
         scope = Scope(self._engine.namespace, "session", checks.name("The session id", session))
@@ -92,11 +100,8 @@ class Inspector:
     def _table(self, scope: Scope) -> PageTable:
         return self._run(table_of(self._log, scope))
 
-    def _fold(self, session: str, until: int | None = None) -> PageTable:
+    def _fold(self, session: str) -> PageTable:
+        """Fold the whole log, since a cached table may leave old messages out."""
         keys, table = self._run(self._log.keys(self._scope(session))), PageTable()
-        while commits := self._run(self._log.after(keys, (table.seq, table.commit_id))):
-            for commit in commits:
-                table.apply(commit)
-                if table.transcript.turn and table.transcript.turn.turn == until:
-                    return table
+        self._run(self._log.fold(keys, table))
         return table

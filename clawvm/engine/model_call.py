@@ -24,7 +24,7 @@ RETRIES = 2
 """How often a request is fitted again after the provider refused it."""
 
 
-class Calibrated(Protocol):
+class ReportTarget(Protocol):
     """A session, as far as it learns from the provider's answers."""
 
     def report_usage(self, usage: Any, /) -> Op[None]: ...
@@ -35,14 +35,15 @@ class Calibrated(Protocol):
 class ModelCall:
     """One call of a model, over all its attempts."""
 
-    def __init__(self, session: Calibrated, *, attempt: int = 1) -> None:
+    def __init__(self, session: ReportTarget, *, attempt: int = 1) -> None:
         """Start counting at `attempt`, for a framework that runs the loop itself."""
         self._session, self._retries = session, RETRIES + 1 - attempt
 
     def replied(self, usage: Any) -> Op[None]:
-        """Report a reply's usage. The reply is paid for, so this never fails it."""
-        with suppress(StoreUnavailableError, InvalidInputError):
-            yield from self._session.report_usage(usage)
+        """Report a reply's usage, if it has any. The reply is paid for, so this never fails it."""
+        if usage:
+            with suppress(StoreUnavailableError, InvalidInputError):
+                yield from self._session.report_usage(usage)
 
     def refused(self, error: Any) -> Op[bool]:
         """Report the provider's error, and return whether to fit and send the request again.

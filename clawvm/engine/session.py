@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypeVar
@@ -19,7 +18,7 @@ from clawvm.core.errors import (
 from clawvm.core.layout import Block
 from clawvm.core.pages import PageRanges, ScopeKind
 from clawvm.core.texts import fingerprint
-from clawvm.engine import checks, model_tools, staging
+from clawvm.engine import checks, model_tools, past_turns, staging
 from clawvm.engine.context import Context
 from clawvm.engine.memory import MemoryOps, scopes_of
 from clawvm.engine.tracing import spans
@@ -46,7 +45,6 @@ from clawvm.turn.take import take_turn
 
 T = TypeVar("T")
 
-_COMMITS_PER_READ = 200
 _LARGE_BYTES = 200_000
 _LATEST_MESSAGES = 64
 
@@ -158,30 +156,23 @@ class SessionOps:
         return self.decide(past.history)
 
     def prompt_at(self, turn: int) -> Op[Prompt]:
+        """Rebuild what `assemble` returned at a turn."""
         taken, blocks = yield from self.layout_at(turn)
         return (yield from self.decide(lambda pages: past.prompt_of(pages, taken, blocks)))
 
     def layout_at(self, turn: int) -> Op[tuple[events.TurnTaken, tuple[Block, ...]]]:
+        """Rebuild a turn's event and its whole layout."""
         checks.whole_number("turn", turn)
 
-        def checkpoint(pages: Pages) -> int:
-            transcript = pages.transcript
-            if turn > (latest := transcript.turn.turn if transcript.turn else 0):
-                raise InvalidInputError(
-                    f"Session {self.settings.session!r} has {latest} turns, so no turn {turn}."
-                )
-            index = bisect_right(transcript.checkpoints, turn, key=lambda each: each[0])
-            return transcript.checkpoints[index - 1][1]
+        def checkpoint(pages: Pages) -> tuple[past_turns.Checkpoint, int]:
+            past_turns.require_turn(self.scope.id, pages.transcript, turn)
+            return past_turns.layout_checkpoint(pages.transcript, turn), pages.draft.table.seq
 
-        seq = yield from self.decide(checkpoint)
-        keys, replay = (yield from self.log.keys(self.scope)), past.LayoutReplay(turn)
-        while replay.turn is None:
-            commits = yield from self.log.between(keys, seq, seq + _COMMITS_PER_READ - 1)
-            if not commits:
-                raise InvalidInputError(f"Session {self.settings.session!r} has been erased.")
-            replay.read(commits)
-            seq += _COMMITS_PER_READ
-        return replay.turn, replay.blocks
+        start, last = yield from self.decide(checkpoint)
+        found = yield from past_turns.rebuild_turn(self.log, self.scope, turn, start, last)
+        if not found:
+            raise InvalidInputError(f"Session {self.scope.id!r} has been erased.")
+        return found.taken, found.transcript.blocks
 
     def handle_tool_calls(self, reply: Any, others: int = 0) -> Op[list[Json]]:
         format, reply = self.settings.format, _plain_reply(reply)

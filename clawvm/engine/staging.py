@@ -26,6 +26,7 @@ from clawvm.memory.writes import Write, from_record, rejection, to_record
 from clawvm.store.effects import Op
 from clawvm.store.keys import Keys
 from clawvm.store.log import Log
+from clawvm.store.replication import confirm_scope
 from clawvm.turn import refs
 from clawvm.turn.pages import Pages
 
@@ -94,7 +95,7 @@ def _commit(session: SessionOps, staged: WriteStaged) -> Op[Rejection | None]:
     keys = yield from context.log.keys(memory.scope)
     # The log tells of an earlier try however old it is. The key stops one that runs meanwhile.
     if first := (yield from _received(context.log, keys, staged)):
-        yield from context.log.link.confirm(keys.log)
+        yield from confirm_scope(context.log, memory.scope)
         return _rejection_in([first])
 
     def decision(draft: Draft, visible: Visible) -> Rejection | None:

@@ -5,13 +5,12 @@ from __future__ import annotations
 import asyncio
 import inspect
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
 from typing import Any, Generic, Literal, NamedTuple, TypeAlias, TypedDict, TypeVar
 from uuid import UUID
 
 from clawvm.client.aio import AsyncClawVM
 from clawvm.client.sync import ClawVM
-from clawvm.core.errors import InvalidInputError, StoreUnavailableError
+from clawvm.core.errors import InvalidInputError
 from clawvm.core.pages import MAX_NAME_CHARS
 from clawvm.core.texts import to_json
 from clawvm.engine import model_tools
@@ -29,9 +28,6 @@ T = TypeVar("T")
 Name: TypeAlias = str | int | UUID | None
 NameOf: TypeAlias = Name | Callable[[C], Name]
 """An id, or a function from the framework's run context to one."""
-
-RETRIES = 2
-"""How often a model call is fitted again after the provider refused its size."""
 
 NOT_RUN = str(ToolError("error", model_tools.NOT_RUN))
 """The answer to such a reply's memory calls. Frameworks run its calls, and need a result."""
@@ -85,9 +81,9 @@ class Binding(Generic[C]):
         self.reusable = frozenset(
             name for name, policy in self._engine.context.tool_policies.items() if policy.reusable
         )
-        """The application's tools whose repeated calls `Conversation.answer` may answer."""
+        """The application's tools whose repeated calls `BoundSession.answer` may answer."""
 
-    def open(self, context: C, default: Callable[[], Name | SubSession]) -> Conversation:
+    def open(self, context: C, default: Callable[[], Name | SubSession]) -> BoundSession:
         """The run's session. `default` gives the framework's own id for the conversation."""
         session = self._session(context) if callable(self._session) else self._session
         user = self._user(context) if callable(self._user) else self._user
@@ -97,69 +93,45 @@ class Binding(Generic[C]):
         """How many of a reply's calls, given by name, share the room for what ClawVM answers."""
         return max(1, sum(name == MEMORY_READ.name or name in self.reusable for name in names))
 
-    def _open(self, session: Name | SubSession, user: Name) -> Conversation:
+    def _open(self, session: Name | SubSession, user: Name) -> BoundSession:
         id_, parent = session if isinstance(session, SubSession) else (session, None)
         ops = self._engine.session(_text(id_), user=_text(user), parent=parent, **self._options)
-        return Conversation(self._engine, ops)
+        return BoundSession(self._engine, ops)
 
 
-class Conversation:
+class BoundSession:
     """One session, on a sync or an async engine."""
 
-    def __init__(self, engine: SyncEngine | AsyncEngine, session: SessionOps) -> None:
-        self._engine, self._session = engine, session
+    def __init__(self, engine: SyncEngine | AsyncEngine, ops: SessionOps) -> None:
+        self._engine, self.ops = engine, ops
 
-    def run(self, call: Callable[[SessionOps], Op[T]]) -> T:
-        """Run one operation of the session, as in `run(lambda session: session.assemble(...))`."""
+    def run(self, op: Op[T]) -> T:
+        """Run an operation, as in `run(session.ops.assemble(...))`."""
         if isinstance(self._engine, AsyncEngine):
             raise InvalidInputError(
                 "An AsyncClawVM serves only async runs. Pass a ClawVM, which serves both kinds."
             )
-        return self._engine.run(call(self._session))
+        return self._engine.run(op)
 
-    async def arun(self, call: Callable[[SessionOps], Op[T]]) -> T:
-        """Do as `run` does, from async code."""
+    async def arun(self, op: Op[T]) -> T:
+        """Run an operation from async code."""
         if isinstance(self._engine, SyncEngine):
             # The thread gets a copy of this task's context, and with it the current span.
-            return await asyncio.to_thread(self.run, call)
-        return await self._engine.run(call(self._session))
+            return await asyncio.to_thread(self._engine.run, op)
+        return await self._engine.run(op)
 
     def answer(self, name: str, arguments: str | Mapping[str, Any], among: int = 1) -> str | None:
         """The result of a memory tool, or of a reusable one. None if the tool has to run.
 
         `among` is how many calls of the same reply ClawVM answers. They share the room.
         """
-        return _answer(self.run(_answering(name, arguments, among)))
+        return self.run(_answer(self.ops, name, arguments, among))
 
     async def aanswer(
         self, name: str, arguments: str | Mapping[str, Any], among: int = 1
     ) -> str | None:
-        return _answer(await self.arun(_answering(name, arguments, among)))
-
-    def used(self, input_tokens: int) -> None:
-        """Report a reply's usage, if it has any. The reply is paid for, so this never fails it."""
-        if input_tokens > 0:
-            with suppress(StoreUnavailableError):
-                self.run(lambda session: session.report_usage(input_tokens))
-
-    async def aused(self, input_tokens: int) -> None:
-        if input_tokens > 0:
-            with suppress(StoreUnavailableError):
-                await self.arun(lambda session: session.report_usage(input_tokens))
-
-    def refused(self, error: Exception, *, overflow: bool = False) -> bool:
-        """Report the model's error. True if the request should be assembled and sent again.
-
-        `overflow` says that the framework knows it for one, whatever its wording.
-        """
-        with suppress(StoreUnavailableError):
-            return self.run(lambda session: session.report_error(_worded(error, overflow)))
-        return False
-
-    async def arefused(self, error: Exception, *, overflow: bool = False) -> bool:
-        with suppress(StoreUnavailableError):
-            return await self.arun(lambda session: session.report_error(_worded(error, overflow)))
-        return False
+        """Do as `answer` does, from async code."""
+        return await self.arun(_answer(self.ops, name, arguments, among))
 
 
 def model_name(model: object) -> str | None:
@@ -170,7 +142,8 @@ def model_name(model: object) -> str | None:
     return None
 
 
-def _worded(error: Exception, overflow: bool) -> Exception:
+def as_refusal(error: Exception, *, overflow: bool) -> Exception:
+    """Word an error so that an overflow which the framework has recognised reads as one."""
     return Exception(f"context length exceeded: {error}") if overflow else error
 
 
@@ -179,13 +152,10 @@ def _text(name: Name) -> Any:
     return str(name) if type(name) is int or isinstance(name, UUID) else name
 
 
-def _answering(
-    name: str, arguments: str | Mapping[str, Any], among: int
-) -> Callable[[SessionOps], Op[list[Any]]]:
+def _answer(
+    ops: SessionOps, name: str, arguments: str | Mapping[str, Any], among: int
+) -> Op[str | None]:
     call = Call("call", name, arguments if isinstance(arguments, str) else to_json(arguments))
     reply = OpenAIChat().bare(View("assistant", "", (call,)))
-    return lambda session: session.handle_tool_calls(reply, among - 1)
-
-
-def _answer(results: list[Any]) -> str | None:
+    results = yield from ops.handle_tool_calls(reply, among - 1)
     return results[0]["content"] if results else None

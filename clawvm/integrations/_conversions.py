@@ -15,7 +15,7 @@ from uuid import UUID
 
 from pydantic import BaseModel
 
-from clawvm.integrations._entries import Entry
+from clawvm.integrations._entries import ChatEntry
 
 M = TypeVar("M")
 
@@ -82,18 +82,18 @@ class _Snapshot:
 class _Known:
     message: weakref.ref[Any]
     snapshot: _Snapshot | None = None
-    entries: Sequence[Entry] = ()
+    entries: Sequence[ChatEntry] = ()
 
 
 class Conversions(Generic[M]):
     """Remembers a message's entries while the framework keeps it, so they must not keep it."""
 
-    def __init__(self, convert: Callable[[M], Sequence[Entry]]) -> None:
+    def __init__(self, convert: Callable[[M], Sequence[ChatEntry]]) -> None:
         self._convert = convert
         self._known: dict[int, _Known] = {}
 
-    def entries(self, messages: Iterable[M]) -> list[Entry]:
-        entries: list[Entry] = []
+    def entries(self, messages: Iterable[M]) -> list[ChatEntry]:
+        entries: list[ChatEntry] = []
         for message in messages:
             known = self._known.get(id(message))
             if known and known.snapshot and known.snapshot.matches(message):
@@ -102,7 +102,7 @@ class Conversions(Generic[M]):
                 entries += self._converted(message, known)
         return entries
 
-    def _converted(self, message: M, known: _Known | None) -> Sequence[Entry]:
+    def _converted(self, message: M, known: _Known | None) -> Sequence[ChatEntry]:
         key = id(message)
         if known is None:
             # No snapshot yet: a history that is loaded anew for each call would never use it.

@@ -22,7 +22,7 @@ from clawvm.text.lines import parse_arguments
 _FORMAT = OpenAIChat()
 
 
-class Piece(NamedTuple):
+class EntryPart(NamedTuple):
     """One part of a message."""
 
     kind: Literal["text", "call", "reasoning", "block"]
@@ -34,11 +34,11 @@ class Piece(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Entry:
+class ChatEntry:
     """One message of the OpenAI format."""
 
     role: Role
-    pieces: Sequence[Piece]
+    pieces: Sequence[EntryPart]
     source: ref[Any] | None = None
     """The framework's message. None for what ClawVM added."""
     answers: str | None = None
@@ -105,7 +105,7 @@ def thinking_block(text: str, signature: str, *, redacted: bool = False) -> Json
     return {"type": "thinking", "thinking": text, "signature": signature}
 
 
-def failed_last_time(entries: Sequence[Entry], name: str, arguments: Json) -> bool:
+def failed_last_time(entries: Sequence[ChatEntry], name: str, arguments: Json) -> bool:
     """Whether this call's latest result is an error, which must not be reused."""
     failed, same = False, set[str]()
     for entry in entries:
@@ -117,7 +117,7 @@ def failed_last_time(entries: Sequence[Entry], name: str, arguments: Json) -> bo
     return failed
 
 
-def restore(entries: Sequence[Entry], request: Sequence[Json]) -> list[Entry]:
+def restore(entries: Sequence[ChatEntry], request: Sequence[Json]) -> list[ChatEntry]:
     """The request as entries: those given where nothing changed, else edited or new ones."""
     sent = [_read(message) for message in request]
     return [
@@ -126,17 +126,17 @@ def restore(entries: Sequence[Entry], request: Sequence[Json]) -> list[Entry]:
     ]
 
 
-def _read(message: Json) -> Entry:
+def _read(message: Json) -> ChatEntry:
     view, content = _FORMAT.view(message), message.get("content")
     blocks = content if isinstance(content, list) else ()
-    pieces = [Piece("text", view.text)] if view.text else []
-    pieces += [Piece("block", block) for block in blocks if block["type"] != "text"]
-    pieces += [Piece("reasoning", each) for each in message.get("reasoning", ())]
-    pieces += [Piece("call", call) for call in view.calls]
-    return Entry(view.role, pieces, answers=view.answers)
+    pieces = [EntryPart("text", view.text)] if view.text else []
+    pieces += [EntryPart("block", block) for block in blocks if block["type"] != "text"]
+    pieces += [EntryPart("reasoning", each) for each in message.get("reasoning", ())]
+    pieces += [EntryPart("call", call) for call in view.calls]
+    return ChatEntry(view.role, pieces, answers=view.answers)
 
 
-def _origins(entries: Sequence[Entry], sent: Sequence[Entry]) -> Iterator[Entry | None]:
+def _origins(entries: Sequence[ChatEntry], sent: Sequence[ChatEntry]) -> Iterator[ChatEntry | None]:
     # Texts and call ids repeat, and a request holds the end of the history: match from there.
     places: list[int | None] = []
     end = len(entries)
@@ -144,7 +144,7 @@ def _origins(entries: Sequence[Entry], sent: Sequence[Entry]) -> Iterator[Entry 
         place = None if each.role == "tool" else _find(entries, each, end)
         places.append(place)
         end = end if place is None else place
-    results: list[Entry] = []
+    results: list[ChatEntry] = []
     for each, place in zip(sent, reversed(places), strict=True):
         if each.role == "tool":
             at = next((i for i, one in enumerate(results) if one.answers == each.answers), None)
@@ -154,7 +154,7 @@ def _origins(entries: Sequence[Entry], sent: Sequence[Entry]) -> Iterator[Entry 
             yield None if place is None else entries[place]
 
 
-def _find(entries: Sequence[Entry], sent: Entry, end: int) -> int | None:
+def _find(entries: Sequence[ChatEntry], sent: ChatEntry, end: int) -> int | None:
     text, calls, blocks = sent.text, sent.values("call"), sent.values("block")
     shrunk = None
     for place in reversed(range(end)):
@@ -169,7 +169,7 @@ def _find(entries: Sequence[Entry], sent: Entry, end: int) -> int | None:
     return shrunk
 
 
-def _results_after(entries: Sequence[Entry], place: int) -> Iterator[Entry]:
+def _results_after(entries: Sequence[ChatEntry], place: int) -> Iterator[ChatEntry]:
     for index in range(place + 1, len(entries)):
         if entries[index].role == "tool":
             yield entries[index]
@@ -177,7 +177,7 @@ def _results_after(entries: Sequence[Entry], place: int) -> Iterator[Entry]:
             return
 
 
-def _new(sent: Entry, entries: Sequence[Entry]) -> Entry:
+def _new(sent: ChatEntry, entries: Sequence[ChatEntry]) -> ChatEntry:
     """ClawVM's own message. Any media in it were paged in from the history."""
     pieces = [piece for piece in sent.pieces if piece.kind in ("text", "call")]
     for block in sent.values("block"):
@@ -185,10 +185,10 @@ def _new(sent: Entry, entries: Sequence[Entry]) -> Entry:
     return replace(sent, pieces=pieces, edited=True)
 
 
-def _edited(origin: Entry, sent: Entry) -> Entry:
+def _edited(origin: ChatEntry, sent: ChatEntry) -> ChatEntry:
     calls, same_text = iter(sent.values("call")), sent.text == origin.text
     unplaced = "" if same_text else sent.text
-    kept: list[Piece | None] = []
+    kept: list[EntryPart | None] = []
     for piece in origin.pieces:
         if piece.kind == "call":
             call = next(calls, piece.value)
@@ -210,6 +210,6 @@ def _edited(origin: Entry, sent: Entry) -> Entry:
     if unplaced:
         # After Claude's thinking, which must come first, and never between reasoning and its item.
         at = next((i for i, piece in enumerate(pieces) if piece.kind != "block"), len(pieces))
-        pieces.insert(at, Piece("text", unplaced))
+        pieces.insert(at, EntryPart("text", unplaced))
     edited = replace(origin, pieces=pieces, edited=True)
     return replace(edited, lost_reasoning=edited.values("reasoning") != origin.values("reasoning"))

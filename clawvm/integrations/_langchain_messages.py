@@ -17,7 +17,7 @@ from clawvm.core.pages import Role
 from clawvm.core.texts import to_json
 from clawvm.formats.base import Call, Json
 from clawvm.integrations._conversions import Conversions
-from clawvm.integrations._entries import Entry, Piece, jsonable, media_block, thinking_block
+from clawvm.integrations._entries import ChatEntry, EntryPart, jsonable, media_block, thinking_block
 from clawvm.text.lines import parse_arguments
 
 # Providers repeat a call among the content blocks. This is where each keeps its arguments.
@@ -28,22 +28,22 @@ _MEDIA_BLOCKS = ("image", "audio", "video", "file", "document", "media")
 _CHAT_ROLES: dict[str, Role] = {"system": "system", "developer": "system", "assistant": "assistant"}
 
 
-def _entry(message: BaseMessage) -> Entry:
+def _entry(message: BaseMessage) -> ChatEntry:
     content, source = message.content, ref(message)
     blocks = content if isinstance(content, list) else [content] if content else []
     if isinstance(message, AIMessage):
-        return Entry("assistant", _reply_pieces(message, blocks), source)
+        return ChatEntry("assistant", _reply_pieces(message, blocks), source)
     pieces = [_piece(block) for block in blocks]
     if isinstance(message, ToolMessage):
-        return Entry("tool", pieces, source, message.tool_call_id, message.status == "error")
+        return ChatEntry("tool", pieces, source, message.tool_call_id, message.status == "error")
     role = "system" if isinstance(message, SystemMessage) else getattr(message, "role", "")
-    return Entry(_CHAT_ROLES.get(role, "user"), pieces, source)
+    return ChatEntry(_CHAT_ROLES.get(role, "user"), pieces, source)
 
 
 to_entries = Conversions[BaseMessage](lambda message: [_entry(message)]).entries
 
 
-def to_message(entry: Entry) -> BaseMessage:
+def to_message(entry: ChatEntry) -> BaseMessage:
     message: BaseMessage = entry.native
     if not entry.edited:
         return message
@@ -59,7 +59,7 @@ def to_message(entry: Entry) -> BaseMessage:
     return message.model_copy(update=changes)
 
 
-def _reply_pieces(message: AIMessage, blocks: list[Any]) -> list[Piece]:
+def _reply_pieces(message: AIMessage, blocks: list[Any]) -> list[EntryPart]:
     calls = [
         Call(call["id"] or "", call["name"], to_json(call["args"])) for call in message.tool_calls
     ]
@@ -69,7 +69,9 @@ def _reply_pieces(message: AIMessage, blocks: list[Any]) -> list[Piece]:
         if call["id"]
     ]
     extra = message.additional_kwargs
-    pieces = [Piece("reasoning", jsonable(extra[key])) for key in _REASONING_KEYS if extra.get(key)]
+    pieces = [
+        EntryPart("reasoning", jsonable(extra[key])) for key in _REASONING_KEYS if extra.get(key)
+    ]
     # Gemini signs its thoughts too, but does not bind them to what came before.
     bound = message.response_metadata.get("model_provider") != "google_genai"
     for block in blocks:
@@ -77,14 +79,14 @@ def _reply_pieces(message: AIMessage, blocks: list[Any]) -> list[Piece]:
         id_ = fields.get("call_id") or fields.get("id")
         if id_ and (call := next((call for call in calls if call.id == id_), None)):
             calls.remove(call)
-            pieces.append(Piece("call", call, block))
+            pieces.append(EntryPart("call", call, block))
         elif bound and (thinking := _signed_thinking(fields)):
-            pieces.append(Piece("block", thinking, block))
+            pieces.append(EntryPart("block", thinking, block))
         elif fields.get("type") in _REASONING_BLOCKS:
-            pieces.append(Piece("reasoning", jsonable(block), block))
+            pieces.append(EntryPart("reasoning", jsonable(block), block))
         else:
             pieces.append(_piece(block))
-    return pieces + [Piece("call", call) for call in calls]
+    return pieces + [EntryPart("call", call) for call in calls]
 
 
 def _signed_thinking(block: Json) -> Json | None:
@@ -100,25 +102,25 @@ def _signed_thinking(block: Json) -> Json | None:
     return thinking_block(fields.get("text", ""), signature) if signature else None
 
 
-def _piece(block: Any) -> Piece:
+def _piece(block: Any) -> EntryPart:
     if isinstance(block, str):
-        return Piece("text", block, block)
+        return EntryPart("text", block, block)
     kind = block.get("type")
     if kind in ("text", "text-plain") and isinstance(block.get("text"), str):
-        return Piece("text", block["text"], block)
+        return EntryPart("text", block["text"], block)
     data = {key: value for key, value in jsonable(block).items() if key != "cache_control"}
     if kind in _MEDIA_BLOCKS and not isinstance(data.get("file"), dict):
         source = data["source"] if isinstance(data.get("source"), dict) else data
         inline = source.get("base64") or source.get("data")
         where = inline or source.get("url") or source.get("file_id") or to_json(data)
         if source.get("type") not in ("text", "content"):  # Such a document counts as its text.
-            return Piece("block", media_block(kind, where, inline=bool(inline)), block)
+            return EntryPart("block", media_block(kind, where, inline=bool(inline)), block)
     if kind not in ("image_url", "input_audio", "file"):
         data = {"type": "non_standard", "value": data}
-    return Piece("block", data, block)
+    return EntryPart("block", data, block)
 
 
-def _block(piece: Piece, entry: Entry) -> Any:
+def _block(piece: EntryPart, entry: ChatEntry) -> Any:
     block = piece.native
     if piece.kind == "text" and not isinstance(block, dict):
         return piece.value
@@ -141,7 +143,7 @@ def _block(piece: Piece, entry: Entry) -> Any:
     return block
 
 
-def _reply_fields(message: AIMessage, entry: Entry) -> Json:
+def _reply_fields(message: AIMessage, entry: ChatEntry) -> Json:
     invalid = {call["id"] for call in message.invalid_tool_calls}
     calls: list[Call] = entry.values("call")
     stale = {"tool_calls", "function_call"}  # The provider's own copies of the arguments.

@@ -12,20 +12,23 @@ from agents.models.openai_responses import Converter
 from agents.tool_context import ToolContext
 
 from clawvm.core.errors import ClawVMError
+from clawvm.engine.model_call import ModelCall
 from clawvm.formats.stops import discards_calls
-from clawvm.integrations._binding import NOT_RUN, Binding, Conversation, model_name
+from clawvm.integrations._binding import NOT_RUN, Binding, BoundSession, model_name
 from clawvm.turn.own_tools import OWN_TOOL_NAMES
 
 _PLAIN_OUTPUT = ("message", "reasoning", "function_call", "custom_tool_call")
 _TOOLS_WITH_SCHEMAS = ("function", "custom", "namespace", "tool_search")
 
 
-class Turn:
+class AgentTurn:
+    """One model call: its request, and the answers to the calls in its reply."""
+
     def __init__(
-        self, model: agents.Model, conversation: Conversation, name: str, request: dict[str, Any]
+        self, model: agents.Model, session: BoundSession, name: str, request: dict[str, Any]
     ) -> None:
         """`request` holds the arguments of `Model.get_response`."""
-        self.model, self.conversation = model, conversation
+        self.model, self.session = model, session
         self._name, self._request = name, request
         self._schemas = _schemas(request["tools"], request["handoffs"], request["output_schema"])
         self._answerable: set[str] = set()
@@ -38,8 +41,10 @@ class Turn:
         model = model_name(self.model)
         with agents.custom_span("clawvm.turn", {"session": self._name}) as span:
             try:
-                prompt = await self.conversation.arun(
-                    lambda s: s.assemble(items, tools=self._schemas, system=system, model=model)
+                prompt = await self.session.arun(
+                    self.session.ops.assemble(
+                        items, tools=self._schemas, system=system, model=model
+                    )
                 )
             except ClawVMError as error:
                 span.set_error({"message": error.code, "data": None})
@@ -49,7 +54,7 @@ class Turn:
             span.span_data.data["faults"] = [fault.kind for fault in prompt.faults]
         return self._request | {"system_instructions": prompt.system, "input": prompt.messages}
 
-    async def replied(self, output: Sequence[Any], usage: Any) -> None:
+    async def replied(self, call: ModelCall, output: Sequence[Any], usage: Any) -> None:
         self._calls = [
             item
             for item in output
@@ -61,7 +66,7 @@ class Turn:
             self._answers = None  # The SDK may have tried again.
         # What a hosted tool found, or a stored prompt holds, is billed as input that we never sent.
         if usage and not self._request["prompt"] and all(i.type in _PLAIN_OUTPUT for i in output):
-            await self.conversation.aused(usage.input_tokens or 0)
+            await self.session.arun(call.replied(usage.input_tokens))
 
     def answering(self, tools: list[agents.Tool], binding: Binding[Any]) -> list[agents.Tool]:
         """The agent's tools, with the reusable ones asking memory first, and then ours."""
@@ -85,7 +90,7 @@ class Turn:
         # All of a reply's calls at once: they share the room, and writes keep their order.
         async with self._answering:
             if self._answers is None:
-                results = await self.conversation.arun(lambda s: s.handle_tool_calls(self._calls))
+                results = await self.session.arun(self.session.ops.handle_tool_calls(self._calls))
                 self._answers = {each["call_id"]: each["output"] for each in results}
         return self._answers.get(context.tool_call_id)
 

@@ -20,7 +20,7 @@ from clawvm.core.pages import Role
 from clawvm.core.texts import to_json
 from clawvm.formats.base import Call, Json
 from clawvm.integrations._conversions import Conversions
-from clawvm.integrations._entries import Entry, Piece, jsonable, media_block, thinking_block
+from clawvm.integrations._entries import ChatEntry, EntryPart, jsonable, media_block, thinking_block
 
 _REDACTED = ("redacted_thinking", "redacted_content")
 _ERROR_WRAPPER = re.compile(r'\A\{"error": ?"?')
@@ -28,17 +28,17 @@ _ESCAPE = re.compile(r'\\(?:["\\bfnrt]|u00[01][0-9a-f])')
 _CLAUDE_PROVIDERS = ("anthropic", "bedrock")
 
 
-def _entries(message: ai.ModelMessage) -> list[Entry]:
+def _entries(message: ai.ModelMessage) -> list[ChatEntry]:
     if isinstance(message, ai.ModelResponse):
         pieces = [_reply_piece(part, message) for part in message.parts]
-        return [Entry("assistant", pieces, ref(message))]
+        return [ChatEntry("assistant", pieces, ref(message))]
     return [_request_entry(ref(message), part) for part in message.parts]
 
 
 _CONVERSIONS = Conversions(_entries)
 
 
-def to_entries(messages: Sequence[ai.ModelMessage]) -> list[Entry]:
+def to_entries(messages: Sequence[ai.ModelMessage]) -> list[ChatEntry]:
     numbers = count(1)
     return [
         entry if entry.pieces or entry.role != "system" else _change(entry, next(numbers))
@@ -46,7 +46,7 @@ def to_entries(messages: Sequence[ai.ModelMessage]) -> list[Entry]:
     ]
 
 
-def to_messages(entries: Sequence[Entry]) -> list[ai.ModelMessage]:
+def to_messages(entries: Sequence[ChatEntry]) -> list[ai.ModelMessage]:
     """Pydantic AI joins neighbouring requests itself."""
     messages: list[ai.ModelMessage] = []
     names: dict[str | None, str] = {}
@@ -63,12 +63,12 @@ def to_messages(entries: Sequence[Entry]) -> list[ai.ModelMessage]:
     return messages
 
 
-def _owner(entry: Entry) -> int | None:
+def _owner(entry: ChatEntry) -> int | None:
     return None if entry.role == "assistant" else id(entry.native)
 
 
-def _request_entry(source: ref[ai.ModelRequest], part: Any) -> Entry:
-    entry = partial(Entry, source=source, part=part)
+def _request_entry(source: ref[ai.ModelRequest], part: Any) -> ChatEntry:
+    entry = partial(ChatEntry, source=source, part=part)
     if isinstance(part, ai.ToolReturnPart):
         pieces = _content([part.model_response_str(), *part.files])
         return entry("tool", pieces, answers=part.tool_call_id, failed=part.outcome != "success")
@@ -95,7 +95,7 @@ def _request_entry(source: ref[ai.ModelRequest], part: Any) -> Entry:
     return entry(role, _content(content), aside=aside)
 
 
-def _change(entry: Entry, number: int) -> Entry:
+def _change(entry: ChatEntry, number: int) -> ChatEntry:
     """A change of tools, settings or instructions, which holds for the rest of the history.
 
     The number makes each one distinct, and so pinned.
@@ -104,13 +104,13 @@ def _change(entry: Entry, number: int) -> Entry:
     return replace(entry, pieces=_content(f"[{entry.part.part_kind} {number}]{said}"))
 
 
-def _content(content: Any) -> list[Piece]:
+def _content(content: Any) -> list[EntryPart]:
     pieces = []
     for item in content if isinstance(content, list | tuple) else [content]:
         if isinstance(item, str | ai.TextContent):
-            pieces.append(Piece("text", item if isinstance(item, str) else item.content, item))
+            pieces.append(EntryPart("text", item if isinstance(item, str) else item.content, item))
         elif not isinstance(item, ai.CachePoint):
-            pieces.append(Piece("block", _media(item), item))
+            pieces.append(EntryPart("block", _media(item), item))
     return pieces
 
 
@@ -124,27 +124,29 @@ def _media(item: ai.MultiModalContent) -> Json:
     return media_block(item.kind.removesuffix("-url"), source, inline=False, detail=detail)
 
 
-def _reply_piece(part: ai.ModelResponsePart, response: ai.ModelResponse) -> Piece:
+def _reply_piece(part: ai.ModelResponsePart, response: ai.ModelResponse) -> EntryPart:
     if isinstance(part, ai.TextPart):
-        return Piece("text", part.content, part)
+        return EntryPart("text", part.content, part)
     if isinstance(part, ai.ToolCallPart):
-        return Piece("call", Call(part.tool_call_id, part.tool_name, part.args_as_json_str()), part)
+        return EntryPart(
+            "call", Call(part.tool_call_id, part.tool_name, part.args_as_json_str()), part
+        )
     if isinstance(part, ai.FilePart):
-        return Piece("block", _media(part.content), part)
+        return EntryPart("block", _media(part.content), part)
     if isinstance(part, ai.ThinkingPart):
         claude = part.provider_name in _CLAUDE_PROVIDERS or "claude" in (response.model_name or "")
         if claude and part.signature:
             block = thinking_block(part.content, part.signature, redacted=part.id in _REDACTED)
-            return Piece("block", block, part)
+            return EntryPart("block", block, part)
         raw = (part.provider_details or {}).get("raw_content")
-        return Piece(
+        return EntryPart(
             "reasoning", [each for each in (part.content, part.signature, raw) if each], part
         )
     said = [getattr(part, name, None) for name in ("args", "content", "encrypted_content")]
-    return Piece("block", {"type": part.part_kind, "value": to_json(jsonable(said))}, part)
+    return EntryPart("block", {"type": part.part_kind, "value": to_json(jsonable(said))}, part)
 
 
-def _request_part(entry: Entry, names: dict[str | None, str]) -> Any:
+def _request_part(entry: ChatEntry, names: dict[str | None, str]) -> Any:
     part = entry.part
     if not entry.edited:
         return part
@@ -166,14 +168,14 @@ def _unwrapped(text: str) -> str:
     return _ESCAPE.sub(lambda escape: json.loads(f'"{escape[0]}"'), text)
 
 
-def _response(entry: Entry) -> ai.ModelResponse:
+def _response(entry: ChatEntry) -> ai.ModelResponse:
     response: ai.ModelResponse = entry.native or ai.ModelResponse([])
     if not entry.edited:
         return response
     return replace(response, parts=[_reply_part(piece, entry) for piece in entry.pieces])
 
 
-def _reply_part(piece: Piece, entry: Entry) -> Any:
+def _reply_part(piece: EntryPart, entry: ChatEntry) -> Any:
     part = piece.native
     if piece.kind == "text" and (piece.edited or part is None):
         part = replace(part or ai.TextPart(""), content=piece.value, citations=None)

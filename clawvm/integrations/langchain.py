@@ -11,17 +11,17 @@ from typing import Any, Unpack
 from clawvm.client.aio import AsyncClawVM
 from clawvm.client.sync import ClawVM
 from clawvm.core.extras import needs_extra
-from clawvm.engine.session import SessionOps
+from clawvm.engine.model_call import ModelCall
 from clawvm.formats.base import Json, ToolSpec
 from clawvm.formats.stops import discards_calls
 from clawvm.integrations._binding import (
     NOT_RUN,
-    RETRIES,
     Binding,
-    Conversation,
+    BoundSession,
     NameOf,
     SessionOptions,
     SubSession,
+    as_refusal,
     model_name,
 )
 from clawvm.integrations._entries import failed_last_time, jsonable, restore, tool_schema
@@ -77,43 +77,42 @@ class ClawVMMiddleware(AgentMiddleware[Any, Any, Any]):
     def wrap_model_call(
         self, request: _Request, handler: Callable[[_Request], _Response]
     ) -> _Response:
-        call = _ModelCall(self._binding, self.tools, request)
+        step = _Step(self._binding, self.tools, request)
+        run, call = step.session.run, ModelCall(step.session.ops)
         while True:
-            fitted = call.fitted(call.conversation.run(call.assemble))
+            fitted = step.fitted(run(step.assemble()))
             try:
                 response = handler(fitted)
-                break
             except Exception as error:
-                overflow = isinstance(error, ContextOverflowError)
-                if not (call.conversation.refused(error, overflow=overflow) and call.may_retry):
+                if not run(call.refused(_refusal(error))):
                     raise
-        call.conversation.used(_input_tokens(response))
-        return call.marked(response)
+            else:
+                run(call.replied(_input_tokens(response)))
+                return step.marked(response)
 
     async def awrap_model_call(
         self, request: _Request, handler: Callable[[_Request], Awaitable[_Response]]
     ) -> _Response:
-        call = _ModelCall(self._binding, self.tools, request)
+        step = _Step(self._binding, self.tools, request)
+        run, call = step.session.arun, ModelCall(step.session.ops)
         while True:
-            fitted = call.fitted(await call.conversation.arun(call.assemble))
+            fitted = step.fitted(await run(step.assemble()))
             try:
                 response = await handler(fitted)
-                break
             except Exception as error:
-                overflow = isinstance(error, ContextOverflowError)
-                refused = await call.conversation.arefused(error, overflow=overflow)
-                if not (refused and call.may_retry):
+                if not await run(call.refused(_refusal(error))):
                     raise
-        await call.conversation.aused(_input_tokens(response))
-        return call.marked(response)
+            else:
+                await run(call.replied(_input_tokens(response)))
+                return step.marked(response)
 
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Result]
     ) -> _Result:
         call = request.tool_call
         if self._may_reuse(request):
-            conversation, among = self._for_tool(request.state)
-            if text := conversation.answer(call["name"], call["args"], among):
+            session, among = self._for_tool(request.state)
+            if text := session.answer(call["name"], call["args"], among):
                 return ToolMessage(text, tool_call_id=call["id"], name=call["name"])
         return handler(request)
 
@@ -122,8 +121,8 @@ class ClawVMMiddleware(AgentMiddleware[Any, Any, Any]):
     ) -> _Result:
         call = request.tool_call
         if self._may_reuse(request):
-            conversation, among = self._for_tool(request.state)
-            if text := await conversation.aanswer(call["name"], call["args"], among):
+            session, among = self._for_tool(request.state)
+            if text := await session.aanswer(call["name"], call["args"], among):
                 return ToolMessage(text, tool_call_id=call["id"], name=call["name"])
         return await handler(request)
 
@@ -137,14 +136,14 @@ class ClawVMMiddleware(AgentMiddleware[Any, Any, Any]):
         def run(runtime: ToolRuntime[Any, Any], **arguments: Any) -> str | None:
             if _is_discarded(runtime.state):
                 return NOT_RUN
-            conversation, among = self._for_tool(runtime.state)
-            return conversation.answer(spec.name, arguments, among)
+            session, among = self._for_tool(runtime.state)
+            return session.answer(spec.name, arguments, among)
 
         async def arun(runtime: ToolRuntime[Any, Any], **arguments: Any) -> str | None:
             if _is_discarded(runtime.state):
                 return NOT_RUN
-            conversation, among = self._for_tool(runtime.state)
-            return await conversation.aanswer(spec.name, arguments, among)
+            session, among = self._for_tool(runtime.state)
+            return await session.aanswer(spec.name, arguments, among)
 
         return StructuredTool(
             name=spec.name,
@@ -154,20 +153,20 @@ class ClawVMMiddleware(AgentMiddleware[Any, Any, Any]):
             coroutine=arun,
         )
 
-    def _for_tool(self, state: Any) -> tuple[Conversation, int]:
+    def _for_tool(self, state: Any) -> tuple[BoundSession, int]:
         messages, runtime = _messages(state), _runtime()
         reply = _last_reply(messages)
-        conversation = self._binding.open(runtime, lambda: _thread(runtime) or _run(messages))
-        return conversation, self._binding.among(call["name"] for call in reply.tool_calls)
+        session = self._binding.open(runtime, lambda: _thread(runtime) or _run(messages))
+        return session, self._binding.among(call["name"] for call in reply.tool_calls)
 
 
-class _ModelCall:
-    """One call of the model, over all its attempts."""
+class _Step:
+    """One request of an agent, between LangChain's form and the session's."""
 
     def __init__(
         self, binding: Binding[Runtime[Any]], ours: Sequence[BaseTool], request: _Request
     ) -> None:
-        self._request, self._attempts = request, 0
+        self._request = request
         self._run: str | None = None
         system = [request.system_message] if request.system_message else []
         self._messages = [*system, *request.messages]  # Entries do not keep them alive.
@@ -179,16 +178,11 @@ class _ModelCall:
             *_output_schemas(request.response_format),
         ]
         runtime = request.runtime or _runtime()
-        self.conversation = binding.open(runtime, lambda: _thread(runtime) or self._of_run())
+        self.session = binding.open(runtime, lambda: _thread(runtime) or self._of_run())
 
-    @property
-    def may_retry(self) -> bool:
-        return self._attempts <= RETRIES
-
-    def assemble(self, session: SessionOps) -> Op[Prompt]:
-        self._attempts += 1
+    def assemble(self) -> Op[Prompt]:
         messages, model = [entry.message for entry in self._entries], self._request.model
-        return session.assemble(messages, tools=self._tools, model=model_name(model))
+        return self.session.ops.assemble(messages, tools=self._tools, model=model_name(model))
 
     def fitted(self, prompt: Prompt) -> _Request:
         messages: list[Any] = [to_message(each) for each in restore(self._entries, prompt.messages)]
@@ -207,6 +201,10 @@ class _ModelCall:
     def _of_run(self) -> str:
         self._run = _run(self._request.messages)
         return self._run
+
+
+def _refusal(error: Exception) -> Exception:
+    return as_refusal(error, overflow=isinstance(error, ContextOverflowError))
 
 
 def _runtime() -> Runtime[Any]:

@@ -18,8 +18,8 @@ from clawvm.client.aio import AsyncClawVM
 from clawvm.client.sync import ClawVM
 from clawvm.core.errors import InvalidInputError
 from clawvm.core.extras import needs_extra
+from clawvm.engine.model_call import ModelCall
 from clawvm.integrations._binding import (
-    RETRIES,
     Binding,
     Name,
     NameOf,
@@ -34,7 +34,7 @@ with needs_extra("openai-agents", "This adapter"):
     from agents.run_config import CallModelData, ModelInputData, RunOptions
     from agents.run_internal.turn_preparation import get_model_settings
 
-    from clawvm.integrations._openai_agents_turn import Turn
+    from clawvm.integrations._openai_agents_turn import AgentTurn
 
 __all__ = ["ClawVMRunner"]
 
@@ -93,7 +93,7 @@ class ClawVMRunner:
 
     def _fitted(self, options: RunOptions[C]) -> dict[str, Any]:
         _refuse_server_history(options)
-        run = _Run(self._bindings, options)
+        run = _RunModel(self._bindings, options)
         config = replace(run.config, model=run, call_model_input_filter=run.begin_call)
         return {**options, "run_config": config, "hooks": run.hooks}
 
@@ -116,13 +116,13 @@ class _Call:
     model: agents.Model
     nested: bool = True
     """Whether an agent that runs as a tool makes it. Its run inherits our `RunConfig`."""
-    turn: Turn | None = None
+    turn: AgentTurn | None = None
 
 
 _call: ContextVar[_Call] = ContextVar("clawvm_model_call")
 
 
-class _Run(agents.Model):
+class _RunModel(agents.Model):
     """The model of one run, for all its agents."""
 
     def __init__(self, bindings: _Bindings, options: RunOptions[Any]) -> None:
@@ -149,21 +149,22 @@ class _Run(agents.Model):
         return filtered
 
     async def get_response(self, *args: Any, **kwargs: Any) -> agents.ModelResponse:
-        turn, retries = self._turn(*args, **kwargs), RETRIES
+        turn = self._turn(*args, **kwargs)
+        run, call = turn.session.arun, ModelCall(turn.session.ops)
         while True:
             request = await turn.fit()
             try:
                 response = await turn.model.get_response(**request)
             except Exception as error:
-                if not await turn.conversation.arefused(error) or not retries:
+                if not await run(call.refused(error)):
                     raise
-                retries -= 1
             else:
-                await turn.replied(response.output, response.usage)
+                await turn.replied(call, response.output, response.usage)
                 return response
 
     async def stream_response(self, *args: Any, **kwargs: Any) -> AsyncIterator[Any]:
-        turn, retries = self._turn(*args, **kwargs), RETRIES
+        turn = self._turn(*args, **kwargs)
+        run, call = turn.session.arun, ModelCall(turn.session.ops)
         while True:
             request = await turn.fit()
             # Positional, as the SDK calls it: a model may have its own names for these.
@@ -174,24 +175,25 @@ class _Run(agents.Model):
             try:
                 async for event in events:
                     if event.type in _STREAM_FAILURES:
-                        if await turn.conversation.arefused(_failure(event)) and retries:
+                        if await run(call.refused(_failure(event))):
                             break
                     elif event.type == "response.output_item.done":
                         items.append(event.item)
                     elif event.type == "response.completed":
-                        await turn.replied(event.response.output or items, event.response.usage)
+                        await turn.replied(
+                            call, event.response.output or items, event.response.usage
+                        )
                     if event.type not in _STREAM_OPENERS:
-                        retries = 0  # What the caller has seen cannot be taken back.
+                        call.stop_retrying()  # What the caller has seen cannot be taken back.
                     yield event
                 else:
                     return
             except Exception as error:
-                if not await turn.conversation.arefused(error) or not retries:
+                if not await run(call.refused(error)):
                     raise
             finally:
                 if hasattr(events, "aclose"):
                     await events.aclose()
-            retries -= 1
 
     def _turn(
         self,
@@ -203,7 +205,7 @@ class _Run(agents.Model):
         handoffs: list[agents.Handoff],
         tracing: agents.ModelTracing,
         **rest: Any,
-    ) -> Turn:
+    ) -> AgentTurn:
         call = _call.get()
         if call.turn:  # The SDK's own retry.
             return call.turn
@@ -223,7 +225,7 @@ class _Run(agents.Model):
             **rest,
         }
         id_ = name.id if isinstance(name, SubSession) else str(name)
-        call.turn = Turn(call.model, binding.open(call.context, lambda: name), id_, request)
+        call.turn = AgentTurn(call.model, binding.open(call.context, lambda: name), id_, request)
         # The SDK looks the reply's calls up in this list, which it makes anew for every turn.
         tools[:] = call.turn.answering(tools, binding)
         # The SDK's defaults depend on the model, which it took to be this one.

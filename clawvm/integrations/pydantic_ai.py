@@ -8,20 +8,21 @@ from typing import Any, Unpack
 from clawvm.client.aio import AsyncClawVM
 from clawvm.client.sync import ClawVM
 from clawvm.core.extras import needs_extra
+from clawvm.engine.model_call import ModelCall
 from clawvm.formats.base import Json, ToolSpec
 from clawvm.formats.stops import discards_calls
 from clawvm.integrations._binding import (
     NOT_RUN,
-    RETRIES,
     Binding,
-    Conversation,
+    BoundSession,
     NameOf,
     SessionOptions,
+    as_refusal,
     model_name,
 )
 from clawvm.integrations._entries import (
-    Entry,
-    Piece,
+    ChatEntry,
+    EntryPart,
     failed_last_time,
     jsonable,
     restore,
@@ -86,12 +87,13 @@ class ClawVMCapability(AbstractCapability[Any]):
         parameters = request_context.model_request_parameters
         text = _instructions(parameters)
         # Instructions travel beside the messages: they are counted here, and sent as they are.
-        instructions = [Entry("system", [Piece("text", text)])] if text else []
+        instructions = [ChatEntry("system", [EntryPart("text", text)])] if text else []
         messages = list(request_context.messages)  # Entries do not keep them alive.
         entries = [*instructions, *to_entries(messages)]
         tools, model = self._schemas(parameters), model_name(request_context.model)
-        prompt = await self._open(ctx).arun(
-            lambda session: session.assemble([e.message for e in entries], tools=tools, model=model)
+        session = self._open(ctx)
+        prompt = await session.arun(
+            session.ops.assemble([e.message for e in entries], tools=tools, model=model)
         )
         fitted = to_messages(restore(entries, prompt.messages)[len(instructions) :])
         # A run without a prompt ends in a request that has no parts, and so no entries.
@@ -103,15 +105,17 @@ class ClawVMCapability(AbstractCapability[Any]):
     ) -> ModelResponse:
         # With a server-side tool, usage adds up several passes over the request.
         if not response.native_tool_calls:
-            await self._open(ctx).aused(response.usage.input_tokens)
+            session = self._open(ctx)
+            await session.arun(ModelCall(session.ops).replied(response.usage.input_tokens))
         return response
 
     async def on_model_request_error(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, error: Exception
     ) -> ModelResponse:
         overflow = isinstance(error, ModelContextWindowExceededError)
-        refused = await self._open(ctx).arefused(error, overflow=overflow)
-        if refused and request_context.attempt <= RETRIES:
+        session = self._open(ctx)
+        call = ModelCall(session.ops, attempt=request_context.attempt)
+        if await session.arun(call.refused(as_refusal(error, overflow=overflow))):
             raise RetryModelRequest from error
         raise error
 
@@ -125,7 +129,7 @@ class ClawVMCapability(AbstractCapability[Any]):
                 raise SkipToolExecution(text)
         return args
 
-    def _open(self, ctx: RunContext[Any]) -> Conversation:
+    def _open(self, ctx: RunContext[Any]) -> BoundSession:
         return self._binding.open(ctx, lambda: ctx.conversation_id)
 
     def _tool(self, spec: ToolSpec) -> Tool[Any]:

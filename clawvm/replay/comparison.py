@@ -29,7 +29,7 @@ class Dropped:
 
 
 @dataclass(kw_only=True)
-class Compacted:
+class CompactionLoss:
     line: int
     turn: int
     """The turn that followed it, or would have."""
@@ -61,12 +61,12 @@ class Comparison:
     def __init__(self, transcript: Transcript) -> None:
         self.requests: list[RequestSize] = []
         """The harness's."""
-        self.compactions: list[Compacted] = []
+        self.compactions: list[CompactionLoss] = []
         self.facts = {kind: Facts() for kind in Needs._fields}
         """By kind. Pooled, the user's messages would swamp the rest, as every turn needs them."""
         self._format, self._needs = get_format(transcript.format), needs_of(transcript)
-        self._after_cuts: dict[int, list[Compacted]] = {}
-        self._dropped_by: dict[str, Compacted] = {}
+        self._after_cuts: dict[int, list[CompactionLoss]] = {}
+        self._dropped_by: dict[str, CompactionLoss] = {}
         self._turn = 0
         finder = Finder(fact for needs in self._needs.values() for facts in needs for fact in facts)
         for step in HarnessContext(transcript, finder).steps(list(self._needs)):
@@ -86,7 +86,7 @@ class Comparison:
                 dropped.in_clawvm = dropped.text in shown
 
     def _compact(self, cut: Cut) -> None:
-        compacted = Compacted(
+        compacted = CompactionLoss(
             line=cut.compaction.line,
             turn=len(self.requests) + 1,
             tokens_before=cut.tokens_before,

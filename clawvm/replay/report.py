@@ -11,9 +11,9 @@ from clawvm.engine.engine import SyncEngine
 from clawvm.engine.inspection import Inspector
 from clawvm.harnesses.transcripts import Transcript
 from clawvm.replay.baselines import Baselines
-from clawvm.replay.comparison import Compacted, Comparison, Facts
+from clawvm.replay.comparison import CompactionLoss, Comparison, Facts
 from clawvm.replay.cost import RequestSize, Usage, total_usage
-from clawvm.replay.runner import Turn, replay
+from clawvm.replay.runner import ReplayedTurn, replay
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,13 +26,13 @@ class Report:
     harness: str | None = None
     budget: int
     messages: int
-    turns: Sequence[Turn]
+    turns: Sequence[ReplayedTurn]
     paged_out: Sequence[dict[str, Any]]
     """The rows of the page table that the last request did not hold in full."""
     usage: dict[str, Usage]
     """By strategy: `clawvm`, `harness`, `everything` and `truncation`."""
     facts: Mapping[str, Facts] = field(default_factory=dict)
-    compactions: Sequence[Compacted] = ()
+    compactions: Sequence[CompactionLoss] = ()
     unknown_records: Mapping[str, int] = field(default_factory=dict)
     left_out: Mapping[str, int] = field(default_factory=dict)
     warnings: Sequence[str] = ()
@@ -43,7 +43,7 @@ def replay_and_report(
     transcript: Transcript,
     session: str,
     budget: int,
-    progress: Callable[[Iterable[Turn]], Iterable[Turn]] = iter,
+    progress: Callable[[Iterable[ReplayedTurn]], Iterable[ReplayedTurn]] = iter,
 ) -> Report:
     comparison = Comparison(transcript)
     target = Session(engine, engine.session(session, budget=budget, format=transcript.format))

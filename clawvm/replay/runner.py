@@ -13,7 +13,7 @@ from clawvm.turn.render.prompt import Prompt
 
 
 @dataclass(frozen=True, kw_only=True)
-class Turn:
+class ReplayedTurn:
     """What one request came to."""
 
     turn: int
@@ -33,7 +33,7 @@ def request_ends(transcript: Transcript) -> list[int]:
 
 def replay(
     transcript: Transcript, session: Session, observe: Callable[[int, Prompt], None] | None = None
-) -> Iterator[Turn]:
+) -> Iterator[ReplayedTurn]:
     """Yield each turn. Once exhausted, the session's history is the whole transcript.
 
     `observe` is given each request, after the length of its history.
@@ -51,7 +51,7 @@ def replay(
         stored = end
         if observe:
             observe(end, prompt)
-        yield Turn(
+        yield ReplayedTurn(
             turn=prompt.turn,
             messages=end,
             tokens=prompt.tokens,

@@ -7,15 +7,15 @@ from typing import get_args
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from clawvm.core.faults import FaultKind
+from clawvm.store import status
 from clawvm.store.effects import Op
-from clawvm.store.keys import MANIFEST
 from clawvm.store.log import Log
 from clawvm.turn.render.prompt import Prompt
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 _TOKENS = [1_000 * 2**n for n in range(11)]
 _CONFLICTS = ("VERSION_CONFLICT", "DESTRUCTIVE_OP", "ALREADY_EXISTS", "NOT_FOUND")
-_MEMORY = (("used", b"used_memory"), ("max", b"maxmemory"))
+_MEMORY = (("used", "used_memory"), ("max", "maxmemory"))
 STORE_GAUGES = {
     "clawvm_redis_up": "Whether Redis answered this scrape.",
     "clawvm_redis_memory_used_bytes": "The memory that Redis, or its fullest shard, uses.",
@@ -65,17 +65,13 @@ class Metrics:
 
 def measure_store(log: Log, values: dict[str, float]) -> Op[None]:
     """Fills in what it can: INFO comes last, as a managed Redis may refuse it."""
-    (seconds, micros), has_data = yield from log.link.send(("TIME",), ("EXISTS", MANIFEST))
+    now, has_data = yield from status.clock(log)
     values["clawvm_redis_up"] = 1
-    now, oldest = int(seconds) + int(micros) / 1e6, []
-    if has_data:
-        outboxes = [partition.outbox for partition in (yield from log.partitions())]
-        oldest = yield from log.link.send(*(("ZRANGE", k, 0, 0, "WITHSCORES") for k in outboxes))
-    values["clawvm_outbox_age_seconds"] = max([0, *(now - float(o[1]) for o in oldest if o)])
+    due = (yield from status.earliest_due(log)) if has_data else None
+    values["clawvm_outbox_age_seconds"] = 0 if due is None else max(0, now - due)
     shards = []
-    for primary in (yield from log.link.primaries()):
-        info = yield from log.link.send_to(primary, ("INFO", "memory"))
-        fields = dict(line.split(b":", 1) for line in info.splitlines() if b":" in line)
+    for primary in (yield from status.primaries(log)):
+        fields = yield from status.info(log, primary, "memory")
         shards.append({name: int(fields[field]) for name, field in _MEMORY if field in fields})
     # Writes fail when any shard is full.
     fullest = max(shards, key=lambda shard: shard.get("used", 0) / (shard.get("max") or 1))

@@ -13,6 +13,7 @@ from clawvm.core.errors import StoreUnavailableError
 from clawvm.server.metrics import as_gauges, measure_store
 from clawvm.server.replies import Reply
 from clawvm.server.schemas import Health
+from clawvm.store import status
 
 _STORE_SECONDS = 2
 
@@ -31,7 +32,7 @@ async def ready(request: Request) -> Reply:
     engine = request.app.state.engine
     try:
         async with asyncio.timeout(_STORE_SECONDS):
-            await engine.run(engine.log.link.send(("PING",)))
+            await engine.run(status.ping(engine.log))
     except (TimeoutError, StoreUnavailableError):
         # Anyone may ask, so Redis's address is left out.
         raise StoreUnavailableError("Redis does not answer. Run clawvm doctor.") from None

@@ -53,6 +53,16 @@ def sessions_of(log: Log, namespace: str, user: str) -> Op[list[Scope]]:
     return [Scope.from_path(path.decode()) for paths in members for path in paths]
 
 
+def listed_for_user(log: Log, session: Scope, user: str) -> Op[bool]:
+    """Check that erasing a user would find this session, or that it is already gone."""
+    keys = yield from log.keys(session)
+    sessions = keys.partition.sessions_of(session.namespace, user)
+    listed, exists = yield from log.link.send(
+        ("SISMEMBER", sessions, session.path), ("EXISTS", keys.log)
+    )
+    return bool(listed or not exists)
+
+
 def sessions_extending(log: Log, session: Scope) -> Op[set[Scope]]:
     """The sessions whose ids are this one's, then "/" or "|" and more. Redis does the matching."""
     pattern = f"{session.path}%[27][FC]?*"

@@ -20,6 +20,7 @@ from clawvm.store.disk import purge_files
 from clawvm.store.effects import Op
 from clawvm.store.erase import erase_scope, sessions_of
 from clawvm.store.keys import Scope
+from clawvm.store.replication import confirm_every_shard
 from clawvm.turn.pages import Pages
 
 
@@ -85,10 +86,8 @@ def erase_user(context: Context, user: str) -> Op[bool]:
     # Sessions go first, so that none is left to commit a staged write to the user's memory.
     for scope in (yield from sessions_of(context.log, context.namespace, user)):
         erased |= yield from erase_scope(context.log, scope, is_theirs)
-    if context.log.link.topology.sharded:
-        # An earlier try may have erased a session that its shard's replicas still hold.
-        for partition in (yield from context.log.partitions()):
-            yield from context.log.link.confirm(partition.outbox)
+    # An earlier try may have erased a session that its shard's replicas still hold.
+    yield from confirm_every_shard(context.log)
     memory = erase_scope(context.log, context.scope("user", user))
     return (yield from _then_from_disk(context, memory)) or erased
 

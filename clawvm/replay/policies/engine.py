@@ -13,13 +13,13 @@ from clawvm.core.planner import Candidate, plan
 from clawvm.replay.policies.harness import ABSENT, Harness
 from clawvm.replay.policies.settings import Policy
 from clawvm.replay.policies.weights import LOOKAHEAD_TURNS, Weights, tuned
-from clawvm.replay.policies.workload import RANK, Turn, Workload
+from clawvm.replay.policies.workload import RANK, Workload, WorkloadTurn
 
 Planner = Callable[[Sequence[Candidate], int], list[int]]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Outcome:
+class PolicyResult:
     """Its fields are keys of `clawvm replay --policy NAME --json`."""
 
     faults: int
@@ -41,9 +41,9 @@ def play(
     budget: int,
     weights: Weights = tuned,
     planner: Planner = plan,
-) -> Outcome:
+) -> PolicyResult:
     """`planner` is there to be wrapped, by a benchmark or a test."""
-    run = _Run(policy, budget, planner)
+    run = _PolicyRun(policy, budget, planner)
     pages = {page.page: page for page in workload.pages}
     arriving = {page for turn in workload.turns for page in turn.new}
     known = [page for page in workload.pages if page.page not in arriving]
@@ -60,13 +60,13 @@ def play(
     return run.outcome()
 
 
-class _Run:
+class _PolicyRun:
     def __init__(self, policy: Policy, budget: int, planner: Planner) -> None:
         self._policy, self._budget, self._planner = policy, budget, planner
         self.observer = Observer()
         self._reused = self._shortfall = self._peak_tokens = 0
 
-    def take(self, harness: Harness, turn: Turn, ahead: Sequence[Turn]) -> None:
+    def take(self, harness: Harness, turn: WorkloadTurn, ahead: Sequence[WorkloadTurn]) -> None:
         layout = self._lay_out(harness, turn, [t for t in ahead if t.session == turn.session])
         entries, observer = harness.entries, self.observer
 
@@ -96,7 +96,7 @@ class _Run:
         harness.finish(turn)
 
     def _lay_out(
-        self, harness: Harness, turn: Turn, ahead: Sequence[Turn]
+        self, harness: Harness, turn: WorkloadTurn, ahead: Sequence[WorkloadTurn]
     ) -> dict[str, Resolution]:
         candidates = harness.candidates(turn.new, ahead)
         try:
@@ -111,9 +111,9 @@ class _Run:
         self._shortfall = max(self._shortfall, self._peak_tokens - self._budget)
         return {page: option.resolution for page, option in chosen.items() if option is not ABSENT}
 
-    def outcome(self) -> Outcome:
+    def outcome(self) -> PolicyResult:
         observer = self.observer
-        return Outcome(
+        return PolicyResult(
             faults=len(observer.faults),
             by_kind=dict(Counter(fault.kind for fault in observer.faults).most_common()),
             page_ins=observer.page_ins,

@@ -12,12 +12,18 @@ from clawvm.core.errors import InvalidInputError
 from clawvm.harnesses.json_files import JsonValues, read_json_values
 from clawvm.harnesses.transcripts import check_kind, harness_of, transcript_of
 from clawvm.replay.policies.recorded import workload_of
-from clawvm.replay.policies.workload import Name, Page, Record, Turn, Workload
+from clawvm.replay.policies.workload import (
+    Name,
+    Workload,
+    WorkloadPage,
+    WorkloadRecord,
+    WorkloadTurn,
+)
 
-R = TypeVar("R", bound=Record)
+R = TypeVar("R", bound=WorkloadRecord)
 
 
-class _Header(Record):
+class _WorkloadHeader(WorkloadRecord):
     workload: Name
     budget: Annotated[int, Field(ge=1)] | None = None
 
@@ -45,7 +51,7 @@ def read_workload(
 
 
 def workload_text(workload: Workload) -> str:
-    header = _Header(workload=workload.name, budget=workload.budget)
+    header = _WorkloadHeader(workload=workload.name, budget=workload.budget)
     records = (header, *workload.pages, *workload.turns)
     return "".join(f"{record.model_dump_json(exclude_defaults=True)}\n" for record in records)
 
@@ -55,18 +61,18 @@ def _workload(values: dict[int, Any]) -> Workload:
     if not _is_header(first):
         problem = 'missing. A workload starts with {"workload": NAME}; a transcript has "messages"'
         raise _invalid(first_line, "workload", problem)
-    header = _record(_Header, first, first_line)
-    pages: dict[str, Page] = {}
-    turns: dict[int, Turn] = {}
+    header = _record(_WorkloadHeader, first, first_line)
+    pages: dict[str, WorkloadPage] = {}
+    turns: dict[int, WorkloadTurn] = {}
     for line, value in rest:
         if not isinstance(value, dict):
             raise InvalidInputError("expected an object: a page or a turn", line=line)
         if value.keys() & {"page", "type", "tokens"}:
-            page = _record(Page, value, line)
+            page = _record(WorkloadPage, value, line)
             if pages.setdefault(page.page, page) is not page:
                 raise _invalid(line, "page", f'"{page.page}" is declared twice')
         else:
-            turns[line] = _record(Turn, value, line)
+            turns[line] = _record(WorkloadTurn, value, line)
     if not turns:
         raise InvalidInputError("the workload has no turns", line=max(values))
     _check_references(pages, turns)
@@ -89,7 +95,7 @@ def _record(model: type[R], value: dict[str, Any], line: int) -> R:
         raise _invalid(line, field, problem) from None
 
 
-def _check_references(pages: dict[str, Page], turns: dict[int, Turn]) -> None:
+def _check_references(pages: dict[str, WorkloadPage], turns: dict[int, WorkloadTurn]) -> None:
     to_come = {page for turn in turns.values() for page in turn.new}
     for line, turn in turns.items():
         for field in ("new", "demand", "repeat", "write"):

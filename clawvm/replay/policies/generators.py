@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from random import Random
 
 from clawvm.core.pages import PageType, Resolution
-from clawvm.replay.policies.workload import Boundary, Page, Turn, Workload
+from clawvm.replay.policies.workload import Boundary, Workload, WorkloadPage, WorkloadTurn
 
 BUDGETS = (120, 180, 240, 300, 380, 500)
 TURNS = 40
@@ -80,8 +80,10 @@ def multi_session(seed: int = 0) -> Workload:
 def starvation(seed: int = 0) -> Workload:
     """Pins that need 60 tokens, in a budget of 40."""
     random = Random(seed)
-    pages = [Page(page=f"rule-{n}", type="constraint", tokens={"full": 20}) for n in range(3)]
-    turns = [Turn(demand={random.choice(pages).page: "full"}) for _ in range(10)]
+    pages = [
+        WorkloadPage(page=f"rule-{n}", type="constraint", tokens={"full": 20}) for n in range(3)
+    ]
+    turns = [WorkloadTurn(demand={random.choice(pages).page: "full"}) for _ in range(10)]
     return Workload("starvation", pages, turns, budget=40)
 
 
@@ -123,7 +125,7 @@ def _with_boundaries(
 
 def _turn(
     random: Random,
-    new: Sequence[Page],
+    new: Sequence[WorkloadPage],
     known: Sequence[str],
     *,
     uses: int = 1,
@@ -132,7 +134,7 @@ def _turn(
     plan: str = "plan",
     boundary: Boundary | None = None,
     session: str = "main",
-) -> Turn:
+) -> WorkloadTurn:
     # The nth newest page is used 1/n as often as the newest.
     weights = [1 / age for age in range(len(known), 0, -1)]
     demand = {page: random.choice(_NEEDS) for page in random.choices(known, weights, k=uses)}
@@ -141,7 +143,7 @@ def _turn(
     if random.random() < 0.5:
         demand[random.choice(_STANDING)] = "full"
     called = [page for page in known if page.startswith("result") and page not in _ids(new)]
-    return Turn(
+    return WorkloadTurn(
         session=session,
         boundary=boundary,
         new=_ids(new),
@@ -151,23 +153,23 @@ def _turn(
     )
 
 
-def _standing() -> list[Page]:
+def _standing() -> list[WorkloadPage]:
     pointer = _POINTER_TOKENS
     return [
-        Page(page="identity", type="bootstrap", tokens={"pointer": pointer, "full": 24}),
-        Page(page="rules", type="constraint", tokens={"pointer": pointer, "full": 18}),
-        Page(page="style", type="preference", tokens={"pointer": pointer, "full": 12}),
+        WorkloadPage(page="identity", type="bootstrap", tokens={"pointer": pointer, "full": 24}),
+        WorkloadPage(page="rules", type="constraint", tokens={"pointer": pointer, "full": 18}),
+        WorkloadPage(page="style", type="preference", tokens={"pointer": pointer, "full": 12}),
     ]
 
 
-def _plan(name: str, session: str | None = None) -> Page:
+def _plan(name: str, session: str | None = None) -> WorkloadPage:
     tokens: dict[Resolution, int] = {"pointer": _POINTER_TOKENS, "structured": 12, "full": 30}
-    return Page(page=name, type="plan", tokens=tokens, session=session)
+    return WorkloadPage(page=name, type="plan", tokens=tokens, session=session)
 
 
-def _page(random: Random, name: str, type_: PageType, session: str | None = None) -> Page:
+def _page(random: Random, name: str, type_: PageType, session: str | None = None) -> WorkloadPage:
     full = random.randint(30, 70) if type_ == "evidence" else random.randint(16, 32)
-    return Page(
+    return WorkloadPage(
         page=name,
         type=type_,
         tokens={
@@ -181,5 +183,5 @@ def _page(random: Random, name: str, type_: PageType, session: str | None = None
     )
 
 
-def _ids(pages: Sequence[Page]) -> list[str]:
+def _ids(pages: Sequence[WorkloadPage]) -> list[str]:
     return [page.page for page in pages]

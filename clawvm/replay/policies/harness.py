@@ -10,7 +10,7 @@ from clawvm.core.pages import Pin, Resolution
 from clawvm.core.planner import Candidate, Option
 from clawvm.replay.policies.settings import Policy
 from clawvm.replay.policies.weights import DECAY, LOOKAHEAD_WEIGHT, Weights
-from clawvm.replay.policies.workload import RANK, Boundary, Page, Turn
+from clawvm.replay.policies.workload import RANK, Boundary, WorkloadPage, WorkloadTurn
 
 ABSENT = Option("pointer", 0, 0.0)
 """Not even a pointer. It is told from a free pointer by identity."""
@@ -21,8 +21,8 @@ _PIN, _FLOOR, _NEW, _PREFETCH = 1e9, 1e7, 1e5, 1e3
 
 
 @dataclass(slots=True)
-class Entry:
-    page: Page
+class PageState:
+    page: WorkloadPage
     pin: Pin
     floor: Resolution
     changed: int
@@ -34,15 +34,17 @@ class Entry:
 class Harness:
     def __init__(self, policy: Policy, weights: Weights) -> None:
         self._policy, self._weights = policy, weights
-        self.entries: dict[str, Entry] = {}
+        self.entries: dict[str, PageState] = {}
         self._uncommitted: dict[str, None] = {}
         self._last_demand: dict[str, Resolution] = {}
         self._now = 0
 
-    def add(self, pages: Iterable[Page]) -> None:
+    def add(self, pages: Iterable[WorkloadPage]) -> None:
         for page in pages:
             pin = page.effective_pin if self._policy.pins else "none"
-            self.entries[page.page] = Entry(page, pin, page.effective_floor, self._now, self._now)
+            self.entries[page.page] = PageState(
+                page, pin, page.effective_floor, self._now, self._now
+            )
 
     def cross(self, boundary: Boundary) -> list[str]:
         """Destroy the context. Returns the pages whose notes went with it."""
@@ -54,7 +56,7 @@ class Harness:
             entry.loaded = boundary == "reset" and entry.page.effective_pin == "hard"
         return lost
 
-    def finish(self, turn: Turn) -> None:
+    def finish(self, turn: WorkloadTurn) -> None:
         for page in (*turn.demand, *turn.repeat, *turn.write):
             self.entries[page].used, self.entries[page].loaded = self._now, True
         for page in turn.write:
@@ -64,7 +66,7 @@ class Harness:
         self._now += 1
 
     def candidates(
-        self, new: Sequence[str], ahead: Sequence[Turn], *, starved: bool = False
+        self, new: Sequence[str], ahead: Sequence[WorkloadTurn], *, starved: bool = False
     ) -> list[Candidate]:
         """Only the oracle reads `ahead`. If `starved`, floors are bought too, pins first."""
         foreseen: Counter[str] = Counter()
@@ -82,7 +84,7 @@ class Harness:
             candidates.append(Candidate(page, options))
         return candidates
 
-    def _score(self, entry: Entry) -> float:
+    def _score(self, entry: PageState) -> float:
         match self._policy.upgrades_by:
             case None:
                 return 0.0
@@ -94,7 +96,7 @@ class Harness:
                 return self._weights(entry.page, entry.pin, self._now - entry.used)
 
     def _options(
-        self, entry: Entry, score: float, want: tuple[Resolution, float] | None, starved: bool
+        self, entry: PageState, score: float, want: tuple[Resolution, float] | None, starved: bool
     ) -> list[Option]:
         page, resolves = entry.page, self._policy.resolves_pointers
         floor = entry.floor if entry.pin == "hard" or entry.loaded else "pointer"

@@ -12,7 +12,7 @@ from clawvm.formats import get_format
 from clawvm.formats.base import MESSAGE_TOKENS, Call, Count, View
 from clawvm.harnesses.transcripts import Transcript
 from clawvm.replay.needs import needs_of, readable_text
-from clawvm.replay.policies.workload import RANK, Page, Turn, Workload
+from clawvm.replay.policies.workload import RANK, Workload, WorkloadPage, WorkloadTurn
 from clawvm.text.kinds import classify
 from clawvm.text.shrink import Shrinker
 from clawvm.text.tokens import get_counter
@@ -37,16 +37,16 @@ def workload_of(transcript: Transcript, name: str) -> Workload:
         end = transcript.pieces_before(messages)
         new = [page.page for page in pages[start:end]]
         demand = results.demand(needs.identifiers | needs.lines, end)
-        turns.append(Turn(new=new, demand=demand, repeat=repeats.get(end, [])))
+        turns.append(WorkloadTurn(new=new, demand=demand, repeat=repeats.get(end, [])))
         start = end
     # Paged-out messages share one range pointer. It is paid for here, and their own are free.
     pointer = Markers(memory_tools=True).paged_out(range_id(1, len(views)), explain=True)
     fixed = format.count_tools(transcript.tools, count) + MESSAGE_TOKENS + count(pointer)
-    tools = Page(page="tools", type="bootstrap", tokens={"full": fixed})
+    tools = WorkloadPage(page="tools", type="bootstrap", tokens={"full": fixed})
     return Workload(name, [tools, *pages[:start]], turns)
 
 
-def _page(index: int, view: View, count: Count) -> tuple[Page, BlockMaker]:
+def _page(index: int, view: View, count: Count) -> tuple[WorkloadPage, BlockMaker]:
     text = readable_text(view)
     shrinker = Shrinker(text, classify(text, None) if view.role == "tool" else "prose")
     tokens: dict[Resolution, int] = {"pointer": 0, "full": view.tokens(count)}
@@ -59,7 +59,9 @@ def _page(index: int, view: View, count: Count) -> tuple[Page, BlockMaker]:
             forms[resolution], tokens[resolution], smaller = form, size, size
     forms["full"] = text
     kind = {"tool": shrinker.kind, "assistant": "reply"}.get(view.role, "user")
-    page = Page(page=message_id(index + 1), type=TYPE_OF_ROLE[view.role], tokens=tokens, kind=kind)
+    page = WorkloadPage(
+        page=message_id(index + 1), type=TYPE_OF_ROLE[view.role], tokens=tokens, kind=kind
+    )
     return page, forms
 
 

@@ -6,9 +6,9 @@ from collections.abc import Callable
 
 from clawvm.core.pages import Pin
 from clawvm.notes.select.weights import gist_worth
-from clawvm.replay.policies.workload import Page
+from clawvm.replay.policies.workload import WorkloadPage
 
-Weights = Callable[[Page, Pin, int], float]
+Weights = Callable[[WorkloadPage, Pin, int], float]
 """From a page, the pin that the policy gives it, and the turns since its last use."""
 
 DECAY = 0.88
@@ -25,11 +25,11 @@ _KIND_OF_TYPE = {"evidence": "prose", "conversation": "reply"}
 _TUNED_UNIT = gist_worth("reply", 0)
 
 
-def paper(page: Page, pin: Pin, age: int) -> float:
+def paper(page: WorkloadPage, pin: Pin, age: int) -> float:
     return _PAPER_PIN[pin] + _PAPER_RECENCY * DECAY**age + _PAPER_COST * page.cost
 
 
-def tuned(page: Page, pin: Pin, age: int) -> float:
+def tuned(page: WorkloadPage, pin: Pin, age: int) -> float:
     """What a live repack pays for a gist. A standing page counts as the user's own words."""
     kind = page.kind or _KIND_OF_TYPE.get(page.type, "user")
     return gist_worth(kind, _PAGES_PER_TURN * age) / _TUNED_UNIT

@@ -24,11 +24,11 @@ Tokens = Annotated[int, Field(ge=0, le=10**9)]
 Boundary = Literal["compact", "reset"]
 
 
-class Record(BaseModel):
+class WorkloadRecord(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
 
 
-class Page(Record):
+class WorkloadPage(WorkloadRecord):
     page: Name
     type: PageType
     tokens: dict[Resolution, Tokens]
@@ -73,7 +73,7 @@ class Page(Record):
         return next(each for each in self.tokens if RANK[each] >= RANK[resolution])
 
 
-class Turn(Record):
+class WorkloadTurn(WorkloadRecord):
     """The fields are in the order of events. The request is made after `new`."""
 
     session: Name = "main"
@@ -90,7 +90,7 @@ class Turn(Record):
 @dataclass(frozen=True)
 class Workload:
     name: str
-    pages: list[Page]
-    turns: list[Turn]
+    pages: list[WorkloadPage]
+    turns: list[WorkloadTurn]
     budget: int | None = None
     """The budget that it is meant for."""

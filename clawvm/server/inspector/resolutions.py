@@ -10,12 +10,12 @@ from clawvm.core.layout import Block
 from clawvm.core.pages import ERASED, Resolution, message_number
 from clawvm.core.spans import split_name
 from clawvm.core.texts import to_json
+from clawvm.engine.past_turns import PastTurn
 from clawvm.engine.placements import Placements, Report, memory_row, parts_of_pages
 from clawvm.memory.contents import as_text
 from clawvm.notes.selection import PageSelection
 from clawvm.notes.write.paragraphs import paragraphs
 from clawvm.server.inspector.sessions import Opened
-from clawvm.server.inspector.timeline import Moment
 from clawvm.server.inspector.windows import excerpt
 from clawvm.store.effects import Blocking, Op
 from clawvm.text.kinds import classify
@@ -33,22 +33,22 @@ _PREVIEW_NAMES = 20
 
 def side_by_side(session: Opened, turn: int, page: str, offset: int) -> Op[Report]:
     """Each smaller form is the one sent in this turn, or else in another, or else a preview."""
-    moment = yield from session.timeline.at(turn)
-    row = _row(session, moment, page)
+    then = yield from session.timeline.at(turn)
+    row = _row(session, then, page)
     original = yield from session.read(lambda pages: _original(pages, row))
     forms: dict[Resolution, Report | None] = {}
     for resolution in _SMALLER:
-        forms[resolution] = yield from _as_sent(session, moment, page, resolution)
+        forms[resolution] = yield from _as_sent(session, then, page, resolution)
     if (number := message_number(page)) and not all(forms.values()):
-        previews = yield from _previews(session, moment, number)
+        previews = yield from _previews(session, then, number)
         forms = {resolution: form or previews.get(resolution) for resolution, form in forms.items()}
     full = excerpt(original, offset) | {"tokens": row["tokens"]}
     return {"page": row, "forms": {"full": full} | forms}
 
 
-def _row(session: Opened, moment: Moment, page: str) -> Report:
-    placed = Placements(moment.transcript)
-    if 0 < (number := message_number(page) or 0) < moment.transcript.next_page:
+def _row(session: Opened, then: PastTurn, page: str) -> Report:
+    placed = Placements(then.transcript)
+    if 0 < (number := message_number(page) or 0) < then.transcript.next_page:
         return placed.message(number)
     sent: dict[str, Report] = {
         r["page"]: r for r in placed.slots() + placed.memory(session.memories)
@@ -58,7 +58,7 @@ def _row(session: Opened, moment: Moment, page: str) -> Report:
     kind, name = split_name(page)
     if kind in session.memories and (unsent := session.memories[kind].rows.get(name)):
         return memory_row(page, unsent, unsent.version, None)
-    raise InvalidInputError(f"Turn {moment.taken.turn} has no page {page!r}.", code="NOT_FOUND")
+    raise InvalidInputError(f"Turn {then.taken.turn} has no page {page!r}.", code="NOT_FOUND")
 
 
 def _original(pages: Pages, row: Report) -> str:
@@ -74,7 +74,9 @@ def _original(pages: Pages, row: Report) -> str:
     return ERASED if content is None else as_text(content)
 
 
-def _as_sent(session: Opened, now: Moment, page: str, resolution: Resolution) -> Op[Report | None]:
+def _as_sent(
+    session: Opened, now: PastTurn, page: str, resolution: Resolution
+) -> Op[Report | None]:
     timeline, turn = session.timeline, now.taken.turn
     block = _showing(now.transcript.blocks, page, resolution)
     if not block and (page, resolution) in timeline.last_sent:
@@ -106,8 +108,8 @@ def _showing(blocks: Sequence[Block], page: str, resolution: Resolution) -> Bloc
     return None
 
 
-def _previews(session: Opened, moment: Moment, page: int) -> Op[dict[Resolution, Report]]:
-    row = moment.transcript.row(page)
+def _previews(session: Opened, then: PastTurn, page: int) -> Op[dict[Resolution, Report]]:
+    row = then.transcript.row(page)
 
     def fetch(pages: Pages) -> Pages:
         pages.prefetch({row.page, row.unit})

@@ -12,7 +12,7 @@ from clawvm.engine.memory import MemoryOps
 from clawvm.server.access import Reader
 from clawvm.server.config import Name
 from clawvm.server.inspector import memory, resolutions, sessions, shell, turns
-from clawvm.server.inspector.glance import glance
+from clawvm.server.inspector.first_view import first_view
 from clawvm.server.inspector.timeline import Timelines
 from clawvm.server.parameters import Owner
 from clawvm.server.replies import Reply
@@ -56,10 +56,12 @@ async def list_sessions(
     return Reply(await caller.engine.run(sessions.list_sessions(caller, search, user, offset)))
 
 
-@router.get("/glance")
-async def glance_at(request: Request, caller: Reader, session: Name, span: Count = 200) -> Reply:
+@router.get("/first-view")
+async def show_first_view(
+    request: Request, caller: Reader, session: Name, span: Count = 200
+) -> Reply:
     state = request.app.state
-    looking = glance(caller, state.timelines, session, span, state.config.trace_url)
+    looking = first_view(caller, state.timelines, session, span, state.config.trace_url)
     return Reply(await caller.engine.run(looking))
 
 

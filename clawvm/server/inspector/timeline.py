@@ -5,22 +5,20 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections import OrderedDict, deque
 from dataclasses import replace
-from typing import NamedTuple
 
 from clawvm.core.errors import InvalidInputError
 from clawvm.core.events import Commit, Rejection, TurnTaken, WriteRejected
 from clawvm.core.layout import Footprint
 from clawvm.core.pages import Resolution
 from clawvm.core.transcript import Transcript
+from clawvm.engine.past_turns import Checkpoint, PastTurn, commits_after, rebuild_turn
 from clawvm.engine.placements import Memories, parts_of_pages
 from clawvm.server.inspector.points import Tally
 from clawvm.store.effects import Op
-from clawvm.store.keys import Keys, Scope
+from clawvm.store.keys import Scope
 from clawvm.store.log import Log
 from clawvm.store.replica import Cursor
 
-# Other requests are served between reads, so this bounds how long they wait.
-COMMITS_PER_READ = 100
 # Commits between checkpoints.
 _LEAST_APART, _MOST_APART = 20, 200
 _MOST_REJECTIONS = 200
@@ -28,19 +26,11 @@ _MOST_SCOPES = 32
 _MOST_ENTRIES = 100_000
 
 
-class Moment(NamedTuple):
-    """A session just after a turn."""
-
-    taken: TurnTaken
-    transcript: Transcript
-    commit: Commit
-
-
 class Timeline:
     """It holds no text, so an erasure leaves nothing in it to forget."""
 
-    def __init__(self, log: Log, keys: Keys) -> None:
-        self._log, self._keys = log, keys
+    def __init__(self, log: Log, scope: Scope) -> None:
+        self._log, self._scope = log, scope
         self.cursor: Cursor = (0, "")
         self.transcript = Transcript()
         self._tally = Tally()
@@ -48,7 +38,7 @@ class Timeline:
         self.last_sent: dict[tuple[str, Resolution], int] = {}
         """The latest turn that laid a page out at each resolution below full."""
         self.rejections: deque[tuple[float, Rejection]] = deque(maxlen=_MOST_REJECTIONS)
-        self._checkpoints: list[tuple[Cursor, Transcript]] = [(self.cursor, Transcript())]
+        self._checkpoints: list[Checkpoint] = [Checkpoint(transcript=Transcript())]
 
     @property
     def entries(self) -> int:
@@ -58,7 +48,7 @@ class Timeline:
         """False if the log is no longer the one that was indexed."""
         while True:
             start = self.cursor
-            commits = yield from self._after(start, min(seq, start[0] + COMMITS_PER_READ))
+            commits = yield from commits_after(self._log, self._scope, Checkpoint(*start), seq)
             if commits is None:
                 return False
             # Another request may have indexed these meanwhile.
@@ -67,26 +57,16 @@ class Timeline:
             if self.cursor[0] >= seq or not commits:
                 return True
 
-    def at(self, turn: int) -> Op[Moment]:
+    def at(self, turn: int) -> Op[PastTurn]:
         if not 0 < turn <= len(self.points):
             problem = f"The session has {len(self.points)} turns, so no turn {turn}."
             raise InvalidInputError(problem, code="NOT_FOUND")
         seq = self.points[turn - 1].seq
-        index = bisect_left(self._checkpoints, seq, key=lambda each: each[0][0]) - 1
-        cursor, checkpoint = self._checkpoints[index]
-        commits, transcript = (yield from self._after(cursor, seq)), checkpoint.draft()
-        for commit in commits or ():
-            for event in commit.events:
-                transcript.apply(event, commit.seq)
-        if not commits or not transcript.turn or transcript.opened != self.transcript.opened:
+        index = bisect_left(self._checkpoints, seq, key=lambda each: each.seq) - 1
+        found = yield from rebuild_turn(self._log, self._scope, turn, self._checkpoints[index], seq)
+        if not found or found.transcript.opened != self.transcript.opened:
             raise InvalidInputError("The session has been erased.", code="NOT_FOUND")
-        return Moment(transcript.turn, transcript, commits[-1])
-
-    def _after(self, cursor: Cursor, last: int) -> Op[list[Commit] | None]:
-        commits = yield from self._log.between(self._keys, cursor[0], max(last, cursor[0]))
-        if not cursor[0]:
-            return commits
-        return commits[1:] if commits and (commits[0].seq, commits[0].id) == cursor else None
+        return found
 
     def _apply(self, commit: Commit, memories: Memories) -> None:
         self._checkpoint_before(commit)
@@ -95,22 +75,22 @@ class Timeline:
             self.transcript.apply(event, commit.seq)
             if isinstance(event, TurnTaken):
                 self._tally.add(event, commit.seq, memories)
-                self._note_smaller_forms(event)
+                self._note_resolutions(event)
             elif isinstance(event, WriteRejected):
                 self.rejections.append((commit.at, event.rejection))
         self.cursor = commit.seq, commit.id
 
     def _checkpoint_before(self, commit: Commit) -> None:
         """Copies share the rows, which are only ever added to. Most need keep no layout."""
-        since = self.cursor[0] - self._checkpoints[-1][0][0]
+        since = self.cursor[0] - self._checkpoints[-1].seq
         repacks = any(isinstance(event, TurnTaken) and not event.keep for event in commit.events)
         if since >= (_LEAST_APART if repacks else _MOST_APART):
             copy = replace(self.transcript, checkpoints=())
             if repacks:
                 copy.turn, copy.blocks, copy.load = None, (), Footprint()
-            self._checkpoints.append((self.cursor, copy))
+            self._checkpoints.append(Checkpoint(*self.cursor, copy))
 
-    def _note_smaller_forms(self, turn: TurnTaken) -> None:
+    def _note_resolutions(self, turn: TurnTaken) -> None:
         for block in turn.blocks:
             # Backward, so that a page's first piece, which is its fullest, decides.
             parts = reversed(parts_of_pages(block))
@@ -134,9 +114,8 @@ class Timelines:
 
     def of(self, scope: Scope, seq: int, memories: Memories) -> Op[Timeline]:
         """Up to `seq` at least. `memories` must have been read no earlier than that commit."""
-        keys = yield from self._log.keys(scope)
         while True:
-            timeline = self._cached.setdefault(scope, Timeline(self._log, keys))
+            timeline = self._cached.setdefault(scope, Timeline(self._log, scope))
             self._cached.move_to_end(scope)
             intact = False
             try:

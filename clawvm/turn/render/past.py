@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
-from clawvm.core.events import Commit, TurnTaken
+from clawvm.core.events import TurnTaken
 from clawvm.core.layout import Block
 from clawvm.formats.base import Json
 from clawvm.formats.plain import plain
@@ -19,21 +17,6 @@ def history(pages: Pages) -> list[Json]:
     pages.prefetch(pages.transcript.branch)
     pieces = (*system, *map(pages.original, pages.transcript.branch))
     return pages.format.join([plain(piece) for piece in pieces])
-
-
-class LayoutReplay:
-    """Folds commits, from one that holds a whole layout on, until it has a given turn's."""
-
-    def __init__(self, wanted: int) -> None:
-        self.wanted = wanted
-        self.blocks: tuple[Block, ...] = ()
-        self.turn: TurnTaken | None = None
-
-    def read(self, commits: Iterable[Commit]) -> None:
-        for event in (event for commit in commits for event in commit.events):
-            if isinstance(event, TurnTaken) and event.turn <= self.wanted:
-                self.blocks = self.blocks[: event.keep] + event.blocks
-                self.turn = event if event.turn == self.wanted else None
 
 
 def prompt_of(pages: Pages, turn: TurnTaken, blocks: tuple[Block, ...]) -> Prompt:

@@ -11,7 +11,7 @@ from opentelemetry import trace
 from pydantic import BaseModel, Field
 
 from clawvm import AccessDeniedError, AsyncClawVM, ClawVM, InvalidInputError, ToolPolicy
-from clawvm.integrations._entries import Entry
+from clawvm.integrations._entries import ChatEntry
 from tests.support.frameworks.script import ASK, BUDGET, Call, Script, assert_holds_log, log, reads
 from tests.support.paths import ROOT
 
@@ -92,8 +92,8 @@ def test_parallel_reads_share_the_room_and_go_out_as_they_were_returned(Harness,
 
 
 def test_a_long_run_converts_old_messages_again_only_if_they_are_edited(Harness, vm, monkeypatch):
-    converted, convert = [], Entry.message.func
-    monkeypatch.setattr(Entry.message, "func", lambda e: converted.append(e.text) or convert(e))
+    converted, convert = [], ChatEntry.message.func
+    monkeypatch.setattr(ChatEntry.message, "func", lambda e: converted.append(e.text) or convert(e))
 
     def redact() -> str:
         """Edit the history in place."""

@@ -8,7 +8,7 @@ import pytest
 from pydantic import BaseModel
 
 from clawvm.integrations._conversions import Conversions
-from clawvm.integrations._entries import Entry, Piece
+from clawvm.integrations._entries import ChatEntry, EntryPart
 
 
 @dataclass
@@ -30,7 +30,7 @@ class Incomparable:
 
 
 def settled(message):
-    conversions = Conversions(lambda each: [Entry("user", [Piece("text", repr(each))])])
+    conversions = Conversions(lambda each: [ChatEntry("user", [EntryPart("text", repr(each))])])
     conversions.entries([message])
     return conversions, conversions.entries([message])[0]
 

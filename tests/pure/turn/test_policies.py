@@ -12,7 +12,7 @@ from clawvm.replay.policies.engine import play
 from clawvm.replay.policies.recorded import workload_of
 from clawvm.replay.policies.settings import ABLATIONS, POLICIES
 from clawvm.replay.policies.weights import WEIGHTS, paper
-from clawvm.replay.policies.workload import Page, Turn, Workload
+from clawvm.replay.policies.workload import Workload, WorkloadPage, WorkloadTurn
 from tests.support.paths import ROOT
 
 FAMILIES = [generate(0) for generate in generators.FAMILIES]
@@ -20,7 +20,7 @@ CLAWVM = POLICIES["clawvm"]
 
 
 def result(name):
-    return Page(page=name, type="evidence", tokens={"pointer": 1, "full": 50})
+    return WorkloadPage(page=name, type="evidence", tokens={"pointer": 1, "full": 50})
 
 
 def test_the_benchmark_prints_the_families_in_the_papers_order_without_matplotlib():
@@ -66,7 +66,9 @@ def test_every_policy_keeps_to_the_budget_and_starvation_is_reported(name):
 
 
 def test_a_pointer_that_did_not_fit_resolves_nothing():
-    workload = Workload("w", list(map(result, "abc")), [Turn(demand=dict.fromkeys("abc", "full"))])
+    workload = Workload(
+        "w", list(map(result, "abc")), [WorkloadTurn(demand=dict.fromkeys("abc", "full"))]
+    )
     outcome = play(workload, CLAWVM, 2)
     assert (outcome.by_kind, outcome.page_ins, outcome.shortfall) == ({"refetch": 1}, 2, 1)
 
@@ -75,14 +77,14 @@ def test_the_layout_is_judged_and_not_the_policy():
     def buys_nothing(candidates, budget):
         return [0] * len(plan(candidates, budget))
 
-    workload = Workload("w", [result("a")], [Turn(new=["a"], demand={"a": "full"})])
+    workload = Workload("w", [result("a")], [WorkloadTurn(new=["a"], demand={"a": "full"})])
     assert play(workload, POLICIES["retrieval"], 60).faults == 0
     assert play(workload, POLICIES["retrieval"], 60, planner=buys_nothing).by_kind == {"refetch": 1}
 
 
 def test_prefetch_follows_the_last_demand_and_only_the_oracle_sees_the_next():
     pages = [result("a"), result("b").model_copy(update={"cost": 1.0})]
-    workload = Workload("w", pages, [Turn(demand={"a": "full"})] * 2)
+    workload = Workload("w", pages, [WorkloadTurn(demand={"a": "full"})] * 2)
     policies = (ABLATIONS["no-prefetch"], CLAWVM, POLICIES["oracle"])
     assert [play(workload, policy, 60, paper).page_ins for policy in policies] == [2, 1, 0]
 

@@ -52,7 +52,7 @@ def walk(client, name, turns):
     def view(route, **fields):
         return client.get(f"/inspector/{route}", params={"session": name} | fields)
 
-    yield from (view("sessions"), view("glance"))
+    yield from (view("sessions"), view("first-view"))
     for scope in SCOPES:
         yield from (view("memory", scope=scope), view("versions", scope=scope, page=name))
     for turn in range(1, turns + 1):

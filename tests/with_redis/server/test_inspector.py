@@ -11,10 +11,11 @@ import pytest
 from opentelemetry import trace
 
 from clawvm import ClawVM, InvalidInputError, WriteRejectedError
+from clawvm.engine import past_turns
 from clawvm.engine.inspection import Inspector
 from clawvm.server.access import Caller
 from clawvm.server.config import ServiceVariables
-from clawvm.server.inspector import glance, timeline
+from clawvm.server.inspector import first_view, timeline
 from clawvm.server.inspector import turns as turn_views
 from clawvm.server.inspector.chart import MOST_COLUMNS, chart
 from clawvm.server.inspector.points import Point
@@ -28,7 +29,7 @@ from tests.support.waiting import wait_until
 
 SESSION = "../ann's <b>session</b>"
 TURNS = 56
-SESSION_ROUTES = ["glance", "overview", "pages", "request", "page", "memory", "versions"]
+SESSION_ROUTES = ["first-view", "overview", "pages", "request", "page", "memory", "versions"]
 FIELDS = {"session": SESSION, "turn": 1, "scope": "session", "page": "plan"}
 
 
@@ -244,28 +245,28 @@ def test_the_index_follows_new_turns_erasures_and_a_reused_id(get, direct, name)
 def test_every_turn_is_rebuilt_from_checkpoints_with_and_without_a_layout(vm, monkeypatch):
     monkeypatch.setattr(timeline, "_LEAST_APART", 2)
     monkeypatch.setattr(timeline, "_MOST_APART", 5)
-    monkeypatch.setattr(timeline, "COMMITS_PER_READ", 7)
+    monkeypatch.setattr(past_turns, "COMMITS_PER_READ", 7)
     record(vm, "s", turns=20)
     ops, run = vm.session("s")._ops, vm.engine.run
     index = run(timeline.Timelines(vm.engine.log).of(ops.scope, 10**6, {}))
-    assert {bool(each.blocks) for _, each in index._checkpoints[1:]} == {True, False}
+    assert {bool(each.transcript.blocks) for each in index._checkpoints[1:]} == {True, False}
     for turn in range(1, 21):
         taken, transcript, _ = run(index.at(turn))
         assert (taken, transcript.blocks) == run(ops.layout_at(turn))
 
 
-def test_a_glance_reads_only_the_end_of_the_log_and_agrees_with_the_index(
+def test_a_first_view_reads_only_the_end_of_the_log_and_agrees_with_the_index(
     prompts, direct, monkeypatch
 ):
-    monkeypatch.setattr(glance, "_FAR_BEHIND", 50)
+    monkeypatch.setattr(first_view, "_FAR_BEHIND", 50)
     caller, run, timelines = (
-        Caller(direct, "read"),
+        Caller(direct.engine, "read"),
         direct.engine.run,
         timeline.Timelines(direct.engine.log),
     )
     between, starts = direct.engine.log.between, []
     monkeypatch.setattr(direct.engine.log, "between", lambda *a: starts.append(a[1]) or between(*a))
-    quick = run(glance.glance(caller, timelines, SESSION, 10, None))
+    quick = run(first_view.first_view(caller, timelines, SESSION, 10, None))
     assert min(starts) > TURNS
 
     opened = run(open_session(caller, timelines, SESSION))
@@ -273,7 +274,7 @@ def test_a_glance_reads_only_the_end_of_the_log_and_agrees_with_the_index(
     whole = run(turn_views.overview(opened, None, 10, None))
     del quick["turn"]["previous"]["fault"], whole["turn"]["previous"]["fault"]
     assert whole == quick | {"repacks": whole["repacks"], "faults": whole["faults"]}
-    assert run(glance.glance(caller, timelines, SESSION, 10, None)) is None
+    assert run(first_view.first_view(caller, timelines, SESSION, 10, None)) is None
 
 
 def test_only_so_many_indexes_are_kept(vm, monkeypatch):

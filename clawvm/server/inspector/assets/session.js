@@ -25,8 +25,8 @@ export async function sessionView(place, _, showMeanwhile) {
   const span = Number(place.span ?? USUAL_SPAN);
   const { session, turn, view, page, offset } = place;
   if (!(turn || view || page || offset)) {
-    const glance = await get("glance", { session, span });
-    if (glance) showMeanwhile(await draw(place, span, glance));
+    const firstView = await get("first-view", { session, span });
+    if (firstView) showMeanwhile(await draw(place, span, firstView));
   }
   return draw(place, span, await get("overview", { session, turn, span }));
 }

@@ -13,7 +13,7 @@ from clawvm.cli.replay_view import print_report
 from clawvm.engine.inspection import Inspector
 from clawvm.replay.cost import RequestSize, total_usage
 from clawvm.replay.report import Report
-from clawvm.replay.runner import Turn, replay
+from clawvm.replay.runner import ReplayedTurn, replay
 from tests.with_redis.replay.test_replay import reading_session
 
 COMMAND = [sys.executable, "-m", "clawvm"]
@@ -48,7 +48,7 @@ def turns(vm):
 
 
 def turn(number, tokens, repack=None, faults=()):
-    return Turn(
+    return ReplayedTurn(
         turn=number,
         messages=number,
         tokens=tokens,

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
 from typing import NamedTuple
 
 from clawvm.core.events import Commit, TurnTaken
 from clawvm.core.transcript import Transcript
+from clawvm.engine.past_turns import Checkpoint, commits_after, layout_checkpoint
 from clawvm.engine.placements import Memories, Placements, Report
 from clawvm.engine.session import SessionOps
 from clawvm.server.access import Caller
@@ -14,7 +14,7 @@ from clawvm.server.inspector import turns
 from clawvm.server.inspector.chart import MOST_COLUMNS, chart
 from clawvm.server.inspector.points import Tally
 from clawvm.server.inspector.sessions import memories_of, reach_session
-from clawvm.server.inspector.timeline import COMMITS_PER_READ, Timelines
+from clawvm.server.inspector.timeline import Timelines
 from clawvm.store.effects import Op
 from clawvm.store.replica import Cursor
 from clawvm.turn.pages import Pages
@@ -30,7 +30,7 @@ class _Now(NamedTuple):
     sent: Report
 
 
-def glance(
+def first_view(
     caller: Caller, timelines: Timelines, id: str, span: int, trace_url: str | None
 ) -> Op[Report | None]:
     """An overview that lacks the totals and has the pages `sent`. None if a whole one is quick."""
@@ -60,17 +60,16 @@ def glance(
 
 def _tally_from(ops: SessionOps, now: _Now, turn: int, tally: Tally) -> Op[Commit | None]:
     """Returns the latest turn's commit, or None if the log has been replaced meanwhile."""
-    checkpoints, last = now.transcript.checkpoints, now.cursor[0]
     # From the turn before, to tell the growth of a chart's only turn.
-    _, start = checkpoints[max(0, bisect_right(checkpoints, turn - 1, key=lambda c: c[0]) - 1)]
-    keys, latest, reached = (yield from ops.log.keys(ops.scope)), None, None
-    for first in range(start, last + 1, COMMITS_PER_READ):
-        until = min(last, first + COMMITS_PER_READ - 1)
-        for commit in (yield from ops.log.between(keys, first, until)):
+    start, last, latest = layout_checkpoint(now.transcript, turn - 1), now.cursor[0], None
+    while start.seq < last:
+        if not (commits := (yield from commits_after(ops.log, ops.scope, start, last))):
+            return None
+        for commit in commits:
             tally.learn(commit.events)
-            reached = commit.seq, commit.id
             for event in commit.events:
                 if isinstance(event, TurnTaken):
                     tally.add(event, commit.seq, now.memories)
                     latest = commit
-    return latest if reached == now.cursor else None
+        start = Checkpoint(commits[-1].seq, commits[-1].id)
+    return latest if (start.seq, start.commit_id) == now.cursor else None
