@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from clawvm.replay.runner import Turn
+from clawvm.replay.runner import ReplayedTurn
 
 HEIGHT = 8
 MAX_COLUMNS = 100
@@ -14,7 +14,7 @@ MAX_COLUMNS_PER_TURN = 3
 EIGHTHS = " ▁▂▃▄▅▆▇█"
 
 
-def token_chart(turns: Sequence[Turn], budget: int, width: int) -> Text:
+def token_chart(turns: Sequence[ReplayedTurn], budget: int, width: int) -> Text:
     """The top line is the budget. Where turns share a column, it shows the largest."""
     margin = max(len(f"{budget:,}"), len("repack"))
     count = max(1, min(width - margin - 2, MAX_COLUMNS, MAX_COLUMNS_PER_TURN * len(turns)))

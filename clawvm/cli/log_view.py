@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from clawvm.cli.terminal import counted, print_line, print_table
-from clawvm.replay.comparison import Compacted, Facts
+from clawvm.replay.comparison import CompactionLoss, Facts
 
 EXAMPLES = 3
 EXAMPLE_CHARS = 80
@@ -35,7 +35,7 @@ def print_unread(unknown: Mapping[str, int], left_out: Mapping[str, int]) -> Non
         print_line(f"Left out {records} off the final conversation: {_by(left_out)}")
 
 
-def print_compactions(compactions: Sequence[Compacted]) -> None:
+def print_compactions(compactions: Sequence[CompactionLoss]) -> None:
     headers = ("turn", "line", "tokens before", "after", "dropped, then needed", "came back")
     print_table(
         (*headers, "ClawVM held"),
@@ -68,7 +68,7 @@ def print_facts(facts: Mapping[str, Facts]) -> None:
         print_table(("kind", "needed", "as recorded", "with ClawVM"), rows)
 
 
-def _print_dropped(compacted: Compacted) -> None:
+def _print_dropped(compacted: CompactionLoss) -> None:
     if not compacted.dropped:
         return
     kinds = Counter(fact.kind for fact in compacted.dropped)
