@@ -107,7 +107,7 @@ class Block(NamedTuple):
         return self.kind in ("message", "note", "digest")
 
 
-def load_of(blocks: Iterable[Block]) -> Footprint:
+def footprint_of(blocks: Iterable[Block]) -> Footprint:
     return total(map(_load, blocks))
 
 

@@ -8,7 +8,7 @@ from itertools import chain, islice, takewhile
 
 from clawvm.core import events
 from clawvm.core.events import MessageAdded, SlotSet, TurnTaken
-from clawvm.core.layout import Block, Footprint, load_of
+from clawvm.core.layout import Block, Footprint, footprint_of
 from clawvm.core.pages import PageRanges, message_number
 
 RECENT_PAGES = 600
@@ -109,10 +109,10 @@ class Transcript:
         rows = map(self.row, self.branch.after(head - 1))
         return list(takewhile(lambda row: row.unit == head, rows))
 
-    def load_of_first(self, blocks: int) -> Footprint:
+    def footprint_of_first(self, blocks: int) -> Footprint:
         if blocks >= len(self.blocks):
             return self.load
-        return self.load.minus(load_of(self.blocks[blocks:]))
+        return self.load.minus(footprint_of(self.blocks[blocks:]))
 
     def working_set(self) -> set[int]:
         """The pages that a repack chooses among. It is bounded, however long the session is."""
@@ -224,7 +224,7 @@ class Transcript:
         self.echo_after = event.after
 
     def _take_turn(self, turn: TurnTaken, seq: int) -> None:
-        self.load = self.load_of_first(turn.keep).plus(load_of(turn.blocks))
+        self.load = self.footprint_of_first(turn.keep).plus(footprint_of(turn.blocks))
         self.blocks = self.blocks[: turn.keep] + turn.blocks
         if not turn.keep:
             self.checkpoints += ((turn.turn, seq),)

@@ -230,7 +230,7 @@ class SessionOps:
     def _count_large(self, messages: Sequence[Message]) -> Op[None]:
         """Counting megabytes takes seconds, which must not hold up the client's other sessions."""
         if large := [each for each in messages[-_LATEST_MESSAGES:] if each.size > _LARGE_BYTES]:
-            yield Blocking(lambda: [each.load(self.settings.counter) for each in large])
+            yield Blocking(lambda: [each.footprint(self.settings.counter) for each in large])
 
     def _boundary(self, event: Callable[[Pages], events.Event]) -> Op[tuple[events.Rejection, ...]]:
         def decision(pages: Pages) -> tuple[events.Rejection, ...]:

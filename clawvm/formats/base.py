@@ -96,7 +96,7 @@ class ToolSpec(NamedTuple):
     parameters: Json
 
 
-class Reading(NamedTuple):
+class OrdinaryMessage(NamedTuple):
     """What one walk over an ordinary message finds."""
 
     original: Json
@@ -127,7 +127,7 @@ class Format(ABC):
     def check(self, message: Any) -> None:
         """Raise `InvalidInputError` if the message is malformed."""
 
-    def read_ordinary(self, given: Any) -> Reading | None:
+    def read_ordinary(self, given: Any) -> OrdinaryMessage | None:
         """Read a message of the commonest shapes in one walk, or return None."""
         return None
 

@@ -20,7 +20,16 @@ _ORDINARY_BYTES, _FEW = 2**20, 64
 
 
 class Message:
-    __slots__ = ("_load", "copy", "fingerprint", "marks", "original", "outgoing", "size", "view")
+    __slots__ = (
+        "_footprint",
+        "copy",
+        "fingerprint",
+        "marks",
+        "original",
+        "outgoing",
+        "size",
+        "view",
+    )
 
     def __init__(self, format: Format, original: Json) -> None:
         self.original = original
@@ -39,26 +48,26 @@ class Message:
         self.fingerprint = fingerprint(format.identity(self.outgoing))
         self.copy = format.copier(self.outgoing)
         """Call it for a copy of the outgoing message."""
-        self._load: Footprint | None = None
+        self._footprint: Footprint | None = None
 
     @classmethod
     def if_ordinary(cls, format: Format, given: Any) -> Message | None:
         """Accept the caller's message in one walk, if it needs no splitting and no repair."""
-        reading = format.read_ordinary(given)
-        encoded = reading and encode_if_ordinary(reading.original)
-        if not reading or not encoded or len(encoded) > _ORDINARY_BYTES:
+        ordinary = format.read_ordinary(given)
+        encoded = ordinary and encode_if_ordinary(ordinary.original)
+        if not ordinary or not encoded or len(encoded) > _ORDINARY_BYTES:
             return None
         self = object.__new__(cls)
-        self.original, self.view, identity, self.copy = reading
-        self.outgoing, self.marks, self._load = self.original, [], None
+        self.original, self.view, identity, self.copy = ordinary
+        self.outgoing, self.marks, self._footprint = self.original, [], None
         self.size, self.fingerprint = len(encoded) + 1, fingerprint(identity)
         return self
 
-    def load(self, count: Count) -> Footprint:
+    def footprint(self, count: Count) -> Footprint:
         """Remembered: a message belongs to one client, and so to one counter."""
-        if self._load is None:
-            self._load = Footprint(self.view.tokens(count), self.size, self.view.images)
-        return self._load
+        if self._footprint is None:
+            self._footprint = Footprint(self.view.tokens(count), self.size, self.view.images)
+        return self._footprint
 
     def edited(self, format: Format, edit: Edit) -> Message:
         return Message(format, format.edited(self.outgoing, edit))

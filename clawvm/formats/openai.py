@@ -11,7 +11,17 @@ from clawvm.core.layout import Edit
 from clawvm.core.pages import Role
 from clawvm.formats import content as common
 from clawvm.formats import media
-from clawvm.formats.base import MARK, Call, Format, Json, Marks, Media, Reading, ToolSpec, View
+from clawvm.formats.base import (
+    MARK,
+    Call,
+    Format,
+    Json,
+    Marks,
+    Media,
+    OrdinaryMessage,
+    ToolSpec,
+    View,
+)
 from clawvm.formats.content import is_name, is_signed, need, without
 from clawvm.formats.plain import copier, is_flat
 
@@ -53,7 +63,7 @@ class OpenAIChat(Format):
                 if problem := _call_problem(call):
                     raise InvalidInputError(f"tool call {index} {problem}")
 
-    def read_ordinary(self, given: Any) -> Reading | None:
+    def read_ordinary(self, given: Any) -> OrdinaryMessage | None:
         """Ordinary is a role with plain text, and perhaps function calls or the id of one."""
         if type(given) is not dict:
             return None
@@ -70,7 +80,9 @@ class OpenAIChat(Format):
                 return None
             same["tool_call_id"] = answers
         original = given.copy()
-        return Reading(original, View(_ROLES[role], text, (), answers), [same, text], original.copy)
+        return OrdinaryMessage(
+            original, View(_ROLES[role], text, (), answers), [same, text], original.copy
+        )
 
     def messages_of(self, reply: Any) -> Any:
         """The message itself, or that of a choice, or of a completion's first choice."""
@@ -179,7 +191,7 @@ def _thinking_field(message: Json) -> list[Json]:
     return blocks if signed and blocks and all(map(is_signed, blocks)) else []
 
 
-def _read_calling(given: Json) -> Reading | None:
+def _read_calling(given: Json) -> OrdinaryMessage | None:
     listed, calls = given["tool_calls"], []
     if type(listed) is not list or not listed or len(given) != 2 + ("content" in given):
         return None
@@ -196,7 +208,7 @@ def _read_calling(given: Json) -> Reading | None:
     original, text = _copy_of_calling(given), given.get("content") or ""
     identity = [{"role": "assistant", "tool_calls": original["tool_calls"]}, text]
     view = View("assistant", text, tuple(calls))
-    return Reading(original, view, identity, partial(_copy_of_calling, original))
+    return OrdinaryMessage(original, view, identity, partial(_copy_of_calling, original))
 
 
 def _copy_of_calling(message: Json) -> Json:

@@ -16,7 +16,7 @@ Content = str | dict[str, Any]
 _CACHED_PAGES = 2_048
 
 
-class _Latest(dict[str, tuple[int, Content]]):
+class _LatestContents(dict[str, tuple[int, Content]]):
     """The newest version read of each page, so that an append costs only what it added."""
 
 
@@ -25,7 +25,7 @@ class Contents:
 
     def __init__(self, draft: Draft) -> None:
         self.draft, self.table = draft, draft.table.memory
-        self._latest = draft.caches.of(_Latest)
+        self._latest = draft.caches.of(_LatestContents)
 
     def prefetch(self, pages: Iterable[str]) -> None:
         """Ask in one round trip for all that the current content of these pages needs."""

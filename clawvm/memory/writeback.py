@@ -25,7 +25,7 @@ _LABEL_TOKENS = 8
 
 
 @dataclass(slots=True)
-class _Page:
+class _PendingPage:
     """A page as the transaction's earlier operations have left it."""
 
     version: int = 0
@@ -46,7 +46,7 @@ class Writeback:
     ) -> None:
         self._draft, self._count, self._quota, self._may_pin = draft, count, quota, may_pin
         self._table = draft.table.memory
-        self._pages: dict[str, _Page] = {}
+        self._pages: dict[str, _PendingPage] = {}
         self._pinned: dict[str, int] = {}
         self._events: list[PageWritten] = []
         self._texts: dict[str, bytes] = {}
@@ -83,7 +83,7 @@ class Writeback:
         type_, pin = _type_and_pin(index, write, page, may_pin=self._may_pin)
         content = write.content
         if write.by == "model" and page.live and write.op != "archive":
-            content = self._news(write, page)
+            content = self._new_content(write, page)
             if content is None:
                 return
         self._check(index, write, page, type_)
@@ -118,7 +118,7 @@ class Writeback:
             )
         )
 
-    def _check(self, index: int, write: Write, page: _Page, type_: PageType) -> None:
+    def _check(self, index: int, write: Write, page: _PendingPage, type_: PageType) -> None:
         def conflict(code: str, why: str) -> ConflictError:
             return ConflictError(
                 describe(index, write, why),
@@ -162,7 +162,7 @@ class Writeback:
             why = f"the scope would pin {after:,} tokens, over its quota of {self._quota:,}"
             raise rejection(index, writes[index], "QUOTA_EXCEEDED", why)
 
-    def _news(self, write: Write, page: _Page) -> Content | None:
+    def _new_content(self, write: Write, page: _PendingPage) -> Content | None:
         """What a model's write adds; None if it would leave the page saying the same."""
         current: Content = self._content(write.page)
         content: Content = write.content
@@ -173,7 +173,7 @@ class Writeback:
         after = combine([current, content]) if write.op == "merge" else content
         return None if after == current and not _changes(current, after) else content
 
-    def _floor(self, write: Write, page: _Page) -> int:
+    def _floor(self, write: Write, page: _PendingPage) -> int:
         if not page.live or page.pin != "hard":
             return 0
         text = write.structured or as_text(self._content(write.page))
@@ -181,7 +181,7 @@ class Writeback:
         tokens = sum(self._count(text[start:end]) for start, end in floor)
         return tokens + self._count(write.page) + _LABEL_TOKENS
 
-    def _page(self, name: str) -> _Page:
+    def _page(self, name: str) -> _PendingPage:
         if name not in self._pages:
             self._pages[name] = _stored(self._table, name)
         return self._pages[name]
@@ -210,13 +210,15 @@ def check_unpinned(writes: Sequence[Write], draft: Draft) -> None:
         _type_and_pin(index, write, _stored(draft.table.memory, write.page), may_pin=False)
 
 
-def _stored(table: MemoryTable, name: str) -> _Page:
+def _stored(table: MemoryTable, name: str) -> _PendingPage:
     if (row := table.rows.get(name)) and row.revisions:
-        return _Page(row.version, row.live, row.head.type, row.head.pin, row.is_object, True)
-    return _Page()
+        return _PendingPage(row.version, row.live, row.head.type, row.head.pin, row.is_object, True)
+    return _PendingPage()
 
 
-def _type_and_pin(index: int, write: Write, page: _Page, *, may_pin: bool) -> tuple[PageType, Pin]:
+def _type_and_pin(
+    index: int, write: Write, page: _PendingPage, *, may_pin: bool
+) -> tuple[PageType, Pin]:
     """What the write makes of the page. It is rejected if it touches a pin that it may not."""
     type_ = write.type or (page.type if page.live else "preference")
     # An application that replaces the model's plan makes it its own.

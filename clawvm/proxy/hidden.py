@@ -22,7 +22,7 @@ from clawvm.turn import refs
 from clawvm.turn.ingest.align import align
 from clawvm.turn.ingest.history import ingest_history, leading_system
 from clawvm.turn.ingest.last_input import LastInput
-from clawvm.turn.ingest.runs import signature
+from clawvm.turn.ingest.recent_calls import signature
 from clawvm.turn.pages import Pages
 from clawvm.turn.slots import Slots
 

@@ -12,7 +12,7 @@ from clawvm.memory.sources import find_page
 from clawvm.text.labels import NEWLINE, Safe, json_string, label, spelled
 from clawvm.text.lines import Lines
 from clawvm.tools.recall import MAX_QUERY_CHARS, search
-from clawvm.turn.layout.forms import media_kinds
+from clawvm.turn.layout.block_maker import media_kinds
 from clawvm.turn.pages import Pages, readable
 from clawvm.turn.quotes import Quote, Template
 

@@ -13,7 +13,7 @@ from clawvm.text.labels import label
 from clawvm.tools.calls import room_for_results
 from clawvm.tools.reading import read_page
 from clawvm.turn import refs
-from clawvm.turn.ingest.runs import RunHistory, signature
+from clawvm.turn.ingest.recent_calls import RecentCalls, signature
 from clawvm.turn.markers import REUSED
 from clawvm.turn.pages import Pages
 from clawvm.turn.quotes import Quote, Template
@@ -23,7 +23,7 @@ _MARKER_TOKENS = 30
 
 def answer_repeat(pages: Pages, call: Call, calls_left: int, spent: int) -> tuple[str, int] | None:
     """The result and its tokens; None if the tool has to run."""
-    run = RunHistory(pages).latest(signature(call))
+    run = RecentCalls(pages).latest(signature(call))
     lifetime = pages.settings.tool_policies[call.name].lifetime
     if not run or (lifetime is not None and time.time() - run.at >= lifetime):
         return None
@@ -34,7 +34,7 @@ def answer_repeat(pages: Pages, call: Call, calls_left: int, spent: int) -> tupl
     notice = label(REUSED, page)
     quote = Quote.of(Span("history", page, "", 0, len(view.text)), view.text)
     template: Template = [notice, quote]
-    tokens = pages.load(row).tokens
+    tokens = pages.footprint(row).tokens
     if quote.escapes:
         tokens = pages.count(quote.from_text(view.text)) + MESSAGE_TOKENS
     if tokens + pages.count(notice) > allowance:

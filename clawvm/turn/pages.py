@@ -127,14 +127,14 @@ class Pages:
             known.update((page, self.draft.text(refs.fingerprint(page))) for page in missing)
         return [known[page] for page in pages]
 
-    def load(self, row: events.MessageAdded, edit: Edit | None = None) -> Footprint:
+    def footprint(self, row: events.MessageAdded, edit: Edit | None = None) -> Footprint:
         rewritten = row.page in self.stored.erased or row.page in self.stored.erased_in_part
         if row.counter == self.count.name and not (row.quotes or rewritten):
             return (edit and row.unsigned) or row.load
         if row.counter != self.count.name and not self._recounting:
             self.prefetch(self.transcript.working_set())
             self._recounting = True
-        return self.edited(row.page, edit).load(self.count)
+        return self.edited(row.page, edit).footprint(self.count)
 
     def edited(self, page: int, edit: Edit | None) -> Message:
         return self.message(page).edited(self.format, edit) if edit else self.message(page)

@@ -29,7 +29,7 @@ class Tools:
     ) -> None:
         self.outgoing, self.source, self.marks = outgoing, source, marks
         self.copy = copier(outgoing)
-        self._load: Footprint | None = None
+        self._footprint: Footprint | None = None
 
     @cached_property
     def stored(self) -> Tools:
@@ -40,15 +40,15 @@ class Tools:
     def has_credentials(self) -> bool:
         return self.stored.outgoing != self.outgoing
 
-    def load(self, pages: Pages) -> Footprint:
+    def footprint(self, pages: Pages) -> Footprint:
         """Remembered: the tools belong to one client, and so to one counter."""
-        if self._load is None:
+        if self._footprint is None:
             tokens = pages.format.count_tools(self.outgoing, pages.count)
-            self._load = Footprint(tokens, len(encode_text(self.outgoing)))
-        return self._load
+            self._footprint = Footprint(tokens, len(encode_text(self.outgoing)))
+        return self._footprint
 
 
-class _Values(dict[str, tuple[int, Any]]):
+class _SlotCache(dict[str, tuple[int, Any]]):
     """Each slot's version that was used last, with its value."""
 
 
@@ -94,7 +94,7 @@ class Slots:
         self._set: dict[str, tuple[int, Any]] = {}
         self._given: Tools | None = None
         """This call's tools, if they hold credentials."""
-        self._cache = pages.caches.of(_Values)
+        self._cache = pages.caches.of(_SlotCache)
 
     def system(self, version: int | None = None) -> Sequence[Message]:
         messages: Sequence[Message] = self._value("system", version) or ()
@@ -117,23 +117,23 @@ class Slots:
         slot: SlotSet | None = getattr(self._pages.transcript, name)
         return slot.version if slot else 0
 
-    def loads(self) -> dict[str, Footprint]:
+    def footprints(self) -> dict[str, Footprint]:
         transcript = self._pages.transcript
-        loads: dict[str, Footprint] = {
+        footprints: dict[str, Footprint] = {
             s.slot: s.load for s in (transcript.system, transcript.tools) if s
         }
         if self._given:
             # The request must fit with this call's credentials, whatever their length.
-            loads["tools"] = self._given.load(self._pages)
-        return loads
+            footprints["tools"] = self._given.footprint(self._pages)
+        return footprints
 
     def holds(self, messages: Sequence[Message]) -> bool:
         return [m.fingerprint for m in messages] == [m.fingerprint for m in self.system()]
 
     def set_system(self, messages: Sequence[Message]) -> None:
         if not self.holds(messages) or self._counted_otherwise(self._pages.transcript.system):
-            load = total(message.load(self._pages.count) for message in messages)
-            self._replace("system", load, messages, [message.original for message in messages])
+            footprint = total(message.footprint(self._pages.count) for message in messages)
+            self._replace("system", footprint, messages, [message.original for message in messages])
 
     def set_tools(self, tools: Tools) -> None:
         pages, current = self._pages, self.tools()
@@ -142,7 +142,7 @@ class Slots:
         self._redact_earlier_tools()
         same = current is stored or current.outgoing == stored.outgoing
         if not same or self._counted_otherwise(pages.transcript.tools):
-            self._replace("tools", stored.load(pages), stored, stored.outgoing)
+            self._replace("tools", stored.footprint(pages), stored, stored.outgoing)
 
     def _redact_earlier_tools(self) -> None:
         """Overwrite the credentials that release 0.1.0 stored."""
@@ -163,10 +163,10 @@ class Slots:
         return slot is not None and slot.counter != self._pages.count.name
 
     def _replace(
-        self, name: Literal["system", "tools"], load: Footprint, value: Any, stored: Any
+        self, name: Literal["system", "tools"], footprint: Footprint, value: Any, stored: Any
     ) -> None:
         pages, version = self._pages, self.version(name) + 1
-        slot = SlotSet(slot=name, version=version, load=load, counter=pages.count.name)
+        slot = SlotSet(slot=name, version=version, load=footprint, counter=pages.count.name)
         pages.changes.emit_exclusive(replace(slot, redacted=name == "tools"))
         pages.draft.put(refs.slot(name, version), stored)
         self._set[name] = version, value

@@ -21,7 +21,7 @@ from clawvm.store.effects import Blocking, Op
 from clawvm.text.kinds import classify
 from clawvm.text.shrink import Shrinker
 from clawvm.turn.extracts import answered_call, make_extract
-from clawvm.turn.layout.forms import media_kinds
+from clawvm.turn.layout.block_maker import media_kinds
 from clawvm.turn.pages import Pages, readable
 from clawvm.turn.render.blocks import render
 from clawvm.turn.slots import Slots

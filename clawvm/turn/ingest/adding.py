@@ -11,7 +11,7 @@ from clawvm.core.texts import fingerprint
 from clawvm.formats.messages import MAX_MESSAGES, Message, require_message_count
 from clawvm.turn import refs
 from clawvm.turn.ingest.pairing import Pairing, may_be_ours
-from clawvm.turn.ingest.runs import RunHistory
+from clawvm.turn.ingest.recent_calls import RecentCalls
 from clawvm.turn.ingest.write_calls import redact_arrivals
 from clawvm.turn.pages import Pages
 from clawvm.turn.quotes import Template
@@ -26,8 +26,8 @@ def add_messages(pages: Pages, messages: Sequence[Message]) -> None:
         require_message_count(len(pages.transcript.branch) + len(messages))
     messages, erasures = redact_arrivals(pages, messages)
     # Before any page is added, so that it indexes only what is committed.
-    runs = RunHistory(pages)
-    rows = Pairing(pages, runs).rows(messages)
+    recent_calls = RecentCalls(pages)
+    rows = Pairing(pages, recent_calls).rows(messages)
     # Our own results are stored as references to what they quote.
     answers = {
         row.page: refs.answered(fingerprint(message.view.text))
@@ -43,7 +43,7 @@ def add_messages(pages: Pages, messages: Sequence[Message]) -> None:
     pages.draft.when_settled.append(lambda: pages.cache_added(fingerprints))
     for erasure in erasures:
         pages.changes.emit_exclusive(erasure)
-    runs.keep_when_settled(rows[-1].page)
+    recent_calls.keep_when_settled(rows[-1].page)
 
 
 def _add_page(

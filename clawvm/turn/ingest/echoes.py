@@ -24,7 +24,7 @@ class _Echoes(WindowCache):
         self.sent, self.edited = {}, set()
 
 
-def note_sent(pages: Pages, blocks: Sequence[Block], messages: Sequence[Message]) -> None:
+def record_sent(pages: Pages, blocks: Sequence[Block], messages: Sequence[Message]) -> None:
     """Store what each message of our own making stands for."""
     transcript, sent = pages.transcript, {}
     for block, message in zip(blocks, messages, strict=True):

@@ -27,7 +27,7 @@ def was_erased(pages: Pages, page: int, given: Message) -> bool:
         return False
     if kept is None:  # Format version 1 kept no tombstone, only the row.
         same = given.size == row.load.size and (
-            row.counter != pages.count.name or given.load(pages.count) == row.load
+            row.counter != pages.count.name or given.footprint(pages.count) == row.load
         )
     else:
         same = kept in (given.fingerprint, tombstone(given.fingerprint))

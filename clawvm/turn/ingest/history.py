@@ -87,7 +87,7 @@ def _ingest_any(pages: Pages, slots: Slots, given: History) -> list[CacheMark]:
         system = _system_of_a_window(pages, slots, system, resumes_after)
     slots.set_system(system)
 
-    anew = resets.opening_anew(pages, kept) if len(kept) == len(history) else 0
+    anew = resets.count_new_opening(pages, kept) if len(kept) == len(history) else 0
     kept = kept[: len(kept) - anew]
     pages.prefetch(each for each in history[len(kept) :] if isinstance(each, int))
     new = [pages.message(m) if isinstance(m, int) else m for m in history[len(kept) :]]

@@ -10,7 +10,7 @@ from clawvm.core.layout import Edit, Footprint
 from clawvm.formats.base import View
 from clawvm.formats.messages import Message
 from clawvm.harnesses import is_aside
-from clawvm.turn.ingest.runs import RunHistory
+from clawvm.turn.ingest.recent_calls import RecentCalls
 from clawvm.turn.markers import REUSED
 from clawvm.turn.own_tools import OWN_TOOL_NAMES
 from clawvm.turn.pages import Pages
@@ -26,8 +26,8 @@ def may_be_ours(tool: str, result: View) -> bool:
 class Pairing:
     """Call ids are reused, even within one reply, so a result answers only its own unit's calls."""
 
-    def __init__(self, pages: Pages, runs: RunHistory) -> None:
-        self._pages, self._runs = pages, runs
+    def __init__(self, pages: Pages, recent_calls: RecentCalls) -> None:
+        self._pages, self._recent_calls = pages, recent_calls
         self._made: dict[int, Message] = {}
         self._pinned: set[str] | None = None
         self._unit = self._stale_through = 0
@@ -38,7 +38,7 @@ class Pairing:
         transcript = self._pages.transcript
         if messages[0].view.role in ("tool", "system") and (last := transcript.visible.last):
             head, *members = transcript.unit_of(last)
-            self._open(head.page, head.calls, {member.answers for member in members})
+            self._open_unit(head.page, head.calls, {member.answers for member in members})
         # Results that the model has answered already, or that come again after an edit, are old.
         replies = (
             n for n, m in enumerate(messages, transcript.next_page) if m.view.role == "assistant"
@@ -59,16 +59,16 @@ class Pairing:
             tool = self._calls[answers][1]
             if not may_be_ours(tool, view):
                 head = self._made.get(self._unit) or self._pages.message(self._unit)
-                earlier = self._runs.record(
+                earlier = self._recent_calls.record(
                     page, head.view.calls[answers], view, fresh=page > self._stale_through
                 )
         elif not self._waiting or view.role in ("user", "assistant"):
-            self._open(page, calls, set())
+            self._open_unit(page, calls, set())
         policy = settings.tool_policies.get(tool)
         return events.MessageAdded(
             page=page,
             role=view.role,
-            load=message.load(settings.counter),
+            load=message.footprint(settings.counter),
             unit=self._unit,
             counter=settings.counter.name,
             calls=calls,
@@ -77,15 +77,16 @@ class Pairing:
             repeats=earlier.get("repeats", 0),
             refetches=earlier.get("refetches", 0),
             resolver=bool(policy and policy.resolver),
-            pinned=view.role == "system" or bool(policy and policy.pinned and self._first_of(view)),
+            pinned=view.role == "system"
+            or bool(policy and policy.pinned and self._is_first_copy(view)),
             unsigned=self._unsigned(message) if view.thinking else None,
             aside=is_aside(self._pages.format, message),
         )
 
     def _unsigned(self, message: Message) -> Footprint:
-        return message.edited(self._pages.format, Edit(unsigned=True)).load(self._pages.count)
+        return message.edited(self._pages.format, Edit(unsigned=True)).footprint(self._pages.count)
 
-    def _first_of(self, view: View) -> bool:
+    def _is_first_copy(self, view: View) -> bool:
         """A skill that is loaded again and again needs only one pinned copy."""
         if self._pinned is None:
             pinned = [row.page for row in self._pages.transcript.floors() if row.role == "tool"]
@@ -95,7 +96,9 @@ class Pairing:
         self._pinned.add(view.text)
         return not repeated
 
-    def _open(self, page: int, calls: Sequence[tuple[str, str]], answered: set[int | None]) -> None:
+    def _open_unit(
+        self, page: int, calls: Sequence[tuple[str, str]], answered: set[int | None]
+    ) -> None:
         waiting: dict[str, deque[int]] = defaultdict(deque)
         for index, (call_id, _) in enumerate(calls):
             if index not in answered:

@@ -9,7 +9,7 @@ from clawvm.formats.messages import Message, is_one_exchange
 from clawvm.turn.pages import Pages
 
 
-def opening_anew(pages: Pages, kept: Sequence[int]) -> int:
+def count_new_opening(pages: Pages, kept: Sequence[int]) -> int:
     """Of an input of only these stored pages, how many at its end open a new conversation."""
     transcript = pages.transcript
     if not kept or kept[-1] > transcript.hidden_through or transcript.row(kept[-1]).role != "user":

@@ -60,7 +60,7 @@ class Calibration:
         tokens = max(0, budget - known.overhead) * _UNIT // known.scale
         return min(tokens, known.ceiling) if known.ceiling and known.budget == budget else tokens
 
-    def give_way(self, budget: int, floors: int) -> None:
+    def relax_for_floors(self, budget: int, floors: int) -> None:
         """Unlearn what keeps these floors out. With no request, no report could correct it."""
         wanted = min(budget, floors + max(_LEAST_ROOM, budget // 10))
         scale = min(self._known.scale, budget * _UNIT // wanted)

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from clawvm.core.errors import BudgetError
-from clawvm.core.layout import Block, Footprint, load_of, total
+from clawvm.core.layout import Block, Footprint, footprint_of, total
+from clawvm.turn.layout.block_maker import BlockMaker
 from clawvm.turn.layout.calibration import Calibration
 from clawvm.turn.layout.extend import extend
-from clawvm.turn.layout.forms import BlockMaker
 from clawvm.turn.layout.repack import Repack
 from clawvm.turn.layout.space import Space
 from clawvm.turn.layout.thinking import keeps_thinking_valid
@@ -20,7 +20,7 @@ from clawvm.turn.slots import Slots
 
 class Layout(NamedTuple):
     blocks: tuple[Block, ...]
-    load: Footprint
+    footprint: Footprint
     """Of the blocks alone."""
     repack: str | None
     """Why it was made anew, if it was."""
@@ -39,20 +39,22 @@ def choose_layout(pages: Pages, slots: Slots, model: str) -> Layout:
     last = pages.transcript.turn
     maker = BlockMaker(pages, last.turn + 1 if last else 1)
     limit, calibration = pages.settings.limits(pages.transcript), Calibration(pages, model)
-    fixed = slots.loads() | {"framing": pages.format.framing}
+    fixed = slots.footprints() | {"framing": pages.format.framing}
     while True:
         allowed = Footprint(calibration.allowance(limit.tokens), limit.size, limit.images)
         space = Space(maker, allowed, fixed)
         try:
-            blocks, load, repack = _extend_or_repack(space, slots)
+            blocks, footprint, repack = _extend_or_repack(space, slots)
         except BudgetError as error:
             # Only the caller's own limits refuse a turn, never what was learned from a provider.
             if allowed == limit:
                 raise
-            calibration.give_way(limit.tokens, allowed.tokens + error.shortfall)
+            calibration.relax_for_floors(limit.tokens, allowed.tokens + error.shortfall)
             continue
-        counted, room = total(fixed.values()).tokens + load.tokens, space.room.tokens
-        return Layout(blocks, load, repack, counted, room, limit.tokens, calibration, maker.drafted)
+        counted, room = total(fixed.values()).tokens + footprint.tokens, space.room.tokens
+        return Layout(
+            blocks, footprint, repack, counted, room, limit.tokens, calibration, maker.drafted
+        )
 
 
 def _extend_or_repack(
@@ -64,4 +66,4 @@ def _extend_or_repack(
             return *outcome, None
         outcome = "thinking"
     blocks = Repack(space, slots).blocks(outcome)
-    return blocks, load_of(blocks), outcome
+    return blocks, footprint_of(blocks), outcome

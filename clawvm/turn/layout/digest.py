@@ -15,7 +15,7 @@ from clawvm.notes.extract.page import Extract
 from clawvm.notes.select.mentions import Surroundings
 from clawvm.notes.write.paragraphs import Paragraph
 from clawvm.turn.extracts import extracts_of
-from clawvm.turn.layout.forms import NOTHING, BlockMaker
+from clawvm.turn.layout.block_maker import NOTHING, BlockMaker
 from clawvm.turn.own_tools import OWN_TOOL_NAMES
 from clawvm.turn.slots import Slots
 
@@ -95,7 +95,7 @@ class NoteMaker:
             resident,
             self._surroundings(),
             spare,
-            lambda page, paragraph: self.forms.load_of_parts([part(page, paragraph)]),
+            lambda page, paragraph: self.forms.footprint_of_parts([part(page, paragraph)]),
         )
         return {page: [part(page, each) for each in written[page]] for page in written}
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from clawvm.core.layout import Block, Footprint, load_of
+from clawvm.core.layout import Block, Footprint, footprint_of
 from clawvm.core.pages import PageRanges
 from clawvm.turn.layout.edits import with_unique_ids
 from clawvm.turn.layout.forgeries import layout_is_forged
@@ -31,25 +31,25 @@ def extend(space: Space) -> tuple[tuple[Block, ...], Footprint] | str:
         if ask_is_older and not any(b.is_original and b.first == transcript.ask for b in kept):
             return "branch"
     redo = transcript.branch.after(start - 1) if changed or transcript.branched else PageRanges()
-    load = transcript.load_of_first(len(kept))
-    groups = all_whole(space, redo, space.for_blocks.minus(load))
+    footprint = transcript.footprint_of_first(len(kept))
+    groups = all_whole(space, redo, space.for_blocks.minus(footprint))
     if groups is None:
         return "overflow"
     added = [block for head in sorted(groups) for block in groups[head]]
-    if news := space.memory.news(kept, int(space.room.tokens * MEMORY_SHARE)):
+    if memory_blocks := space.memory.tail_blocks(kept, int(space.room.tokens * MEMORY_SHARE)):
         # The user's message stays last.
         at = len(added) - (bool(added) and added[-1].first == transcript.ask)
-        added[at:at] = news
+        added[at:at] = memory_blocks
     old_rules = kept[:1] if kept and kept[0].kind == "rules" else ()
     rules = space.memory.rules(old_rules[0] if old_rules else None)
     if (new_rules := (rules,) if rules else ()) != old_rules:
         kept = new_rules + kept[len(old_rules) :]
-        load = load_of(kept)
-    load = load.plus(load_of(added))
-    if not load.within(space.for_blocks):
+        footprint = footprint_of(kept)
+    footprint = footprint.plus(footprint_of(added))
+    if not footprint.within(space.for_blocks):
         return "overflow"
     blocks = with_unique_ids(pages, (*kept, *added), len(kept))
-    return blocks, load
+    return blocks, footprint
 
 
 def _must_repack(space: Space) -> str | None:

@@ -38,14 +38,16 @@ def unpin_superseded(pages: Pages, room: int) -> bool:
     if len(rows) < 2:
         return False
     pages.prefetch(row.page for row in rows)
-    space = room + sum(pages.load(row).tokens for row in rows)
+    space = room + sum(pages.footprint(row).tokens for row in rows)
 
     # Of equal messages the last is kept, so that on, off, on ends as on.
     latest = {}
     for row in rows:
         view = pages.message(row.page).view
         said = view.text, view.unknown_fields, view.unknown_blocks, view.media and row.page
-        latest[said] = _Floor(row.page, pages.load(row).tokens + _POINTER_TOKENS, _words(view.text))
+        latest[said] = _Floor(
+            row.page, pages.footprint(row).tokens + _POINTER_TOKENS, _words(view.text)
+        )
     kept = sorted(latest.values())
 
     if _tokens(kept) > space / 2 and _is_habit(kept, pages.transcript.asks):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from clawvm.core.layout import Block, Footprint, load_of, total
+from clawvm.core.layout import Block, Footprint, footprint_of, total
 from clawvm.core.pages import message_id
 from clawvm.core.planner import require_fit
 from clawvm.turn.extracts import prefetch_extracts
@@ -26,7 +26,7 @@ _LEAST_NOTE_TOKENS = 800
 class Repack:
     def __init__(self, space: Space, slots: Slots) -> None:
         self._space, self._slots = space, slots
-        self.forms, self.pages = space.maker, space.maker.pages
+        self.maker, self.pages = space.maker, space.maker.pages
         self.transcript = self.pages.transcript
 
     def blocks(self, reason: str) -> tuple[Block, ...]:
@@ -35,7 +35,7 @@ class Repack:
         prefetch_extracts(self.pages)
         if unpin_superseded(self.pages, space.room.tokens):
             space.find_floors()
-        if closing := leave_thinking_out(self.forms):
+        if closing := leave_thinking_out(self.maker):
             space.fixed["closing note"] = closing.load
             space.for_blocks = space.for_blocks.minus(closing.load)
             space.for_transcript = space.for_transcript.minus(closing.load)
@@ -51,34 +51,36 @@ class Repack:
         space = self._space
         pointers = _POINTER_TOKENS * (len(space.floors) + 1)
         blocks = space.memory.repacked(int((space.room.tokens - pointers) * MEMORY_SHARE))
-        left = space.for_blocks.minus(load_of(filter(None, blocks)))
+        left = space.for_blocks.minus(footprint_of(filter(None, blocks)))
         space.fixed["memory"], space.for_transcript = space.for_transcript.minus(left), left
         return blocks
 
     def _repacked(self, reason: str) -> tuple[Block, ...]:
-        notes = NoteMaker(self.forms, self._slots)
+        notes = NoteMaker(self.maker, self._slots)
         groups = self._floor_groups()
-        if reason not in ("overflow", "compact") and (blocks := self._everything(notes, groups)):
+        if reason not in ("overflow", "compact") and (
+            blocks := self._unpaged_layout(notes, groups)
+        ):
             return blocks
-        if not self._load(notes, groups).within(self._space.for_transcript):
-            if blocks := self._everything(notes, groups):
+        if not self._footprint(notes, groups).within(self._space.for_transcript):
+            if blocks := self._unpaged_layout(notes, groups):
                 return blocks
             self._shrink_ask_or_raise(notes, groups)
-        floors = self._load(notes, groups)
+        floors = self._footprint(notes, groups)
         room = self._space.for_transcript.minus(floors)
         # Free a quarter of the budget, or half the room if that is less.
         freed = Footprint(
             *(min(most // 4, left // 2) for most, left in zip(self._space.limit, room, strict=True))
         )
         low_water = self._space.for_transcript.minus(freed)
-        if reason == "compact" and (blocks := self._everything(notes, groups, low_water)):
+        if reason == "compact" and (blocks := self._unpaged_layout(notes, groups, low_water)):
             return blocks
 
         units = self.transcript.units_backward(self.transcript.visible)
         if self._add_unseen(notes, groups, units):
             tail = Footprint(int(room.tokens * TAIL_SHARE), room.size // 2, room.images // 2)
-            self._add_tail(groups, units, tail.minus(self._load(notes, groups).minus(floors)))
-        placed = self._load(notes, groups)
+            self._add_tail(groups, units, tail.minus(self._footprint(notes, groups).minus(floors)))
+        placed = self._footprint(notes, groups)
         spare = low_water.minus(placed)
         # In a small window, forgetting costs more than repacking sooner.
         least = min(
@@ -87,7 +89,7 @@ class Repack:
         spare = spare._replace(tokens=max(spare.tokens, least))
         return notes.around(groups, spare)
 
-    def _everything(
+    def _unpaged_layout(
         self, notes: NoteMaker, floors: Groups, space: Footprint | None = None
     ) -> tuple[Block, ...]:
         """The layout with nothing paged out, if that fits."""
@@ -96,36 +98,38 @@ class Repack:
         if (shown := all_whole(self._space, self.transcript.visible, space)) is None:
             return ()
         blocks = notes.around(hidden | shown)
-        return blocks if load_of(blocks).within(space) else ()
+        return blocks if footprint_of(blocks).within(space) else ()
 
     def _floor_groups(self) -> Groups:
         groups: Groups = {}
         units = {row.unit for row in self._space.floors if row.role == "tool"}
         for unit in sorted(units):
-            groups[unit] = smallest_unit(self.forms, self.transcript.unit_of(unit))
+            groups[unit] = smallest_unit(self.maker, self.transcript.unit_of(unit))
         for row in self._space.floors:
             if row.unit not in units:
-                groups[row.page] = [self.forms.whole(row, "pinned" if row.pinned else "ask")]
+                groups[row.page] = [self.maker.whole(row, "pinned" if row.pinned else "ask")]
         return groups
 
     def _shrink_ask_or_raise(self, notes: NoteMaker, groups: Groups) -> None:
         ask = self.transcript.ask
         if ask and self.pages.settings.oversize == "page":
-            room = self._space.for_transcript.minus(self._load(notes, groups)).plus(
+            room = self._space.for_transcript.minus(self._footprint(notes, groups)).plus(
                 groups[ask][0].load
             )
             half = Footprint(room.tokens // 2, room.size // 2, room.images)
             whole, groups[ask] = (
                 groups[ask],
-                [self.forms.shrunk(self._space.floors[-1], half, "ask")],
+                [self.maker.shrunk(self._space.floors[-1], half, "ask")],
             )
             self._space.room = self._space.room.plus(whole[0].load).minus(groups[ask][0].load)
         floors = dict(self._space.fixed)
-        floors |= {message_id(page): load_of(blocks) for page, blocks in groups.items()}
+        floors |= {message_id(page): footprint_of(blocks) for page, blocks in groups.items()}
         floors["pointers"] = notes.pointers(groups)
         for index, unit in enumerate(("tokens", "bytes", "images")):
             require_fit(
-                {page: load[index] for page, load in floors.items()}, self._space.limit[index], unit
+                {page: footprint[index] for page, footprint in floors.items()},
+                self._space.limit[index],
+                unit,
             )
 
     def _add_unseen(self, notes: NoteMaker, groups: Groups, units: Iterable[Unit]) -> bool:
@@ -151,40 +155,42 @@ class Repack:
         }
         # Only where the unit lies matters to the pointers around it.
         place = [Block("message", unit[0].page, unit[-1].page, Footprint(), ())]
-        space = self._space.for_transcript.minus(self._load(notes, others | {unit[0].page: place}))
-        for blocks, most in self._ever_smaller(unit, space):
-            if load_of(blocks).within(most):
+        space = self._space.for_transcript.minus(
+            self._footprint(notes, others | {unit[0].page: place})
+        )
+        for blocks, most in self._shrinking_choices(unit, space):
+            if footprint_of(blocks).within(most):
                 _place(groups, unit, blocks)
                 return True
         return False
 
-    def _ever_smaller(
+    def _shrinking_choices(
         self, unit: Unit, space: Footprint
     ) -> Iterator[tuple[list[Block], Footprint]]:
         """Forms of a unit, the best first, each with the most that it may take."""
-        forms, results = self.forms, self._space.for_results
+        maker, results = self.maker, self._space.for_results
         half = Footprint(*(amount // 2 for amount in self._space.room))
         # The first choice leaves room for a few more turns.
-        yield fitted_unit(forms, unit, results, half), space._replace(tokens=space.tokens * 3 // 4)
-        yield fitted_unit(forms, unit, results, Footprint(half.tokens // 4, half.size // 4)), space
-        yield fitted_unit(forms, unit, results, Footprint()), space
-        smallest = smallest_unit(forms, unit)
-        yield fitted_unit(forms, unit, space.minus(load_of(smallest)), Footprint()), space
+        yield fitted_unit(maker, unit, results, half), space._replace(tokens=space.tokens * 3 // 4)
+        yield fitted_unit(maker, unit, results, Footprint(half.tokens // 4, half.size // 4)), space
+        yield fitted_unit(maker, unit, results, Footprint()), space
+        smallest = smallest_unit(maker, unit)
+        yield fitted_unit(maker, unit, space.minus(footprint_of(smallest)), Footprint()), space
         yield smallest, space
 
     def _add_tail(self, groups: Groups, units: Iterable[Unit], allowance: Footprint) -> None:
         for unit in units:
             if unit[0].page == self.transcript.ask:
                 continue
-            blocks = whole_unit(self.forms, unit)
-            placed = load_of(block for row in unit for block in groups.get(row.page, ()))
-            allowance = allowance.minus(load_of(blocks)).plus(placed)
+            blocks = whole_unit(self.maker, unit)
+            placed = footprint_of(block for row in unit for block in groups.get(row.page, ()))
+            allowance = allowance.minus(footprint_of(blocks)).plus(placed)
             if min(allowance) < 0:
                 return
             _place(groups, unit, blocks)
 
-    def _load(self, notes: NoteMaker, groups: Groups) -> Footprint:
-        return total(map(load_of, groups.values())).plus(notes.pointers(groups))
+    def _footprint(self, notes: NoteMaker, groups: Groups) -> Footprint:
+        return total(map(footprint_of, groups.values())).plus(notes.pointers(groups))
 
 
 def _place(groups: Groups, unit: Unit, blocks: list[Block]) -> None:

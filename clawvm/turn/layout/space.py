@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from clawvm.core.layout import Block, Footprint, load_of, total
+from clawvm.core.layout import Block, Footprint, footprint_of, total
 from clawvm.core.pages import PageRanges
-from clawvm.turn.layout.forms import BlockMaker
-from clawvm.turn.layout.residents import MemoryPlacer
+from clawvm.turn.layout.block_maker import BlockMaker
+from clawvm.turn.layout.memory_placer import MemoryPlacer
 from clawvm.turn.layout.units import fitted_unit, whole_unit
 
 MEMORY_SHARE = 0.25
@@ -36,7 +36,7 @@ class Space:
         transcript = pages.transcript
         self.floors = transcript.floors()
         self.floors += [transcript.row(transcript.ask)] if transcript.ask else []
-        self.room = self.for_transcript.minus(total(map(pages.load, self.floors)))
+        self.room = self.for_transcript.minus(total(map(pages.footprint, self.floors)))
         """What is left above the floors."""
 
     @property
@@ -53,12 +53,12 @@ def all_whole(space: Space, pages: PageRanges, left: Footprint) -> Groups | None
     answered = False
     for unit in maker.pages.transcript.units_backward(pages):
         blocks = whole_unit(maker, unit)
-        load = load_of(blocks)
-        if not answered and not load.within(for_results):
-            load = load_of(blocks := fitted_unit(maker, unit, for_results, None))
+        footprint = footprint_of(blocks)
+        if not answered and not footprint.within(for_results):
+            footprint = footprint_of(blocks := fitted_unit(maker, unit, for_results, None))
         groups[unit[0].page] = blocks
         answered = answered or unit[0].role == "assistant"
-        left = left.minus(load)
+        left = left.minus(footprint)
         if min(left) < 0:
             return None
     return groups if min(left) >= 0 else None

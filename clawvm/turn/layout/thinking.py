@@ -7,20 +7,20 @@ from collections.abc import Sequence
 from clawvm.core.events import Compacted
 from clawvm.core.layout import Block
 from clawvm.core.transcript import Transcript
-from clawvm.turn.layout.forms import BlockMaker
+from clawvm.turn.layout.block_maker import BlockMaker
 from clawvm.turn.pages import Pages
 from clawvm.turn.render.blocks import common_prefix, last_request, render
 from clawvm.turn.slots import Slots
 
 
-def keeps_thinking_valid(forms: BlockMaker, slots: Slots, blocks: Sequence[Block]) -> bool:
-    pages, transcript = forms.pages, forms.pages.transcript
+def keeps_thinking_valid(maker: BlockMaker, slots: Slots, blocks: Sequence[Block]) -> bool:
+    pages, transcript = maker.pages, maker.pages.transcript
     if not transcript.signed:
         return True
     last, versions = transcript.turn, (slots.version("system"), slots.version("tools"))
     same_slots = not last or (last.system, last.tools) == versions
     same = common_prefix(transcript.blocks, blocks) if same_slots else 0
-    body, _ = render(pages, blocks, forms.drafted)
+    body, _ = render(pages, blocks, maker.drafted)
     same = pages.format.same_in_request(last_request(pages).messages, body, same)
     changed = not same_slots or same < len(transcript.blocks)
     has_own = transcript.repacked_through <= transcript.ask < transcript.signed
@@ -29,11 +29,11 @@ def keeps_thinking_valid(forms: BlockMaker, slots: Slots, blocks: Sequence[Block
     return not _follows_unseen(transcript, blocks[same:], changed=changed)
 
 
-def leave_thinking_out(forms: BlockMaker) -> Block | None:
+def leave_thinking_out(maker: BlockMaker) -> Block | None:
     """For a repack. An open tool turn needs its own thinking, so this returns what closes it."""
-    transcript = forms.pages.transcript
-    forms.unsigned_through = last = transcript.branch.last
-    return forms.closing(last) if transcript.signed and _in_tool_turn(transcript) else None
+    transcript = maker.pages.transcript
+    maker.unsigned_through = last = transcript.branch.last
+    return maker.closing(last) if transcript.signed and _in_tool_turn(transcript) else None
 
 
 def drop_refused_thinking(pages: Pages) -> bool:

@@ -5,81 +5,81 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from clawvm.core.events import MessageAdded
-from clawvm.core.layout import Block, Footprint, Reason, load_of, total
-from clawvm.turn.layout.forms import NOTHING, BlockMaker
+from clawvm.core.layout import Block, Footprint, Reason, footprint_of, total
+from clawvm.turn.layout.block_maker import NOTHING, BlockMaker
 
 Unit = Sequence[MessageAdded]
 
 
-def whole_unit(forms: BlockMaker, unit: Unit) -> list[Block]:
-    return _in_order(forms, unit, lambda row: forms.whole(row, reason_for(forms, row)))
+def whole_unit(maker: BlockMaker, unit: Unit) -> list[Block]:
+    return _in_order(maker, unit, lambda row: maker.whole(row, reason_for(maker, row)))
 
 
-def smallest_unit(forms: BlockMaker, unit: Unit) -> list[Block]:
+def smallest_unit(maker: BlockMaker, unit: Unit) -> list[Block]:
     """Pointers, but for what is pinned."""
-    return fitted_unit(forms, unit, NOTHING, NOTHING)
+    return fitted_unit(maker, unit, NOTHING, NOTHING)
 
 
 def fitted_unit(
-    forms: BlockMaker, unit: Unit, results: Footprint, head: Footprint | None
+    maker: BlockMaker, unit: Unit, results: Footprint, head: Footprint | None
 ) -> list[Block]:
     """The unit with its results within one allowance and its head within another, if given."""
     shared = [row for row in unit if row.role == "tool" and not row.pinned]
-    blocks, left = _share_out(forms, shared, results)
+    blocks, left = _share_out(maker, shared, results)
 
-    def form(row: MessageAdded) -> Block:
+    def make_block(row: MessageAdded) -> Block:
         if row.page in blocks:
             return blocks[row.page]
-        reason = reason_for(forms, row)
-        return forms.whole(row, reason) if head is None else forms.shrunk(row, head, reason)
+        reason = reason_for(maker, row)
+        return maker.whole(row, reason) if head is None else maker.shrunk(row, head, reason)
 
-    return _in_order(forms, unit, form, left)
+    return _in_order(maker, unit, make_block, left)
 
 
-def reason_for(forms: BlockMaker, row: MessageAdded) -> Reason:
+def reason_for(maker: BlockMaker, row: MessageAdded) -> Reason:
     if row.pinned:
         return "pinned"
     return (
-        "ask" if row.page == forms.pages.transcript.ask else "page_in" if row.quotes else "recent"
+        "ask" if row.page == maker.pages.transcript.ask else "page_in" if row.quotes else "recent"
     )
 
 
 def _share_out(
-    forms: BlockMaker, rows: Unit, allowance: Footprint
+    maker: BlockMaker, rows: Unit, allowance: Footprint
 ) -> tuple[dict[int, Block], Footprint]:
     """Small results stay whole and the large ones share what is left. Page-ins are served first."""
-    blocks = {row.page: forms.whole(row, reason_for(forms, row)) for row in rows}
-    if not load_of(blocks.values()).within(allowance):
-        forms.pages.prefetch(blocks)
+    blocks = {row.page: maker.whole(row, reason_for(maker, row)) for row in rows}
+    if not footprint_of(blocks.values()).within(allowance):
+        maker.pages.prefetch(blocks)
         left = allowance
         queue = sorted(rows, key=lambda row: (not row.quotes, blocks[row.page].load.tokens))
         for index, row in enumerate(queue):
             ways = 1 if row.quotes else len(queue) - index
             share = Footprint(left.tokens // ways, left.size // ways, left.images)
-            blocks[row.page] = forms.shrunk(row, share, reason_for(forms, row))
+            blocks[row.page] = maker.shrunk(row, share, reason_for(maker, row))
             left = left.minus(blocks[row.page].load)
     return blocks, allowance.minus(total(block.load for block in blocks.values()))
 
 
 def _in_order(
-    forms: BlockMaker,
+    maker: BlockMaker,
     unit: Unit,
-    form: Callable[[MessageAdded], Block],
+    make_block: Callable[[MessageAdded], Block],
     media_room: Footprint | None = None,
 ) -> list[Block]:
     """The head, a result for every call, and only then whatever came between them."""
     head, members = unit[0], unit[1:]
-    blocks, later, attachments = [form(head)], [], []
+    blocks, later, attachments = [make_block(head)], [], []
     unanswered = set(range(len(head.calls)))
     for row in members:
         if row.answers is None:
-            later.append(form(row))
+            later.append(make_block(row))
         else:
-            blocks.append(form(row))
+            blocks.append(make_block(row))
             unanswered.discard(row.answers)
         if row.attaches:
-            block = forms.attachment(row)
+            block = maker.attachment(row)
             if media_room is None or block.load.within(media_room):
                 attachments.append(block)
                 media_room = media_room and media_room.minus(block.load)
-    return blocks + [forms.repair(head, call) for call in sorted(unanswered)] + later + attachments
+    return blocks + [maker.repair(head, call) for call in sorted(unanswered)] + later + attachments

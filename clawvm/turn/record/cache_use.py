@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from clawvm.core.layout import Footprint, load_of
+from clawvm.core.layout import Footprint, footprint_of
 from clawvm.formats.messages import Message
 from clawvm.turn.layout.choice import Layout
 from clawvm.turn.pages import Pages
@@ -16,20 +16,20 @@ def cache_use(
     pages: Pages, slots: Slots, layout: Layout, before: Sequence[Message], body: Sequence[Message]
 ) -> tuple[int, str | None]:
     """Return the tokens that open this request as they did the last, and why no more do."""
-    last, loads = pages.stored.turn, slots.loads()
+    last, footprints = pages.stored.turn, slots.footprints()
     if not last:
         return 0, None
     if last.tools != slots.version("tools"):
         return 0, "tools"
-    cached = loads.get("tools", Footprint()).tokens
+    cached = footprints.get("tools", Footprint()).tokens
     if last.system != slots.version("system"):
         return cached, "system"
     same = common_prefix(before, body)
     while same < min(len(before), len(body)) and before[same].outgoing == body[same].outgoing:
         same += 1
     same = pages.format.same_in_request(before, body, same)
-    cached += loads.get("system", Footprint()).tokens
-    cached += layout.load.tokens - load_of(layout.blocks[same:]).tokens
+    cached += footprints.get("system", Footprint()).tokens
+    cached += layout.footprint.tokens - footprint_of(layout.blocks[same:]).tokens
     # What was erased is gone from `before` too, so the two can look alike.
     if same == len(before) and layout.repack != "erasure":
         return cached, None

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from clawvm.core.events import TurnTaken
 from clawvm.core.layout import CacheMark
-from clawvm.turn.ingest.echoes import note_sent
+from clawvm.turn.ingest.echoes import record_sent
 from clawvm.turn.layout.choice import Layout
 from clawvm.turn.pages import Pages
 from clawvm.turn.record.cache_use import cache_use
@@ -67,7 +67,7 @@ def record(
             pages.caches.trim(transcript)
 
     pages.draft.when_settled.append(remember)
-    note_sent(pages, turn.blocks, messages[keep:])
+    record_sent(pages, turn.blocks, messages[keep:])
     return turn
 
 

@@ -12,7 +12,7 @@ from clawvm.core.events import MessageAdded
 from clawvm.core.observer import Observer
 from clawvm.core.pages import TYPE_OF_ROLE, PageType, message_id
 from clawvm.formats.messages import Message
-from clawvm.turn.layout.memory_forms import memory_pages
+from clawvm.turn.layout.memory_renderings import memory_pages
 from clawvm.turn.own_tools import MEMORY_READ
 from clawvm.turn.pages import Pages
 
@@ -47,16 +47,16 @@ def _observe_floors(observer: Observer, pages: Pages, body: Sequence[Message], g
             return
     pages.prefetch(row.page for row in rows)
     pinned: dict[str, PageType] = {message_id(row.page): TYPE_OF_ROLE[row.role] for row in rows}
-    forms = {message_id(row.page): [pages.message(row.page).view.text] for row in rows}
+    texts = {message_id(row.page): [pages.message(row.page).view.text] for row in rows}
     if not settled or (last and last.seen != pages.seen):
         for scope, contents in pages.memory.items():
             for page in memory_pages(scope, contents, list(contents.table.pinned)):
-                pinned[page.name], forms[page.name] = (
+                pinned[page.name], texts[page.name] = (
                     page.revision.type,
-                    [f.text for f in page.forms],
+                    [f.text for f in page.renderings],
                 )
     boundary = transcript.must_repack if transcript.must_repack in ("compact", "reset") else None
-    observer.request(pinned.items(), lambda page: _shows(body, forms[page]), boundary)
+    observer.request(pinned.items(), lambda page: _shows(body, texts[page]), boundary)
 
 
 def _observe_result(

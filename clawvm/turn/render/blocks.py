@@ -9,7 +9,7 @@ from clawvm.core.layout import Block
 from clawvm.core.pages import ERASED, message_number
 from clawvm.formats.base import View
 from clawvm.formats.messages import Message
-from clawvm.turn.layout.forms import attachment_message
+from clawvm.turn.layout.block_maker import attachment_message
 from clawvm.turn.pages import Pages
 from clawvm.turn.render.last_request import LastRequest
 from clawvm.turn.render.renderings import fetch

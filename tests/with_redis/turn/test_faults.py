@@ -9,8 +9,8 @@ from clawvm import ClawVM, ConflictError, ToolPolicy
 from clawvm.cli import app
 from clawvm.engine.session import SessionOps
 from clawvm.memory.writeback import Writeback
+from clawvm.turn.layout.memory_placer import MemoryPlacer
 from clawvm.turn.layout.repack import Repack
-from clawvm.turn.layout.residents import MemoryPlacer
 from tests.support.histories import assistant, call, result, system, user, words
 
 RULE = "Never deploy on Fridays."

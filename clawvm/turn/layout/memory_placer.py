@@ -18,8 +18,13 @@ from clawvm.memory.contents import as_text
 from clawvm.text.labels import Safe, spelled
 from clawvm.text.words import stems
 from clawvm.turn import refs
-from clawvm.turn.layout.forms import NOTE_LOAD, BlockMaker
-from clawvm.turn.layout.memory_forms import Form, MemoryPage, memory_pages, recent_pages
+from clawvm.turn.layout.block_maker import NOTE_FOOTPRINT, BlockMaker
+from clawvm.turn.layout.memory_renderings import (
+    MemoryPage,
+    MemoryRendering,
+    memory_pages,
+    recent_pages,
+)
 from clawvm.turn.quotes import quotes_in
 from clawvm.turn.tagged import read_quoting
 
@@ -35,15 +40,15 @@ _ASK_CHARS = 4_000
 
 class _Offer(NamedTuple):
     page: MemoryPage
-    forms: Sequence[Form | None]
+    renderings: Sequence[MemoryRendering | None]
     """From the floor up; None leaves the page out."""
     utility: float
     reason: Reason
 
 
 class MemoryPlacer:
-    def __init__(self, forms: BlockMaker) -> None:
-        self._forms, self._pages = forms, forms.pages
+    def __init__(self, maker: BlockMaker) -> None:
+        self._maker, self._pages = maker, maker.pages
         self._scopes = self._pages.memory
         self._pinned = [
             page
@@ -55,9 +60,9 @@ class MemoryPlacer:
         self._seen = last.seen if last else {}
 
     def floors(self) -> dict[str, Footprint]:
-        floors = {page.name: self._load(page, page.forms[0]) for page in self._pinned}
+        floors = {page.name: self._footprint(page, page.renderings[0]) for page in self._pinned}
         if self._pinned:
-            headings = map(self._heading_load, {_kind(page) for page in self._pinned})
+            headings = map(self._heading_footprint, {_kind(page) for page in self._pinned})
             floors["memory labels"] = total(headings)
         return floors
 
@@ -82,7 +87,7 @@ class MemoryPlacer:
 
     def repacked(self, allowance: int) -> tuple[Block | None, Block | None]:
         """The rules and the other memory, with `allowance` tokens spent above their floors."""
-        offers = [_Offer(page, page.forms, _HARD_UTILITY, "pinned") for page in self._pinned]
+        offers = [_Offer(page, page.renderings, _HARD_UTILITY, "pinned") for page in self._pinned]
         chosen = self._choose(offers + self._optional({}, everything=True), allowance)
         rules = [part for page, part in chosen if page.is_rule]
         others = [part for page, part in chosen if not page.is_rule]
@@ -96,9 +101,11 @@ class MemoryPlacer:
         shown = [(part.page, part.revision) for part in current.parts[1:]] if current else []
         if shown == [(page.name, page.revision.ref) for page in rules]:
             return current
-        return self._block("rules", [self._part(page, page.forms[-1], "pinned") for page in rules])
+        return self._block(
+            "rules", [self._part(page, page.renderings[-1], "pinned") for page in rules]
+        )
 
-    def news(self, kept: Sequence[Block], allowance: int) -> list[Block]:
+    def tail_blocks(self, kept: Sequence[Block], allowance: int) -> list[Block]:
         """The memory that the tail needs after these blocks.
 
         That is what was cut off with the rest of the last layout, as it was, and then changed pages
@@ -152,7 +159,7 @@ class MemoryPlacer:
         due = {
             n: p for n, p in due.items() if n not in shown or shown[n].revision != p.revision.ref
         }
-        notices, markers = [], self._forms.markers
+        notices, markers = [], self._maker.markers
         for name, part in shown.items():
             scope, id_ = split_name(name)
             row = self._scopes[scope].table.live(id_)
@@ -167,23 +174,23 @@ class MemoryPlacer:
                         continue
                 text = markers.replaced(spelled(name), row.version)
             if part.revision:
-                notices.append(self._forms.part(name, "pointer", "changed", text))
+                notices.append(self._maker.part(name, "pointer", "changed", text))
         offers = []
         for name, page in due.items():
             utility = _HARD_UTILITY if page.hard else 2 * _CHANGED_UTILITY
             offers.append(
-                _Offer(page, self._update_forms(page, shown.get(name)), utility, "changed")
+                _Offer(page, self._update_renderings(page, shown.get(name)), utility, "changed")
             )
         return offers, notices
 
-    def _update_forms(self, page: MemoryPage, shown: Part | None) -> Sequence[Form]:
+    def _update_renderings(self, page: MemoryPage, shown: Part | None) -> Sequence[MemoryRendering]:
         contents = self._scopes[page.scope]
         row = contents.table.rows[page.id]
         before = row.version_of(shown.revision) if shown and shown.resolution == "full" else 0
         if not _only_appended(row, before) or page.text is None or page.hard:
-            return page.forms
+            return page.renderings
         length = len(as_text(contents.get(page.id, before) or ""))
-        return [page.forms[0], page.added_since(before, length)]
+        return [page.renderings[0], page.added_since(before, length)]
 
     def _optional(self, shown: dict[str, Part], *, everything: bool) -> list[_Offer]:
         """Recent pages that the request lacks; unless `everything`, the changed or relevant."""
@@ -218,59 +225,69 @@ class MemoryPlacer:
             if everything or changed or relevance >= _LEAST_RELEVANCE:
                 utility = _BASE_UTILITY[page.revision.type] * _RECENCY_DECAY**age
                 utility += _RELEVANCE_UTILITY * relevance + _CHANGED_UTILITY * changed
-                forms = [None, *page.forms[bool(part and part.revision) :]]
-                offers.append(_Offer(page, forms, utility, "changed" if changed else "utility"))
+                renderings = [None, *page.renderings[bool(part and part.revision) :]]
+                offers.append(
+                    _Offer(page, renderings, utility, "changed" if changed else "utility")
+                )
         return offers
 
     def _choose(self, offers: Sequence[_Offer], allowance: int) -> list[tuple[MemoryPage, Part]]:
         if not offers:
             return []
-        if all(offer.page.is_rule or offer.forms[0] is None for offer in offers):
-            allowance -= self._heading_load("memory").tokens  # No floor has paid for it.
+        if all(offer.page.is_rule or offer.renderings[0] is None for offer in offers):
+            allowance -= self._heading_footprint("memory").tokens  # No floor has paid for it.
         candidates = [
-            Candidate(page.name, [self._option(page, form, utility) for form in forms])
-            for page, forms, utility, _ in offers
+            Candidate(
+                page.name, [self._option(page, rendering, utility) for rendering in renderings]
+            )
+            for page, renderings, utility, _ in offers
         ]
         floors = sum(options[0].tokens for _, options in candidates)
         levels = plan(candidates, floors + max(0, allowance))
         return [
-            (offer.page, self._part(offer.page, form, offer.reason))
+            (offer.page, self._part(offer.page, rendering, offer.reason))
             for offer, level in zip(offers, levels, strict=True)
-            if (form := offer.forms[level])
+            if (rendering := offer.renderings[level])
         ]
 
-    def _option(self, page: MemoryPage, form: Form | None, utility: float) -> Option:
-        if form is None:
+    def _option(
+        self, page: MemoryPage, rendering: MemoryRendering | None, utility: float
+    ) -> Option:
+        if rendering is None:
             return Option("pointer", 0, 0.0)
-        return Option(form.resolution, self._tokens(page, form), utility * _WORTH[form.resolution])
+        return Option(
+            rendering.resolution,
+            self._tokens(page, rendering),
+            utility * _WORTH[rendering.resolution],
+        )
 
-    def _tokens(self, page: MemoryPage, form: Form) -> int:
-        if form.text not in page.tokens:
-            page.tokens[form.text] = self._forms.piece_tokens(form.text)
-        return page.tokens[form.text]
+    def _tokens(self, page: MemoryPage, rendering: MemoryRendering) -> int:
+        if rendering.text not in page.tokens:
+            page.tokens[rendering.text] = self._maker.piece_tokens(rendering.text)
+        return page.tokens[rendering.text]
 
-    def _load(self, page: MemoryPage, form: Form) -> Footprint:
-        return Footprint(self._tokens(page, form), self._forms.piece_size(form.text))
+    def _footprint(self, page: MemoryPage, rendering: MemoryRendering) -> Footprint:
+        return Footprint(self._tokens(page, rendering), self._maker.piece_size(rendering.text))
 
-    def _part(self, page: MemoryPage, form: Form, reason: Reason) -> Part:
-        tokens = self._tokens(page, form)
-        part = self._forms.part(
-            page.name, form.resolution, reason, form.text, tokens, form.template
+    def _part(self, page: MemoryPage, rendering: MemoryRendering, reason: Reason) -> Part:
+        tokens = self._tokens(page, rendering)
+        part = self._maker.part(
+            page.name, rendering.resolution, reason, rendering.text, tokens, rendering.template
         )
         return part._replace(revision=page.revision.ref)
 
     def _heading(self, kind: BlockKind) -> Safe:
-        return self._forms.markers.rules() if kind == "rules" else self._forms.markers.memory()
+        return self._maker.markers.rules() if kind == "rules" else self._maker.markers.memory()
 
-    def _heading_load(self, kind: BlockKind) -> Footprint:
-        text, forms = self._heading(kind), self._forms
-        return NOTE_LOAD.plus(Footprint(forms.piece_tokens(text), forms.piece_size(text)))
+    def _heading_footprint(self, kind: BlockKind) -> Footprint:
+        text, maker = self._heading(kind), self._maker
+        return NOTE_FOOTPRINT.plus(Footprint(maker.piece_tokens(text), maker.piece_size(text)))
 
     def _block(self, kind: BlockKind, parts: list[Part]) -> Block | None:
         if not parts:
             return None
-        heading = self._forms.part(kind, "pointer", "pinned", self._heading(kind))
-        return self._forms.note(kind, 0, 0, [heading, *parts])
+        heading = self._maker.part(kind, "pointer", "pinned", self._heading(kind))
+        return self._maker.note(kind, 0, 0, [heading, *parts])
 
 
 def _shown(blocks: Sequence[Block]) -> dict[str, Part]:

@@ -17,7 +17,7 @@ from clawvm.turn.pages import Pages
 _DISTINCTIVE_CHARS = 200
 
 
-class Run(NamedTuple):
+class CallRecord(NamedTuple):
     page: int
     call: str
     result: str
@@ -30,21 +30,21 @@ def signature(call: Call) -> str:
     return fingerprint([call.name, call.arguments.strip() or {} if parsed is None else parsed])
 
 
-class _Index:
+class _CallIndex:
     def __init__(self, lineage: object = None) -> None:
         self.lineage, self.through = lineage, 0
-        self.latest: dict[str, Run] = {}
+        self.latest: dict[str, CallRecord] = {}
         """By call and by result."""
 
-    def add(self, run: Run) -> None:
+    def add(self, run: CallRecord) -> None:
         self.latest[run.call] = self.latest[run.result] = run
 
 
-class RunHistory:
+class RecentCalls:
     """Over the last pages of the visible history, so that a long session costs no more."""
 
     def __init__(self, pages: Pages) -> None:
-        self._pages, self._new = pages, _Index()
+        self._pages, self._new = pages, _CallIndex()
         stored, caches = pages.transcript, pages.draft.caches
         # An edit or a reset takes pages out, and the runs before them count again.
         lineage = (
@@ -52,20 +52,20 @@ class RunHistory:
             stored.branch.runs[-1:] and stored.branch.runs[-1][0],
             stored.hidden_through,
         )
-        index = caches.of(_Index)
+        index = caches.of(_CallIndex)
         if index.lineage != lineage or index.through > stored.branch.last:
-            index = _Index(lineage)
+            index = _CallIndex(lineage)
         if index.through < stored.branch.last:
             unseen = list(islice(reversed(stored.visible.after(index.through)), RECENT_PAGES))[::-1]
             unseen = [page for page in unseen if stored.row(page).answers is not None]
             pages.draft.require(map(refs.run, unseen))
             for page in unseen:
                 if run := pages.draft.text(refs.run(page)):
-                    index.add(Run(page, *run))
+                    index.add(CallRecord(page, *run))
             index.through = stored.branch.last
-        self._index = caches[_Index] = index
+        self._index = caches[_CallIndex] = index
 
-    def latest(self, key: str) -> Run | None:
+    def latest(self, key: str) -> CallRecord | None:
         run = self._new.latest.get(key) or self._index.latest.get(key)
         return run if run and run.page > self._pages.transcript.next_page - RECENT_PAGES else None
 
@@ -75,7 +75,9 @@ class RunHistory:
         One that is not `fresh` is of unknown age, so it is past any lifetime.
         """
         content = fingerprint([result.text, result.unknown_blocks, page if result.media else 0])
-        run = Run(page, signature(call), content, int(time.time() * 1000) / 1000 if fresh else 0)
+        run = CallRecord(
+            page, signature(call), content, int(time.time() * 1000) / 1000 if fresh else 0
+        )
         same_call, same_result = self.latest(run.call), self.latest(run.result)
         self._pages.draft.put(refs.run(page), run[1:])
         self._new.add(run)

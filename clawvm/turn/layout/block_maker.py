@@ -28,7 +28,7 @@ from clawvm.turn.quotes import Template
 from clawvm.turn.render.last_request import LastRequest
 
 NOTHING = Footprint()
-NOTE_LOAD = Footprint(MESSAGE_TOKENS, 32)
+NOTE_FOOTPRINT = Footprint(MESSAGE_TOKENS, 32)
 _MOST_CHARS_PER_TOKEN = 6
 _SHORTER_THAN_A_MARKER = 80
 _LARGE_FIELDS_CHARS = 1_000
@@ -57,9 +57,9 @@ class BlockMaker:
             _, pointer = self._shrink(row, message, self._shortener(row, message.view.text), 0, 0)
             return self._message("message", row.page, pointer, "pointer", reason)
         edit = Edit(unsigned=True) if row.unsigned and row.page <= self.unsigned_through else None
-        load = self.pages.load(row, edit)
-        part = Part(message_id(row.page), "full", reason, load.tokens)
-        return Block("message", row.page, row.page, load, (part,), edit)
+        footprint = self.pages.footprint(row, edit)
+        part = Part(message_id(row.page), "full", reason, footprint.tokens)
+        return Block("message", row.page, row.page, footprint, (part,), edit)
 
     def shrunk(self, row: MessageAdded, limit: Footprint, reason: Reason) -> Block:
         """The most of a page that fits the limit; if nothing does, its smallest form."""
@@ -95,9 +95,9 @@ class BlockMaker:
         return self._message("closing", page, message, "pointer", "repair")
 
     def attachment(self, row: MessageAdded) -> Block:
-        load = attachment_message(self.pages, row.attaches).load(self.pages.count)
-        part = Part(message_id(row.attaches), "full", "page_in", load.tokens)
-        return Block("attachment", row.page, row.page, load, (part,))
+        footprint = attachment_message(self.pages, row.attaches).footprint(self.pages.count)
+        part = Part(message_id(row.attaches), "full", "page_in", footprint.tokens)
+        return Block("attachment", row.page, row.page, footprint, (part,))
 
     def part(
         self,
@@ -126,9 +126,11 @@ class BlockMaker:
         return self.pages.count(text) + 1  # Joining two texts can add a token.
 
     def note(self, kind: BlockKind, first: int, last: int, parts: Sequence[Part]) -> Block:
-        return Block(kind, first, last, NOTE_LOAD.plus(self.load_of_parts(parts)), tuple(parts))
+        return Block(
+            kind, first, last, NOTE_FOOTPRINT.plus(self.footprint_of_parts(parts)), tuple(parts)
+        )
 
-    def load_of_parts(self, parts: Sequence[Part]) -> Footprint:
+    def footprint_of_parts(self, parts: Sequence[Part]) -> Footprint:
         return Footprint(
             sum(part.tokens for part in parts), sum(self._sizes[part.ref] for part in parts)
         )
@@ -197,9 +199,11 @@ class BlockMaker:
     def _message(
         self, kind: BlockKind, page: int, message: Message, resolution: Resolution, reason: Reason
     ) -> Block:
-        load, name = message.load(self.pages.count), message_id(page)
+        footprint, name = message.footprint(self.pages.count), message_id(page)
         ref = self._rendering(name, message.original, to_json(message.original))
-        return Block(kind, page, page, load, (Part(name, resolution, reason, load.tokens, ref),))
+        return Block(
+            kind, page, page, footprint, (Part(name, resolution, reason, footprint.tokens, ref),)
+        )
 
     def _parsed(self, message: Json) -> Message:
         return Message(self.pages.format, message)

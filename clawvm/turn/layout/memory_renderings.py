@@ -20,7 +20,7 @@ _EXCERPT_CHARS = 1_200
 _CACHED_PAGES = 2_048
 
 
-class Form(NamedTuple):
+class MemoryRendering(NamedTuple):
     resolution: Resolution
     template: Template
     text: Safe
@@ -45,39 +45,41 @@ class MemoryPage:
         return stems(f"{self.id} {self.text or ''}")
 
     @cached_property
-    def forms(self) -> list[Form]:
+    def renderings(self) -> list[MemoryRendering]:
         """From its floor up."""
-        forms = [] if self.hard else [self._form("pointer", ", not shown", [])]
+        renderings = [] if self.hard else [self._render("pointer", ", not shown", [])]
         if self._structured:
             short, opening = self._structured, self._label(", short form")
             span = Span(self.scope, self.id, self.revision.structured or "", 0, len(short))
             quote = Quote.of(span, short)
             text = join([opening, quote.from_text(short), NEWLINE])
-            forms.append(Form("structured", [opening, quote, NEWLINE], text))
+            renderings.append(MemoryRendering("structured", [opening, quote, NEWLINE], text))
         if self.text is None:
-            return forms
+            return renderings
         whole = self._whole
         spans = [whole.at(*each) for each in floor_offsets(self.revision.type, self.text)]
         if not self._structured and spans != [whole]:
-            forms.append(self._form("structured", ", goal and current step only", spans))
+            renderings.append(self._render("structured", ", goal and current step only", spans))
         if len(self.text) > 2 * _EXCERPT_CHARS and self.revision.type == "preference":
             # Appends put the newest last.
             start = len(self.text) - _EXCERPT_CHARS
             start = self.text.find("\n", start, -1) + 1 or start
-            forms.append(self._form("compressed", ", its end only", [whole.at(start, whole.end)]))
-        return [*forms, self._form("full", "", [whole])]
+            renderings.append(
+                self._render("compressed", ", its end only", [whole.at(start, whole.end)])
+            )
+        return [*renderings, self._render("full", "", [whole])]
 
-    def added_since(self, version: int, length: int) -> Form:
+    def added_since(self, version: int, length: int) -> MemoryRendering:
         """Only what was appended to a version that the request already holds whole."""
         spans = [self._whole.at(length + 1 if length else 0, self._whole.end)]
-        return self._form("full", f", added to v{version}", spans)
+        return self._render("full", f", added to v{version}", spans)
 
-    def _form(self, resolution: Resolution, remark: str, spans: list[Span]) -> Form:
+    def _render(self, resolution: Resolution, remark: str, spans: list[Span]) -> MemoryRendering:
         text = self.text or ""
         template: list[Safe | Quote] = [self._label(remark)]
         for span in spans:
             template += [Quote.of(span, text), NEWLINE]
-        return Form(resolution, template, fill(template, lambda _: text))
+        return MemoryRendering(resolution, template, fill(template, lambda _: text))
 
     def _label(self, remark: str) -> Safe:
         if self.is_rule:
@@ -86,17 +88,17 @@ class MemoryPage:
         return label("[{} v{}, {}{}]\n", spelled(self.name), self.version, kind, remark)
 
 
-class _Cache(dict[str, MemoryPage]):
+class _PageCache(dict[str, MemoryPage]):
     pass
 
 
-class _Recent(dict[int, list[MemoryPage]]):
+class _RecentPagesCache(dict[int, list[MemoryPage]]):
     """One entry, under the scope's latest change."""
 
 
 def recent_pages(scope: ScopeKind, contents: Contents) -> list[MemoryPage]:
     """The unpinned pages that a turn chooses among, newest first."""
-    cache, table = contents.draft.caches.of(_Recent), contents.table
+    cache, table = contents.draft.caches.of(_RecentPagesCache), contents.table
     if table.changed_at not in cache:
         cache.clear()
         cache[table.changed_at] = memory_pages(scope, contents, [p for p, _ in table.recent()])
@@ -109,7 +111,7 @@ def is_fetched(row: MemoryRow) -> bool:
 
 def memory_pages(scope: ScopeKind, contents: Contents, ids: list[str]) -> list[MemoryPage]:
     """These live pages. Every session of this client that sees the scope shares them."""
-    cache, rows = contents.draft.caches.of(_Cache), contents.table.rows
+    cache, rows = contents.draft.caches.of(_PageCache), contents.table.rows
     if len(cache) > _CACHED_PAGES + len(ids):
         cache.clear()
     stale = [p for p in ids if p not in cache or cache[p].revision is not rows[p].revisions[-1]]
