@@ -55,7 +55,7 @@ test-matrix: .matrix/newest .matrix/oldest
 	PATH="$(CURDIR)/.matrix/oldest/bin:$$PATH" CLAWVM_TEST_SERVER=valkey-server pytest -n $(JOBS) $(MATRIX_TESTS)
 
 record-interface: .venv/.dev
-	$(BIN)/python -m tests.compatibility.record_interface
+	$(BIN)/python -m tests.compatibility.record_interface $(if $(filter 1,$(OVERWRITE)),--overwrite)
 
 record-store: .venv/.dev
 	$(BIN)/python -m tests.compatibility.record_store $(if $(filter 1,$(OVERWRITE)),--overwrite)

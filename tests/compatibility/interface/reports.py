@@ -1,33 +1,33 @@
-"""Facts about `--json` reports, from running each command."""
+"""A snapshot of the `--json` reports, from running each command."""
 
 import tempfile
 from pathlib import Path
 from uuid import uuid4
 
+import redis
+
 from clawvm import ClawVM
 from tests.support.command import Command
 from tests.support.inspected import record
 from tests.support.log_writers import ClaudeLog, save
+from tests.support.upkeep import keys_for
 
 # Their keys are data: names of files, or kinds that happened to occur.
 _MAPS = frozenset({"skipped", "failed", "unknown_records", "left_out", "by_kind"})
 
 
-def of_reports(url):
+def reports(url):
     with tempfile.TemporaryDirectory() as folder:
-        for name, report in _reports(url, Path(folder)):
-            yield from of_values(f"report clawvm {name}", [report])
+        return {name: fields([report]) for name, report in _reports(url, Path(folder))}
 
 
-def of_values(path, values):
-    """The fields that all of these have, at any depth."""
+def fields(values):
+    """Find the fields that all of these have, at any depth."""
     if items := [item for value in values if isinstance(value, list) for item in value]:
-        yield from of_values(f"{path} > each", items)
+        return {"each": fields(items)}
     objects = [value for value in values if isinstance(value, dict)]
-    for key in set.intersection(*map(set, objects)) if objects else ():
-        yield path, f"has {key}"
-        if key not in _MAPS:
-            yield from of_values(f"{path} > {key}", [each[key] for each in objects])
+    common = set.intersection(*map(set, objects)) if objects else ()
+    return {key: {} if key in _MAPS else fields([o[key] for o in objects]) for key in common}
 
 
 def _reports(url, folder):
@@ -73,7 +73,7 @@ def _compacted_log():
 
 def _damage(url, namespace):
     """Missing text is a problem, and a snapshot that cannot be read is a note."""
-    with ClawVM(url, namespace) as vm:
-        run, log = vm.engine.run, vm.engine.log
-        keys = run(log.keys(vm.engine.context.scope("session", "s")))
-        run(log.link.send(("DEL", keys.text), ("SET", keys.snapshot, "damaged")))
+    with redis.Redis.from_url(url) as client:
+        keys = keys_for(namespace)
+        client.delete(keys.text)
+        client.set(keys.snapshot, "damaged")
