@@ -43,7 +43,9 @@ def _parse(source):
 
 
 def _beyond_griffe(node):
-    """Collect what griffe does not compare: `async`, literal choices and the names of bases."""
+    """Collect what griffe does not compare: `async`, choices, values and the names of bases."""
+    if node.is_attribute:
+        return {"value": str(node.value)}
     if node.is_function:
         choices = {p.name: str(p.annotation).split(" | ") for p in node.parameters if p.annotation}
         return {"is async": "async" in node.labels, "choices": choices}
