@@ -29,6 +29,7 @@ class Restored(NamedTuple):
 
 
 def dump_namespace(engine: SyncEngine) -> Iterator[Dump]:
+    """Yield every scope of the namespace, with its log and its text."""
     run, log = engine.run, engine.log
     for kind in reversed(_WIDEST_FIRST):
         for scope in sorted(run(log.scopes(engine.namespace))):
@@ -37,7 +38,10 @@ def dump_namespace(engine: SyncEngine) -> Iterator[Dump]:
 
 
 def restore_namespace(engine: SyncEngine, path: Path) -> list[Restored]:
-    """Nothing is written until the whole file has been checked, and every scope's place."""
+    """Restore the scopes of an export file.
+
+    Nothing is written until the whole file has been checked, and every scope's place.
+    """
     run, log = engine.run, engine.log
     with open_text(path) as file:
         reader = ExportReader(file, str(path), engine.namespace)

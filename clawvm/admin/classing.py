@@ -59,12 +59,12 @@ _ORDER = re.compile(
 
 
 def file_kind(name: str) -> str:
-    """`claude` for `claude.local.md`. No file in a subfolder is of a known kind."""
+    """Name a file's kind, such as `claude` for `claude.local.md`. One in a subfolder has none."""
     return "" if "/" in name else name.partition(".")[0]
 
 
 def class_by_content(file: str, section: Section) -> Verdict:
-    """For a file that was named on its own, and so may hold rules whatever it is called."""
+    """Class a section by what it says, for a file that may hold rules whatever it is called."""
     if file_kind(file) in WORKSPACE_FILES:
         return class_section(file, section)
     if any(map(_RULE_HEADING.search, section.headings)):
@@ -81,12 +81,15 @@ def class_by_content(file: str, section: Section) -> Verdict:
 
 
 def class_as(type_: PageType, file: str, section: Section) -> Verdict:
-    """The type that was asked for. The content still says what is pinned first."""
+    """Give a section the type that was asked for. Its content still says what is pinned first."""
     return Verdict(type_, "as --type says", class_by_content(file, section).urgency)
 
 
 def class_section(file: str, section: Section) -> Verdict:
-    """When in doubt in a file of instructions it is a rule: a lost rule costs more than tokens."""
+    """Choose the type of a section of a workspace file.
+
+    When in doubt in a file of instructions it is a rule: a lost rule costs more than tokens.
+    """
     purpose, own_heading = WORKSPACE_FILES.get(file_kind(file), ""), "".join(section.headings[-1:])
     if purpose in _VERDICTS:
         return _VERDICTS[purpose]

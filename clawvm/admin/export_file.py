@@ -66,7 +66,7 @@ R = TypeVar("R", bound=_Record)
 
 
 def export_lines(namespace: str, dumps: Iterable[Dump]) -> Iterator[str]:
-    """In ASCII, which no terminal obeys and no shell re-encodes."""
+    """Yield an export's lines, in ASCII, which no terminal obeys and no shell re-encodes."""
     return (json.dumps(dict(each), separators=(",", ":")) for each in _records(namespace, dumps))
 
 
@@ -112,14 +112,14 @@ Bookmark = tuple[int, int]
 
 
 class ExportReader:
-    """Holds one scope in memory at a time, and checks each as it reads it."""
+    """Reads and checks an export file, one scope at a time."""
 
     def __init__(self, file: TextIO, name: str, namespace: str) -> None:
         self._file, self._name, self._namespace = file, name, namespace
         self._line = 0
 
     def scopes(self) -> Iterator[tuple[Bookmark, Dump]]:
-        """The file is whole only if this reaches its end."""
+        """Yield each scope. The file is whole only if this reaches its end."""
         header = self._next()
         if header.get("record") != "clawvm-export":
             raise self._error("this is not a file that clawvm export wrote.")

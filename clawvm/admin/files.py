@@ -14,7 +14,7 @@ from clawvm.core.errors import InvalidInputError
 
 @contextmanager
 def open_text(path: Path) -> Iterator[TextIO]:
-    """UTF-8 or UTF-16, without its byte order mark, and with every line end as a newline."""
+    """Open a UTF-8 or UTF-16 file, dropping its byte order mark and making line ends newlines."""
     try:
         if path.exists() and not path.is_file():
             raise InvalidInputError(f"{path} is not a regular file.")

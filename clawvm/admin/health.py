@@ -31,13 +31,13 @@ class _UndisclosedError(Exception):
 
 
 class Server:
-    """What a check may ask. If the server will not say, the check's status is `unknown`."""
+    """One server, as a check sees it. If it will not answer, the check's status is `unknown`."""
 
     def __init__(self, engine: SyncEngine, url: str) -> None:
         self.engine, self.url = engine, url
 
     def greet(self) -> None:
-        """Redis refuses even PING when its disk fails, or to a user who may only read."""
+        """Ping the server. It may refuse if its disk fails, or to a read-only user."""
         try:
             self.engine.run(status.ping(self.engine.log, self.url))
         except StoreUnavailableError as error:
@@ -130,7 +130,7 @@ CHECKS: dict[str, Callable[[Server], Verdict]] = {
 
 
 def check_health(engine: SyncEngine) -> list[Result]:
-    """It writes nothing. Of a cluster's shards, each check reports the worst."""
+    """Run every check, writing nothing. Of a cluster's shards, each check reports the worst."""
     link = engine.log.link
     try:
         servers = [Server(engine, url) for url in engine.run(status.primaries(engine.log))]

@@ -82,7 +82,7 @@ def import_workspace(memory: MemoryOps, workspace: Workspace) -> Op[Plan]:
 
 
 def _imported_versions(draft: Draft, workspace: Workspace) -> int:
-    """Moves with every import, and not with the other writes of a busy scope."""
+    """Sum the versions that an import changes and a busy scope's other writes do not."""
     rows = draft.table.memory.rows.items()
     named = (row for page, row in rows if "." in page or "#" in page or page in workspace.files)
     return sum(row.version for row in named)
@@ -121,7 +121,7 @@ class _Planner:
         return not row or bool(line and row.erased_through < line.version == row.version)
 
     def _may_write(self, piece: SourcePage) -> bool:
-        """Also a page that someone has since made to say what the file now says."""
+        """Tell whether a page is unedited since its import, or was edited to match the file."""
         if self._is_untouched(piece.page):
             return True
         stored = self._contents.get(piece.page) if self._table.live(piece.page) else None
@@ -194,7 +194,7 @@ class _Planner:
     def _write(
         self, op: Operation, page: str, text: str | None = None, type_: PageType | None = None
     ) -> int:
-        """Returns the version that the page will have."""
+        """Plan a write, and return the version that the page will have."""
         row = self._table.rows.get(page)
         version = row.version if row else 0
         self._plan.writes.append(

@@ -17,7 +17,10 @@ _ORDER = ("shared", "user", "session")
 
 
 def markdown_blocks(engine: SyncEngine) -> Iterator[str]:
-    """Stored text is always inside code, so that none of it becomes a heading, a link or HTML."""
+    """Yield the namespace as blocks of Markdown.
+
+    Stored text is always inside code, so that none of it becomes a heading, a link or HTML.
+    """
     run, context = engine.run, engine.context
     yield f"# Namespace {_code(context.namespace)}\n"
     scopes = run(context.log.scopes(context.namespace))

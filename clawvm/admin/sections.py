@@ -77,7 +77,7 @@ def _headings(tokens: Sequence[Token], lines: list[str]) -> list[_Heading]:
 def _spans(
     headings: list[_Heading], lines: list[str]
 ) -> Iterator[tuple[tuple[str, ...], int, int]]:
-    """A heading with nothing under it goes with the section after it."""
+    """Find the sections. A heading with nothing under it goes with the section after it."""
     start = body = 0
     if headings and headings[0].level == 1:
         title, *headings = headings
@@ -98,7 +98,7 @@ def _can_open_part(token: Token) -> bool:
 
 
 def _parts(breaks: list[int], offsets: list[int]) -> Iterator[tuple[int, int]]:
-    """A long section is cut between blocks, so that some of it can be pinned or paged in."""
+    """Cut a long section between blocks, so that some of it can be pinned or paged in."""
     first = breaks[0]
     for line, following in pairwise(breaks[1:]):
         worth_a_page = offsets[line] - offsets[first] > _PART_CHARS // 8
@@ -109,7 +109,7 @@ def _parts(breaks: list[int], offsets: list[int]) -> Iterator[tuple[int, int]]:
 
 
 def _slug(title: str) -> str:
-    """Without a remark in brackets, which is the part of a heading most often reworded."""
+    """Make an id of a heading, without any remark in brackets, as those are often reworded."""
     plain = unicodedata.normalize("NFKC", title).casefold()
     words = re.findall(r"\w+", re.sub(r"\([^()]*\)", "", plain)) or re.findall(r"\w+", plain)
     slug = "-".join(words) or "section"

@@ -25,7 +25,7 @@ class Imported:
 
 
 def default_session(transcript: Transcript, path: Path) -> str:
-    """A log's own id, so that a moved or renamed copy is still the same session."""
+    """Name the session by the log's own id, so that a moved or renamed copy is the same one."""
     return valid_text(f"{transcript.harness}-{transcript.id}" if transcript.id else path.stem)
 
 
@@ -48,7 +48,10 @@ def import_transcript(session: Session, transcript: Transcript) -> Imported:
 
 
 def _has_grown(old: Json, new: Json) -> bool:
-    """A log that is still being written may end in a part of a reply, or of its results."""
+    """Tell whether a message is a stored one with more content at its end.
+
+    A log that is still being written may end in a part of a reply, or of its results.
+    """
     before, after = old.get("content"), new.get("content")
     if not isinstance(before, list) or not isinstance(after, list):
         return False

@@ -45,6 +45,7 @@ class Verification:
 
 
 def verify_namespace(engine: SyncEngine) -> Verification:
+    """Check every scope of the namespace against its log."""
     run, log, result = engine.run, engine.log, Verification()
     for scope in sorted(
         {*run(log.scopes(engine.namespace)), *run(scan_scopes(log, engine.namespace))}
@@ -154,7 +155,7 @@ def _snapshot_problems(cached: PageTable, commits: Sequence[Commit], table: Page
 
 
 def _fields(table: PageTable) -> dict[str, Any]:
-    """By dotted name. The order of a table's rows is part of its meaning."""
+    """List a table's fields by dotted name, keeping the order of its rows."""
     fields = dict(_TABLE.dump_python(table))
     for part in ("transcript", "memory"):
         for name, value in fields.pop(part).items():

@@ -27,6 +27,8 @@ MAX_FILE_CHARS = 16_000_000
 
 
 class SourcePage(NamedTuple):
+    """A section of a file, as the page that it becomes."""
+
     page: str
     file: str
     text: str
@@ -44,7 +46,7 @@ class Workspace:
 
 
 def read_workspace(path: Path, type_: PageType | None = None) -> Workspace:
-    """`type_` is that of every section of a single file."""
+    """Read a workspace or a single file. `type_` is the type of all that file's sections."""
     if not path.is_dir():
         workspace = Workspace(None)
         judge = partial(class_as, type_) if type_ else class_by_content

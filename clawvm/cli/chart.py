@@ -15,7 +15,7 @@ EIGHTHS = " ▁▂▃▄▅▆▇█"
 
 
 def token_chart(turns: Sequence[ReplayedTurn], budget: int, width: int) -> Text:
-    """The top line is the budget. Where turns share a column, it shows the largest."""
+    """Draw tokens per turn under the budget's line. A shared column shows its largest turn."""
     margin = max(len(f"{budget:,}"), len("repack"))
     count = max(1, min(width - margin - 2, MAX_COLUMNS, MAX_COLUMNS_PER_TURN * len(turns)))
     if count > len(turns):

@@ -56,7 +56,7 @@ def faults(
 
 
 def _report(inspector: Inspector, session: str, kind: str | None, turn: int | None) -> Report:
-    """The totals cover the whole session, whatever the list of faults is narrowed to."""
+    """Report a session's faults. The totals cover all of them, however the list is narrowed."""
     totals, found = Counter[str](), []
     for event in inspector.log(session):
         if event["event"] == "paged_in":

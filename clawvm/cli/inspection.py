@@ -123,7 +123,7 @@ def _source(page: Report) -> str:
 
 
 def _explained(pages: Sequence[Report]) -> Iterator[Sequence[object]]:
-    """A run of pages of which nothing was sent, for one reason, takes one row."""
+    """Make the table's rows, with one for each run of pages left out for the same reason."""
     for _, group in groupby(pages, lambda p: p["page"] if p["sent_tokens"] else p["reason"]):
         first, *rest = run = list(group)
         yield (

@@ -119,7 +119,7 @@ def _about(page: Page) -> dict[str, Any]:
 
 
 def _standard_input() -> str:
-    """Without the line end that `read` and `echo` add."""
+    """Read standard input, without the line end that `read` and `echo` add."""
     data = sys.stdin.buffer.read()
     try:
         return data.decode(json.detect_encoding(data)).replace("\r\n", "\n").removesuffix("\n")
@@ -128,7 +128,7 @@ def _standard_input() -> str:
 
 
 def _shaped_like(current: Page | None, text: str) -> Any:
-    """An object page stays one, or the application's next merge would be rejected."""
+    """Keep an object page an object, or the application's next merge would be rejected."""
     if not current or isinstance(current.content, str):
         return text
     try:

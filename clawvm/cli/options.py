@@ -15,7 +15,7 @@ DEFAULT_NAMESPACE = environment.DEFAULT_NAMESPACE
 
 
 def chosen_namespace(context: typer.Context, value: str) -> str:
-    """The option if it was given, even as `default`, and otherwise the environment's."""
+    """Return the option if it was given, even as `default`, and otherwise the environment's."""
     source = context.get_parameter_source("namespace")
     given = source is not None and source.name == "COMMANDLINE"
     return value if given else environment.Environment.read().namespace
@@ -62,7 +62,7 @@ PageId = Annotated[str, typer.Argument(metavar="PAGE", help="A page id.")]
 
 
 def parse_duration(what: str, text: str, least: int = 0) -> int:
-    """Seconds. Lower case only: 6M could be meant as months."""
+    """Read a duration as seconds. Units are lower case, since 6M could be meant as months."""
     match = re.fullmatch(r"([0-9]{1,12})([smhd])", text.strip())
     if not match or int(match[1]) < least:
         raise InvalidInputError(f"{what} must be like 30d, 12h, 90m or 45s.")

@@ -20,7 +20,7 @@ def console(*, stderr: bool = False) -> Console:
 
 
 def printable(value: object) -> str:
-    """The value as one line, with control characters spelled out instead of obeyed."""
+    """Make a value one line, with control characters spelled out instead of obeyed."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(value))
 
 
@@ -30,7 +30,7 @@ def print_line(text: str = "", *, style: str = "", stderr: bool = False) -> None
 
 
 def print_text(text: str) -> None:
-    """Someone's text, with its lines and tabs."""
+    """Print someone's text, keeping its lines and tabs."""
     print(without_controls(text), flush=True)
 
 
@@ -43,7 +43,7 @@ def print_json(value: object) -> None:
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """One line per row, never wrapped or cut. Columns that hold numbers align right."""
+    """Print a line for each row, never wrapped or cut. Columns of numbers align right."""
     # Rich's own tables take minutes over the page table of a long session.
     values = [headers, *rows]
     columns = [_aligned(column) for column in zip(*values, strict=True)]

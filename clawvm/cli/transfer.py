@@ -136,7 +136,7 @@ def _content_of(path: Path) -> Literal["workspace", "export", "transcript"]:
 
 
 def _write_whole(path: Path, lines: Iterable[str]) -> int:
-    """A failed export leaves an earlier one in place. Only its owner can read the file."""
+    """Write a file that only its owner can read. A failure leaves an earlier one in place."""
     try:
         if path.exists() and not path.is_file():
             raise InvalidInputError(f"{path} is not a regular file.")

@@ -31,20 +31,20 @@ class Memory(Writer[Receipt]):
         self._submit = lambda write: engine.run(ops.commit([write]))
 
     def get(self, page: str) -> Page | None:
-        """The current version; None if the page is absent, archived or erased."""
+        """Return the current version, or None if the page is absent, archived or erased."""
         return self._run(self._ops.get(page))
 
     def list(self) -> builtins.list[Page]:
-        """The current version of every page, by id."""
+        """Return the current version of every page, by id."""
         return self._run(self._ops.current())
 
     def history(self, page: str) -> builtins.list[Page]:
-        """Every version, oldest first."""
+        """Return every version of a page, oldest first."""
         return self._run(self._ops.history(page))
 
     @contextmanager
     def transaction(self, key: str | None = None) -> Iterator[Transaction]:
-        """All or nothing. With a `key`, a repeat commits nothing and gets the first receipt."""
+        """Commit several writes or none. With a `key`, a repeat only gets the first receipt."""
         with collecting(self._scope, self._ops, key) as (transaction, writes):
             yield transaction
         transaction.receipt = self._run(self._ops.commit(writes, key))
@@ -74,7 +74,7 @@ class Session:
         system: Any = None,
         model: str | None = None,
     ) -> Prompt:
-        """The request to send next: within the budget, valid, with the rules and the latest ask.
+        """Return the request to send next: valid, within the budget, and with every floor met.
 
         Pass the whole history each time, or the last `prompt.messages` with what came since, or
         nothing if you `append`. Raises `BudgetError` if the floors cannot fit.
@@ -86,15 +86,15 @@ class Session:
         return self._run(self._ops.append(messages, key))
 
     def history(self) -> list[Any]:
-        """The messages as they were given, whatever has been paged out."""
+        """Return the messages as they were given, whatever has been paged out."""
         return self._run(self._ops.history())
 
     def prompt_at(self, turn: int) -> Prompt:
-        """What `assemble` returned at that turn."""
+        """Return what `assemble` returned at that turn."""
         return self._run(self._ops.prompt_at(turn))
 
     def handle_tool_calls(self, reply: Any) -> list[Any]:
-        """Results for the calls in an assistant message that ClawVM can answer. Run the rest.
+        """Return results for the calls in a reply that ClawVM can answer. You run the rest.
 
         Those are calls to its own tools, and repeated calls to tools that are `reusable`.
         """
@@ -119,7 +119,7 @@ class Session:
     def stage(
         self, scope: ScopeKind = "session", *, key: str | None = None
     ) -> Iterator[Transaction]:
-        """Writes that are durable now, committed at the next turn, compact, reset or close."""
+        """Store writes now, for the next turn, compact, reset or close to commit."""
         with collecting(scope, self._ops.memory("session"), key) as (transaction, writes):
             yield transaction
         self._run(staging.stage(self._ops, scope, writes, key))

@@ -1,4 +1,4 @@
-"""Collecting the operations of a transaction."""
+"""Collecting the writes of a transaction."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ R = TypeVar("R")
 
 
 class Writer(Generic[R]):
-    """The five operations. A memory commits each at once; a transaction collects them."""
+    """The five kinds of write. A memory commits each at once; a transaction collects them."""
 
     _submit: Callable[[Write], R]
 
@@ -105,7 +105,7 @@ class Writer(Generic[R]):
 
 
 class Transaction(Writer[None]):
-    """Operations on one scope, submitted together when its `with` block ends without an error."""
+    """Writes to one scope, submitted together when its `with` block ends without an error."""
 
     def __init__(
         self, scope: ScopeKind, origin: MemoryOps, collect: Callable[[Write], None], /

@@ -10,6 +10,7 @@ from clawvm.formats.plain import valid_text
 
 
 def name(what: str, value: Any) -> str:
+    """Return an id or a name, or raise if it is empty, too long or not valid text."""
     if not isinstance(value, str) or not value:
         raise InvalidInputError(f"{what} must be a non-empty string, not {value!r:.60}.")
     if len(value) > MAX_NAME_CHARS:
@@ -20,11 +21,13 @@ def name(what: str, value: Any) -> str:
 
 
 def whole_number(what: str, value: Any, least: int = 1) -> int:
+    """Return an integer, or raise if the value is none or is out of range."""
     if isinstance(value, bool) or not isinstance(value, int) or not least <= value < 2**53:
         raise InvalidInputError(f"{what} must be an integer from {least} up, not {value!r:.60}.")
     return value
 
 
 def one_of(what: str, value: Any, choices: tuple[str, ...]) -> None:
+    """Raise unless the value is one of the choices."""
     if value not in choices:
         raise InvalidInputError(f"{what} must be one of {', '.join(choices)}, not {value!r:.60}.")

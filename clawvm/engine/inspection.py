@@ -18,17 +18,19 @@ from clawvm.store.keys import Scope
 
 
 class Inspector:
+    """Reports on a namespace's sessions, for the commands."""
+
     def __init__(self, engine: SyncEngine) -> None:
         self._engine, self._log, self._run = engine, engine.log, engine.run
 
     def sessions(self) -> list[Report]:
-        """Most recently written first. `written` is in seconds since the epoch."""
+        """List the sessions, the latest first. `written` is in seconds since the epoch."""
         written = self._run(sessions_by_recency(self._log, self._engine.namespace))
         reports = (self._run(describe_session(self._log, *each)) for each in written.items())
         return [report for report in reports if report]
 
     def pages(self, session: str) -> list[Report]:
-        """The page table, with each page's resolution in the latest request."""
+        """List a session's pages, each with its resolution in the latest request."""
         table = self._fold(session)
         shown = self._rows(session, table.transcript)
         names = {row["page"] for row in shown}
@@ -40,7 +42,7 @@ class Inspector:
         return [*shown, *unsent]
 
     def log(self, session: str) -> Iterator[Report]:
-        """Each event, with the position, time and writer of its commit."""
+        """Yield each event, with the position, time and writer of its commit."""
         keys = self._run(self._log.keys(self._scope(session)))
         cursor = 0, ""
         while commits := self._run(self._log.after(keys, cursor)):
@@ -50,7 +52,7 @@ class Inspector:
             cursor = commits[-1].seq, commits[-1].id
 
     def explain(self, session: str, turn: int | None = None) -> Report:
-        """A turn, and why each page of the history had its resolution then."""
+        """Describe a turn, and why each page of the history had its resolution then."""
         scope = self._scope(session)
         table = self._table(scope)
         latest = table.transcript

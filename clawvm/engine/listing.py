@@ -12,10 +12,12 @@ from clawvm.store.transact import transact
 
 
 def table_of(log: Log, scope: Scope) -> Op[PageTable]:
+    """Read a scope's current page table."""
     return (yield from transact(log, [scope], lambda drafts: drafts[0].table)).value
 
 
 def existing_session(log: Log, scope: Scope) -> Op[PageTable]:
+    """Read a session's page table, or raise if there is no such session."""
     table = yield from table_of(log, scope)
     if not table.seq:
         raise InvalidInputError(
@@ -25,13 +27,14 @@ def existing_session(log: Log, scope: Scope) -> Op[PageTable]:
 
 
 def sessions_by_recency(log: Log, namespace: str) -> Op[dict[Scope, float]]:
-    """Each with when it was last written, the latest first."""
+    """Map each session to when it was last written, the latest first."""
     written = yield from log.scopes(namespace)
     ordered = sorted(written, key=lambda scope: (-written[scope], scope.id))
     return {scope: written[scope] for scope in ordered if scope.kind == "session"}
 
 
 def describe_session(log: Log, scope: Scope, written: float) -> Op[Report | None]:
+    """Describe a session for a listing. Return None if it was never opened."""
     transcript = (yield from table_of(log, scope)).transcript
     if not transcript.opened:
         return None

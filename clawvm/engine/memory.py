@@ -29,7 +29,7 @@ Visible = dict[ScopeKind, Draft]
 
 
 class MemoryOps:
-    """One scope. With `settings`, as that session reaches it."""
+    """The operations on one scope's memory. With `settings`, as that session reaches it."""
 
     def __init__(self, context: Context, scope: Scope, settings: Settings | None = None) -> None:
         self.context, self.scope, self.settings = context, scope, settings
@@ -37,19 +37,22 @@ class MemoryOps:
         self.session = settings.session if settings else None
 
     def get(self, page: str) -> Op[Page | None]:
+        """Read a page's current version."""
         ids = [checks.name("The page id", page)]
         found = yield from self._read(lambda contents: current_pages(contents, ids))
         return found[0] if found else None
 
     def current(self) -> Op[list[Page]]:
+        """Read the current version of every page."""
         return self._read(lambda contents: current_pages(contents, sorted(contents.table.rows)))
 
     def history(self, page: str) -> Op[list[Page]]:
+        """Read every version of a page, oldest first."""
         page = checks.name("The page id", page)
         return self._read(lambda contents: all_versions(contents, page))
 
     def validate(self, writes: Sequence[Write]) -> Op[WriteRejectedError | None]:
-        """The checks that need no stored state."""
+        """Run the checks that need no stored state, and return the first failure."""
         try:
             check_schema(writes)
             if validators := tuple(self.context.validators):
@@ -59,7 +62,7 @@ class MemoryOps:
         return None
 
     def commit(self, writes: Sequence[Write], key: str | None = None) -> Op[Receipt]:
-        """An empty receipt means that there was nothing to write."""
+        """Commit all the writes or none. An empty receipt means that there was nothing to write."""
         if not writes:
             return Receipt(0, {})
         invalid = yield from self.validate(writes)
@@ -121,6 +124,7 @@ class MemoryOps:
         return transact(self.context.log, scopes, decide)
 
     def pages(self, visible: Visible) -> Pages | None:
+        """Return the writing session's view, or None if no session is writing."""
         settings = self.settings
         return Pages([visible[kind] for kind in settings.scopes], settings) if settings else None
 
@@ -129,15 +133,18 @@ class MemoryOps:
 
 
 def scopes_of(context: Context, settings: Settings) -> list[Scope]:
+    """List the scopes that a session sees, nearest first."""
     ids = {"session": settings.session, "user": settings.user}
     return [context.scope(kind, ids.get(kind)) for kind in settings.scopes]
 
 
 def once_for(key: str, writes: Sequence[Write]) -> Once:
+    """Make the idempotency record that ties a key to these writes."""
     return Once(key, fingerprint(list(map(to_record, writes))))
 
 
 def rejection_of(error: WriteRejectedError, writes: Sequence[Write]) -> Rejection:
+    """Describe a refused write for the log, without its text."""
     write = writes[index := error.index or 0]
     return Rejection(
         code=error.code, scope=write.scope, page=write.page, op=write.op, index=index, by=write.by
@@ -145,6 +152,7 @@ def rejection_of(error: WriteRejectedError, writes: Sequence[Write]) -> Rejectio
 
 
 def journal(draft: Draft, rejection: Rejection, *, report: bool) -> None:
+    """Record a refused write. With `report`, the session's next turn tells the caller of it."""
     if draft.current:
         # The refusal was right when it was made, so busy writers need not delay its record.
         draft.reads &= {guards.TRANSCRIPT}

@@ -29,7 +29,10 @@ _NO_ANSWER = (StoreUnavailableError.code, "STORE_UNCONFIRMED")
 
 
 def run_calls(session: SessionOps, calls: Sequence[Call], others: int = 0) -> Op[list[Json]]:
-    """`others` is how many more calls of the same reply are answered apart, and share the room."""
+    """Answer the model's calls to ClawVM's tools.
+
+    `others` is how many more calls of the same reply are answered apart, and share the room.
+    """
     format, results = session.settings.format, []
     down, spent = False, 0
     repeated: dict[int, Write] | None = None
@@ -66,12 +69,12 @@ def run_calls(session: SessionOps, calls: Sequence[Call], others: int = 0) -> Op
 
 
 def store_failure(tool: str, error: StoreUnavailableError) -> str:
-    """What the model is told. A write that got no answer may have been committed."""
+    """Word a store's failure for the model. A write that got no answer may have been committed."""
     return _WRITE_UNSURE if tool == MEMORY_WRITE.name and error.code in _NO_ANSWER else STORE_FAILED
 
 
 def decline_calls(session: SessionOps, calls: Sequence[Call]) -> list[Json]:
-    """Results that say our calls were not run. A history that keeps the reply needs them."""
+    """Answer that our calls were not run, since a history that keeps the reply needs results."""
     format, text = session.settings.format, str(ToolError("error", NOT_RUN))
     return format.request([format.result(c, text) for c in calls if c.name in OWN_TOOL_NAMES])[1]
 
@@ -115,12 +118,14 @@ def _write(session: SessionOps, call: Call) -> Op[str]:
 
 
 def commit_write(session: SessionOps, write: Write) -> Op[Receipt]:
+    """Commit one of the model's writes, if its session may make it."""
     if denied := session.denial([write]):
         raise denied
     return (yield from session.memory(write.scope).commit([write]))
 
 
 def journal_rejection(session: SessionOps, write: Write, error: WriteRejectedError) -> Op[None]:
+    """Record in the session that the model's write was refused."""
     rejection = rejection_of(error, [write])
 
     def record(pages: Pages) -> None:
@@ -131,6 +136,7 @@ def journal_rejection(session: SessionOps, write: Write, error: WriteRejectedErr
 
 
 def rejected_text(write: Write, error: WriteRejectedError) -> str:
+    """Tell the model why its write was refused."""
     why = str(error).partition("was rejected: ")[2]
     # The page's text is not repeated here, where an erasure could not reach it.
     advice = " Read it before you try again." if isinstance(error, ConflictError) else ""
@@ -139,6 +145,7 @@ def rejected_text(write: Write, error: WriteRejectedError) -> str:
 
 
 def saved_text(write: Write, receipt: Receipt) -> str:
+    """Tell the model that its write was saved."""
     if write.page not in receipt.versions:
         return label("[ClawVM ok: {} already says this]", _name(write))
     done = "archived" if write.op == "archive" else "saved"

@@ -21,6 +21,8 @@ _MOST_WRAPPERS = 4
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
+    """The options that a caller or a plugin gave."""
+
     counter: Counter | None = None
     tool_policies: Mapping[str, ToolPolicy] = field(default_factory=dict)
     validators: Sequence[Validator] = ()
@@ -34,6 +36,7 @@ class Options:
         validators: Sequence[Validator] = (),
         pin_quota: int | None = None,
     ) -> Options:
+        """Make options from a caller's arguments, or raise if one is invalid."""
         if not isinstance(tool_policies, Mapping | None) or not all(
             isinstance(policy, ToolPolicy) for policy in (tool_policies or {}).values()
         ):
@@ -52,7 +55,7 @@ class Options:
         )
 
     def over(self, plugin: Options) -> Options:
-        """These options win, tool by tool. The validators of both run, each once."""
+        """Combine these options with a plugin's. These win, but the validators of both run."""
         theirs = [v for v in plugin.validators if not any(_same(v, own) for own in self.validators)]
         return Options(
             counter=plugin.counter if self.counter is None else self.counter,
@@ -76,7 +79,7 @@ class LateValidators(Sequence[Validator]):
 
 
 def _same(one: Any, other: Any, depth: int = _MOST_WRAPPERS) -> bool:
-    """Whether two validators are certainly the same check.
+    """Tell whether two validators are certainly the same check.
 
     In `ClawVM(**settings())` the plugin's function runs twice, and makes its lambdas twice.
     """
@@ -97,13 +100,13 @@ def _same(one: Any, other: Any, depth: int = _MOST_WRAPPERS) -> bool:
 
 
 def _is_plain_object(value: Any) -> bool:
-    """Whether its attributes are all the state that it has."""
+    """Tell whether an object's attributes are all the state that it has."""
     kind: Any = type(value)
     return kind.__new__ is object.__new__ and not getattr(kind, "__slots__", ())
 
 
 def _parts(function: Any) -> list[Any]:
-    """What a callable is made of."""
+    """List what a callable is made of."""
     if isinstance(function, MethodType):
         return [function.__func__, function.__self__]
     if isinstance(function, partial):

@@ -33,7 +33,7 @@ _WHY: dict[Reason | str, str] = {
 
 
 class Placements:
-    """As of the transcript's latest request."""
+    """Reports where each page stands in a transcript's latest request."""
 
     def __init__(self, transcript: Transcript) -> None:
         self.transcript = transcript
@@ -46,6 +46,7 @@ class Placements:
                 self.shown[part.page] = whole
 
     def slots(self) -> list[Report]:
+        """Report on the tools and the system prompt."""
         reports = []
         for slot in filter(None, (self.transcript.tools, self.transcript.system)):
             part = Part(slot.slot, "full", "pinned", slot.load.tokens)
@@ -55,6 +56,7 @@ class Placements:
         return reports
 
     def message(self, page: int) -> Report:
+        """Report on one message."""
         transcript, row = self.transcript, self.transcript.row(page)
         type_, pinned = TYPE_OF_ROLE[row.role], row.pinned and page in transcript.pinned
         return {
@@ -70,17 +72,18 @@ class Placements:
         } | _placement(self.shown.get(message_id(page)), _absence(transcript, page))
 
     def memory(self, tables: Memories) -> list[Report]:
-        """Each version of a memory page that the request holds, from any scope."""
+        """Report on each version of a memory page that the request holds, from any scope."""
         parts = (part for block in self.transcript.blocks for part in block.parts if part.revision)
         return [memory_row(part.page, *version_shown(part, tables), part) for part in parts]
 
 
 def parts_of_pages(block: Block) -> tuple[Part, ...]:
-    """Without the range pointer or the heading that opens a note."""
+    """Return a block's parts, without the range pointer or the heading that opens a note."""
     return block.parts[block.kind in ("digest", "rules", "memory") :]
 
 
 def version_shown(part: Part, tables: Memories) -> tuple[MemoryRow, int]:
+    """Find the memory page that a part shows, and which version of it."""
     kind, page = split_name(part.page)
     row = tables[kind].rows.get(page) or MemoryRow()
     newest_first = range(row.version, 0, -1)
@@ -88,7 +91,7 @@ def version_shown(part: Part, tables: Memories) -> tuple[MemoryRow, int]:
 
 
 def memory_row(name: str, row: MemoryRow, version: int, part: Part | None) -> Report:
-    """Version 0 is one that went with its whole scope."""
+    """Report on a version of a memory page. Version 0 is one that went with its whole scope."""
     revision = row.revisions[version - 1] if version else None
     floor = "pointer"
     if revision and revision.pin == "hard":

@@ -17,7 +17,7 @@ _in_plugin = ContextVar("in_plugin", default=False)
 
 
 def load_plugin(name: str) -> tuple[Options, bool]:
-    """The plugin's options, and whether they are final.
+    """Return the plugin's options, and whether they are final.
 
     They are not while the plugin itself is being imported or called, as when it makes a client.
     """
@@ -55,7 +55,7 @@ def _modules_being_imported() -> set[str]:
 
 
 def _lacking_module(error: Exception) -> str | None:
-    """The module in which a name was not found."""
+    """Find the module in which a name was not found."""
     if isinstance(error, ImportError):
         return error.name
     return getattr(error.obj, "__name__", None) if isinstance(error, AttributeError) else None

@@ -39,6 +39,7 @@ _COMMITS_PER_READ = 1_000
 def stage(
     session: SessionOps, scope: ScopeKind, writes: Sequence[Write], key: str | None
 ) -> Op[None]:
+    """Store writes in the session, for its next turn, compact, reset or close to commit."""
     if not writes:
         return
     invalid = session.denial(writes) or (yield from session.memory("session").validate(writes))
@@ -71,7 +72,7 @@ def stage(
 
 
 def settle(session: SessionOps, stages: Sequence[WriteStaged]) -> Op[None]:
-    """Any number of processes may do this at once, or die halfway."""
+    """Commit staged writes to their scopes. Many processes may do so at once, or die halfway."""
     for staged in stages:
         refused = yield from _commit(session, staged)
 
@@ -90,7 +91,10 @@ def settle(session: SessionOps, stages: Sequence[WriteStaged]) -> Op[None]:
 
 
 def _commit(session: SessionOps, staged: WriteStaged) -> Op[Rejection | None]:
-    """The stage's id is used up by a rejection too, so that everyone learns the same outcome."""
+    """Commit one stage to its scope, and return its rejection if it has one.
+
+    The stage's id is used up by a rejection too, so that everyone learns the same outcome.
+    """
     context, memory = session.context, session.memory(staged.scope)
     keys = yield from context.log.keys(memory.scope)
     # The log tells of an earlier try however old it is. The key stops one that runs meanwhile.
@@ -122,7 +126,7 @@ def _commit(session: SessionOps, staged: WriteStaged) -> Op[Rejection | None]:
 
 
 def _received(log: Log, keys: Keys, staged: WriteStaged) -> Op[Commit | None]:
-    """The commit with which the stage reached its scope, if it has."""
+    """Find the commit with which the stage reached its scope, if it has."""
     mark, seq = StageReceived(stage=staged.stage), staged.after
     while True:
         commits = yield from log.between(keys, seq + 1, seq + _COMMITS_PER_READ)

@@ -84,13 +84,13 @@ class Binding(Generic[C]):
         """The application's tools whose repeated calls `BoundSession.answer` may answer."""
 
     def open(self, context: C, default: Callable[[], Name | SubSession]) -> BoundSession:
-        """The run's session. `default` gives the framework's own id for the conversation."""
+        """Open the run's session. `default` gives the framework's own id for the conversation."""
         session = self._session(context) if callable(self._session) else self._session
         user = self._user(context) if callable(self._user) else self._user
         return self._open(default() if self._session is None else session, user)
 
     def among(self, names: Iterable[str]) -> int:
-        """How many of a reply's calls, given by name, share the room for what ClawVM answers."""
+        """Count the calls of a reply, given by name, that share the room for ClawVM's answers."""
         return max(1, sum(name == MEMORY_READ.name or name in self.reusable for name in names))
 
     def _open(self, session: Name | SubSession, user: Name) -> BoundSession:
@@ -121,7 +121,7 @@ class BoundSession:
         return await self._engine.run(op)
 
     def answer(self, name: str, arguments: str | Mapping[str, Any], among: int = 1) -> str | None:
-        """The result of a memory tool, or of a reusable one. None if the tool has to run.
+        """Answer a call to a memory tool or a reusable one. Return None if the tool has to run.
 
         `among` is how many calls of the same reply ClawVM answers. They share the room.
         """
@@ -135,7 +135,7 @@ class BoundSession:
 
 
 def model_name(model: object) -> str | None:
-    """What a framework's model calls itself, which keeps its usage apart from other models'."""
+    """Find the name of a framework's model, which keeps its usage apart from other models'."""
     for attribute in ("model_name", "model", "model_id"):
         if isinstance(name := getattr(model, attribute, None), str) and name:
             return name[:MAX_NAME_CHARS]
@@ -148,7 +148,7 @@ def as_refusal(error: Exception, *, overflow: bool) -> Exception:
 
 
 def _text(name: Name) -> Any:
-    """Frameworks take numbers and UUIDs as ids. The client refuses anything else but text."""
+    """Turn a number or a UUID, which frameworks take as ids, into text."""
     return str(name) if type(name) is int or isinstance(name, UUID) else name
 
 

@@ -57,7 +57,7 @@ class _Snapshot:
         return [vars(message), *map(vars, self._objects), *self._containers]
 
     def _collect(self, message: Any) -> bool:
-        """False if something in the message could change unseen."""
+        """Copy the containers in a value. Return False if something in it could change unseen."""
         waiting, seen = _attributes(message), set()
         while waiting:
             value = waiting.pop()
@@ -114,7 +114,7 @@ class Conversions(Generic[M]):
 
 
 def _is_record(value: Any) -> bool:
-    """Whether every change to it shows in its attributes, or in a container among them."""
+    """Tell whether every change to an object shows in its attributes or their containers."""
     if isinstance(value, BaseModel):
         # A validated assignment replaces the whole dict of extra fields.
         return value.model_extra is None or not value.model_config.get("validate_assignment")

@@ -90,7 +90,7 @@ def tool_schema(name: str, description: str | None, parameters: Json) -> Json:
 
 
 def media_block(kind: str, source: str, *, inline: bool, detail: Any = None) -> Json:
-    """A block that counts as the media does. `source` is its data, or else its URL or id."""
+    """Make a block that counts as the media does. `source` is its data, or else its URL or id."""
     if kind == "image":
         low = {"detail": "low"} if detail == "low" else {}
         return {"type": "image_url", "image_url": {"url": source, **low}}
@@ -106,7 +106,7 @@ def thinking_block(text: str, signature: str, *, redacted: bool = False) -> Json
 
 
 def failed_last_time(entries: Sequence[ChatEntry], name: str, arguments: Json) -> bool:
-    """Whether this call's latest result is an error, which must not be reused."""
+    """Tell whether this call's latest result is an error, which must not be reused."""
     failed, same = False, set[str]()
     for entry in entries:
         if entry.role == "assistant":
@@ -118,7 +118,7 @@ def failed_last_time(entries: Sequence[ChatEntry], name: str, arguments: Json) -
 
 
 def restore(entries: Sequence[ChatEntry], request: Sequence[Json]) -> list[ChatEntry]:
-    """The request as entries: those given where nothing changed, else edited or new ones."""
+    """Turn a request back into entries, reusing the given ones where nothing changed."""
     sent = [_read(message) for message in request]
     return [
         _new(each, entries) if origin is None else _edited(origin, each)
@@ -178,7 +178,7 @@ def _results_after(entries: Sequence[ChatEntry], place: int) -> Iterator[ChatEnt
 
 
 def _new(sent: ChatEntry, entries: Sequence[ChatEntry]) -> ChatEntry:
-    """ClawVM's own message. Any media in it were paged in from the history."""
+    """Make the entry for one of ClawVM's own messages, with any media that it paged in."""
     pieces = [piece for piece in sent.pieces if piece.kind in ("text", "call")]
     for block in sent.values("block"):
         pieces += [p for entry in entries for p in entry.pieces if p.value == block][:1]

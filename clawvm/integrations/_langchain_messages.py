@@ -90,7 +90,7 @@ def _reply_pieces(message: AIMessage, blocks: list[Any]) -> list[EntryPart]:
 
 
 def _signed_thinking(block: Json) -> Json | None:
-    """Claude's thinking, as Anthropic, Bedrock or LangChain's standard blocks spell it."""
+    """Read Claude's thinking, as Anthropic, Bedrock or LangChain's standard blocks spell it."""
     block = block["value"] if block.get("type") == "non_standard" else block
     if block.get("type") == "redacted_thinking":
         return thinking_block("", block.get("data", ""), redacted=True)

@@ -27,7 +27,7 @@ class AgentTurn:
     def __init__(
         self, model: agents.Model, session: BoundSession, name: str, request: dict[str, Any]
     ) -> None:
-        """`request` holds the arguments of `Model.get_response`."""
+        """Prepare a call. `request` holds the arguments of `Model.get_response`."""
         self.model, self.session = model, session
         self._name, self._request = name, request
         self._schemas = _schemas(request["tools"], request["handoffs"], request["output_schema"])
@@ -69,7 +69,7 @@ class AgentTurn:
             await self.session.arun(call.replied(usage.input_tokens))
 
     def answering(self, tools: list[agents.Tool], binding: Binding[Any]) -> list[agents.Tool]:
-        """The agent's tools, with the reusable ones asking memory first, and then ours."""
+        """Return the agent's tools, with the reusable ones asking memory first, and then ours."""
         offered = list(tools)
         for index, tool in enumerate(tools):
             if isinstance(tool, agents.FunctionTool) and _may_reuse(tool, binding):
@@ -107,14 +107,17 @@ class AgentTurn:
 
 
 def _is_discarded(output: Sequence[Any]) -> bool:
-    """Whether the reply was refused or cut off. The SDK passes on its items, and no stop reason."""
+    """Tell from its items whether a reply was refused or cut off. The SDK gives no stop reason."""
     parts = (part for item in output if item.type == "message" for part in item.content)
     statuses = [{"status": getattr(item, "status", None)} for item in output]
     return discards_calls(statuses) or any(part.type == "refusal" for part in parts)
 
 
 def _may_reuse(tool: agents.FunctionTool, binding: Binding[Any]) -> bool:
-    """With any of these, a stored result may be a refusal, or an answer may not be plain text."""
+    """Tell whether a tool's repeated calls can be answered from stored results.
+
+    With any of these, a stored result may be a refusal, or an answer may not be plain text.
+    """
     return tool.name in binding.reusable and not (
         tool.needs_approval
         or tool.tool_input_guardrails
@@ -129,7 +132,7 @@ def _schemas(
     handoffs: list[agents.Handoff],
     output: agents.AgentOutputSchemaBase | None,
 ) -> list[Any]:
-    """All that the model reads beside its input, as tools for the session to count."""
+    """List all that the model reads beside its input, as tools for the session to count."""
     # Naming any model keeps a computer tool from needing its display yet.
     declared = Converter.convert_tools(
         tools, handoffs, allow_opaque_tool_search_surface=True, model="any"

@@ -47,7 +47,7 @@ def to_entries(messages: Sequence[ai.ModelMessage]) -> list[ChatEntry]:
 
 
 def to_messages(entries: Sequence[ChatEntry]) -> list[ai.ModelMessage]:
-    """Pydantic AI joins neighbouring requests itself."""
+    """Turn entries into Pydantic AI's messages. It joins neighbouring requests itself."""
     messages: list[ai.ModelMessage] = []
     names: dict[str | None, str] = {}
     for owner, group in groupby(entries, _owner):
@@ -96,7 +96,7 @@ def _request_entry(source: ref[ai.ModelRequest], part: Any) -> ChatEntry:
 
 
 def _change(entry: ChatEntry, number: int) -> ChatEntry:
-    """A change of tools, settings or instructions, which holds for the rest of the history.
+    """Convert a change of tools, settings or instructions, which holds from there on.
 
     The number makes each one distinct, and so pinned.
     """
@@ -163,7 +163,7 @@ def _request_part(entry: ChatEntry, names: dict[str | None, str]) -> Any:
 
 
 def _unwrapped(text: str) -> str:
-    """An error was counted and shortened in its JSON wrapper, which it is about to get again."""
+    """Take an error out of its JSON wrapper, which Pydantic AI is about to add again."""
     text = _ERROR_WRAPPER.sub("", text)
     return _ESCAPE.sub(lambda escape: json.loads(f'"{escape[0]}"'), text)
 

@@ -64,7 +64,7 @@ class ClawVMMiddleware(AgentMiddleware[Any, Any, Any]):
         budget: int | None = None,
         **options: Unpack[SessionOptions],
     ) -> None:
-        """The arguments after `vm` are those of `ClawVM.session`.
+        """Make the middleware. The arguments after `vm` are those of `ClawVM.session`.
 
         Args:
             vm: None makes a `ClawVM()`. An `AsyncClawVM` serves only async runs.
@@ -190,7 +190,7 @@ class _Step:
         return self._request.override(system_message=system, messages=messages)
 
     def marked(self, response: _Response) -> _Response:
-        """A run without a thread has nothing else that its later steps could know it by."""
+        """Put the session's id in the reply, so that a run without a thread can find it again."""
         if self._run is None:
             return response
         reply, *rest = response.result
@@ -223,7 +223,7 @@ def _thread(runtime: Runtime[Any]) -> str | SubSession | None:
 
 
 def _run(messages: Sequence[BaseMessage]) -> str:
-    """The session of a run without a thread. Message ids will not do: runs can share messages."""
+    """Name the session of a run without a thread. Message ids cannot, as runs share them."""
     for message in reversed(messages):
         if isinstance(message, HumanMessage):
             break
@@ -243,7 +243,7 @@ def _last_reply(messages: Sequence[BaseMessage]) -> AIMessage:
 
 
 def _is_discarded(state: Any) -> bool:
-    """Whether the last reply was refused or cut off. LangChain mends the JSON of a cut-off call."""
+    """Tell whether the last reply was refused or cut off. LangChain mends a cut-off call's JSON."""
     reply = _last_reply(_messages(state))
     metadata = reply.response_metadata
     # Bedrock's and Ollama's names for the field, and Gemini's capitals.
@@ -257,7 +257,7 @@ def _is_discarded(state: Any) -> bool:
 
 
 def _output_schemas(strategy: Any) -> list[Json]:
-    """Whether it goes out as a tool or as a response format, a schema takes room."""
+    """List the output schemas, which take room whether sent as tools or as a response format."""
     if strategy is None:
         return []
     if isinstance(strategy, AutoStrategy | ProviderStrategy):

@@ -47,7 +47,7 @@ _STREAM_FAILURES = ("error", "response.error", "response.failed")
 
 
 class ClawVMRunner:
-    """Use it as you would `agents.Runner`. Make one and share it.
+    """Runs agents as `agents.Runner` does, fitting every model call. Make one and share it.
 
     Args:
         vm: The client. None makes a `ClawVM()`.
@@ -275,7 +275,10 @@ class _RunModel(agents.Model):
 
 
 def _marking_own_calls(theirs: agents.RunHooks[Any]) -> agents.RunHooks[Any]:
-    """Hooks, unlike the config, do not pass to nested runs. Nothing else tells those apart."""
+    """Wrap the hooks to mark the model calls that are not a nested run's.
+
+    Hooks, unlike the config, do not pass to nested runs. Nothing else tells those apart.
+    """
     if not isinstance(theirs, RunHooksBase):
         return theirs  # For the SDK to refuse.
 
@@ -290,7 +293,7 @@ def _marking_own_calls(theirs: agents.RunHooks[Any]) -> agents.RunHooks[Any]:
 
 
 def _failure(event: Any) -> Exception:
-    """A stream may report a refusal as an event, which the SDK raises only later."""
+    """Make an error of a stream's failure event, which the SDK raises only later."""
     error = event.response.error if event.type == "response.failed" else event
     return agents.ModelBehaviorError(str(error))
 

@@ -58,7 +58,7 @@ class ClawVMCapability(AbstractCapability[Any]):
         budget: int | None = None,
         **options: Unpack[SessionOptions],
     ) -> None:
-        """The arguments after `vm` are those of `ClawVM.session`.
+        """Make the capability. The arguments after `vm` are those of `ClawVM.session`.
 
         Args:
             vm: None makes a `ClawVM()`.
@@ -75,7 +75,7 @@ class ClawVMCapability(AbstractCapability[Any]):
         return None
 
     def get_ordering(self) -> CapabilityOrdering:
-        """Last, so that it counts what other capabilities add."""
+        """Go last, so as to count what other capabilities add."""
         return CapabilityOrdering(position="innermost")
 
     def get_toolset(self) -> FunctionToolset[Any] | None:
@@ -163,14 +163,14 @@ def _last_reply(ctx: RunContext[Any]) -> ModelResponse:
 
 
 def _is_discarded(reply: ModelResponse) -> bool:
-    """Whether it was refused or cut off, by Pydantic AI's account or by the provider's."""
+    """Tell whether a reply was refused or cut off, by Pydantic AI's account or the provider's."""
     providers = (reply.provider_details or {}).get("finish_reason")
     stops = {"finish_reason": reply.finish_reason, "stop_reason": providers}
     return reply.state in ("incomplete", "interrupted") or discards_calls(stops)
 
 
 def _instructions(parameters: ModelRequestParameters) -> str:
-    """With the output schema unless it is a tool, in its longest form: as a prompt."""
+    """Join the instructions, with the output schema as a prompt unless it is a tool."""
     texts = [InstructionPart.join(parameters.instruction_parts or [])]
     if not parameters.output_tools:
         template = parameters.prompted_output_template or DEFAULT_PROMPTED_OUTPUT_TEMPLATE

@@ -32,7 +32,7 @@ class RefusedError(Exception):
 
 
 class McpMemory:
-    """What one server may reach. No argument of a call can widen it."""
+    """The memory that one server may reach. No argument of a call can widen it."""
 
     def __init__(
         self, engine: AsyncEngine, *, user: str | None, session: str | None, shared_writes: bool
@@ -76,7 +76,7 @@ class McpMemory:
         return model_tools.saved_text(write, receipt)
 
     def _quote(self, read: Callable[..., Answer]) -> Op[str]:
-        """Nothing is recorded: this reader's interests must not steer the session's repacks."""
+        """Read without recording it, since this reader must not steer the session's repacks."""
 
         def decision(pages: Pages) -> str:
             answer = read(pages, allowance=_RESULT_TOKENS, outside=True)

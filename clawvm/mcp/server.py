@@ -74,7 +74,7 @@ async def _serve(engine: AsyncEngine, tools: dict[str, _Tool]) -> None:
 
 
 async def _answer(engine: AsyncEngine, tool: _Tool, arguments: dict[str, Any]) -> tuple[str, bool]:
-    """The text for the model, and whether the call failed. Causes go to the operator's log."""
+    """Run a tool, and return the model's text and whether it failed. Causes are only logged."""
     try:
         _check_names(tool.spec.input_schema, arguments)
         return await engine.run(tool.run(arguments)), False
@@ -93,7 +93,7 @@ async def _answer(engine: AsyncEngine, tool: _Tool, arguments: dict[str, Any]) -
 
 
 def _check_names(schema: dict[str, Any], arguments: dict[str, Any]) -> None:
-    """An ignored argument, such as a user, would look as if it had been obeyed."""
+    """Refuse an unknown argument, such as a user, which would look as if it had been obeyed."""
     if unknown := arguments.keys() - schema["properties"].keys():
         known = ", ".join(schema["properties"])
         raise ToolError("error", f"there is no argument {min(unknown)[:80]!r}; there are {known}")

@@ -56,7 +56,7 @@ class Facts:
 
 
 class Comparison:
-    """Knows the harness's side from the start. Show it each of ClawVM's requests in turn."""
+    """Compares each of ClawVM's requests, in turn, with the harness's own."""
 
     def __init__(self, transcript: Transcript) -> None:
         self.requests: list[RequestSize] = []

@@ -33,7 +33,7 @@ class Total:
 
 @dataclass(kw_only=True)
 class FolderReport:
-    """Files are named by their paths inside the folder."""
+    """The results of replaying a folder, by each file's path inside it."""
 
     folder: Path
     budget: int
@@ -44,7 +44,7 @@ class FolderReport:
     """Files that are damaged or do not fit the budget, each with its error."""
 
     def candidates(self) -> Iterator[Path]:
-        """The files that may be sessions. Links to folders are not followed."""
+        """List the files that may be sessions. Links to folders are not followed."""
 
         def unreadable(error: OSError) -> None:
             problem = f"{error.filename}: cannot be read: {error.strerror}"
@@ -64,7 +64,7 @@ class FolderReport:
                     yield path
 
     def replay(self, engine: SyncEngine, path: Path, kind: str | None) -> None:
-        """Nothing stays stored, since a folder may hold gigabytes."""
+        """Replay one file and erase its session, since a folder may hold gigabytes."""
         name, session = self._name(path), f"replay-{uuid.uuid4().hex}"
         try:
             transcript = read_transcript(path, kind)

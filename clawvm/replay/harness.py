@@ -42,7 +42,7 @@ class Request(NamedTuple):
 
 
 class HarnessContext:
-    """Between compactions it only grows. After one it is the summary and what was spared."""
+    """The harness's context, which grows until a compaction replaces it with a summary."""
 
     def __init__(self, transcript: Transcript, finder: Finder) -> None:
         self._format, self._count = get_format(transcript.format), get_counter(None)
@@ -53,7 +53,7 @@ class HarnessContext:
         self._tokens, self._cached = self._tools, 0
 
     def steps(self, ends: Sequence[int]) -> Iterator[Cut | Request]:
-        """Each compaction and each request, in order."""
+        """Yield each compaction and each request, in order."""
         pieces = deque(self._transcript.pieces)
         cuts: list[tuple[int, Compaction | None]] = [
             (c.at, c) for c in self._transcript.compactions

@@ -26,7 +26,7 @@ _UNLIKE_A_WORD = re.compile(r"[\d_./]|[a-z][A-Z]")
 
 
 class Needs(NamedTuple):
-    """A request holds a fact if it has that very text anywhere."""
+    """The facts that one reply needed. A request holds a fact if it has that very text."""
 
     identifiers: frozenset[str]
     """Paths, symbols and ids in the reply's calls that the history has too."""
@@ -37,7 +37,7 @@ class Needs(NamedTuple):
 
 
 def needs_of(transcript: Transcript) -> dict[int, Needs]:
-    """For each request, by the length of its history."""
+    """Find the facts that each reply needed, by the length of the history before it."""
     views = [piece.view for piece in transcript.pieces]
     ends = {transcript.pieces_before(end): end for end in request_ends(transcript)}
     arguments = {at: _argument_text(views[at]) for at in ends}
@@ -59,7 +59,7 @@ def needs_of(transcript: Transcript) -> dict[int, Needs]:
 
 
 def readable_text(view: View) -> str:
-    """A message's text and its calls' values, unescaped so that a quoted line matches its file."""
+    """Return a message's text and call values, unescaped so that a quoted line matches its file."""
     return f"{view.text}\n{_argument_text(view)}" if view.calls else view.text
 
 

@@ -18,7 +18,7 @@ from clawvm.replay.runner import ReplayedTurn, replay
 
 @dataclass(frozen=True, kw_only=True)
 class Report:
-    """Its fields are the keys of `clawvm replay --json`."""
+    """What a replay came to. Its fields are the keys of `clawvm replay --json`."""
 
     session: str | None
     """None if it was not kept."""

@@ -27,7 +27,7 @@ class ReplayedTurn:
 
 
 def request_ends(transcript: Transcript) -> list[int]:
-    """The length of the history at each model call: one before each reply."""
+    """List the length of the history at each model call: one before each reply."""
     return [at for at, _, view in transcript.pieces if view.role == "assistant" and at > 0]
 
 

@@ -13,7 +13,10 @@ _SHARE_OF_WORDS = 0.6
 
 
 def copies_of(pages: Pages, page: int) -> set[int]:
-    """Two pages of the current history are two messages, even if they say the same."""
+    """Find the other pages that hold a copy of a message.
+
+    Two pages of the current history are two messages, even if they say the same.
+    """
     transcript = pages.transcript
     current, role = set(transcript.branch), transcript.row(page).role
     if len(current) == transcript.next_page - 1 or page in transcript.erased:
@@ -53,7 +56,7 @@ def copies_of(pages: Pages, page: int) -> set[int]:
 
 
 def _said(message: Message) -> str:
-    """The same for a copy with other call ids, or without its thinking."""
+    """Return what a message says, which is the same with other call ids or without its thinking."""
     text = readable(message.view)
     return text if text and not message.view.media else message.fingerprint
 

@@ -25,7 +25,7 @@ from clawvm.turn.pages import Pages
 
 
 def erase_page(memory: MemoryOps, page: str) -> Op[bool]:
-    """A memory page or, in a session's own memory, a message."""
+    """Erase a memory page or, in a session's own memory, a message."""
     page = checks.name("The page id", page)
 
     def decision(draft: Draft, visible: Visible) -> bool:
@@ -52,7 +52,7 @@ def erase_page(memory: MemoryOps, page: str) -> Op[bool]:
 
 
 def _sessions_that_see(context: Context, scope: Scope) -> Op[list[Scope]]:
-    """All of them, as a stage or a rejected call leaves no mark in the scope that it was for."""
+    """List every session that sees a scope, since a stage leaves no mark in its target scope."""
     if scope.kind == "session":
         return [scope]
     if scope.kind == "user":
@@ -72,12 +72,13 @@ def _erase_traces(context: Context, session: str, scope: Scope, page: str, seq: 
 
 
 def erase_session(context: Context, session: str, user: str | None = None) -> Op[bool]:
-    """Given a `user`, it must be theirs."""
+    """Erase a session. Given a `user`, it must be theirs."""
     scope = context.scope("session", checks.name("The session id", session))
     return _then_from_disk(context, erase_conversation(context.log, scope, user))
 
 
 def erase_user(context: Context, user: str) -> Op[bool]:
+    """Erase a user's sessions and memory, and return whether there were any."""
     user, erased = checks.name("user", user), False
 
     def is_theirs(table: PageTable) -> bool:
@@ -93,20 +94,22 @@ def erase_user(context: Context, user: str) -> Op[bool]:
 
 
 def _then_from_disk(context: Context, erasure: Op[bool]) -> Op[bool]:
-    """Even if there was nothing to erase: an earlier try may have stopped between the two."""
+    """Run an erasure, then purge Redis's files, which an earlier try may have left undone."""
     erased = yield from erasure
     yield from purge_files(context.log.link)
     return erased
 
 
 def idle_sessions(context: Context, seconds: float) -> Op[list[str]]:
-    """Those that nothing has been written to for that long."""
+    """List the sessions that nothing has been written to for that long."""
     scopes = yield from context.log.scopes(context.namespace)
     limit = time.time() - seconds
     return [scope.id for scope, at in scopes.items() if scope.kind == "session" and at <= limit]
 
 
 def erase_if_idle(context: Context, session: str, seconds: float) -> Op[bool]:
+    """Erase a session unless it has been written to meanwhile."""
+
     def is_idle(table: PageTable) -> bool:
         owes_writes = any(stage.scope != "session" for stage in table.memory.stages.values())
         return table.used_at <= time.time() - seconds and not owes_writes

@@ -32,7 +32,7 @@ def erase_traces(pages: Pages, scope: ScopeKind, page: str, erased_at: int) -> N
 
 
 def _erase_messages(pages: Pages, numbers: set[int]) -> None:
-    """Roles and call ids stay, so that the history and earlier requests are still valid."""
+    """Erase messages but for their roles and call ids, which keep earlier requests valid."""
     draft = pages.draft
     pages.prefetch(numbers)
     draft.require(map(refs.fingerprint, numbers))
@@ -47,13 +47,16 @@ def _erase_messages(pages: Pages, numbers: set[int]) -> None:
 
 
 def _drop_derived(pages: Pages, page: int, results: Iterable[MessageAdded]) -> None:
-    """What is kept of a result is labelled with the arguments of its call, so it goes too."""
+    """Delete the text that was made from erased messages.
+
+    What is kept of a result is labelled with the arguments of its call, so it goes too.
+    """
     pages.draft.delete_prefixes += map(refs.made_from, [page, *(row.page for row in results)])
     pages.draft.exclusive(guards.ERASURE)
 
 
 def _rows(pages: Pages, first: int = 1) -> Iterator[MessageAdded]:
-    """Those of abandoned branches too."""
+    """List the session's messages, including those of abandoned branches."""
     return map(pages.transcript.row, range(first, pages.transcript.next_page))
 
 
@@ -62,7 +65,7 @@ def _results(pages: Pages, page: int) -> list[MessageAdded]:
 
 
 def _copied_reads(pages: Pages, names: Iterable[str]) -> set[int]:
-    """Results of `memory_read` that hold one of these pages as text, and not by reference.
+    """Find the results of `memory_read` that hold one of these pages as text, not by reference.
 
     Such a result came through MCP, was changed by the harness, or was served by a full Redis.
     """
@@ -77,7 +80,10 @@ def _copied_reads(pages: Pages, names: Iterable[str]) -> set[int]:
 
 
 def _redact_calls(pages: Pages, scope: ScopeKind, name: str) -> None:
-    """A message keeps its fingerprint, so a harness that sends the original is matched to it."""
+    """Take a page's text out of the calls that wrote it.
+
+    A message keeps its fingerprint, so a harness that sends the original is matched to it.
+    """
     draft, tool = pages.draft, MEMORY_WRITE.name
     results: dict[int, list[MessageAdded]] = {}
     for row in _rows(pages):
@@ -107,7 +113,7 @@ def _redact_calls(pages: Pages, scope: ScopeKind, name: str) -> None:
 
 
 def _redact_stages(pages: Pages, scope: ScopeKind, page: str, erased_at: int) -> None:
-    """Only stages from before the erasure, which their commit will reject."""
+    """Take a page's text out of the stages from before the erasure, which will be rejected."""
     draft = pages.draft
     stages = draft.table.memory.stages.values()
     names = [each.stage for each in stages if each.scope == scope and each.after < erased_at]

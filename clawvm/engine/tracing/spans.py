@@ -16,17 +16,21 @@ tracer = trace.get_tracer("clawvm")
 
 
 def enabled() -> bool:
-    """With no provider set, even a span that does nothing costs a twentieth of a turn."""
+    """Tell whether the application has set a tracer provider.
+
+    With no provider set, even a span that does nothing costs a twentieth of a turn.
+    """
     return not isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider)
 
 
 def text_allowed() -> bool:
+    """Tell whether spans may hold the text of messages."""
     return Environment.read().trace_text
 
 
 @contextmanager
 def span(name: str, **options: Any) -> Iterator[trace.Span]:
-    """The current span. The SDK would record an error's message, which can quote a page."""
+    """Open a span that records no error's message, since that can quote a page."""
     with tracer.start_as_current_span(
         name, record_exception=False, set_status_on_exception=False, **options
     ) as current:
@@ -42,8 +46,10 @@ def span(name: str, **options: Any) -> Iterator[trace.Span]:
 
 
 def about_session(scope: Scope) -> dict[str, str]:
+    """Return the attributes that name a session."""
     return {"gen_ai.conversation.id": scope.id, "clawvm.namespace": scope.namespace}
 
 
 def present(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    """Drop the attributes that have no value."""
     return {key: value for key, value in attributes.items() if value is not None}

@@ -62,7 +62,7 @@ def _otlp_setting(name: str) -> str:
 
 
 def _exporter_names() -> list[str]:
-    """The SDK's default is to send to localhost, which nobody has asked for."""
+    """Name the exporters to use. The SDK's default, localhost, is not one unless asked for."""
     if _setting("SDK_DISABLED").lower() == "true":
         return []
     listed = _setting("TRACES_EXPORTER") or ("otlp" if _otlp_setting("ENDPOINT") else "")
@@ -93,7 +93,10 @@ def _exporter(name: str) -> SpanExporter:
 
 
 def _briefly_at_exit(shutdown: Callable[[], None]) -> None:
-    """The SDK's own exit handler sits out a dead collector's every timeout and retry."""
+    """Flush spans at exit, for a short time only.
+
+    The SDK's own exit handler sits out a dead collector's every timeout and retry.
+    """
     exiting, finished = threading.Event(), threading.Event()
 
     def shut_down_when_exiting() -> None:

@@ -34,6 +34,7 @@ _MESSAGE_CHARS = 1_000
 def traced_turn(
     scope: Scope, budget: int | None, assemble: Callable[[TakeTurn], Op[Prompt]]
 ) -> Op[Prompt]:
+    """Run `assemble` inside a span, with a child for each step of the turn."""
     about = spans.about_session(scope) | spans.present({"clawvm.budget": budget})
     with spans.span("clawvm.turn", attributes=about) as span:
         if not span.is_recording():
@@ -53,6 +54,8 @@ def traced_turn(
 
 
 class _Recording:
+    """Times the steps of a turn."""
+
     pages: Pages
 
     def __init__(self) -> None:
@@ -63,6 +66,7 @@ class _Recording:
     def take_turn(
         self, pages: Pages, history: History | None, tools: Tools, model: str
     ) -> Prompt | BudgetError:
+        """Take the turn, noting when each step begins."""
         # A run that was given up counts as ingesting: it found what the process had yet to read.
         self._starts = {"ingest": self._began}
         self.pages = pages
@@ -72,6 +76,7 @@ class _Recording:
         return outcome
 
     def add_children(self) -> None:
+        """Add a span for each step that was timed."""
         ends = [*self._starts.values(), time.time_ns()][1:]
         for (phase, start), end in zip(self._starts.items(), ends, strict=True):
             spans.tracer.start_span(f"clawvm.{phase}", start_time=start).end(max(start, end))

@@ -20,7 +20,7 @@ Planner = Callable[[Sequence[Candidate], int], list[int]]
 
 @dataclass(frozen=True, kw_only=True)
 class PolicyResult:
-    """Its fields are keys of `clawvm replay --policy NAME --json`."""
+    """What a policy came to. Its fields are keys of `clawvm replay --policy NAME --json`."""
 
     faults: int
     by_kind: dict[str, int]
@@ -42,7 +42,7 @@ def play(
     weights: Weights = tuned,
     planner: Planner = plan,
 ) -> PolicyResult:
-    """`planner` is there to be wrapped, by a benchmark or a test."""
+    """Play a workload under a policy. A benchmark or a test may wrap `planner`."""
     run = _PolicyRun(policy, budget, planner)
     pages = {page.page: page for page in workload.pages}
     arriving = {page for turn in workload.turns for page in turn.new}

@@ -17,7 +17,7 @@ _STANDING = ("identity", "rules", "style")
 
 
 def evidence_heavy(seed: int = 0) -> Workload:
-    """A new result every third turn, much going back to old ones, and one compaction."""
+    """Generate a new result every third turn, much going back to old ones, and one compaction."""
     random, pages = Random(seed), [*_standing(), _plan("plan")]
     results: list[str] = []
     turns = []
@@ -31,7 +31,7 @@ def evidence_heavy(seed: int = 0) -> Workload:
 
 
 def interruption(seed: int = 0) -> Workload:
-    """Two tasks that displace each other every five turns, with a compaction every twelve."""
+    """Generate two tasks that displace each other every five turns, compacting every twelve."""
     random, pages = Random(seed), [*_standing(), _plan("plan-0"), _plan("plan-1")]
     tasks: tuple[list[str], list[str]] = ([], [])
     turns = []
@@ -50,7 +50,7 @@ def interruption(seed: int = 0) -> Workload:
 
 
 def lifecycle(seed: int = 0) -> Workload:
-    """Frequent notes, and a boundary every five turns: two compactions, then a reset."""
+    """Generate frequent notes, and a boundary every five turns: two compactions, then a reset."""
     boundaries: dict[int, Boundary] = {
         number: "compact" if number % 15 else "reset" for number in range(5, TURNS, 5)
     }
@@ -58,7 +58,7 @@ def lifecycle(seed: int = 0) -> Workload:
 
 
 def multi_session(seed: int = 0) -> Workload:
-    """Three sessions take turns. They share the standing pages, and each meets one boundary."""
+    """Generate three sessions that take turns and share standing pages, with a boundary each."""
     random = Random(seed)
     results: dict[str, list[str]] = {"a": [], "b": [], "c": []}
     pages = [*_standing(), *(_plan(f"plan-{session}", session) for session in results)]
@@ -78,7 +78,7 @@ def multi_session(seed: int = 0) -> Workload:
 
 
 def starvation(seed: int = 0) -> Workload:
-    """Pins that need 60 tokens, in a budget of 40."""
+    """Generate pins that need 60 tokens, in a budget of 40."""
     random = Random(seed)
     pages = [
         WorkloadPage(page=f"rule-{n}", type="constraint", tokens={"full": 20}) for n in range(3)
@@ -88,7 +88,7 @@ def starvation(seed: int = 0) -> Workload:
 
 
 def churn(seed: int = 0) -> Workload:
-    """50 new results in 50 turns."""
+    """Generate 50 new results in 50 turns."""
     random = Random(seed)
     results = [_page(random, f"result-{number}", "evidence") for number in range(50)]
     turns = [_turn(random, [page], _ids(results[: n + 1])) for n, page in enumerate(results)]
@@ -96,7 +96,7 @@ def churn(seed: int = 0) -> Workload:
 
 
 def cascade(seed: int = 0) -> Workload:
-    """9 resets in 30 turns."""
+    """Generate 9 resets in 30 turns."""
     return _with_boundaries("cascade", Random(seed), 30, dict.fromkeys(range(3, 30, 3), "reset"))
 
 

@@ -22,6 +22,8 @@ _PIN, _FLOOR, _NEW, _PREFETCH = 1e9, 1e7, 1e5, 1e3
 
 @dataclass(slots=True)
 class PageState:
+    """What a session knows of one page."""
+
     page: WorkloadPage
     pin: Pin
     floor: Resolution
@@ -68,7 +70,10 @@ class Harness:
     def candidates(
         self, new: Sequence[str], ahead: Sequence[WorkloadTurn], *, starved: bool = False
     ) -> list[Candidate]:
-        """Only the oracle reads `ahead`. If `starved`, floors are bought too, pins first."""
+        """List the pages to offer the planner.
+
+        Only the oracle reads `ahead`. If `starved`, floors are bought too, pins first.
+        """
         foreseen: Counter[str] = Counter()
         if self._policy.upgrades_by == "lookahead":
             foreseen.update(page for turn in ahead for page in (*turn.demand, *turn.repeat))

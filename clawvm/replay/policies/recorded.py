@@ -74,7 +74,7 @@ class _Results:
         self._forms = forms
 
     def demand(self, facts: Iterable[str], end: int) -> dict[str, Resolution]:
-        """The newest result that has each fact, at the least resolution that has all of its own."""
+        """Demand the newest result that has each fact, at the least resolution that serves."""
         taken: dict[int, list[str]] = {}
         for fact in facts:
             found = self._text.rfind(fact, 0, self._starts[end])
@@ -89,7 +89,7 @@ class _Results:
 
 
 def _repeats(views: Sequence[View]) -> dict[int, list[str]]:
-    """For each reply, the earlier results that its calls got again, word for word."""
+    """Find, for each reply, the earlier results that its calls got again word for word."""
     calls: dict[str | None, tuple[int, Call]] = {}
     latest: dict[tuple[str, str, str], int] = {}
     repeats: dict[int, list[str]] = {}

@@ -46,7 +46,7 @@ ABLATIONS = {
 
 
 def policies_named(names: list[str]) -> dict[str, Policy]:
-    """Also takes "all" for the six policies, and "ablations"."""
+    """Look policies up by name. "all" stands for the six, and "ablations" for those."""
     groups = {name: {name: policy} for name, policy in (POLICIES | ABLATIONS).items()}
     groups |= {"all": POLICIES, "ablations": ABLATIONS}
     chosen: dict[str, Policy] = {}

@@ -30,7 +30,7 @@ def paper(page: WorkloadPage, pin: Pin, age: int) -> float:
 
 
 def tuned(page: WorkloadPage, pin: Pin, age: int) -> float:
-    """What a live repack pays for a gist. A standing page counts as the user's own words."""
+    """Weigh a page as a live repack does a gist. A standing page counts as the user's own words."""
     kind = page.kind or _KIND_OF_TYPE.get(page.type, "user")
     return gist_worth(kind, _PAGES_PER_TURN * age) / _TUNED_UNIT
 

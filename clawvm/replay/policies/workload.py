@@ -29,6 +29,8 @@ class WorkloadRecord(BaseModel):
 
 
 class WorkloadPage(WorkloadRecord):
+    """A page of a workload, known only by its type and sizes."""
+
     page: Name
     type: PageType
     tokens: dict[Resolution, Tokens]
@@ -69,12 +71,12 @@ class WorkloadPage(WorkloadRecord):
         return self.at_least(self.floor or _DEFAULT_FLOOR.get(self.type, "pointer"))
 
     def at_least(self, resolution: Resolution) -> Resolution:
-        """The lowest resolution that it has, from this one up."""
+        """Return the lowest resolution that it has, from this one up."""
         return next(each for each in self.tokens if RANK[each] >= RANK[resolution])
 
 
 class WorkloadTurn(WorkloadRecord):
-    """The fields are in the order of events. The request is made after `new`."""
+    """One turn of a workload, with fields in the order of events. The request follows `new`."""
 
     session: Name = "main"
     boundary: Boundary | None = None

@@ -11,7 +11,7 @@ MOST_COLUMNS = 250
 
 
 def chart(points: Sequence[Point], turn: int, span: int) -> Report:
-    """`span` turns that include `turn`. They stay the same while it moves among them."""
+    """Chart `span` turns that include `turn`. They stay the same while it moves among them."""
     last = len(points) - (len(points) - turn) // span * span
     shown = points[max(0, last - span) : max(last, span)]
     step = -(-len(shown) // MOST_COLUMNS)
@@ -20,7 +20,7 @@ def chart(points: Sequence[Point], turn: int, span: int) -> Report:
 
 
 def _column(points: Sequence[Point]) -> Report:
-    """Several turns are drawn as the largest, so that nothing near the budget is averaged away."""
+    """Draw several turns as the largest, so that nothing near the budget is averaged away."""
     peak = max(points, key=lambda point: point.tokens)
     return {
         "first": points[0].turn,

@@ -33,7 +33,7 @@ class _Now(NamedTuple):
 def first_view(
     caller: Caller, timelines: Timelines, id: str, span: int, trace_url: str | None
 ) -> Op[Report | None]:
-    """An overview that lacks the totals and has the pages `sent`. None if a whole one is quick."""
+    """Make an overview with the pages `sent` and no totals, or None if a whole one is quick."""
     ops = yield from reach_session(caller, id)
 
     def read(pages: Pages) -> _Now | None:
@@ -59,7 +59,7 @@ def first_view(
 
 
 def _tally_from(ops: SessionOps, now: _Now, turn: int, tally: Tally) -> Op[Commit | None]:
-    """Returns the latest turn's commit, or None if the log has been replaced meanwhile."""
+    """Tally the turns from one on. Return the latest's commit, or None if the log was replaced."""
     # From the turn before, to tell the growth of a chart's only turn.
     start, last, latest = layout_checkpoint(now.transcript, turn - 1), now.cursor[0], None
     while start.seq < last:

@@ -21,7 +21,7 @@ _VERSIONS_SHOWN = 10
 
 
 def reach(caller: Caller, kind: ScopeKind, session: str | None, user: str | None) -> Op[MemoryOps]:
-    """A scope that the session sees; or with no session, a user's or the shared one."""
+    """Open a scope that the session sees or, with no session, a user's or the shared one."""
     if session is not None:
         ops = yield from reach_session(caller, session)
         if kind in ops.settings.scopes:
@@ -34,7 +34,7 @@ def reach(caller: Caller, kind: ScopeKind, session: str | None, user: str | None
 
 
 def pages(memory: MemoryOps, search: str, offset: int) -> Op[Report]:
-    """The latest to change first."""
+    """List a scope's pages, the latest to change first."""
     rows = (yield from _table(memory)).memory.rows
     found = [p for p in reversed(rows) if rows[p].version and search.casefold() in p.casefold()]
     shown, place = window(found, offset, _PAGES_SHOWN)
@@ -42,7 +42,7 @@ def pages(memory: MemoryOps, search: str, offset: int) -> Op[Report]:
 
 
 def versions(caller: Caller, memory: MemoryOps, page: str, offset: int) -> Op[Report]:
-    """The newest first."""
+    """List a page's versions, the newest first."""
     history = yield from memory.history(page)
     row, log = (yield from _table(memory)).memory.rows.get(page), memory.context.log
     if not history or not row or row.version < len(history):
@@ -60,7 +60,7 @@ def versions(caller: Caller, memory: MemoryOps, page: str, offset: int) -> Op[Re
 
 
 def rejections(caller: Caller, timelines: Timelines, memory: MemoryOps) -> Op[list[Report] | None]:
-    """The newest first. None if they may be other users'."""
+    """List refused writes, the newest first. Return None if they may be other users'."""
     kind, found = memory.scope.kind, []
     if memory.session is not None:
         # A model's are journalled in its session, whichever scope it wrote to.

@@ -36,7 +36,7 @@ class Tally:
         """Tokens by type in each prefix of the latest layout."""
 
     def learn(self, events: Iterable[Event | None]) -> None:
-        """A page or slot that it has not learned of counts as other."""
+        """Note the types of pages and slots. One that it has not seen counts as other."""
         for event in events:
             if isinstance(event, MessageAdded):
                 self._series[message_id(event.page)] = _SERIES_OF_ROLE[event.role]

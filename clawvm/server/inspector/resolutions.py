@@ -1,4 +1,4 @@
-"""One page: its original, beside the smaller forms of it."""
+"""One page: its original, beside its renderings."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ _PREVIEW_NAMES = 20
 
 
 def side_by_side(session: Opened, turn: int, page: str, offset: int) -> Op[Report]:
-    """Each smaller form is the one sent in this turn, or else in another, or else a preview."""
+    """Show a page at each resolution: as sent in this turn, or in another, or as a preview."""
     then = yield from session.timeline.at(turn)
     row = _row(session, then, page)
     original = yield from session.read(lambda pages: _original(pages, row))
@@ -92,7 +92,7 @@ def _as_sent(
 
 
 def _showing(blocks: Sequence[Block], page: str, resolution: Resolution) -> Block | None:
-    """The block that has the page at this resolution, cut down to that page."""
+    """Find the block that has the page at this resolution, cut down to that page."""
     number = message_number(page) or 0
     for block in reversed(blocks):
         parts = [
@@ -124,7 +124,7 @@ def _previews(session: Opened, then: PastTurn, page: int) -> Op[dict[Resolution,
 
 
 def _shrink(pages: Pages, row: MessageAdded) -> dict[Resolution, Report]:
-    """A repack decides the sizes by the room that it has, so these are only examples."""
+    """Make example renderings of a page. A real repack sizes them by the room that it has."""
     notes, text = make_extract(pages, row, pages.count), pages.message(row.page).view.text
     kind = classify(text, answered_call(pages, row)) if row.role == "tool" else "prose"
     named = PageSelection(row.page, notes, 0, False, names=list(notes.names)[:_PREVIEW_NAMES])

@@ -86,7 +86,7 @@ async def list_pages(
 
 @router.get("/request")
 async def exact_request(caller: Reader, opened: Session, turn: Count) -> Response:
-    """Laid out here, because parsing it in a browser would round large numbers."""
+    """Return a turn's request already indented, since a browser would round large numbers."""
     body = await caller.engine.run(turns.request(opened, turn))
     text = json.dumps(body, indent=2, ensure_ascii=False)
     return Response(text.encode(errors="backslashreplace"), media_type="application/json")

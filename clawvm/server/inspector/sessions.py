@@ -23,12 +23,14 @@ _SESSIONS_SHOWN = 20
 
 
 class Opened(NamedTuple):
+    """A session that the caller may see, with the index of its log."""
+
     ops: SessionOps
     timeline: Timeline
     memories: Memories
 
     def read(self, reading: Callable[[Pages], T]) -> Op[T]:
-        """What it fetches is not kept: browsing old pages must not fill the session's cache."""
+        """Read the session without keeping what is fetched, so that browsing fills no cache."""
 
         def decision(pages: Pages) -> T:
             return reading(Pages(list(pages.drafts.values()), pages.settings, SessionCaches()))
@@ -53,7 +55,7 @@ def list_sessions(caller: Caller, search: str, user: str | None, offset: int) ->
 
 
 def reach_session(caller: Caller, id: str) -> Op[SessionOps]:
-    """As the token's user, or else as the owner. Each of its operations checks that they match."""
+    """Open a session as the token's user, or else as its owner. Operations check they match."""
     engine = caller.engine
     table = yield from listing.existing_session(engine.log, engine.context.scope("session", id))
     owner = table.transcript.opened.user if table.transcript.opened else None

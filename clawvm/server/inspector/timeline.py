@@ -27,7 +27,7 @@ _MOST_ENTRIES = 100_000
 
 
 class Timeline:
-    """It holds no text, so an erasure leaves nothing in it to forget."""
+    """The index of one scope's log. It holds no text, so an erasure leaves nothing in it."""
 
     def __init__(self, log: Log, scope: Scope) -> None:
         self._log, self._scope = log, scope
@@ -45,7 +45,7 @@ class Timeline:
         return len(self.points) + len(self.transcript.rows)
 
     def catch_up(self, seq: int, memories: Memories) -> Op[bool]:
-        """False if the log is no longer the one that was indexed."""
+        """Index the log up to `seq`. Return False if it is no longer the one that was indexed."""
         while True:
             start = self.cursor
             commits = yield from commits_after(self._log, self._scope, Checkpoint(*start), seq)
@@ -58,6 +58,7 @@ class Timeline:
                 return True
 
     def at(self, turn: int) -> Op[PastTurn]:
+        """Rebuild the session as it was just after a turn."""
         if not 0 < turn <= len(self.points):
             problem = f"The session has {len(self.points)} turns, so no turn {turn}."
             raise InvalidInputError(problem, code="NOT_FOUND")
@@ -81,7 +82,7 @@ class Timeline:
         self.cursor = commit.seq, commit.id
 
     def _checkpoint_before(self, commit: Commit) -> None:
-        """Copies share the rows, which are only ever added to. Most need keep no layout."""
+        """Keep a checkpoint if one is due. Copies share the rows, and most need no layout."""
         since = self.cursor[0] - self._checkpoints[-1].seq
         repacks = any(isinstance(event, TurnTaken) and not event.keep for event in commit.events)
         if since >= (_LEAST_APART if repacks else _MOST_APART):
@@ -102,18 +103,18 @@ class Timeline:
 
 
 class Timelines:
-    """Those of the scopes that were looked at last."""
+    """The timelines of the scopes that were looked at last."""
 
     def __init__(self, log: Log) -> None:
         self._log = log
         self._cached: OrderedDict[Scope, Timeline] = OrderedDict()
 
     def indexed(self, scope: Scope) -> int:
-        """How many of its commits."""
+        """Count the commits of a scope that are indexed."""
         return self._cached[scope].cursor[0] if scope in self._cached else 0
 
     def of(self, scope: Scope, seq: int, memories: Memories) -> Op[Timeline]:
-        """Up to `seq` at least. `memories` must have been read no earlier than that commit."""
+        """Index a scope up to `seq` at least. `memories` must be no older than that commit."""
         while True:
             timeline = self._cached.setdefault(scope, Timeline(self._log, scope))
             self._cached.move_to_end(scope)

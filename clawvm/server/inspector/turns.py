@@ -27,7 +27,7 @@ _LEVELS = (None, *get_args(Resolution))
 
 
 def overview(session: Opened, turn: int | None, span: int, trace_url: str | None) -> Op[Report]:
-    """With no turn, the latest."""
+    """Describe a session and one of its turns, by default the latest."""
     points = session.timeline.points
     report = about(session.ops, session.timeline.transcript) | {
         "repacks": sum(bool(point.repack) for point in points),

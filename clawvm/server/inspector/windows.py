@@ -13,7 +13,7 @@ MOST_CHARS = 50_000
 
 
 def window(items: Sequence[T], offset: int, limit: int) -> tuple[Sequence[T], Report]:
-    """Some of the items, and where they are in the whole. Past the end, the last of them."""
+    """Return some of the items and their place in the whole. Past the end, the last of them."""
     offset = min(offset, max(0, len(items) - 1) // limit * limit)
     return items[offset : offset + limit], {"offset": offset, "limit": limit, "total": len(items)}
 
