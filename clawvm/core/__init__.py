@@ -1,1 +1,1 @@
-"""Pages, events, the page table and the planner. Nothing here does I/O."""
+"""Defines pages, events, the page table and the planner. Nothing here does I/O."""

@@ -1,4 +1,4 @@
-"""What a decision sees of a scope, and what it wants to commit there.
+"""Holds what a decision reads of a scope, and what it wants to commit there.
 
 A decision is a plain function of drafts. It does no I/O: when it needs text that has not been
 fetched it raises `MissingTextError`, and is run again once the text is there. It is also run again
@@ -21,13 +21,15 @@ _FEW_TEXTS, _SMALL_BYTES = 100, 2**16
 
 
 class MissingTextError(Exception):
+    """A signal to fetch some text and run the decision again."""
+
     def __init__(self, draft: Draft, refs: list[str]) -> None:
         super().__init__(f"This text has not been fetched: {len(refs)} references.")
         self.draft, self.refs = draft, refs
 
 
 class Caches(dict[Any, Any]):
-    """What a process has worked out from a scope's text. An erasure drops all of it."""
+    """The values that a process has worked out from a scope's text. An erasure drops them all."""
 
     def __init__(self) -> None:
         self.identity = object()
@@ -37,6 +39,7 @@ class Caches(dict[Any, Any]):
         return f"<{len(self)} caches>"
 
     def of(self, kind: Callable[[], T]) -> T:
+        """Return the cache of this kind, making it on first use."""
         try:
             cache: T = self[kind]
         except KeyError:
@@ -55,7 +58,10 @@ class Once(NamedTuple):
 
 @dataclass(slots=True, eq=False, repr=False)
 class Draft:
-    """It holds stored text, so its repr shows none of its fields."""
+    """One decision's view of a scope, with the changes that it wants to commit.
+
+    It holds stored text, so its repr shows none of its fields.
+    """
 
     table: PageTable
     caches: Caches
@@ -78,24 +84,29 @@ class Draft:
     """Run once the decision stands, to cache what only then is true."""
 
     def require(self, refs: Iterable[str]) -> None:
+        """Raise `MissingTextError` unless all of this text has been fetched."""
         if missing := [ref for ref in dict.fromkeys(refs) if ref not in self.fetched]:
             raise MissingTextError(self, missing)
 
     def text(self, ref: str) -> Any:
+        """Return the stored value, or None if absent. Raise `MissingTextError` if not fetched."""
         self.require([ref])
         return self.fetched[ref]
 
     def put(self, ref: str, value: Any) -> None:
+        """Store a value under this reference when the draft is committed."""
         encoded = encode_text(value)
         # orjson leaves each result in an oversized buffer, which many small ones must not keep.
         small = len(self.texts) > _FEW_TEXTS and len(encoded) < _SMALL_BYTES
         self.texts[ref] = bytes(memoryview(encoded)) if small else encoded
 
     def exclusive(self, guard: str) -> None:
+        """Read and write a guard, so that the commit conflicts with any other that writes it."""
         self.reads.add(guard)
         self.writes.add(guard)
 
     def settle(self) -> None:
+        """Run the `when_settled` actions."""
         for action in self.when_settled:
             action()
         self.when_settled.clear()  # They refer back to the draft.

@@ -1,4 +1,4 @@
-"""Reading the `CLAWVM_*` variables. The service, the proxy and the workers each add their own."""
+"""Reads the `CLAWVM_*` variables. The service, the proxy and the workers each add their own."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ class Variables(BaseSettings):
 
     @classmethod
     def read(cls) -> Self:
-        """The values as they are now. They are parsed again only when one has changed."""
+        """Return the current values. They are parsed again only when one has changed."""
         return cast(Self, _parse(cls, *map(os.environ.get, _fields(cls))))
 
     @model_validator(mode="before")

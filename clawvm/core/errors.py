@@ -1,4 +1,4 @@
-"""Every error ClawVM raises. Codes are stable; messages are for people."""
+"""Defines every error that ClawVM raises. Codes are stable; messages are for people."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What to say when an optional part of the package is not installed."""
+"""Explains how to install an optional part of the package that is missing."""
 
 from __future__ import annotations
 
@@ -12,7 +12,10 @@ def install_command(extra: str) -> str:
 
 @contextmanager
 def needs_extra(extra: str, what: str, raises: type[Exception] = ImportError) -> Iterator[None]:
-    """Goes around an extra's imports, which also fail if a package's version is too old."""
+    """Turn a failed import into an error that names the extra to install.
+
+    An import also fails if a package's version is too old.
+    """
     try:
         yield
     except ImportError as error:

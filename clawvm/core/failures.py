@@ -1,4 +1,4 @@
-"""Reporting an unexpected error by its type and frames. Its message could quote stored text."""
+"""Reports an unexpected error by its type and frames. Its message could quote stored text."""
 
 from __future__ import annotations
 
@@ -13,7 +13,10 @@ from clawvm.core.errors import AccessDeniedError, ClawVMError, StoreUnavailableE
 
 
 def summary(error: BaseException) -> str:
-    """One line. Only the errors whose words are all ClawVM's own keep their message."""
+    """Describe an error in one line.
+
+    Only the errors whose words are all ClawVM's own keep their message.
+    """
     kind = type(error).__name__
     if isinstance(error, StoreUnavailableError | AccessDeniedError):
         return f"{kind}: {error}"
@@ -21,7 +24,7 @@ def summary(error: BaseException) -> str:
 
 
 def describe(error: BaseException) -> str:
-    """A traceback of the error and of all that led to it, with no messages, source or values."""
+    """Return a traceback of the error and its causes, with no messages, source or values."""
     reports, seen, waiting = [], set(), [error]
     while waiting:
         if id(each := waiting.pop()) in seen:
@@ -40,12 +43,15 @@ def describe(error: BaseException) -> str:
 
 
 def log_failure(log: logging.Logger, message: str, error: BaseException) -> None:
-    """The record does not carry the error, so an application's handlers cannot print it."""
+    """Log an error's traceback without its message.
+
+    The record does not carry the error, so an application's handlers cannot print it.
+    """
     log.error("%s\n%s", message, describe(error))
 
 
 class SafeFormatter(logging.Formatter):
-    """Applies the same rule to what other libraries log."""
+    """A formatter that leaves exceptions' messages out of what other libraries log."""
 
     def format(self, record: logging.LogRecord) -> str:
         text = f"{self.formatTime(record)} {record.levelname} {self.message_of(record)}"
@@ -81,7 +87,10 @@ def _without_message(value: object) -> object:
 def _log_warning(
     message: object, category: type[Warning], filename: str, lineno: int, *_: Any, **__: Any
 ) -> None:
-    """Pydantic's warnings, for one, quote the values that they are about."""
+    """Log a warning's category and place, without its message.
+
+    Pydantic's warnings, for one, quote the values that they are about.
+    """
     logging.getLogger("py.warnings").warning("%s at %s:%d", category.__name__, filename, lineno)
 
 

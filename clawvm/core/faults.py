@@ -1,4 +1,4 @@
-"""Faults: the named ways in which an agent's memory can let it down."""
+"""Defines faults: the named ways in which an agent's memory can fail it."""
 
 from __future__ import annotations
 
@@ -18,6 +18,8 @@ FaultKind = Literal[
 
 @dataclass(frozen=True, slots=True)
 class Fault:
+    """One observed failure of memory, with the page that it concerns and its cause."""
+
     kind: FaultKind
     page: str
     cause: str

@@ -1,4 +1,7 @@
-"""The guards that a commit reads and writes. Replicas of every version must spell them alike."""
+"""Names the guards that a commit reads and writes.
+
+Replicas of every version must spell them alike.
+"""
 
 TRANSCRIPT = "transcript"
 """Turns commit by compare-and-set on it."""
@@ -16,9 +19,13 @@ SNAPSHOT = "snapshot"
 
 
 def page(name: str) -> str:
+    """Return the guard that every write to a memory page writes."""
     return f"page {name}"
 
 
 def shape(name: str) -> str:
-    """Written by everything but an append, so that appends do not get in each other's way."""
+    """Return the guard that every write to a memory page but an append writes.
+
+    Appends read only this guard, so that they do not get in each other's way.
+    """
     return f"shape {name}"

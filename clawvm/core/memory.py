@@ -1,4 +1,4 @@
-"""A scope's memory pages, and a session's staged writes, folded from its events."""
+"""Folds a scope's events into its memory pages and staged writes."""
 
 from __future__ import annotations
 
@@ -19,6 +19,8 @@ _SEQ = attrgetter("seq")
 
 
 class Revision(NamedTuple):
+    """The record of one version of a memory page, without its text."""
+
     seq: int
     at: float
     op: Operation
@@ -36,6 +38,8 @@ class Revision(NamedTuple):
 
 @dataclass(slots=True)
 class MemoryRow:
+    """The page table's entry for one memory page."""
+
     revisions: list[Revision] = field(default_factory=list)
     """Version N is at index N - 1. Versions go on counting through an archive or an erasure."""
     is_object: bool = False
@@ -56,13 +60,15 @@ class MemoryRow:
         return len(self.revisions) > self.erased_through and self.revisions[-1].op != "archive"
 
     def version_of(self, ref: str) -> int:
-        """The version that has this text; 0 if none has, or if it was erased."""
+        """Return the version that has this text; 0 if none has, or if it was erased."""
         newest_first = range(self.version, self.erased_through, -1)
         return next((n for n in newest_first if self.revisions[n - 1].ref == ref), 0)
 
 
 @dataclass(slots=True)
 class MemoryTable:
+    """The part of a page table that holds memory pages and staged writes."""
+
     rows: dict[str, MemoryRow] = field(default_factory=dict)
     """In the order of their latest change."""
     pinned: dict[str, int] = field(default_factory=dict)
@@ -77,11 +83,12 @@ class MemoryTable:
     """Each boundary since then that came while a stage was still pending, with that stage."""
 
     def live(self, page: str) -> MemoryRow | None:
+        """Return a page's row, or None if the page is absent, archived or erased."""
         row = self.rows.get(page)
         return row if row and row.live else None
 
     def versions_at(self, seq: int, pages: Iterable[str]) -> dict[str, int]:
-        """The version that a commit gave each of these pages, if it wrote them."""
+        """Return the version that a commit gave each of these pages, if it wrote them."""
         versions = {}
         for page in pages:
             revisions = self.rows[page].revisions if page in self.rows else []
@@ -91,7 +98,7 @@ class MemoryTable:
         return versions
 
     def recent(self) -> Iterator[tuple[str, MemoryRow]]:
-        """The bounded set that a turn chooses among besides the pinned, newest first."""
+        """Return the unpinned pages that a turn chooses among: a bounded set, newest first."""
         newest = islice(reversed(self.rows.items()), 4 * RECENT_PAGES)
         unpinned = ((page, row) for page, row in newest if row.live and page not in self.pinned)
         return islice(unpinned, RECENT_PAGES)

@@ -1,4 +1,4 @@
-"""What counts as a fault. Live turns and replayed policies are judged by these same rules."""
+"""Decides what counts as a fault, by the same rules for live turns and replayed policies."""
 
 from __future__ import annotations
 
@@ -11,7 +11,10 @@ from clawvm.core.pages import PageType
 
 @dataclass(slots=True)
 class Observer:
-    """It is told what a request held and what happened, never what the planner meant."""
+    """A tally of faults, alerts and hits.
+
+    It is told what a request held and what happened, never what the planner meant.
+    """
 
     faults: list[Fault] = field(default_factory=list)
     alerts: int = 0
@@ -28,7 +31,10 @@ class Observer:
         holds: Callable[[str], bool],
         after: str | None = None,
     ) -> None:
-        """`holds` says whether a page is there at its floor. `after` is "compact" or "reset"."""
+        """Record a fault for each pinned page that a request lacks.
+
+        `holds` says whether a page is there at its floor. `after` is "compact" or "reset".
+        """
         for page, type_ in pinned:
             if holds(page):
                 continue
@@ -40,7 +46,10 @@ class Observer:
                 )
 
     def demand(self, page: str, *, resident: bool, paged_in: bool = False) -> None:
-        """The agent needed a page. If it was out, it came by its pointer or from its source."""
+        """Record that the agent needed a page.
+
+        If it was out, it came by its pointer or from its source.
+        """
         if resident:
             self.hits += 1
         elif paged_in:
@@ -49,22 +58,26 @@ class Observer:
             self.faults.append(Fault("refetch", page, "evicted, and fetched from its source again"))
 
     def repeat(self, page: str, *, resident: bool) -> None:
-        """The call behind a page ran again, to the same result."""
+        """Record that the call behind a page ran again, to the same result."""
         if resident:
             self.alerts += 1
         else:
             self.faults.append(Fault("duplicate_tool", page, "evicted, and its call ran again"))
 
     def boundary(self, kind: str, uncommitted: Iterable[str]) -> None:
-        """The context was destroyed by a "compact", "reset" or "close"."""
+        """Record a fault for each page left uncommitted at a "compact", "reset" or "close"."""
         for page in uncommitted:
             self.faults.append(Fault("flush_miss", page, f"not committed before a {kind}"))
 
     def lookup(self, page: str, *, answered: bool, looks_empty: bool) -> None:
-        """`answered` is False if the lookup was denied or failed."""
+        """Record a fault if a failed lookup was shown as empty.
+
+        `answered` is False if the lookup was denied or failed.
+        """
         if looks_empty and not answered:
             self.faults.append(Fault("silent_recall", page, "a failed lookup was shown as empty"))
 
 
 def thrash(faults: int, alerts: int, hits: int) -> float:
+    """Return the thrash index: faults and alerts for each hit."""
     return (faults + alerts) / (hits + 1)

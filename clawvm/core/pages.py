@@ -1,4 +1,4 @@
-"""The vocabulary of pages, and compact sets of transcript page numbers."""
+"""Defines the vocabulary of pages, and compact sets of transcript page numbers."""
 
 from __future__ import annotations
 
@@ -44,6 +44,7 @@ def message_id(number: int) -> str:
 
 
 def message_number(page_id: str) -> int | None:
+    """Return the number in an id such as "m12", or None for any other id."""
     match = _MESSAGE_ID.fullmatch(page_id)
     return int(match[1]) if match else None
 
@@ -55,7 +56,7 @@ def range_id(first: int, last: int) -> str:
 # Never changed. Freezing it would triple the cost of making one, which a turn does often.
 @dataclass(slots=True, unsafe_hash=True)
 class PageRanges:
-    """Ascending page numbers as inclusive runs, so that a branch of any length stays small."""
+    """A set of page numbers held as ascending inclusive runs, which stays small at any length."""
 
     runs: tuple[tuple[int, int], ...] = ()
 
@@ -80,6 +81,7 @@ class PageRanges:
         return self.runs[-1][1] if self.runs else 0
 
     def plus(self, number: int) -> PageRanges:
+        """Return the set with one more page, which must be above all the others."""
         runs = self.runs
         if runs and runs[-1][1] == number - 1:
             return PageRanges((*runs[:-1], (runs[-1][0], number)))
@@ -102,6 +104,7 @@ class PageRanges:
         )
 
     def between(self, low: int, high: int) -> PageRanges:
+        """Return the pages from `low` to `high`, inclusive."""
         runs = self.runs
         return PageRanges(
             tuple([(max(a, low), min(b, high)) for a, b in runs if max(a, low) <= min(b, high)])

@@ -1,4 +1,4 @@
-"""The planner: place every floor, then buy upgrades by marginal utility per token."""
+"""Chooses each page's resolution: places every floor, then buys upgrades by utility per token."""
 
 from __future__ import annotations
 
@@ -14,19 +14,23 @@ _NAMED_IN_ERROR = 12
 
 
 class Option(NamedTuple):
+    """One resolution of a page, with its cost and its worth."""
+
     resolution: Resolution
     tokens: int
     utility: float
 
 
 class Candidate(NamedTuple):
+    """A page that competes for the budget."""
+
     page: str
     options: Sequence[Option]
     """The page's floor, then each resolution above it."""
 
 
 def require_fit(floors: Mapping[str, int], limit: int, unit: str = "tokens") -> int:
-    """Phase one. Returns the room above the floors, or raises `BudgetError`."""
+    """Return the room above the floors, or raise `BudgetError` if they do not fit."""
     need = sum(floors.values())
     if need <= limit:
         return limit - need
@@ -43,7 +47,7 @@ def require_fit(floors: Mapping[str, int], limit: int, unit: str = "tokens") -> 
 
 
 def plan(candidates: Sequence[Candidate], budget: int) -> list[int]:
-    """Which option each candidate gets. Ties go to the earlier candidate."""
+    """Return the index of the option that each candidate gets. Ties go to the earlier candidate."""
     ladders = [candidate.options for candidate in candidates]
     room = budget - sum([options[0].tokens for options in ladders])
     if room < 0:

@@ -1,4 +1,4 @@
-"""The page table of one scope: a pure fold over its log."""
+"""Folds one scope's log into its page table."""
 
 from __future__ import annotations
 
@@ -12,6 +12,8 @@ from clawvm.core.transcript import Transcript
 
 @dataclass(slots=True)
 class PageTable:
+    """The state of one scope as of a commit: its transcript and its memory, without their text."""
+
     seq: int = 0
     commit_id: str = ""
     """With `seq`, the cursor: it shows whether the log is still the one that was read."""
@@ -43,4 +45,5 @@ class PageTable:
         self.seq, self.commit_id = commit.seq, commit.id
 
     def for_snapshot(self) -> PageTable:
+        """Return a copy without the old transcript rows that a snapshot leaves out."""
         return replace(self, transcript=self.transcript.for_snapshot())

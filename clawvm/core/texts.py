@@ -1,4 +1,4 @@
-"""How the text beside the log is spelled in Redis."""
+"""Encodes, decodes and fingerprints the text that is stored beside the log."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ def to_json(value: Any) -> str:
 
 
 def encode_if_ordinary(value: Any) -> bytes | None:
-    """None if it holds a lone surrogate or a huge integer."""
+    """Encode a value quickly, or return None if it holds a lone surrogate or a huge integer."""
     try:
         return orjson.dumps(value)
     except orjson.JSONEncodeError:
@@ -35,12 +35,12 @@ def decode_text(stored: bytes) -> Any:
 
 
 def tombstone(message_fingerprint: str) -> str:
-    """What stays of an erased message's fingerprint: enough to notice it being sent again."""
+    """Shorten an erased message's fingerprint to just enough to notice it being sent again."""
     return message_fingerprint[:6]
 
 
 def fingerprint(value: Any) -> str:
-    """Equal for equal JSON values, whatever their key order."""
+    """Hash a JSON value. Equal values get the same hash, whatever their key order."""
     try:
         encoded = orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
     except orjson.JSONEncodeError:

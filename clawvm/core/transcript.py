@@ -1,4 +1,4 @@
-"""A session's transcript pages and current layout, folded from its events."""
+"""Folds a session's events into its transcript pages and current layout."""
 
 from __future__ import annotations
 
@@ -33,6 +33,8 @@ class _Overlay(dict[int, MessageAdded]):
 
 @dataclass
 class Transcript:
+    """The part of a page table that holds a session's messages and its last layout."""
+
     opened: events.SessionOpened | None = None
     system: SlotSet | None = None
     tools: SlotSet | None = None
@@ -75,6 +77,7 @@ class Transcript:
     """After this page, a harness's next message may be one of ours that it kept."""
 
     def row(self, page: int) -> MessageAdded:
+        """Return a page's row, or raise `PartialTableError` if a snapshot left it out."""
         try:
             return self.rows[page]
         except KeyError:
@@ -82,20 +85,21 @@ class Transcript:
 
     @property
     def visible(self) -> PageRanges:
+        """The pages of the branch that no reset has hidden."""
         return self.branch.after(self.hidden_through)
 
     @property
     def ask(self) -> int:
-        """The user's latest message, or 0."""
+        """The page of the user's latest message, or 0."""
         return self.asks[-1] if self.asks and self.asks[-1] > self.hidden_through else 0
 
     def floors(self) -> list[MessageAdded]:
-        """The hard-pinned pages. Of those before a reset, only system messages stay."""
+        """Return the hard-pinned pages. Of those before a reset, only system messages stay."""
         rows = map(self.row, self.pinned)
         return [row for row in rows if row.role == "system" or row.page > self.hidden_through]
 
     def units_backward(self, pages: PageRanges) -> Iterator[list[MessageAdded]]:
-        """Each unit of `pages` as its rows in order, the newest unit first."""
+        """Yield each unit of `pages` as its rows in order, the newest unit first."""
         unit: list[MessageAdded] = []
         for page in reversed(pages):
             row = self.row(page)
@@ -105,17 +109,22 @@ class Transcript:
                 unit = []
 
     def unit_of(self, page: int) -> list[MessageAdded]:
+        """Return the rows of the unit that holds this page."""
         head = self.row(page).unit
         rows = map(self.row, self.branch.after(head - 1))
         return list(takewhile(lambda row: row.unit == head, rows))
 
     def footprint_of_first(self, blocks: int) -> Footprint:
+        """Return the footprint of so many leading blocks of the last layout."""
         if blocks >= len(self.blocks):
             return self.load
         return self.load.minus(footprint_of(self.blocks[blocks:]))
 
     def working_set(self) -> set[int]:
-        """The pages that a repack chooses among. It is bounded, however long the session is."""
+        """Return the pages that a repack chooses among.
+
+        It is bounded, however long the session is.
+        """
         pages = set(islice(reversed(self.branch), RECENT_PAGES))
         pages.update(self.branch.after(self.laid_out_through), self.asks, self.pinned)
         # Those that a note still shows something of stay, however old.
@@ -127,7 +136,7 @@ class Transcript:
         return pages
 
     def for_snapshot(self) -> Transcript:
-        """A copy with only the rows that an ordinary turn reads."""
+        """Return a copy with only the rows that an ordinary turn reads."""
         pages = self.working_set() | {block.first for block in self.blocks}
         pages |= {self.rows[page].unit for page in pages if page in self.rows}
         # The row after a pinned unit shows where that unit ends.
@@ -135,7 +144,7 @@ class Transcript:
         return replace(self, rows={page: self.rows[page] for page in pages if page in self.rows})
 
     def draft(self) -> Transcript:
-        """A copy to which events can be applied before they are committed."""
+        """Return a copy to which events can be applied before they are committed."""
         draft = object.__new__(Transcript)
         draft.__dict__.update(self.__dict__, rows=_Overlay(self.rows))
         return draft

@@ -1,4 +1,4 @@
-"""Provider message shapes, and readers of transcript files."""
+"""Reads and writes the message formats of each provider."""
 
 from clawvm.core.errors import InvalidInputError
 from clawvm.formats.anthropic import AnthropicMessages

@@ -1,4 +1,4 @@
-"""Anthropic Messages. Each tool result is a page of its own, though several share a message."""
+"""Handles Anthropic Messages. Each tool result is a page, though several share a message."""
 
 from __future__ import annotations
 
@@ -74,7 +74,10 @@ class AnthropicMessages(Format):
         return iter(pieces)
 
     def merged(self, piece: Json, following: Json) -> Json | None:
-        """The API reads replies in a row as one, so results may follow the last of them."""
+        """Merge a reply that makes calls with the reply after it.
+
+        The API reads replies in a row as one, so results may follow the last of them.
+        """
         if not piece["role"] == following["role"] == "assistant":
             return None
         first, second = piece["content"], following["content"]
@@ -158,7 +161,10 @@ class AnthropicMessages(Format):
         return [common.without_nulls(without(message, OURS) | {"content": None}), same]
 
     def outgoing(self, message: Json) -> tuple[Json, Marks]:
-        """Always blocks, so that a message is spelled the same with and without a cache mark."""
+        """Return the message as the API accepts it, and the cache marks taken off it.
+
+        Its content is always blocks, so that it is spelled the same with and without a cache mark.
+        """
         if _is_response(message):
             message = {"role": message["role"], "content": message["content"]}
         if not message.get("content") and message.get("output_config"):
@@ -236,7 +242,7 @@ def _one_for_each_result(message: Json) -> Iterator[Json]:
 
 
 def _is_response(message: Json) -> bool:
-    """The API's whole reply, of which a request takes only the role and the content."""
+    """Tell whether this is the API's whole reply, of which a request takes role and content."""
     return message.get("type") == "message" and message["role"] == "assistant"
 
 

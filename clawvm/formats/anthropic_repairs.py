@@ -1,4 +1,4 @@
-"""What Anthropic's API would refuse, mended in the outgoing copy."""
+"""Mends what Anthropic's API would refuse, in the outgoing copy of a request."""
 
 from __future__ import annotations
 
@@ -21,10 +21,12 @@ _COMMON_BLOCKS = frozenset({"text", "tool_use", "thinking"})
 
 
 def valid_blocks(blocks: list[Json]) -> list[Json]:
+    """Return the content blocks as the API accepts them."""
     return [_with_valid_error(_hoist_marks(block)) for block in _without_blanks(blocks)]
 
 
 def valid_messages(messages: list[Json]) -> list[Json]:
+    """Mend a request's messages in place, and return them with any opener and spacers."""
     if messages and messages[0]["role"] != "user":
         messages.insert(0, plain(OPENER))
     _pair_server_tools(messages)
@@ -32,7 +34,7 @@ def valid_messages(messages: list[Json]) -> list[Json]:
 
 
 def repaired_alike(before: Sequence[Json], after: Sequence[Json], same: int) -> int:
-    """How many of the `same` messages that open both lists are still the same once valid."""
+    """Count the `same` messages that open both lists are still the same once valid."""
     if differing := _unpaired(before) ^ _unpaired(after):
         for index, message in enumerate(before[:same]):
             if not differing.isdisjoint(map(_server_call, message.get("content", ()))):
@@ -45,7 +47,7 @@ def _is_blank(block: Json) -> bool:
 
 
 def _without_blanks(blocks: list[Json]) -> list[Json]:
-    """The API refuses them, and thinking that was cut off before its signature."""
+    """Drop what the API refuses: blank text, and thinking cut off before its signature."""
     return [
         b
         for b in blocks
@@ -54,7 +56,7 @@ def _without_blanks(blocks: list[Json]) -> list[Json]:
 
 
 def _hoist_marks(block: Json) -> Json:
-    """A mark inside a block moves to the block, where it is counted and outlasts shrinking."""
+    """Move a mark inside a block to the block, where it is counted and outlasts shrinking."""
     holder = block.get("source") if block["type"] == "document" else block
     if not isinstance(holder, dict) or block["type"] not in _HOLD_BLOCKS:
         return block
@@ -67,7 +69,10 @@ def _hoist_marks(block: Json) -> Json:
 
 
 def _with_valid_error(block: Json) -> Json:
-    """The API refuses an error that says nothing, or that holds anything but text."""
+    """Mend a failed tool result.
+
+    The API refuses an error that says nothing, or that holds anything but text.
+    """
     if block["type"] != "tool_result" or not block.get("is_error"):
         return block
     if not (content := block.get("content")):
@@ -78,7 +83,10 @@ def _with_valid_error(block: Json) -> Json:
 
 
 def _spaced(messages: list[Json]) -> Iterator[Json]:
-    """A repack keeps system messages, but not the messages that were around them."""
+    """Put a spacer beside each system message that needs one.
+
+    A repack keeps system messages, but not the messages that were around them.
+    """
     before = ""
     for message in messages:
         # One that only holds settings may stand anywhere.
@@ -101,7 +109,10 @@ def _pair_server_tools(messages: list[Json]) -> None:
 
 
 def _unpaired(messages: Sequence[Json]) -> set[str | None]:
-    """A server tool's result can come a reply after its call, so one may be paged out alone."""
+    """Return the ids of server tool calls that lack their call or their result.
+
+    A server tool's result can come a reply after its call, so one may be paged out alone.
+    """
     blocks = [
         block
         for message in messages
@@ -115,7 +126,10 @@ def _unpaired(messages: Sequence[Json]) -> set[str | None]:
 
 
 def _running(messages: Sequence[Json]) -> set[str | None]:
-    """The server calls that the API will carry on with. Anything but tool results ends them."""
+    """Return the server calls that the API will carry on with.
+
+    Anything but tool results ends them.
+    """
     for message in reversed(messages):
         blocks = message.get("content", ())
         if message["role"] == "assistant":

@@ -1,4 +1,4 @@
-"""What the rest of ClawVM knows of a provider's messages."""
+"""Defines the interface through which the rest of ClawVM sees a provider's messages."""
 
 from __future__ import annotations
 
@@ -33,6 +33,8 @@ REQUEST_TOKENS = 3
 
 
 class Call(NamedTuple):
+    """A tool call, with its arguments as text."""
+
     id: str
     name: str
     arguments: str
@@ -41,12 +43,16 @@ class Call(NamedTuple):
 
 
 class Thought(NamedTuple):
+    """A piece of a model's thinking or reasoning."""
+
     text: str
     hidden_tokens: int
     """An estimate of what the provider decrypts from it, which includes the text."""
 
 
 class Media(NamedTuple):
+    """An image, file or audio clip in a message, with its estimated tokens."""
+
     kind: str
     tokens: int
 
@@ -91,13 +97,15 @@ class View(NamedTuple):
 
 
 class ToolSpec(NamedTuple):
+    """A tool's definition, in no provider's format."""
+
     name: str
     description: str
     parameters: Json
 
 
 class OrdinaryMessage(NamedTuple):
-    """What one walk over an ordinary message finds."""
+    """The result of reading a message that needs no splitting and no repair."""
 
     original: Json
     """A checked copy, which goes out as it is."""
@@ -107,10 +115,10 @@ class OrdinaryMessage(NamedTuple):
 
 
 class Format(ABC):
-    """A provider's messages are split into pieces, one for each page, and joined for a request.
+    """One provider's message format.
 
-    From `view` on, a message is such a piece. Only `mark`, `join` and `request` change their
-    arguments.
+    A provider's messages are split into pieces, one for each page, and joined for a request. From
+    `view` on, a message is such a piece. Only `mark`, `join` and `request` change their arguments.
     """
 
     name: str
@@ -132,28 +140,29 @@ class Format(ABC):
         return None
 
     def split(self, messages: Sequence[Json]) -> Iterator[tuple[int, Json]]:
-        """Each piece, with the index of the first message that it comes from."""
+        """Yield each piece, with the index of the first message that it comes from."""
         return enumerate(messages)
 
     def merged(self, piece: Json, following: Json) -> Json | None:
-        """One piece, if the two would have been one had they arrived together."""
+        """Return the two as one piece, if they would have been one had they arrived together."""
         return None
 
     def added_to(self, start: Json, piece: Json) -> Json | None:
-        """What `merged` would have to add to `start` to make this piece, if anything would do."""
+        """Return what `merged` would have to add to `start` to make this piece, or None."""
         return None
 
     def join(self, pieces: Sequence[Json]) -> list[Json]:
-        """The messages that were split."""
+        """Put pieces back together as the messages that they were split from."""
         return list(pieces)
 
     def system_pieces(self, system: Any) -> list[Json]:
+        """Check the value of `system=`, and return it as pieces."""
         if system is not None:
             raise InvalidInputError("this format takes it as a system message")
         return []
 
     def request(self, pieces: list[Json]) -> tuple[Any, list[Json]]:
-        """The system text and the messages of a request."""
+        """Return the system text and the messages of a request."""
         return None, pieces
 
     def restore_credentials(
@@ -165,52 +174,59 @@ class Format(ABC):
     def same_in_request(
         self, before: Sequence[Message], after: Sequence[Message], same: int
     ) -> int:
-        """Of the `same` pieces that open both, how many `request` does not make differ."""
+        """Count how many of the `same` pieces that open both are still alike after `request`."""
         return same
 
     def messages_of(self, reply: Any) -> Any:
+        """Return the messages in a provider's reply."""
         return [reply]
 
     @abstractmethod
-    def view(self, message: Json) -> View: ...
+    def view(self, message: Json) -> View:
+        """Return what a message says, without its provider's spelling."""
 
     @abstractmethod
     def identity(self, message: Json) -> Any:
-        """The same value for every spelling of an outgoing message."""
+        """Return the same value for every spelling of an outgoing message."""
 
     @abstractmethod
     def outgoing(self, message: Json) -> tuple[Json, Marks]:
-        """The message as a provider accepts it, and the cache marks that were taken off it."""
+        """Return the message as a provider accepts it, and the cache marks taken off it."""
 
     def mark(self, message: Json, block: int, value: Json) -> None:
         """Put a cache mark back."""
         message[MARK] = value
 
     @abstractmethod
-    def edited(self, message: Json, edit: Edit) -> Json: ...
+    def edited(self, message: Json, edit: Edit) -> Json:
+        """Return the message with other call ids or without its thinking, as `edit` says."""
 
     @abstractmethod
     def rewritten(self, message: Json, text: str, arguments: Sequence[str] = ()) -> Json:
-        """The message with other text and call arguments, and without media."""
+        """Return the message with other text and call arguments, and without media."""
 
     @abstractmethod
     def bare(self, view: View) -> Json:
-        """A message with this role, text, calls and call id, and nothing else."""
+        """Return a message with this role, text, calls and call id, and nothing else."""
 
     @abstractmethod
     def attachment(self, label: str, message: Json) -> Json:
-        """A user message that shows the media of `message`."""
+        """Return a user message that shows the media of `message`."""
 
     @abstractmethod
-    def tool_name(self, tool: Json) -> str | None: ...
+    def tool_name(self, tool: Json) -> str | None:
+        """Return the name in a tool's definition, if it has one."""
 
     @abstractmethod
-    def declare(self, spec: ToolSpec) -> Json: ...
+    def declare(self, spec: ToolSpec) -> Json:
+        """Write a tool's definition in this format."""
 
     def copier(self, message: Json) -> Callable[[], Json]:
+        """Return a function that makes copies of the message."""
         return copier(message)
 
     def result(self, call: Call, text: str) -> Json:
+        """Make the message that answers a call with this text."""
         return self.bare(View("tool", text, answers=call.id, call_kind=call.kind))
 
     def count(self, message: Json, count: Count) -> int:

@@ -1,4 +1,4 @@
-"""Which provider a request body is written for."""
+"""Detects which provider a request body is written for."""
 
 from __future__ import annotations
 
@@ -12,7 +12,10 @@ _RESPONSES_BLOCKS = ("input_text", "output_text", "input_image", "input_file")
 
 
 def format_of(body: Json) -> str:
-    """The first sign decides. Plain text is valid for all three, and is taken as OpenAI's chat."""
+    """Return the name of a request body's format.
+
+    The first sign decides. Plain text is valid for all three, and is taken as OpenAI's chat.
+    """
     return next(_signs(body), "openai")
 
 

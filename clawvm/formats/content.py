@@ -1,4 +1,4 @@
-"""What the providers' content blocks have in common."""
+"""Checks and reads the parts of content blocks that all providers have in common."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ _TEXT_FIELDS = frozenset({"type", "text", MARK})
 
 
 def need(condition: bool, problem: str) -> None:
+    """Raise `InvalidInputError` with this problem unless the condition holds."""
     if not condition:
         raise InvalidInputError(problem)
 
@@ -51,7 +52,10 @@ def check_content(content: Any, text_types: Sequence[str] = ("text",)) -> None:
 
 
 def check_mark(holder: Json) -> None:
-    """A cache mark is written into the turn's event, which holds no large or nested values."""
+    """Refuse a cache mark with a large or nested value.
+
+    A cache mark is written into the turn's event, which holds no large or nested values.
+    """
     if isinstance(mark := holder.get(MARK), dict):
         for value in mark.values():
             small = (
@@ -61,6 +65,7 @@ def check_mark(holder: Json) -> None:
 
 
 def blocks_of(content: Any) -> list[Json]:
+    """Return a message's content as a list of blocks."""
     return [{"type": "text", "text": content}] if isinstance(content, str) else content or []
 
 
@@ -74,7 +79,7 @@ def read_content(
     media_of: Callable[[Json], Media | None],
     text_types: Sequence[str] = ("text",),
 ) -> View:
-    """The view with the content's text, media and thinking. Any other block is unknown."""
+    """Return the view with the content's text, media and thinking. Any other block is unknown."""
     if not isinstance(content, list):
         return view._replace(text=content) if content else view
     texts, found, unknown, thinking = [], [], [], list(view.thinking)
@@ -99,6 +104,7 @@ def read_content(
 
 
 def other_fields(message: Json, known: frozenset[str]) -> str:
+    """Return the values of the fields that are not `known` as JSON, or "" if there are none."""
     if known.issuperset(message):
         return ""
     fields = [value for key, value in message.items() if key not in known and value]
@@ -106,25 +112,29 @@ def other_fields(message: Json, known: frozenset[str]) -> str:
 
 
 def with_text(content: Any, text: str, text_types: Sequence[str] = ("text",)) -> Any:
-    """Content that holds only this text. One text block stays one, with its other fields."""
+    """Return content that holds only this text. One text block stays one, with its other fields."""
     if isinstance(content, list) and len(content) == 1 and content[0]["type"] in text_types:
         return [content[0] | {"text": text}]
     return text
 
 
 def is_signed(block: Any) -> bool:
-    """Claude's thinking, which is valid only after the very request that it answered."""
+    """Tell whether a block is Claude's thinking, valid only after the request that it answered."""
     kind = block.get("type") if isinstance(block, dict) else None
     return kind == "redacted_thinking" or (kind == "thinking" and bool(block.get("signature")))
 
 
 def marks_on(blocks: Sequence[Json]) -> Marks:
-    """Thinking is not counted, so that a mark keeps its block when thinking is left out."""
+    """Return the cache marks on these blocks, each with its block's index.
+
+    Thinking is not counted, so that a mark keeps its block when thinking is left out.
+    """
     markable = (block for block in blocks if not is_signed(block))
     return [(i, b[MARK]) for i, b in enumerate(markable) if isinstance(b.get(MARK), dict)]
 
 
 def put_mark(blocks: Sequence[Json], index: int, value: Json) -> None:
+    """Put a cache mark on the block at an index from `marks_on`, or else on the last."""
     if markable := [block for block in blocks if not is_signed(block)]:
         markable[min(index, len(markable) - 1)][MARK] = value
 
@@ -134,7 +144,7 @@ def without(holder: Json, field: str) -> Json:
 
 
 def one_spelling(message: Json, field: str = "content", text_type: str = "text") -> list[Any]:
-    """Null fields, and a string against one text block, make no difference."""
+    """Normalise a message, so that null fields and a string for one text block do not count."""
     same = without_nulls(message)
     content = same.pop(field, "")
     if isinstance(content, list) and len(content) == 1 and isinstance(content[0], dict):

@@ -1,4 +1,4 @@
-"""Taking credentials out of tool definitions before they are stored, and putting them back.
+"""Takes credentials out of tool definitions before they are stored, and puts them back.
 
 Fields are known by the words in their names, so that a provider's next tool is covered too.
 Redacting too much costs little: only a rebuilt request shows it.
@@ -32,7 +32,7 @@ _ITEMS_WITH_TOOLS = ("additional_tools", "tool_search_output")
 
 
 def redacted(definition: Any) -> Any:
-    """A copy of one tool's definition, or of a list of them, with no credentials."""
+    """Return a copy of one tool's definition, or of a list of them, with no credentials."""
     if isinstance(definition, list):
         return list(map(redacted, definition))
     if isinstance(definition, dict):
@@ -41,7 +41,7 @@ def redacted(definition: Any) -> Any:
 
 
 def redacted_item(item: Json) -> Json:
-    """The same for a Responses item, of which two kinds define tools."""
+    """Return a Responses item with no credentials. Two kinds of item define tools."""
     return item | {"tools": redacted(item["tools"])} if _tools_in(item) else item
 
 
@@ -70,7 +70,7 @@ def _tools_in(item: Json) -> bool:
 
 
 def _server(tool: Json) -> str:
-    """What must match before one definition lends its credentials to another."""
+    """Return what must match before one definition lends its credentials to another."""
     names = ("type", "name", "server_label", "server_url", "connector_id", "tunnel_id")
     return to_json([_redacted_field(name, tool.get(name)) for name in names])
 
@@ -87,7 +87,7 @@ def _redacted_field(key: str, value: Any) -> Any:
 
 
 def _blanked(value: Any, labels: Sequence[str] = ()) -> Any:
-    """Every string goes, but for those that label the entries of a list."""
+    """Redact every string, except those that label the entries of a list."""
     if isinstance(value, list):
         return [_blanked(entry, _LABELS) for entry in value]
     if isinstance(value, dict):
@@ -96,7 +96,10 @@ def _blanked(value: Any, labels: Sequence[str] = ()) -> Any:
 
 
 def _redacted_url(url: Any) -> Any:
-    """Hosted servers put a token in the login, the query or the path, so only plain words stay."""
+    """Redact all but a URL's host and plain path.
+
+    Hosted servers put a token in the login, the query or the path, so only plain words stay.
+    """
     if isinstance(url, list):
         return list(map(_redacted_url, url))
     if not isinstance(url, str) or url.startswith("data:") or not (parts := _URL.fullmatch(url)):

@@ -1,4 +1,7 @@
-"""Token estimates for media. Providers bill by pixels, pages and seconds, not by base64 text."""
+"""Estimates the tokens of media.
+
+Providers bill by pixels, pages and seconds, not by base64 text.
+"""
 
 from __future__ import annotations
 
@@ -21,13 +24,13 @@ def file(base64_chars: int) -> Media:
 
 
 def thought(block: Json) -> Thought:
-    """A Claude thinking block."""
+    """Estimate the tokens of a Claude thinking block."""
     sealed = str(block.get("signature") or block.get("data") or "")
     return Thought(str(block.get("thinking") or ""), len(sealed) // ENCRYPTED_CHARS_PER_TOKEN)
 
 
 def reasoning(item: Json, framing: int) -> Thought:
-    """A Responses reasoning item."""
+    """Estimate the tokens of a Responses reasoning item."""
     shown = [item[field] for field in ("summary", "content") if item.get(field)]
     hidden = len(str(item.get("encrypted_content") or "")) // ENCRYPTED_CHARS_PER_TOKEN
     return Thought(to_json(shown) if shown else "", hidden + framing)

@@ -1,4 +1,4 @@
-"""A checked message, with everything that is worked out from it once."""
+"""Checks and copies the caller's messages."""
 
 from __future__ import annotations
 
@@ -20,6 +20,8 @@ _ORDINARY_BYTES, _FEW = 2**20, 64
 
 
 class Message:
+    """A checked message, with everything that is worked out from it once."""
+
     __slots__ = (
         "_footprint",
         "copy",
@@ -64,7 +66,10 @@ class Message:
         return self
 
     def footprint(self, count: Count) -> Footprint:
-        """Remembered: a message belongs to one client, and so to one counter."""
+        """Return what the message takes of a request's limits.
+
+        It is cached: a message belongs to one client, and so to one counter.
+        """
         if self._footprint is None:
             self._footprint = Footprint(self.view.tokens(count), self.size, self.view.images)
         return self._footprint
@@ -89,6 +94,7 @@ class History(NamedTuple):
 
 
 def accept_history(format: Format, given: Any, system: Any, previous: History) -> History:
+    """Check and copy a history, reusing what it shares with the previous one."""
     previous = previous if previous.format is format else History()
     apart = accept_system(format, system, previous.system)
     known = len(previous.originals)
@@ -119,6 +125,7 @@ def _added(format: Format, given: list[Any], known: int) -> tuple[list[Json], li
 
 
 def accept_system(format: Format, system: Any, known: Sequence[Message] = ()) -> Sequence[Message]:
+    """Check and copy the value of `system=`, reusing the `known` pieces that are the same."""
     if system is None:
         return ()
     try:
@@ -134,7 +141,7 @@ def accept_all(format: Format, messages: Any) -> list[Message]:
 
 
 def is_one_exchange(messages: Sequence[Message]) -> bool:
-    """Whether they hold at most one reply, as what a conversation gains between two turns does."""
+    """Tell whether the messages hold at most one reply, as those added between two turns do."""
     return sum(message.view.role == "assistant" for message in messages) < 2
 
 
@@ -148,7 +155,7 @@ def require_message_count(count: int) -> None:
 
 
 def _originals(format: Format, given: Any, known: Sequence[Json], start: int = 0) -> list[Json]:
-    """Checked copies, from `start` on. Those equal to `known`, by position, are reused."""
+    """Return checked copies, from `start` on. Those equal to `known`, by position, are reused."""
     if not isinstance(given, list | tuple):
         raise InvalidInputError(f"messages must be a list, not {type(given).__name__}.")
     require_message_count(len(given))

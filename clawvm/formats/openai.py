@@ -1,4 +1,4 @@
-"""OpenAI Chat Completions messages."""
+"""Handles openAI Chat Completions messages."""
 
 from __future__ import annotations
 
@@ -64,7 +64,7 @@ class OpenAIChat(Format):
                     raise InvalidInputError(f"tool call {index} {problem}")
 
     def read_ordinary(self, given: Any) -> OrdinaryMessage | None:
-        """Ordinary is a role with plain text, and perhaps function calls or the id of one."""
+        """Read a message that is a role with plain text, and perhaps calls or the id of one."""
         if type(given) is not dict:
             return None
         role, text, answers = given.get("role"), given.get("content"), given.get("tool_call_id")
@@ -85,7 +85,7 @@ class OpenAIChat(Format):
         )
 
     def messages_of(self, reply: Any) -> Any:
-        """The message itself, or that of a choice, or of a completion's first choice."""
+        """Return the message itself, or that of a choice, or of a completion's first choice."""
         if isinstance(reply, dict) and "role" not in reply:
             choices = reply.get("choices")
             choice = choices[0] if isinstance(choices, list) and choices else reply
@@ -110,7 +110,10 @@ class OpenAIChat(Format):
         return common.read_content(view, content, _media) if type(content) is list else view
 
     def copier(self, message: Json) -> Callable[[], Json]:
-        """Half of an agent's messages are calls. Their arguments are shared, not copied."""
+        """Return a function that copies the message, quickly if it makes calls.
+
+        Half of an agent's messages are calls. Their arguments are shared, not copied.
+        """
         calls = message.get("tool_calls")
         if not calls or not is_flat(without(message, "tool_calls")):
             return copier(message)
@@ -144,7 +147,7 @@ class OpenAIChat(Format):
             common.put_mark(message["content"], block, value)
 
     def edited(self, message: Json, edit: Edit) -> Json:
-        """Ids need not be unique here, so only thinking is ever edited."""
+        """Take the thinking out if `edit` says so. Ids need not be unique here, so they stay."""
         if edit.unsigned and _thinking_field(message):
             message = without(message, _THINKING)
         if edit.unsigned and isinstance(content := message.get("content"), list):

@@ -1,4 +1,4 @@
-"""The caller's objects as plain JSON data that ClawVM owns."""
+"""Copies the caller's objects as plain JSON data that ClawVM owns."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def plain(value: Any, depth: int = 0) -> Any:
-    """A deep copy that holds only JSON's types. Strings are shared, not copied."""
+    """Return a deep copy that holds only JSON's types. Strings are shared, not copied."""
     if type(value) is str or value is None or type(value) is bool:
         return value
     if depth > MAX_DEPTH:
@@ -54,7 +54,7 @@ def _scalar(value: Any) -> str | int | float:
 
 
 def valid_text(text: str) -> str:
-    """Lone surrogates become U+FFFD, one for one, so positions in the text do not move."""
+    """Replace each lone surrogate with one U+FFFD, so that positions in the text do not move."""
     if not text.isascii():
         try:
             text.encode()
@@ -64,6 +64,7 @@ def valid_text(text: str) -> str:
 
 
 def valid_unicode(value: Any) -> Any:
+    """Apply `valid_text` to every string in a JSON value."""
     if type(value) is str:
         return valid_text(value)
     if type(value) is dict:
@@ -72,11 +73,12 @@ def valid_unicode(value: Any) -> Any:
 
 
 def is_flat(value: Any) -> TypeGuard[dict[str, Any]]:
+    """Tell whether a value is a dict that holds no dict or list."""
     return type(value) is dict and _CONTAINERS.isdisjoint(map(type, value.values()))
 
 
 def copier(value: Any) -> Callable[[], Any]:
-    """A quick source of copies: every prompt gets its own, which its caller may change."""
+    """Return a function that copies a value quickly. Each prompt's caller may change its copy."""
     if is_flat(value):
         return value.copy
     # Version 2 neither interns keys nor tracks shared objects, which only slow a copy down.

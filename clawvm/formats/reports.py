@@ -1,4 +1,4 @@
-"""What providers say of a request after the fact: its real size, or why they refused it."""
+"""Reads what a provider reports of a request: its real size, or why it was refused."""
 
 from __future__ import annotations
 
@@ -35,14 +35,14 @@ _SERVER_TOOL = re.compile(
 
 
 class Overflow(NamedTuple):
-    """Zeros if the error gives no figures."""
+    """The size of a request that was too long, and the limit. Zeros if the error gives neither."""
 
     tokens: int = 0
     allowed: int = 0
 
 
 def input_tokens(usage: Any) -> int:
-    """From a number, a usage or a whole reply. 0 if it says nothing of the request's size."""
+    """Return the input tokens in a number, a usage or a whole reply, or 0 if it does not tell."""
     reply, usage = usage, _field(usage, "usage") or usage
     tokens = usage
     if not isinstance(usage, int | None):
@@ -61,7 +61,7 @@ def input_tokens(usage: Any) -> int:
 
 
 def _took_several_passes(reply: Any, usage: Any) -> bool:
-    """A tool that ran on the server makes the usage a sum of passes over a growing request."""
+    """Tell whether a server's tool made the usage a sum of passes over a growing request."""
     tools, passes = _field(usage, "server_tool_use"), _field(usage, "iterations")
     parts = _field(reply, "content") or _field(reply, "output")
     kinds = [str(_field(part, "type")) for part in parts] if isinstance(parts, list) else []
@@ -73,6 +73,7 @@ def _took_several_passes(reply: Any, usage: Any) -> bool:
 
 
 def overflow_in(error: Any) -> Overflow | None:
+    """Return the overflow that an error reports, or None if it is another kind of error."""
     text = _text_of(error)
     if not _OVERFLOW.search(text):
         return None
@@ -87,6 +88,7 @@ def overflow_in(error: Any) -> Overflow | None:
 
 
 def refuses_thinking(error: Any) -> bool:
+    """Tell whether an error says that the request's signed thinking is invalid."""
     return bool(_THINKING.search(_text_of(error)))
 
 

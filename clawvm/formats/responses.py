@@ -1,4 +1,4 @@
-"""OpenAI Responses input. The items of one reply are one page, so that they stay together."""
+"""Handles OpenAI Responses input. The items of one reply are one page, so they stay together."""
 
 from __future__ import annotations
 
@@ -118,7 +118,10 @@ class OpenAIResponses(Format):
         return list(map(_identity, _items(message) or [message]))
 
     def outgoing(self, message: Json) -> tuple[Json, Marks]:
-        """The API refuses reasoning that nothing follows, as an interrupted reply leaves it."""
+        """Return the piece without reasoning at its end, and no cache marks.
+
+        The API refuses reasoning that nothing follows, as an interrupted reply leaves it.
+        """
         reply = _items(message)
         if not reply or kind_of(reply[-1]) != "reasoning":
             return message, []
@@ -171,7 +174,7 @@ def _items(piece: Json) -> list[Json]:
 
 
 def _steps(reply: Sequence[Json]) -> Iterator[list[Json]]:
-    """Each item, after the reasoning that led to it."""
+    """Yield each item, after the reasoning that led to it."""
     step: list[Json] = []
     for item in reply:
         step.append(item)
@@ -207,7 +210,10 @@ def _view_reply(reply: Sequence[Json]) -> View:
 
 
 def _rewritten_reply(reply: Sequence[Json], text: str, arguments: Sequence[str]) -> list[Json]:
-    """The calls and one message stay. An item that goes takes its reasoning with it."""
+    """Cut a reply down to its calls and one message.
+
+    An item that goes takes its reasoning with it.
+    """
     kept, values = [], iter(arguments)
     for *reasoning, item in _steps(reply):
         if call := items.call_of(item):

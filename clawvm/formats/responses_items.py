@@ -1,4 +1,4 @@
-"""The kinds of item in OpenAI's Responses API, and how calls and their outputs are spelled."""
+"""Classifies the items of OpenAI's Responses API, and reads and writes calls and outputs."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ def kind_of(item: Json) -> str:
 
 
 def id_field(item: Json) -> str | None:
-    """The field by which the item pairs, if it is a call that the harness answers or the answer."""
+    """Return the field that pairs a call with its output, if the harness answers that call."""
     kind = kind_of(item)
     if item.get("execution") == "server" or kind == "program_output":
         return None
@@ -69,12 +69,13 @@ def call_of(item: Json) -> Call | None:
 
 
 def answered_kind(output: Json) -> str:
+    """Return the kind of call that an output answers."""
     kinds = {"mcp_approval_response": _APPROVAL, "tool_search_output": "tool_search_call"}
     return kinds.get(kind_of(output)) or kind_of(output).removesuffix("_output")
 
 
 def content_of(output: Json) -> Any:
-    """What an output says, as a string or as content blocks."""
+    """Return what an output says, as a string or as content blocks."""
     value = output.get("output")
     if isinstance(value, str) or is_blocks(value):
         return value
@@ -88,7 +89,7 @@ def content_of(output: Json) -> Any:
 
 
 def with_output(output: Json, text: str) -> Json:
-    """The output with other text; or as it is, if its kind has no place for text."""
+    """Return the output with other text; or as it is, if its kind has no place for text."""
     value = output.get("output")
     if isinstance(value, str) or is_blocks(value):
         return output | {"output": with_text(value, text, TEXT_TYPES)}
@@ -99,6 +100,7 @@ def with_output(output: Json, text: str) -> Json:
 
 
 def bare_call(call: Call) -> Json:
+    """Make the smallest valid item for a call."""
     kind = call.kind or FUNCTION
     if kind not in TEXT_ARGUMENTS:
         return {
@@ -112,6 +114,7 @@ def bare_call(call: Call) -> Json:
 
 
 def bare_output(kind: str, call_id: str, text: str) -> Json:
+    """Make the smallest valid output for this kind of call, with the text if it has a place."""
     output = {"type": f"{kind or FUNCTION}_output", "call_id": call_id}
     match kind:
         case "mcp_approval_request":

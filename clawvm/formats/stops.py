@@ -1,4 +1,4 @@
-"""Why a reply stopped, and whether its tool calls may then be run."""
+"""Reads why a reply stopped, to tell whether its tool calls may be run."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _DISCARDED = {
 
 
 def discards_calls(reply: Any) -> bool:
-    """Whether a reply, in any format, shows that none of its calls may be run.
+    """Tell whether a reply, in any format, shows that none of its calls may be run.
 
     A call that was cut off can still be well formed, so its arguments do not tell.
     """

@@ -1,4 +1,4 @@
-"""The text in a JSON value."""
+"""Finds the text in a JSON value."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import Any
 
 
 def leaves(value: Any) -> Iterator[str]:
-    """Every string, number and constant in it, however deep, without the keys."""
+    """Yield every string, number and constant in a value, however deep, without the keys."""
     waiting = [value]
     while waiting:
         match waiting.pop():

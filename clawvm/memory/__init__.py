@@ -1,1 +1,1 @@
-"""Memory pages: their content, and the rules for writing them. No I/O."""
+"""Reads memory pages and applies the rules for writing them. No I/O."""

@@ -1,4 +1,4 @@
-"""The content of memory pages, put together from the text of their revisions."""
+"""Puts the content of memory pages together from the text of their revisions."""
 
 from __future__ import annotations
 
@@ -21,7 +21,10 @@ class _LatestContents(dict[str, tuple[int, Content]]):
 
 
 class Contents:
-    """What it returns is shared with the cache: copy it before handing it out."""
+    """A reader of one scope's memory pages.
+
+    What it returns is shared with the cache: copy it before handing it out.
+    """
 
     def __init__(self, draft: Draft) -> None:
         self.draft, self.table = draft, draft.table.memory
@@ -34,7 +37,7 @@ class Contents:
         self.draft.require(ref for row, first in plans for ref in _refs(row, first, row.version))
 
     def get(self, page: str, version: int | None = None) -> Content | None:
-        """None if that version was erased."""
+        """Return a page's content at a version, by default the current. None if it was erased."""
         row = self.table.rows[page]
         version = version or row.version
         if version <= row.erased_through:
@@ -55,7 +58,7 @@ class Contents:
         return content
 
     def _plan(self, page: str, row: MemoryRow, version: int) -> tuple[list[Content], int]:
-        """The cached content to start from, if any, and the first version to read."""
+        """Return the cached content to start from, if any, and the first version to read."""
         cached, content = self._latest.get(page, (0, ""))
         for first in range(version, 0, -1):
             if first == cached:
@@ -70,7 +73,7 @@ def _refs(row: MemoryRow, first: int, last: int) -> list[str]:
 
 
 def combine(texts: Sequence[Any]) -> Content:
-    """A base text and the appends or merges after it."""
+    """Apply appends or merges to the base text that comes first."""
     if isinstance(texts[0], str):
         return "\n".join(texts if texts[0] else texts[1:])
     content: dict[str, Any] = texts[0]
@@ -91,7 +94,10 @@ def _merge_into(content: dict[str, Any], fields: dict[str, Any]) -> None:
 
 
 def as_text(content: Content) -> str:
-    """How the model reads a page: an object is JSON with a field a line. Quotes index into it."""
+    """Return a page as the model reads it.
+
+    An object is JSON with a field a line. Quotes index into this text.
+    """
     if isinstance(content, dict):
         fields = (f"{to_json(key)}: {to_json(value)}" for key, value in content.items())
         content = "{" + ",\n".join(fields) + "}"

@@ -1,4 +1,4 @@
-"""Erasing a memory page: its text goes, and its versions stay as a record that it was there."""
+"""Erases a memory page: its text goes, and its versions stay as a record that it was there."""
 
 from __future__ import annotations
 
@@ -8,7 +8,10 @@ from clawvm.core.events import PageErased
 
 
 def erase_versions(draft: Draft, page: str) -> bool:
-    """Whether there was text to erase. The event is written anyway, to fence staged writes."""
+    """Erase every version of a page, and return whether there was text to erase.
+
+    The event is written anyway, to fence staged writes.
+    """
     row = draft.table.memory.rows.get(page)
     revisions = row.revisions[row.erased_through :] if row else []
     draft.deletes += [ref for each in revisions for ref in (each.ref, each.structured) if ref]

@@ -1,4 +1,4 @@
-"""The least of a hard-pinned memory page that every request must hold."""
+"""Finds the least of a hard-pinned memory page that every request must hold."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _LONGEST_PARSED = 1_000_000
 
 
 def floor_offsets(type: PageType, text: str) -> list[tuple[int, int]]:
-    """Finds a plan's goal and current step if it names both, or else returns the whole text."""
+    """Locate a plan's goal and current step if it names both, or else the whole text."""
     if type == "plan" and len(text) <= _LONGEST_PARSED:
         goal, step = _GOAL.search(text), _STEP.search(text) or _OPEN_ITEM.search(text)
         # A heading with its value on the next line says nothing on its own.

@@ -1,4 +1,4 @@
-"""What a model's append adds to a page. Models often repeat a page before adding to it.
+"""Finds what a model's append adds to a page. Models often repeat a page before adding to it.
 
 Only a repeat of the page's end is left out. An earlier line that comes again may be a fact that has
 changed back, which no comparison of words can tell, so it is stored.
@@ -13,7 +13,7 @@ _BULLET = re.compile(r"^[-*+] ")
 
 
 def unseen_part(page: str, addition: str) -> str:
-    """What the page needs in order to end with the addition; empty if it does already."""
+    """Return what the page needs in order to end with the addition; empty if it does already."""
     known = [fact for piece in _BREAK.split(page) if (fact := _fact(piece))]
     pieces = _BREAK.split(addition)
     facts = {index: fact for index, piece in enumerate(pieces) if (fact := _fact(piece))}
@@ -28,7 +28,7 @@ def _fact(piece: str) -> str:
 
 
 def _overlap(known: list[str], added: list[str]) -> int:
-    """The most facts that both end `known` and open `added`."""
+    """Count the most facts that both end `known` and open `added`."""
     for count in range(min(len(known), len(added)), 0, -1):
         ends_match = known[-count] == added[0] and known[-1] == added[count - 1]
         if ends_match and known[-count:] == added[:count]:

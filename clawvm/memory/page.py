@@ -1,4 +1,4 @@
-"""A memory page, as the application reads it."""
+"""Builds the memory pages and receipts that an application gets."""
 
 from __future__ import annotations
 
@@ -53,6 +53,7 @@ class Receipt:
 
 
 def current_pages(contents: Contents, ids: Sequence[str]) -> list[Page]:
+    """Return the current version of each of these pages that is live."""
     rows = {page: row for page in ids if (row := contents.table.live(page))}
     contents.draft.require(row.head.structured for row in rows.values() if row.head.structured)
     contents.prefetch(rows)
@@ -61,6 +62,7 @@ def current_pages(contents: Contents, ids: Sequence[str]) -> list[Page]:
 
 
 def all_versions(contents: Contents, page: str) -> list[Page]:
+    """Return every version of a page, oldest first."""
     row = contents.table.rows.get(page) or MemoryRow()
     kept = row.revisions[row.erased_through :]
     contents.draft.require(ref for each in kept for ref in (each.ref, each.structured) if ref)

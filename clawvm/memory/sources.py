@@ -1,4 +1,4 @@
-"""Finding the page that a name stands for, among the scopes that a reader or writer sees."""
+"""Finds the page that a name stands for, among the scopes that a reader or writer sees."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from clawvm.memory.writes import Write, rejection
 
 
 def check_sources(writes: Sequence[Write], visible: Mapping[ScopeKind, Draft]) -> None:
-    """Cited evidence must be a page that the writer can see, or one that it has just written."""
+    """Reject a write whose source is not a page that the writer can see or has just written."""
     written: set[str] = set()
     for index, write in enumerate(writes):
         for source in write.sources:
@@ -21,7 +21,7 @@ def check_sources(writes: Sequence[Write], visible: Mapping[ScopeKind, Draft]) -
 
 
 def find_page(name: str, visible: Mapping[ScopeKind, Draft]) -> tuple[ScopeKind, str] | None:
-    """The live memory page that `scope:id` names; or that a bare id does, nearest scope first."""
+    """Find the live memory page that `scope:id` names, or a bare id, nearest scope first."""
     prefix, _, rest = name.partition(":")
     nearest_first: list[ScopeKind] = [k for k in ("session", "user", "shared") if k in visible]
     places = [(kind, rest) for kind in nearest_first if kind == prefix]

@@ -1,4 +1,4 @@
-"""Turning writes into events, with the checks that depend on what is stored."""
+"""Turns writes into events, with the checks that depend on what is stored."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ class _PendingPage:
 
 
 class Writeback:
-    """Adds a transaction's events to a draft, or raises `WriteRejectedError` and adds none."""
+    """One transaction on one scope, checked against what is stored."""
 
     def __init__(
         self, draft: Draft, count: Callable[[str], int], quota: int, *, may_pin: bool = True
@@ -57,6 +57,7 @@ class Writeback:
         return Contents(self._draft)
 
     def apply(self, writes: Sequence[Write], *, staged_at: int | None = None) -> None:
+        """Add the writes' events to the draft, or raise `WriteRejectedError` and add none."""
         pinned = self._table.pinned
         if compared := [w.page for w in writes if _compares(w) or w.page in pinned]:
             self._contents.prefetch(compared)
@@ -163,7 +164,7 @@ class Writeback:
             raise rejection(index, writes[index], "QUOTA_EXCEEDED", why)
 
     def _new_content(self, write: Write, page: _PendingPage) -> Content | None:
-        """What a model's write adds; None if it would leave the page saying the same."""
+        """Return what a model's write adds, or None if the page would say the same."""
         current: Content = self._content(write.page)
         content: Content = write.content
         if write.type not in (None, page.type) or type(current) is not type(content):
@@ -205,7 +206,10 @@ class Writeback:
 
 
 def check_unpinned(writes: Sequence[Write], draft: Draft) -> None:
-    """An early answer for a stage. The check that counts is made when it is committed."""
+    """Reject a staged write early if it touches a hard-pinned page.
+
+    The check that counts is made when the stage is committed.
+    """
     for index, write in enumerate(writes):
         _type_and_pin(index, write, _stored(draft.table.memory, write.page), may_pin=False)
 
@@ -219,7 +223,7 @@ def _stored(table: MemoryTable, name: str) -> _PendingPage:
 def _type_and_pin(
     index: int, write: Write, page: _PendingPage, *, may_pin: bool
 ) -> tuple[PageType, Pin]:
-    """What the write makes of the page. It is rejected if it touches a pin that it may not."""
+    """Return the page's type and pin after a write, or reject one that touches a forbidden pin."""
     type_ = write.type or (page.type if page.live else "preference")
     # An application that replaces the model's plan makes it its own.
     if page.live and type_ == page.type and write.op != "replace":

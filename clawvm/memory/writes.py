@@ -1,4 +1,4 @@
-"""A write, and the checks that need nothing but the write: schema and application validators."""
+"""Defines a write, and checks it against the schema and the application's validators."""
 
 from __future__ import annotations
 
@@ -45,7 +45,10 @@ Validator = Callable[[Write], str | bool | None]
 
 
 def to_record(write: Write) -> dict[str, Any]:
-    """Only what was given, so that a field added later changes no stored stage and no digest."""
+    """Return the fields of a write that differ from their defaults.
+
+    A field that is added later then changes no stored stage and no fingerprint.
+    """
     given = ((each.name, getattr(write, each.name), each.default) for each in fields(Write))
     return {name: value for name, value, default in given if value != default}
 
@@ -57,6 +60,7 @@ def from_record(record: dict[str, Any]) -> Write:
 
 
 def rejection(index: int, write: Write, code: str, why: str) -> WriteRejectedError:
+    """Make the error that rejects the write at this index of its transaction."""
     return WriteRejectedError(describe(index, write, why), code=code, index=index, page=write.page)
 
 
@@ -86,7 +90,7 @@ def run_validators(writes: Sequence[Write], validators: Sequence[Validator]) -> 
 
 
 def owned_copy(content: Any) -> Any:
-    """What is not JSON is left for `check_schema` to report, with its operation."""
+    """Copy content as plain JSON, or return the error for `check_schema` to report."""
     try:
         return plain(content)
     except InvalidInputError as error:

@@ -1,1 +1,1 @@
-"""The tools that ClawVM answers for the model. No I/O."""
+"""Answers the model's calls to ClawVM's tools. No I/O."""

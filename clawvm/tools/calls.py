@@ -1,4 +1,4 @@
-"""Answering the model's calls to ClawVM's own tools."""
+"""Answers the model's calls to ClawVM's own tools."""
 
 from __future__ import annotations
 
@@ -32,6 +32,7 @@ _MARKER_REFUSED = (
 
 
 def room_for_results(pages: Pages) -> int:
+    """Return the tokens that ClawVM's results for one reply may take together."""
     turn = pages.transcript.turn
     return int(
         (turn.room if turn else pages.settings.limits(pages.transcript).tokens) * _SHARE_OF_ROOM
@@ -41,7 +42,10 @@ def room_for_results(pages: Pages) -> int:
 def answer_read(
     pages: Pages, call: Call, calls_left: int, spent: int, *, record: bool = True
 ) -> tuple[str, int]:
-    """The result and its tokens. Earlier calls of the same reply have `spent` some of the room."""
+    """Answer a `memory_read` call, and return the result and its tokens.
+
+    Earlier calls of the same reply have `spent` some of the room.
+    """
     left = room_for_results(pages) - spent
     allowance = min(left // calls_left, _MOST_TOKENS)
     arguments = _arguments(call)
@@ -63,7 +67,7 @@ def answer_read(
 
 
 def parse_write(pages: Pages, call: Call, *, in_session: bool = True) -> Write:
-    """The write that a `memory_write` call asks for. One not `in_session` needs a user."""
+    """Return the write that a `memory_write` call asks for. One not `in_session` needs a user."""
     given = {key: value for key, value in _arguments(call).items() if value not in (None, "")}
     page, op, scope = given.get("page"), given.get("op", "append"), given.get("scope")
     if not isinstance(page, str) or len(page) > MAX_NAME_CHARS:
@@ -102,7 +106,7 @@ def parse_write(pages: Pages, call: Call, *, in_session: bool = True) -> Write:
 
 
 def repeated_appends(pages: Pages, calls: Mapping[int, Call]) -> dict[int, Write]:
-    """Of one reply's writes, the appends that together only repeat the end of their page.
+    """Find the appends of one reply that together only repeat the end of their page.
 
     Taken one at a time, those of a reply that is handled twice would look like facts changing back.
     """

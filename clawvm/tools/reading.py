@@ -1,4 +1,4 @@
-"""`memory_read` of a page: as many of the asked-for lines as fit, and how to read on."""
+"""Answers `memory_read` with as much of a page or a search as fits, and how to read on."""
 
 from __future__ import annotations
 
@@ -30,6 +30,8 @@ class ToolError(ClawVMError):
 
 
 class Answer(NamedTuple):
+    """A `memory_read` result, with the pages that it quotes and the one whose media it shows."""
+
     template: Template
     read: tuple[str, ...] = ()
     attaches: int = 0
@@ -38,7 +40,10 @@ class Answer(NamedTuple):
 def read_page(
     pages: Pages, arguments: dict[str, Any], allowance: int, *, outside: bool = False
 ) -> Answer:
-    """A reader that is `outside` the conversation is not sent the session's requests."""
+    """Quote as many of the asked-for lines of a page as fit the allowance.
+
+    A reader that is `outside` the conversation is not sent the session's requests.
+    """
     name = str(arguments["page"])
     is_message = (message_number(name) or 0) in pages.transcript.branch
     found = None if is_message else find_page(name, pages.drafts)
@@ -63,6 +68,7 @@ def read_page(
 
 
 def read_matches(pages: Pages, query: str, allowance: int, *, outside: bool = False) -> Answer:
+    """Search for the query, and quote as many of the best matches as fit the allowance."""
     found = search(pages, query[:MAX_QUERY_CHARS], _MOST_HITS + 1)
     found = [
         each

@@ -1,4 +1,4 @@
-"""Answering a repeated call from its stored result, for tools that are declared safe for it."""
+"""Answers a repeated call from its stored result, for tools that are declared safe for it."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _MARKER_TOKENS = 30
 
 
 def answer_repeat(pages: Pages, call: Call, calls_left: int, spent: int) -> tuple[str, int] | None:
-    """The result and its tokens; None if the tool has to run."""
+    """Return a repeated call's stored result and its tokens, or None if the tool has to run."""
     run = RecentCalls(pages).latest(signature(call))
     lifetime = pages.settings.tool_policies[call.name].lifetime
     if not run or (lifetime is not None and time.time() - run.at >= lifetime):
