@@ -1,1 +1,1 @@
-"""One turn, in four steps and with no I/O. Start at `take.py`."""
+"""Takes one turn, in four steps and with no I/O. Start at `take.py`."""

@@ -1,4 +1,4 @@
-"""What a process remembers of a session, so that a warm turn costs only its new text.
+"""Caches what a process knows of a session, so that a warm turn costs only its new text.
 
 Each stage keeps a small cache of its own here, as a private class.
 """
@@ -35,6 +35,7 @@ class SessionCaches(Caches):
         return caches
 
     def trim(self, transcript: Transcript) -> None:
+        """Drop what the caches hold of pages outside the working set."""
         working_set = transcript.working_set()
         for cache in self.values():
             if isinstance(cache, WindowCache):

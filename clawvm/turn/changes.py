@@ -9,6 +9,8 @@ from clawvm.turn.settings import Settings
 
 
 class Changes:
+    """The events that one decision adds to a session, and the transcript that results."""
+
     __slots__ = ("_draft", "_settings", "added", "transcript")
 
     def __init__(self, draft: Draft, settings: Settings) -> None:

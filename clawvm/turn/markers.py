@@ -1,4 +1,4 @@
-"""Every sentence of ours that marks an omission in a request."""
+"""Words the markers that stand for what a request leaves out."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _LONGEST_MARKER = 400
 
 
 def holds_omission_marker(text: str) -> bool:
-    """Says whether the text is one of our omission markers, or has one as a line of its own."""
+    """Tell whether the text is one of our omission markers, or has one as a line of its own."""
     lines = (line.strip() for line in text.splitlines())
     # Among other lines, [...] is ordinary writing.
     return text.strip() == "[...]" or any(
@@ -32,6 +32,8 @@ def holds_omission_marker(text: str) -> bool:
 
 @dataclass(frozen=True, slots=True)
 class Markers:
+    """The markers of one session. They mention `memory_read` only if the model has it."""
+
     memory_tools: bool
 
     def paged_out(self, pages: str, *, explain: bool) -> Safe:
@@ -84,5 +86,5 @@ class Markers:
 
     @staticmethod
     def attachment(page: str) -> Safe:
-        """Not stored with the layout, so its wording cannot change."""
+        """Label a page's media. This is not stored with the layout, so its wording is fixed."""
         return label("[ClawVM: the media of {}]", page)

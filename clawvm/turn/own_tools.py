@@ -1,4 +1,4 @@
-"""The tools that ClawVM gives the model. They are in every request, so every word counts."""
+"""Defines the tools that ClawVM gives the model. Every request has them, so each word counts."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A decision's view of a session: its page table, and its pages' text."""
+"""Gives a decision its view of a session: the page table, and the pages' text."""
 
 from __future__ import annotations
 
@@ -36,18 +36,24 @@ class _Messages(WindowCache):
 
 
 def readable(view: View) -> str:
-    """All of a message as the text that `memory_read` returns. Stored quotes index into it."""
+    """Return all of a message as the text that `memory_read` shows. Stored quotes index into it."""
     calls = [valid_text(spell_call(call.name, call.arguments)) for call in view.calls]
     return "\n".join(filter(None, (view.text, view.unknown_blocks, *calls)))
 
 
 class Pages:
-    """Reads a session. What a decision changes goes through `changes`, and shows here at once."""
+    """A reader of one session.
+
+    What a decision changes goes through `changes`, and shows here at once.
+    """
 
     def __init__(
         self, drafts: Sequence[Draft], settings: Settings, caches: SessionCaches | None = None
     ) -> None:
-        """Pass `caches` of its own to a reader whose pages the session's turns will not need."""
+        """Open the session of the first draft.
+
+        Pass `caches` of its own to a reader whose pages the session's turns will not need.
+        """
         self.draft, self.settings = drafts[0], settings
         self.stored = stored = self.draft.table.transcript
         settings.require_owner(stored)
@@ -64,7 +70,10 @@ class Pages:
         self._recounting = False
 
     def require_format(self) -> None:
-        """For whatever takes or makes messages. The rest reads a session in any format."""
+        """Raise unless the session was opened in the format that it is stored in.
+
+        Only what takes or makes messages needs this. The rest reads a session in any format.
+        """
         if self.format is not self.settings.format:
             raise InvalidInputError(
                 f"Session {self.settings.session!r} holds {self.format.name} messages. Open it "
@@ -99,12 +108,12 @@ class Pages:
             contents.prefetch(span.page for span in spans if span.scope == scope)
 
     def quotes(self, page: int) -> bool:
-        """Whether it is a result of one of our tools, stored as references."""
+        """Tell whether a page is a result of one of our tools, stored as references."""
         row = self.transcript.rows.get(page)
         return row.quotes if row else bool(read_quoting(self.draft.text(refs.original(page))))
 
     def outgoing(self, page: int) -> Json:
-        """Without caching it, for a pass over many pages."""
+        """Return a page as it is sent, without caching it, for a pass over many pages."""
         return self.format.outgoing(valid_unicode(self.original(page)))[0]
 
     def message(self, page: int) -> Message:
@@ -114,13 +123,13 @@ class Pages:
         return message
 
     def original(self, page: int) -> Json:
-        """The message as it was given. Not the caller's to keep: it may be cached."""
+        """Return the message as it was given. Not the caller's to keep: it may be cached."""
         if message := self._added.get(page) or self._cache.by_page.get(page):
             return message.original
         return self.restored(self.draft.text(refs.original(page)))
 
     def fingerprints(self, pages: Sequence[int]) -> list[str | None]:
-        """None for a page that was erased."""
+        """Return each page's stored fingerprint, or None where an erasure left none."""
         known = self._cache.fingerprints
         if missing := [page for page in pages if page not in known]:
             self.draft.require(map(refs.fingerprint, missing))
@@ -128,6 +137,7 @@ class Pages:
         return [known[page] for page in pages]
 
     def footprint(self, row: events.MessageAdded, edit: Edit | None = None) -> Footprint:
+        """Return what a page takes when sent whole, counting it again if its row is outdated."""
         rewritten = row.page in self.stored.erased or row.page in self.stored.erased_in_part
         if row.counter == self.count.name and not (row.quotes or rewritten):
             return (edit and row.unsigned) or row.load
@@ -140,10 +150,11 @@ class Pages:
         return self.message(page).edited(self.format, edit) if edit else self.message(page)
 
     def fill(self, template: Template) -> str:
+        """Return a template's text, with its quotes read from their pages."""
         return fill(template, self.text_of)
 
     def text_of(self, span: Span) -> str | None:
-        """Returns the whole text that a span points into, or None if it was erased."""
+        """Return the whole text that a span points into, or None if it was erased."""
         if span.scope == "history":
             page = span.message or 0
             return None if page in self.stored.erased else readable(self.message(page).view)

@@ -1,4 +1,4 @@
-"""The names of the text beside a session's log. All that comes of page P starts with P."""
+"""Names the text beside a session's log. The name of all that comes of page P starts with P."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from clawvm.core.pages import message_id
 
 
 def original(page: int) -> str:
-    """The message, or a `tagged.QuotingMessage` for a result of one of our tools."""
+    """Name a page's message. A `memory_read` result is stored without text, with a template."""
     return message_id(page)
 
 
@@ -23,7 +23,7 @@ def rendering(page: str, turn: int, serial: int) -> str:
 
 
 def made_from(page: int) -> str:
-    """What the names of a page's smaller forms start with."""
+    """Return the prefix of the names of all that is made from a page."""
     return f"{message_id(page)}/~"
 
 
@@ -32,7 +32,7 @@ def notes(page: int) -> str:
 
 
 def run(page: int) -> str:
-    """Fingerprints of a result and of its call, and when it was stored."""
+    """Name the fingerprints of a result and of its call, and the time that it was stored."""
     return f"{made_from(page)}run"
 
 
@@ -41,12 +41,12 @@ def summary(page: int) -> str:
 
 
 def shown(page: int) -> str:
-    """A fingerprint of the reply that a proxy's client got for the rounds from this page on."""
+    """Name the fingerprint of the reply that a proxy's client got for the rounds from this page."""
     return f"{made_from(page)}shown"
 
 
 def made_for(page: int) -> str:
-    """Fingerprints of the caller and the system text for which those rounds were held."""
+    """Name the fingerprints of the caller and the system text for which those rounds were held."""
     return f"{made_from(page)}for"
 
 
@@ -55,10 +55,10 @@ def stage(stage_id: str) -> str:
 
 
 def sent(message_fingerprint: str) -> str:
-    """The pages that a message of ours stands for, should the harness send it back."""
+    """Name the pages that a message of ours stands for, should the harness send it back."""
     return f"sent/{message_fingerprint}"
 
 
 def answered(text_fingerprint: str) -> str:
-    """The template behind a result of one of our tools."""
+    """Name the template behind a result of one of our tools."""
     return f"answered/{text_fingerprint}"

@@ -1,4 +1,4 @@
-"""What a session was opened with."""
+"""Defines the options that a session is opened with."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ DEFAULT_BUDGET = 32_000
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class ToolPolicy:
-    """How ClawVM treats the results of one tool."""
+    """The rules by which ClawVM treats the results of one tool."""
 
     pinned: bool = False
     """Its results are instructions, such as a loaded skill: they stay whole in every request."""
@@ -42,6 +42,8 @@ class ToolPolicy:
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Settings:
+    """The options of one open session."""
+
     session: str
     user: str | None
     budget: int | None
@@ -59,7 +61,7 @@ class Settings:
 
     @property
     def scopes(self) -> tuple[ScopeKind, ...]:
-        """What the session sees, nearest first."""
+        """The scopes that the session sees, nearest first."""
         return ("session", "shared") if self.user is None else ("session", "user", "shared")
 
     @property
@@ -69,10 +71,12 @@ class Settings:
         return OWN_TOOLS if self.model_writes else (MEMORY_READ,)
 
     def limits(self, transcript: Transcript) -> Footprint:
+        """Return the limits on a request. With no budget given, the last turn's applies."""
         budget = self.budget or (transcript.turn.budget if transcript.turn else DEFAULT_BUDGET)
         return Footprint(budget, self.max_bytes, self.max_images)
 
     def require_owner(self, transcript: Transcript) -> None:
+        """Raise `AccessDeniedError` if the session was first opened as someone else."""
         if transcript.opened and transcript.opened.user != self.user:
             how = "with another user" if transcript.opened.user is not None else "without a user"
             raise AccessDeniedError(

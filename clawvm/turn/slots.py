@@ -1,4 +1,4 @@
-"""The tools and the leading system messages: versioned slots, outside the history."""
+"""Keeps the tools and the leading system messages in versioned slots, outside the history."""
 
 from __future__ import annotations
 
@@ -41,7 +41,10 @@ class Tools:
         return self.stored.outgoing != self.outgoing
 
     def footprint(self, pages: Pages) -> Footprint:
-        """Remembered: the tools belong to one client, and so to one counter."""
+        """Return what the tools take of a request's limits.
+
+        It is cached: the tools belong to one client, and so to one counter.
+        """
         if self._footprint is None:
             tokens = pages.format.count_tools(self.outgoing, pages.count)
             self._footprint = Footprint(tokens, len(encode_text(self.outgoing)))
@@ -57,6 +60,7 @@ class _WithoutCredentials(set[int]):
 
 
 def accept_tools(settings: Settings, tools: Any, known: Tools | None) -> Tools:
+    """Check and copy the caller's tools and add ours, or return `known` if they are the same."""
     if known and known.source == (tools, settings.own_tools, settings.format):
         return known
     if not isinstance(tools, list | tuple | None):
@@ -89,6 +93,8 @@ def accept_tools(settings: Settings, tools: Any, known: Tools | None) -> Tools:
 
 
 class Slots:
+    """A decision's access to a session's two slots: its system messages and its tools."""
+
     def __init__(self, pages: Pages) -> None:
         self._pages = pages
         self._set: dict[str, tuple[int, Any]] = {}
@@ -101,16 +107,16 @@ class Slots:
         return messages
 
     def system_messages(self) -> list[Message]:
-        """Those that came among the messages, and not as `system=`."""
+        """Return the system messages that came among the messages, and not as `system=`."""
         return [message for message in self.system() if message.original.get(OURS) != APART]
 
     def tools(self, version: int | None = None) -> Tools:
-        """As they are stored, with no credentials."""
+        """Return the tools as they are stored, with no credentials."""
         tools: Tools = self._value("tools", version) or Tools([])
         return tools
 
     def tools_to_send(self, version: int) -> Tools:
-        """Only the call that gave the credentials gets them back."""
+        """Return the tools for a request, with credentials only if this call gave them."""
         return self._given or self.tools(version)
 
     def version(self, name: Literal["system", "tools"]) -> int:
@@ -128,6 +134,7 @@ class Slots:
         return footprints
 
     def holds(self, messages: Sequence[Message]) -> bool:
+        """Tell whether these are the current system messages."""
         return [m.fingerprint for m in messages] == [m.fingerprint for m in self.system()]
 
     def set_system(self, messages: Sequence[Message]) -> None:

@@ -1,4 +1,4 @@
-"""One turn, in four steps: ingest, lay out, render, record."""
+"""Takes one turn, in four steps: ingest, lay out, render, record."""
 
 from __future__ import annotations
 

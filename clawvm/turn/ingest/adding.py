@@ -68,6 +68,6 @@ def _own_answers(pages: Pages, wanted: dict[int, str]) -> dict[int, Any]:
 
 
 def _is_only_text(pages: Pages, message: Message) -> bool:
-    """Whether the message can be rebuilt exactly from its text."""
+    """Tell whether the message can be rebuilt exactly from its text."""
     without_text = pages.format.rewritten(message.original, "")
     return pages.format.rewritten(without_text, message.view.text) == message.original

@@ -1,4 +1,4 @@
-"""Lining up the history that a harness sends with the one that is stored."""
+"""Lines up the history that a harness sends with the one that is stored."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ from clawvm.turn.render.blocks import render
 
 
 class Alignment(NamedTuple):
+    """How a history that was sent matches the stored one."""
+
     kept: list[int]
     """The stored pages that the input begins with."""
     messages: Sequence[Message | int]
@@ -27,6 +29,7 @@ class Alignment(NamedTuple):
 def align(
     pages: Pages, system: Sequence[Message], body: Sequence[Message], may_slide: bool = True
 ) -> Alignment:
+    """Match a history against the stored branch, allowing for echoes and sliding windows."""
     branch = list(pages.transcript.branch)
     stored = pages.fingerprints(branch)
     given = [message.fingerprint for message in body]
@@ -86,7 +89,7 @@ class _Aligner:
         return expanded
 
     def _continued(self, message: Message) -> Message:
-        """If it is a shrunk reply that the harness kept and added to, the original is put back."""
+        """Put the original back in a shrunk reply that the harness kept and added to."""
         pages, last = self.pages, self.branch[-1]
         for block in pages.stored.blocks:
             if block.kind == "message" and block.first == last and not block.is_original:
@@ -104,7 +107,7 @@ class _Aligner:
         )
 
     def _reordered_unit(self, messages: Sequence[Message | int], at: int) -> int:
-        """How many messages from `at` on are the rest of a unit, in the order that we sent it."""
+        """Count the messages from `at` on that are the rest of a unit, in the order we sent it."""
         page = self.branch[at]
         rest = [row for row in self.pages.transcript.unit_of(page) if row.page >= page]
         if not any(row.displaced for row in rest):

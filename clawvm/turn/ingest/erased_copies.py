@@ -1,4 +1,4 @@
-"""Recognising an erased message when a harness that still holds it sends it again."""
+"""Recognises an erased message when a harness that still holds it sends it again."""
 
 from __future__ import annotations
 
@@ -13,12 +13,12 @@ from clawvm.turn.pages import Pages
 
 
 def is_page(pages: Pages, page: int, given: Message) -> bool:
-    """Whether `given` is the message that was stored as this page, erased since or not."""
+    """Tell whether `given` is the message that was stored as this page, erased since or not."""
     return pages.fingerprints([page]) == [given.fingerprint] or was_erased(pages, page, given)
 
 
 def was_erased(pages: Pages, page: int, given: Message) -> bool:
-    """Whether `given` is the message that this page held, or what stands in its place."""
+    """Tell whether `given` is the message that this page held, or what stands in its place."""
     transcript = pages.transcript
     if page not in transcript.erased and page not in transcript.erased_in_part:
         return False
@@ -35,7 +35,10 @@ def was_erased(pages: Pages, page: int, given: Message) -> bool:
 
 
 def erased_among(pages: Pages, kept: Sequence[int], new: Sequence[Message]) -> dict[int, int]:
-    """By index, the erased pages off the branch that come again, as after an earlier edit."""
+    """Map the index of each new message that repeats an erased page to that page.
+
+    Only pages off the branch count, as when they come again after an earlier edit.
+    """
     transcript = pages.transcript
     erased = transcript.erased | transcript.erased_in_part
     if not erased or (len(kept) == len(transcript.branch) and is_one_exchange(new)):
@@ -58,7 +61,7 @@ def erased_among(pages: Pages, kept: Sequence[int], new: Sequence[Message]) -> d
 
 
 def mark_erased(pages: Pages, copy: int, source: int, given: Message) -> None:
-    """Mark a page that was stored in the erased form of `source`, and not as it was given."""
+    """Mark as erased a page that was stored as a copy of the erased `source`, not as given."""
     in_part = source not in pages.transcript.erased
     known = given.fingerprint
     pages.draft.put(refs.fingerprint(copy), known if in_part else tombstone(known))

@@ -135,7 +135,10 @@ def _held_marks(pages: Pages, slots: Slots, given: History | None) -> list[Cache
 def _system_of_a_window(
     pages: Pages, slots: Slots, system: list[Message], resumes_after: int
 ) -> list[Message]:
-    """A window may open with later system messages, and may have slid past the leading ones."""
+    """Return the leading system messages for a history that is a sliding window.
+
+    A window may open with later system messages, and may have slid past the leading ones.
+    """
     transcript, leading = pages.transcript, list(system)
     for page in reversed(transcript.branch.between(1, resumes_after)):
         if not leading or pages.fingerprints([page]) != [leading[-1].fingerprint]:
@@ -147,6 +150,7 @@ def _system_of_a_window(
 
 
 def ingest_appended(pages: Pages, slots: Slots, messages: Sequence[Message]) -> None:
+    """Store messages that the caller appends to the session's history."""
     pages.require_format()
     messages = _with_open_reply(pages, messages)
     system = [] if pages.transcript.branch.runs else leading_system(messages)
@@ -156,7 +160,10 @@ def ingest_appended(pages: Pages, slots: Slots, messages: Sequence[Message]) -> 
 
 
 def _with_open_reply(pages: Pages, messages: Sequence[Message]) -> Sequence[Message]:
-    """A reply that is appended item by item replaces its page each time, to remain one page."""
+    """Merge the first message into the last stored reply, if it continues that reply.
+
+    A reply that is appended item by item replaces its page each time, to remain one page.
+    """
     transcript, format = pages.transcript, pages.format
     last = transcript.visible.last
     if not (

@@ -16,6 +16,8 @@ from clawvm.turn.slots import Tools, accept_tools
 
 
 class LastInput:
+    """The history and tools that this process last accepted for a session."""
+
     def __init__(self) -> None:
         self.history = History()
         self.became: tuple[PageRanges, int, Sequence[CacheMark]] = PageRanges(), 0, ()

@@ -24,7 +24,10 @@ def may_be_ours(tool: str, result: View) -> bool:
 
 
 class Pairing:
-    """Call ids are reused, even within one reply, so a result answers only its own unit's calls."""
+    """A matcher of new results to the calls that they answer.
+
+    Call ids are reused, even within one reply, so a result answers only its own unit's calls.
+    """
 
     def __init__(self, pages: Pages, recent_calls: RecentCalls) -> None:
         self._pages, self._recent_calls = pages, recent_calls
@@ -35,6 +38,7 @@ class Pairing:
         self._waiting: dict[str, deque[int]] = {}
 
     def rows(self, messages: Sequence[Message]) -> list[events.MessageAdded]:
+        """Return a row for each message, numbered from the session's next page."""
         transcript = self._pages.transcript
         if messages[0].view.role in ("tool", "system") and (last := transcript.visible.last):
             head, *members = transcript.unit_of(last)
@@ -87,7 +91,10 @@ class Pairing:
         return message.edited(self._pages.format, Edit(unsigned=True)).footprint(self._pages.count)
 
     def _is_first_copy(self, view: View) -> bool:
-        """A skill that is loaded again and again needs only one pinned copy."""
+        """Tell whether no pinned result has this text yet.
+
+        A skill that is loaded again and again needs only one pinned copy.
+        """
         if self._pinned is None:
             pinned = [row.page for row in self._pages.transcript.floors() if row.role == "tool"]
             self._pages.prefetch(pinned)

@@ -1,4 +1,4 @@
-"""Which calls a session has run lately, and to what result, for finding repeats."""
+"""Tracks a session's recent tool calls and their results, to find repeats."""
 
 from __future__ import annotations
 
@@ -18,6 +18,8 @@ _DISTINCTIVE_CHARS = 200
 
 
 class CallRecord(NamedTuple):
+    """A result's page, fingerprints of its call and its content, and when it was stored."""
+
     page: int
     call: str
     result: str
@@ -25,7 +27,7 @@ class CallRecord(NamedTuple):
 
 
 def signature(call: Call) -> str:
-    """The same for the same name and arguments, whatever their order and spacing."""
+    """Fingerprint a call's name and arguments, whatever their order and spacing."""
     parsed = parse_arguments(call.arguments)
     return fingerprint([call.name, call.arguments.strip() or {} if parsed is None else parsed])
 
@@ -41,7 +43,10 @@ class _CallIndex:
 
 
 class RecentCalls:
-    """Over the last pages of the visible history, so that a long session costs no more."""
+    """An index of the tool calls in the visible history.
+
+    It covers only the last pages, so that a long session costs no more.
+    """
 
     def __init__(self, pages: Pages) -> None:
         self._pages, self._new = pages, _CallIndex()
@@ -66,11 +71,12 @@ class RecentCalls:
         self._index = caches[_CallIndex] = index
 
     def latest(self, key: str) -> CallRecord | None:
+        """Return the latest record with this call signature or result fingerprint."""
         run = self._new.latest.get(key) or self._index.latest.get(key)
         return run if run and run.page > self._pages.transcript.next_page - RECENT_PAGES else None
 
     def record(self, page: int, call: Call, result: View, *, fresh: bool) -> dict[str, int]:
-        """Store a result's run. Returns what its row should say of an earlier page, if anything.
+        """Record a result, and return what its row should say of an earlier page, if anything.
 
         One that is not `fresh` is of unknown age, so it is past any lifetime.
         """
@@ -88,6 +94,7 @@ class RecentCalls:
         return {}
 
     def keep_when_settled(self, through: int) -> None:
+        """Add the new records to the cached index once the decision stands."""
         index, new, last = self._index, self._new.latest, self._index.through
 
         def keep() -> None:

@@ -1,4 +1,4 @@
-"""What stays hidden when a harness sends messages from before a reset again."""
+"""Finds what stays hidden when a harness sends messages from before a reset again."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from clawvm.turn.pages import Pages
 
 
 def count_new_opening(pages: Pages, kept: Sequence[int]) -> int:
-    """Of an input of only these stored pages, how many at its end open a new conversation."""
+    """Count the last `kept` pages that open a new conversation, if the input has no others."""
     transcript = pages.transcript
     if not kept or kept[-1] > transcript.hidden_through or transcript.row(kept[-1]).role != "user":
         return 0
@@ -20,7 +20,7 @@ def count_new_opening(pages: Pages, kept: Sequence[int]) -> int:
 
 
 def still_hidden(pages: Pages, kept: Sequence[int], new: Sequence[Message]) -> int:
-    """How many of the messages after `kept` belong to a conversation that was reset."""
+    """Count the messages after `kept` that belong to a conversation that was reset."""
     transcript = pages.transcript
     if not transcript.hidden.runs:
         return 0
@@ -42,7 +42,10 @@ def _cut_short(pages: Pages, kept: Sequence[int]) -> bool:
 
 
 def _resent(pages: Pages, new: Sequence[Message]) -> int:
-    """The length of the longest opening that is mostly hidden messages, edited or trimmed."""
+    """Return the length of the longest opening that is mostly hidden messages.
+
+    They may have been edited or trimmed.
+    """
     transcript = pages.transcript
     # What the user says last is a request, even if it reads like a hidden one.
     end = len(new)

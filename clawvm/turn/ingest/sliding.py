@@ -1,4 +1,4 @@
-"""Recognising a harness that sends only the latest part of its history."""
+"""Recognises a harness that sends only the latest part of its history."""
 
 from __future__ import annotations
 
@@ -17,7 +17,10 @@ _LEAST_CHARS = 30
 
 
 class Slide(NamedTuple):
-    """The input's messages from `resumes` on are the branch's from `at` on."""
+    """A place where a sliding window picks up the stored branch.
+
+    The input's messages from `resumes` on are the branch's from `at` on.
+    """
 
     head: int
     """How many opening messages the harness keeps, such as the task."""
@@ -28,7 +31,7 @@ class Slide(NamedTuple):
 def possible_slides(
     pages: Pages, body: Sequence[Message], branch: Sequence[int], common: int
 ) -> Iterator[Slide]:
-    """Where the input may pick the branch up again, given that its first `common` are in place."""
+    """Yield where the input may pick the branch up again, after its first `common` messages."""
     row = pages.transcript.row
     opening = len(list(takewhile(lambda page: row(page).role != "assistant", branch[:common])))
     for head in dict.fromkeys((opening, 0)):
@@ -48,7 +51,7 @@ def possible_slides(
 def is_convincing(
     pages: Pages, system: Sequence[Message], overlap: Sequence[int], *, grows: bool
 ) -> bool:
-    """Whether these pages, which the input repeats, show that it is the same conversation."""
+    """Tell whether these pages, which the input repeats, show that it is the same conversation."""
     transcript = pages.transcript
     rows = list(map(transcript.row, overlap))
     if not any(row.role == "assistant" for row in rows):

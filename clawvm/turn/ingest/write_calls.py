@@ -1,4 +1,4 @@
-"""Taking an erased page's text out of the model's `memory_write` calls."""
+"""Takes an erased page's text out of the model's `memory_write` calls."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _VERSION = re.compile(r", now version ([0-9]{1,18})\b")
 def redact_arrivals(
     pages: Pages, messages: Sequence[Message]
 ) -> tuple[Sequence[Message], list[PageErased]]:
-    """Messages about to be stored, without erased writes, and the events to emit after them.
+    """Return new messages without their erased writes, and the events to emit after them.
 
     A reply can arrive after its write was erased: for the first time, or again after an edit.
     """
@@ -55,7 +55,7 @@ def _as_redacted_before(pages: Pages, message: Message) -> Json | None:
 
 
 def _without_erased(pages: Pages, message: Message, results: Sequence[Message]) -> Json:
-    """A call's result names the version that it wrote."""
+    """Redact each call whose result names a version that has been erased."""
     redacted, told = message.original, {each.view.answers: each.view.text for each in results}
     for call in message.view.calls:
         result = told.get(call.id, "")
@@ -75,7 +75,7 @@ def _without_erased(pages: Pages, message: Message, results: Sequence[Message]) 
 
 
 def writes_to(call: Call, result: str, scope: ScopeKind, name: str) -> bool:
-    """Whether the call wrote this page, or tried to. A call need not name its scope."""
+    """Tell whether the call wrote this page, or tried to. A call need not name its scope."""
     arguments = valid_unicode(parse_arguments(call.arguments)) or {}
     page, named = arguments.get("page"), arguments.get("scope") or None
     if not isinstance(page, str):  # Its JSON was cut off, or it misnamed the argument.
@@ -107,7 +107,7 @@ def _without_text(call: Call, name: str) -> dict[str, Any]:
 
 
 def without_content(message: Json, call: Call, name: str) -> Json:
-    """The message with one call's text erased wherever it spells it, and all else kept."""
+    """Return the message with one call's text erased wherever it appears, and all else kept."""
     parsed, arguments = valid_unicode(parse_arguments(call.arguments)), _without_text(call, name)
 
     def replaced(field: Any) -> Any:

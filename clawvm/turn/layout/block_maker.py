@@ -1,4 +1,4 @@
-"""The blocks that a page can go out as, and the renderings behind them."""
+"""Makes the blocks that a page can go out as, and the renderings behind them."""
 
 from __future__ import annotations
 
@@ -35,6 +35,8 @@ _LARGE_FIELDS_CHARS = 1_000
 
 
 class BlockMaker:
+    """A factory for one turn's blocks, which keeps the renderings that it drafts."""
+
     def __init__(self, pages: Pages, turn: int) -> None:
         self.pages, self._turn = pages, turn
         self.markers = Markers(pages.settings.memory_tools)
@@ -45,6 +47,7 @@ class BlockMaker:
         """Renderings by reference. Only those that the final layout uses are stored."""
 
     def whole(self, row: MessageAdded, reason: Reason) -> Block:
+        """Make the block that sends a page word for word, as far as that is valid and safe."""
         if row.role == "tool" and row.answers is None:
             view = self.pages.message(row.page).view
             text = [escape(view.text)]
@@ -62,7 +65,7 @@ class BlockMaker:
         return Block("message", row.page, row.page, footprint, (part,), edit)
 
     def shrunk(self, row: MessageAdded, limit: Footprint, reason: Reason) -> Block:
-        """The most of a page that fits the limit; if nothing does, its smallest form."""
+        """Make a block with the most of a page that fits the limit, or else its smallest."""
         whole = self.whole(row, reason)
         if whole.load.within(limit) or row.pinned:
             return whole
@@ -85,16 +88,19 @@ class BlockMaker:
             chars = max(0, int(chars * share * 0.97))
 
     def repair(self, head: MessageAdded, call: int) -> Block:
+        """Make a stand-in result for a call that has none."""
         result = self.pages.format.result(
             self.pages.message(head.page).view.calls[call], UNKNOWN_OUTCOME
         )
         return self._message("repair", head.page, self._parsed(result), "pointer", "repair")
 
     def closing(self, page: int) -> Block:
+        """Make the user message that ends an open tool turn after a repack."""
         message = self._parsed(self.pages.format.bare(View("user", CLOSING)))
         return self._message("closing", page, message, "pointer", "repair")
 
     def attachment(self, row: MessageAdded) -> Block:
+        """Make the block that shows the media of a page that `memory_read` brought in."""
         footprint = attachment_message(self.pages, row.attaches).footprint(self.pages.count)
         part = Part(message_id(row.attaches), "full", "page_in", footprint.tokens)
         return Block("attachment", row.page, row.page, footprint, (part,))
@@ -108,7 +114,7 @@ class BlockMaker:
         tokens: int | None = None,
         template: Template | None = None,
     ) -> Part:
-        """A piece of a note. Given a template, that is what is stored in place of the text."""
+        """Make a piece of a note. Given a template, that is what is stored in place of the text."""
         stored = (template, to_json(template)) if template else (text, text)
         ref = self._rendering(page, *stored)
         self._sizes[ref] = self.piece_size(text)
@@ -116,7 +122,7 @@ class BlockMaker:
         return Part(page, resolution, reason, tokens, ref)
 
     def known_tokens(self, page: str, text: str) -> int | None:
-        """The count of a piece that the last request held too."""
+        """Return the token count of a piece that the last request held too, or None."""
         return self._counted.get(self._rendering(page, text, text))
 
     def piece_size(self, text: str) -> int:
@@ -126,6 +132,7 @@ class BlockMaker:
         return self.pages.count(text) + 1  # Joining two texts can add a token.
 
     def note(self, kind: BlockKind, first: int, last: int, parts: Sequence[Part]) -> Block:
+        """Make a block of ClawVM's own text from these parts."""
         return Block(
             kind, first, last, NOTE_FOOTPRINT.plus(self.footprint_of_parts(parts)), tuple(parts)
         )
@@ -161,7 +168,7 @@ class BlockMaker:
         chars: int,
         spoken: int,
     ) -> tuple[Safe, Message]:
-        """Returns the smaller text, and the message that holds it."""
+        """Return the smaller text, and the message that holds it."""
         view, page = message.view, message_id(row.page)
         arguments = [
             valid_text(
@@ -209,7 +216,10 @@ class BlockMaker:
         return Message(self.pages.format, message)
 
     def _rendering(self, page: str, value: Any, spelled: str) -> str:
-        """A rendering that is already stored keeps its reference, and is not stored again."""
+        """Draft a rendering and return its reference.
+
+        One that is already stored keeps its reference, and is not stored again.
+        """
         for ref in self._stored_refs.pop(page, ()):
             if (stored := self.pages.caches.of(LastRequest).renderings.get(ref)) is not None:
                 self._refs[page, stored if isinstance(stored, str) else to_json(stored)] = ref
@@ -221,7 +231,10 @@ class BlockMaker:
 
     @cached_property
     def _stored_refs(self) -> dict[str, list[str]]:
-        """By page, so that a turn spells out only the renderings of pages that it places."""
+        """The references of the last layout's renderings, by page.
+
+        With them, a turn spells out only the renderings of pages that it places.
+        """
         found: dict[str, list[str]] = {}
         for block in self.pages.stored.blocks:
             for part in block.parts:
@@ -244,10 +257,12 @@ def _with_marker(text: Safe, marker: Safe) -> Safe:
 
 
 def media_kinds(view: View) -> str:
+    """Describe a message's media, as in "2 images, file"."""
     kinds = Counter(item.kind for item in view.media)
     return ", ".join(kind if n == 1 else f"{n} {kind}s" for kind, n in kinds.items())
 
 
 def attachment_message(pages: Pages, page: int) -> Message:
+    """Make a user message that shows a page's media."""
     label = Markers.attachment(message_id(page))
     return Message(pages.format, pages.format.attachment(label, pages.message(page).outgoing))

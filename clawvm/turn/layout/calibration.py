@@ -1,4 +1,4 @@
-"""Correcting the count of a request by what its model made of earlier ones."""
+"""Corrects the count of a request by what its model made of earlier ones."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ _MOST_DOUBLINGS = 4
 
 
 class Calibration:
-    """What is known of one model, as of the next turn.
+    """The correction to token counts for one model, as of the next turn.
 
     It never lowers a count, so that the budget holds under the session's own counter too.
     """
@@ -49,13 +49,15 @@ class Calibration:
         self._known = known
 
     def corrected(self, counted: int) -> int:
+        """Estimate what the provider will count for a whole request."""
         return self.scaled(counted) + self._known.overhead
 
     def scaled(self, counted: int) -> int:
+        """Estimate what the provider will count for part of a request, without its overhead."""
         return -(-counted * self._known.scale // _UNIT)
 
     def allowance(self, budget: int) -> int:
-        """The most that a request may count."""
+        """Return the most that a request may count."""
         known = self._known
         tokens = max(0, budget - known.overhead) * _UNIT // known.scale
         return min(tokens, known.ceiling) if known.ceiling and known.budget == budget else tokens
@@ -67,6 +69,7 @@ class Calibration:
         self._record(self._turn, {"scale": scale, "overhead": 0, "ceiling": 0, "confirmed": False})
 
     def report_usage(self, turn: TurnTaken, reported: int) -> None:
+        """Learn from the size that the provider reported for a turn."""
         if not reported:
             return
         known, share = self._known, self.corrected(turn.counted) / reported
@@ -78,6 +81,7 @@ class Calibration:
             self._record(turn.turn, {"confirmed": True})
 
     def report_overflow(self, turn: TurnTaken, overflow: Overflow) -> bool:
+        """Learn from a turn that was refused as too long. False if no retry would help."""
         share = overflow.allowed / overflow.tokens / _MARGIN if overflow.tokens else _BLIND_CUT
         floors = turn.budget - turn.withheld - turn.room
         if (ceiling := int(turn.counted * share)) < floors + _LEAST_ROOM:

@@ -19,6 +19,8 @@ from clawvm.turn.slots import Slots
 
 
 class Layout(NamedTuple):
+    """The blocks chosen for a request, with the figures that the turn records."""
+
     blocks: tuple[Block, ...]
     footprint: Footprint
     """Of the blocks alone."""

@@ -1,4 +1,4 @@
-"""Changes that a provider's rules force on a message: unique call ids, and no stale thinking."""
+"""Gives calls unique, well-formed ids, for the providers that demand them."""
 
 from __future__ import annotations
 
@@ -42,5 +42,6 @@ def with_unique_ids(pages: Pages, blocks: tuple[Block, ...], start: int) -> tupl
 
 
 def new_id(head: MessageAdded, call: int) -> str:
+    """Make a valid id for a call, unique by its page and its index there."""
     stem = re.sub(r"[^A-Za-z0-9_-]", "_", head.calls[call][0][:_KEPT_OF_AN_ID])
     return f"{stem}_m{head.page}_{call}"

@@ -73,7 +73,7 @@ def _must_repack(space: Space) -> str | None:
 
 
 def _before(blocks: tuple[Block, ...], page: int) -> tuple[Block, ...]:
-    """The leading blocks that hold nothing from `page` on."""
+    """Return the leading blocks that hold nothing from `page` on."""
     keep = len(blocks)
     for index in range(len(blocks) - 1, -1, -1):
         if blocks[index].last >= max(page, 1):

@@ -15,7 +15,10 @@ from clawvm.turn.tagged import read_quoting
 
 
 def layout_is_forged(pages: Pages) -> bool:
-    """Whether the last request has to be repacked. If not, it keeps its place in the cache."""
+    """Tell whether the last request holds a forged label, and so has to be repacked.
+
+    If not, it keeps its place in the cache.
+    """
     turn, blocks = pages.stored.turn, pages.stored.blocks
     if not turn or turn.escaped:
         return False
@@ -26,7 +29,7 @@ def layout_is_forged(pages: Pages) -> bool:
 
 
 def answer_is_forged(pages: Pages, row: MessageAdded) -> bool:
-    """Whether this is a result of one of our tools that quotes a label unescaped."""
+    """Tell whether this is a result of one of our tools that quotes a label unescaped."""
     if not row.quotes:
         return False
     ref, draft = refs.original(row.page), pages.draft

@@ -1,4 +1,4 @@
-"""Which memory pages a request holds: rules after the system text, the rest as labelled data."""
+"""Chooses a request's memory pages: rules after the system text, the rest as labelled data."""
 
 from __future__ import annotations
 
@@ -47,6 +47,8 @@ class _Offer(NamedTuple):
 
 
 class MemoryPlacer:
+    """A chooser of the memory pages in one request, and of their resolutions."""
+
     def __init__(self, maker: BlockMaker) -> None:
         self._maker, self._pages = maker, maker.pages
         self._scopes = self._pages.memory
@@ -60,6 +62,7 @@ class MemoryPlacer:
         self._seen = last.seen if last else {}
 
     def floors(self) -> dict[str, Footprint]:
+        """Return the least that each hard-pinned page takes, and what their headings take."""
         floors = {page.name: self._footprint(page, page.renderings[0]) for page in self._pinned}
         if self._pinned:
             headings = map(self._heading_footprint, {_kind(page) for page in self._pinned})
@@ -67,7 +70,7 @@ class MemoryPlacer:
         return floors
 
     def erased(self) -> bool:
-        """Whether the last request may show something that has been erased since."""
+        """Tell whether the last request may show something that has been erased since."""
         if self._seen == self._pages.seen:
             return False
         tables = {scope: contents.table for scope, contents in self._scopes.items()}
@@ -86,7 +89,7 @@ class MemoryPlacer:
         return False
 
     def repacked(self, allowance: int) -> tuple[Block | None, Block | None]:
-        """The rules and the other memory, with `allowance` tokens spent above their floors."""
+        """Make the rules and memory blocks, spending `allowance` tokens above their floors."""
         offers = [_Offer(page, page.renderings, _HARD_UTILITY, "pinned") for page in self._pinned]
         chosen = self._choose(offers + self._optional({}, everything=True), allowance)
         rules = [part for page, part in chosen if page.is_rule]
@@ -94,7 +97,7 @@ class MemoryPlacer:
         return self._block("rules", rules), self._block("memory", others)
 
     def rules(self, current: Block | None) -> Block | None:
-        """The current block if no rule has changed; or else a new one, with every rule whole."""
+        """Return the current block if no rule has changed, or else one with every rule whole."""
         if self._seen == self._pages.seen and self._pages.transcript.turn:
             return current
         rules = [page for page in self._pinned if page.is_rule]
@@ -106,7 +109,7 @@ class MemoryPlacer:
         )
 
     def tail_blocks(self, kept: Sequence[Block], allowance: int) -> list[Block]:
-        """The memory that the tail needs after these blocks.
+        """Return the memory blocks that the tail needs after the `kept` blocks.
 
         That is what was cut off with the rest of the last layout, as it was, and then changed pages
         and those that the new ask bears on.
@@ -127,7 +130,7 @@ class MemoryPlacer:
         return [*blocks, new] if new else blocks
 
     def _read_back(self) -> dict[str, Part]:
-        """Pages that `memory_read` brought into the request, and that have just been rewritten."""
+        """Find the pages that `memory_read` brought in and that have just been rewritten."""
         pages, transcript = self._pages, self._pages.transcript
         if not transcript.turn:
             return {}
@@ -154,7 +157,7 @@ class MemoryPlacer:
         }
 
     def _updates(self, shown: dict[str, Part]) -> tuple[list[_Offer], list[Part]]:
-        """Pages that the request lacks or shows out of date, and notices for the outdated."""
+        """Return offers for pages that are missing or outdated, and notices for the outdated."""
         due = {page.name: page for page in self._pinned if not page.is_rule}
         due = {
             n: p for n, p in due.items() if n not in shown or shown[n].revision != p.revision.ref
@@ -193,7 +196,7 @@ class MemoryPlacer:
         return [page.renderings[0], page.added_since(before, length)]
 
     def _optional(self, shown: dict[str, Part], *, everything: bool) -> list[_Offer]:
-        """Recent pages that the request lacks; unless `everything`, the changed or relevant."""
+        """Offer recent pages that the request lacks: all, or only the changed and relevant."""
         ask, offers = self._pages.transcript.ask, []
         if not self._pages.seen:
             return []
@@ -291,18 +294,18 @@ class MemoryPlacer:
 
 
 def _shown(blocks: Sequence[Block]) -> dict[str, Part]:
-    """The last that these blocks say of each memory page."""
+    """Return the last that these blocks say of each memory page."""
     return {p.page: p for block in blocks if block.kind == "memory" for p in block.parts[1:]}
 
 
 def _only_appended(row: MemoryRow, version: int) -> bool:
-    """Whether the page still opens with all that this version said."""
+    """Tell whether the page still opens with all that this version said."""
     later = row.revisions[version:]
     return version > 0 and all(each.op == "append" and not each.base for each in later)
 
 
 def _rewritten_since(table: MemoryTable, seq: int) -> Iterator[str]:
-    """Pages that later commits did more to than make or append to."""
+    """Yield the pages that later commits did more to than make or append to."""
     latest_first = ((page, row) for page, row in reversed(table.rows.items()) if row.revisions)
     for page, row in takewhile(lambda item: item[1].head.seq > seq, latest_first):
         version = bisect_right(row.revisions, seq, key=attrgetter("seq"))

@@ -1,4 +1,4 @@
-"""How a memory page reads in a request, at each resolution: a label, then quotes of its text."""
+"""Renders a memory page at each resolution, as a label and then quotes of its text."""
 
 from __future__ import annotations
 
@@ -21,6 +21,8 @@ _CACHED_PAGES = 2_048
 
 
 class MemoryRendering(NamedTuple):
+    """A memory page at one resolution: the template that is stored, and the text that is sent."""
+
     resolution: Resolution
     template: Template
     text: Safe
@@ -46,7 +48,7 @@ class MemoryPage:
 
     @cached_property
     def renderings(self) -> list[MemoryRendering]:
-        """From its floor up."""
+        """The page at each resolution, from its floor up."""
         renderings = [] if self.hard else [self._render("pointer", ", not shown", [])]
         if self._structured:
             short, opening = self._structured, self._label(", short form")
@@ -70,7 +72,7 @@ class MemoryPage:
         return [*renderings, self._render("full", "", [whole])]
 
     def added_since(self, version: int, length: int) -> MemoryRendering:
-        """Only what was appended to a version that the request already holds whole."""
+        """Render only what was appended to a version that the request already holds whole."""
         spans = [self._whole.at(length + 1 if length else 0, self._whole.end)]
         return self._render("full", f", added to v{version}", spans)
 
@@ -97,7 +99,7 @@ class _RecentPagesCache(dict[int, list[MemoryPage]]):
 
 
 def recent_pages(scope: ScopeKind, contents: Contents) -> list[MemoryPage]:
-    """The unpinned pages that a turn chooses among, newest first."""
+    """Return the unpinned pages that a turn chooses among, newest first."""
     cache, table = contents.draft.caches.of(_RecentPagesCache), contents.table
     if table.changed_at not in cache:
         cache.clear()
@@ -106,11 +108,12 @@ def recent_pages(scope: ScopeKind, contents: Contents) -> list[MemoryPage]:
 
 
 def is_fetched(row: MemoryRow) -> bool:
+    """Tell whether a turn reads the page's text: it is small enough, or its floor needs it."""
     return row.size <= MOST_FETCHED_BYTES or (row.head.pin == "hard" and not row.head.structured)
 
 
 def memory_pages(scope: ScopeKind, contents: Contents, ids: list[str]) -> list[MemoryPage]:
-    """These live pages. Every session of this client that sees the scope shares them."""
+    """Return these live pages. Every session of this client that sees the scope shares them."""
     cache, rows = contents.draft.caches.of(_PageCache), contents.table.rows
     if len(cache) > _CACHED_PAGES + len(ids):
         cache.clear()

@@ -1,4 +1,4 @@
-"""Finding the later system messages that newer ones have replaced, so that floors stay bounded.
+"""Unpins the later system messages that newer ones have replaced, so that floors stay bounded.
 
 A system message in mid-conversation is a floor. But some harnesses add one on every turn, with the
 time or a to-do list, and those would fill any budget.
@@ -62,7 +62,10 @@ def unpin_superseded(pages: Pages, room: int) -> bool:
 
 
 def _newest_of_each_series(floors: Sequence[_Floor], length: int) -> list[_Floor]:
-    """A series is messages in nearly the same words, sent on at least `length` occasions."""
+    """Keep only the newest messages of each series.
+
+    A series is messages in nearly the same words, sent on at least `length` occasions.
+    """
     groups: list[list[_Floor]] = []
     for floor in reversed(floors):
         recent = range(len(groups))[-_SERIES_COMPARED:]
@@ -78,7 +81,10 @@ def _newest_of_each_series(floors: Sequence[_Floor], length: int) -> list[_Floor
 
 
 def _least_routine(floors: Sequence[_Floor], tokens: int) -> list[_Floor]:
-    """The newest, and older ones up to `tokens`. A rule, short and in its own words, goes last."""
+    """Keep the newest, and older ones up to `tokens`.
+
+    A rule, short and in its own words, goes last.
+    """
     uses = Counter(word for floor in floors for word in floor.words)
     newest = _occasions(floors)[-1]
     older, kept = [f for f in floors if f.page < newest], [f for f in floors if f.page >= newest]
@@ -98,7 +104,7 @@ def _is_habit(floors: Sequence[_Floor], asks: Sequence[int]) -> bool:
 
 
 def _occasions(floors: Sequence[_Floor]) -> list[int]:
-    """The first page of each run of messages that came together."""
+    """Return the first page of each run of messages that came together."""
     pages = {floor.page for floor in floors}
     return [floor.page for floor in floors if floor.page - 1 not in pages]
 

@@ -24,6 +24,8 @@ _LEAST_NOTE_TOKENS = 800
 
 
 class Repack:
+    """One fresh layout of a request within its space."""
+
     def __init__(self, space: Space, slots: Slots) -> None:
         self._space, self._slots = space, slots
         self.maker, self.pages = space.maker, space.maker.pages
@@ -92,7 +94,7 @@ class Repack:
     def _unpaged_layout(
         self, notes: NoteMaker, floors: Groups, space: Footprint | None = None
     ) -> tuple[Block, ...]:
-        """The layout with nothing paged out, if that fits."""
+        """Return the layout with nothing paged out, if that fits."""
         hidden = {p: blocks for p, blocks in floors.items() if p <= self.transcript.hidden_through}
         space = space or self._space.for_transcript
         if (shown := all_whole(self._space, self.transcript.visible, space)) is None:
@@ -167,7 +169,7 @@ class Repack:
     def _shrinking_choices(
         self, unit: Unit, space: Footprint
     ) -> Iterator[tuple[list[Block], Footprint]]:
-        """Forms of a unit, the best first, each with the most that it may take."""
+        """Yield ever smaller blocks for a unit, each with the most that they may take."""
         maker, results = self.maker, self._space.for_results
         half = Footprint(*(amount // 2 for amount in self._space.room))
         # The first choice leaves room for a few more turns.

@@ -1,4 +1,4 @@
-"""How a request's limits divide between what is fixed, the floors, and the rest."""
+"""Divides a request's limits between what is fixed, the floors, and the rest."""
 
 from __future__ import annotations
 
@@ -21,8 +21,10 @@ Groups = dict[int, list[Block]]
 
 
 class Space:
+    """A request's limits, and what remains of them after its fixed parts and its floors."""
+
     def __init__(self, maker: BlockMaker, limit: Footprint, fixed: Mapping[str, Footprint]) -> None:
-        """`fixed` is what the request holds besides its blocks."""
+        """Divide the limit. `fixed` is what the request holds besides its blocks."""
         self.maker, self.limit = maker, limit
         self.memory = MemoryPlacer(maker)
         memory_floors = self.memory.floors()
@@ -32,6 +34,7 @@ class Space:
         self.find_floors()
 
     def find_floors(self) -> None:
+        """Find the transcript pages that must be sent, and the room that they leave."""
         pages = self.maker.pages
         transcript = pages.transcript
         self.floors = transcript.floors()

@@ -1,4 +1,4 @@
-"""Signed thinking, which a provider accepts only after the very request that it answered."""
+"""Keeps signed thinking valid. A provider accepts it only after the request that it answered."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from clawvm.turn.slots import Slots
 
 
 def keeps_thinking_valid(maker: BlockMaker, slots: Slots, blocks: Sequence[Block]) -> bool:
+    """Tell whether the provider would accept all the signed thinking in these blocks."""
     pages, transcript = maker.pages, maker.pages.transcript
     if not transcript.signed:
         return True
@@ -30,7 +31,10 @@ def keeps_thinking_valid(maker: BlockMaker, slots: Slots, blocks: Sequence[Block
 
 
 def leave_thinking_out(maker: BlockMaker) -> Block | None:
-    """For a repack. An open tool turn needs its own thinking, so this returns what closes it."""
+    """Leave all thinking out of a repack, and return a block that closes any open tool turn.
+
+    An open tool turn would need its own thinking.
+    """
     transcript = maker.pages.transcript
     maker.unsigned_through = last = transcript.branch.last
     return maker.closing(last) if transcript.signed and _in_tool_turn(transcript) else None
@@ -54,7 +58,7 @@ def _in_tool_turn(transcript: Transcript) -> bool:
 
 
 def _follows_unseen(transcript: Transcript, added: Sequence[Block], *, changed: bool) -> bool:
-    """Whether thinking follows something that the model had not seen when it thought it.
+    """Tell whether thinking follows something that the model had not seen when it thought it.
 
     `changed` says that these blocks replace some of the last request.
     """

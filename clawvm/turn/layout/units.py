@@ -1,4 +1,4 @@
-"""A unit, which is an assistant message and the results of its calls, as valid blocks."""
+"""Lays out a unit, which is an assistant message and the results of its calls, as valid blocks."""
 
 from __future__ import annotations
 
@@ -12,18 +12,19 @@ Unit = Sequence[MessageAdded]
 
 
 def whole_unit(maker: BlockMaker, unit: Unit) -> list[Block]:
+    """Lay a unit out word for word."""
     return _in_order(maker, unit, lambda row: maker.whole(row, reason_for(maker, row)))
 
 
 def smallest_unit(maker: BlockMaker, unit: Unit) -> list[Block]:
-    """Pointers, but for what is pinned."""
+    """Lay a unit out as pointers, except for what is pinned."""
     return fitted_unit(maker, unit, NOTHING, NOTHING)
 
 
 def fitted_unit(
     maker: BlockMaker, unit: Unit, results: Footprint, head: Footprint | None
 ) -> list[Block]:
-    """The unit with its results within one allowance and its head within another, if given."""
+    """Lay a unit out with its results within one allowance and its head within another, if any."""
     shared = [row for row in unit if row.role == "tool" and not row.pinned]
     blocks, left = _share_out(maker, shared, results)
 
@@ -37,6 +38,7 @@ def fitted_unit(
 
 
 def reason_for(maker: BlockMaker, row: MessageAdded) -> Reason:
+    """Return the reason that the layout gives for sending this page."""
     if row.pinned:
         return "pinned"
     return (
@@ -47,7 +49,10 @@ def reason_for(maker: BlockMaker, row: MessageAdded) -> Reason:
 def _share_out(
     maker: BlockMaker, rows: Unit, allowance: Footprint
 ) -> tuple[dict[int, Block], Footprint]:
-    """Small results stay whole and the large ones share what is left. Page-ins are served first."""
+    """Fit results into one allowance.
+
+    Small results stay whole and the large ones share what is left. Page-ins are served first.
+    """
     blocks = {row.page: maker.whole(row, reason_for(maker, row)) for row in rows}
     if not footprint_of(blocks.values()).within(allowance):
         maker.pages.prefetch(blocks)
@@ -67,7 +72,7 @@ def _in_order(
     make_block: Callable[[MessageAdded], Block],
     media_room: Footprint | None = None,
 ) -> list[Block]:
-    """The head, a result for every call, and only then whatever came between them."""
+    """Order a unit's blocks: the head, a result for every call, then whatever came between."""
     head, members = unit[0], unit[1:]
     blocks, later, attachments = [make_block(head)], [], []
     unanswered = set(range(len(head.calls)))

@@ -1,4 +1,4 @@
-"""Showing the observer a live turn: the request as rendered, and the log since the turn before.
+"""Shows the observer a live turn: the request as rendered, and the log since the turn before.
 
 It is not shown the layout's own account of itself, so a bug in the planner appears as a fault.
 """
@@ -23,7 +23,10 @@ _PIN_FAULTS = ("pinned_invariant_miss", "bootstrap_loss")
 def observe(
     pages: Pages, before: Sequence[Message], body: Sequence[Message], grew: bool
 ) -> Observer:
-    """`before` is the last request; `grew` says that this one begins with all of it."""
+    """Find a turn's faults, alerts and hits.
+
+    `before` is the last request; `grew` says that this one begins with all of it.
+    """
     observer, transcript = Observer(), pages.transcript
     _observe_floors(observer, pages, body, grew)
     for kind, stage in pages.draft.table.memory.unflushed:

@@ -16,6 +16,8 @@ from clawvm.turn.render.renderings import fetch
 
 
 class Rendered(NamedTuple):
+    """A layout as messages, with the renderings that they were made from."""
+
     messages: list[Message]
     """One for each block."""
     renderings: dict[str, Any]
@@ -53,6 +55,7 @@ def render(
 
 
 def common_prefix(before: Sequence[Any], after: Sequence[Any]) -> int:
+    """Count the leading items that are equal in both."""
     length = min(len(before), len(after))
     if before[:length] == after[:length]:
         return length

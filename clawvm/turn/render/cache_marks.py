@@ -1,4 +1,4 @@
-"""Where a request's `cache_control` marks go: the caller's first, then ours if there is room."""
+"""Places a request's `cache_control` marks: the caller's first, then ours if there is room."""
 
 from __future__ import annotations
 
@@ -27,6 +27,7 @@ class _Request(NamedTuple):
     blocks: Sequence[Block]
 
     def theirs(self) -> Places:
+        """Place the caller's marks, within the provider's limit."""
         start, most = self.tools + self.system, self.format.most_marks
         places: Places = {}
         for page, block, value in self.turn.marks:
@@ -78,6 +79,7 @@ class _Request(NamedTuple):
 def apply_marks(
     format: Format, turn: TurnTaken, blocks: Sequence[Block], tools: list[Json], pieces: list[Json]
 ) -> None:
+    """Put the turn's cache marks on its tools and pieces, in place."""
     if not turn.marks and not format.most_marks:
         return
     request = _Request(format, turn, len(tools), len(pieces) - len(blocks), blocks)
@@ -90,7 +92,7 @@ def apply_marks(
 
 
 def without_echoes(pages: Pages, slots: Slots, marks: list[CacheMark]) -> list[CacheMark]:
-    """A harness that keeps the last request sends our marks back. They are still not its own."""
+    """Drop the marks of ours that a harness kept from the last request and sent back."""
     last = pages.stored.turn
     if not marks or not last or not pages.format.most_marks:
         return marks

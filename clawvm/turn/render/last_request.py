@@ -1,4 +1,4 @@
-"""What a process remembers of the request that a session sent last."""
+"""Caches the request that a session sent last."""
 
 from __future__ import annotations
 
@@ -10,7 +10,10 @@ from clawvm.formats.messages import Message
 
 
 class LastRequest:
-    """It may be behind the log. `render.last_request` returns it up to date."""
+    """A process's copy of the last request.
+
+    It may be behind the log. `render.last_request` returns it up to date.
+    """
 
     def __init__(self) -> None:
         self.blocks: Sequence[Block] = ()

@@ -1,4 +1,4 @@
-"""Rebuilding the past from the log: the history, and the request of any turn."""
+"""Rebuilds the past from the log: the history, and the request of any turn."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from clawvm.turn.slots import Slots
 
 
 def history(pages: Pages) -> list[Json]:
+    """Return the session's current branch as the messages that the caller gave."""
     system = [message.original for message in Slots(pages).system_messages()]
     pages.prefetch(pages.transcript.branch)
     pieces = (*system, *map(pages.original, pages.transcript.branch))
@@ -20,5 +21,6 @@ def history(pages: Pages) -> list[Json]:
 
 
 def prompt_of(pages: Pages, turn: TurnTaken, blocks: tuple[Block, ...]) -> Prompt:
+    """Rebuild the request of a past turn from its event and its blocks."""
     body, _ = render(pages, blocks)
     return make_prompt(pages, Slots(pages), turn, blocks, body)

@@ -1,4 +1,4 @@
-"""The request that the caller gets: its own copy of the messages, with tools and cache marks."""
+"""Builds the request that the caller gets: its own copy of the messages, tools and cache marks."""
 
 from __future__ import annotations
 
@@ -52,6 +52,7 @@ class Prompt:
 def make_prompt(
     pages: Pages, slots: Slots, turn: TurnTaken, blocks: Sequence[Block], body: Sequence[Message]
 ) -> Prompt:
+    """Copy a turn's rendered messages into a request in the session's format."""
     pieces: list[Json] = [message.copy() for message in (*slots.system(turn.system), *body)]
     tools = slots.tools_to_send(turn.tools).copy()
     apply_marks(pages.format, turn, blocks, tools, pieces)

@@ -1,4 +1,4 @@
-"""How a digest's renderings are stored. Each repack words its pages anew, so copies add up."""
+"""Stores a note's renderings as references. Each repack words them anew, so copies would add up."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _LEAST_SAVED_CHARS = 200
 
 
 def to_store(pages: Pages, blocks: Iterable[Block], new: Mapping[str, Any]) -> dict[str, Any]:
-    """These renderings, with the lines that they take from their pages as references."""
+    """Return these renderings, with the lines that they take from their pages as references."""
     stored = {r: tagged("template", v) if isinstance(v, list) else v for r, v in new.items()}
     rows = {
         ref: row
@@ -33,7 +33,7 @@ def to_store(pages: Pages, blocks: Iterable[Block], new: Mapping[str, Any]) -> d
 
 
 def fetch(pages: Pages, blocks: Iterable[Block], refs: list[str]) -> dict[str, Any]:
-    """The renderings as they were given to `to_store`; None for one that was erased."""
+    """Return the renderings as they were given to `to_store`; None for one that was erased."""
     pages.draft.require(refs)
     found: dict[str, Any] = dict.fromkeys(refs)
     excerpts = {}
