@@ -25,6 +25,7 @@ BENCHMARKS = (
     "large_scope",
     "search_latency",
     "cold_index",
+    "new_process",
     "long_session",
     "large_result",
     "service_memory",

@@ -14,6 +14,7 @@ from clawvm.memory.writes import Write
 from clawvm.store.effects import Op
 from clawvm.text.labels import label, spelled
 from clawvm.tools.calls import answer_read, parse_write, repeated_appends
+from clawvm.tools.needs import for_read
 from clawvm.tools.reading import ToolError
 from clawvm.tools.reuse import answer_repeat
 from clawvm.turn.own_tools import MEMORY_READ, MEMORY_WRITE, OWN_TOOL_NAMES
@@ -92,12 +93,13 @@ def _reuse(
 
 def _read(session: SessionOps, call: Call, calls_left: int, spent: int) -> Op[tuple[str, int]]:
     read = partial(answer_read, call=call, calls_left=calls_left, spent=spent)
+    reads = partial(for_read, session.settings, call)
     try:
-        return (yield from session.decide_as_served(read))
+        return (yield from session.decide_as_served(read, reads))
     except StoreUnavailableError as error:
         if error.code not in ("STORE_FULL", "STORE_UNCONFIRMED"):
             raise
-    return (yield from session.decide_as_served(partial(read, record=False)))
+    return (yield from session.decide_as_served(partial(read, record=False), reads))
 
 
 def _repeated(session: SessionOps, calls: Sequence[Call]) -> Op[dict[int, Write]]:

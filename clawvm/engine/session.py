@@ -29,12 +29,14 @@ from clawvm.formats.messages import History, Message, accept_all, accept_system
 from clawvm.formats.plain import plain
 from clawvm.memory.writes import Write, rejection
 from clawvm.store.effects import Blocking, Op
-from clawvm.store.transact import transact
+from clawvm.store.transact import Needs, transact
+from clawvm.tools.needs import for_search
 from clawvm.tools.recall import MAX_QUERY_CHARS, Found, Recall, search
 from clawvm.turn.ingest.history import ingest_appended
 from clawvm.turn.ingest.last_input import LastInput
 from clawvm.turn.layout import calibration
 from clawvm.turn.layout.thinking import drop_refused_thinking
+from clawvm.turn.needs import for_append, for_turn
 from clawvm.turn.own_tools import OWN_TOOL_NAMES
 from clawvm.turn.pages import Pages
 from clawvm.turn.render import past
@@ -63,13 +65,13 @@ class SessionOps:
         self._served: tuple[PageRanges, tuple[int, ...]] | None = None
         """The branch of its latest request, and the user's messages on it."""
 
-    def decide(self, decision: Callable[[Pages], T]) -> Op[T]:
+    def decide(self, decision: Callable[[Pages], T], reads: Needs | None = None) -> Op[T]:
         outcome = yield from transact(
-            self.log, self.scopes, lambda drafts: decision(Pages(drafts, self.settings))
+            self.log, self.scopes, lambda drafts: decision(Pages(drafts, self.settings)), reads
         )
         return outcome.value
 
-    def decide_as_served(self, decision: Callable[[Pages], T]) -> Op[T]:
+    def decide_as_served(self, decision: Callable[[Pages], T], reads: Needs | None = None) -> Op[T]:
         """Decide on the history of this handle's request, if another has since replaced it."""
 
         def as_served(pages: Pages) -> T:
@@ -80,9 +82,9 @@ class SessionOps:
                     transcript.branch, transcript.asks = branch, asks
             return decision(pages)
 
-        return self.decide(as_served)
+        return self.decide(as_served, reads)
 
-    def at_boundary(self, decision: Callable[[Pages], T]) -> Op[T]:
+    def at_boundary(self, decision: Callable[[Pages], T], reads: Needs | None = None) -> Op[T]:
         """Decide only once every staged write has been committed."""
 
         def unless_staged(drafts: Sequence[Draft]) -> T | _Staged:
@@ -94,7 +96,7 @@ class SessionOps:
             return decision(pages)
 
         while True:
-            result = (yield from transact(self.log, self.scopes, unless_staged)).value
+            result = (yield from transact(self.log, self.scopes, unless_staged, reads)).value
             if not isinstance(result, _Staged):
                 return result
             yield from staging.settle(self, result)
@@ -121,7 +123,9 @@ class SessionOps:
             )
         checks.whole_number("limit", limit)
         try:
-            found = yield from self.decide(lambda pages: search(pages, query, limit))
+            found = yield from self.decide(
+                lambda pages: search(pages, query, limit), partial(for_search, self.settings)
+            )
         except AccessDeniedError as error:
             return Recall(status="denied", reason=str(error))
         except StoreUnavailableError as error:
@@ -149,7 +153,7 @@ class SessionOps:
             pages.draft.once = once
             ingest_appended(pages, Slots(pages), accepted)
 
-        yield from self.decide(decision)
+        yield from self.decide(decision, partial(for_append, self.settings, accepted))
         self._served = None
 
     def history(self) -> Op[list[Json]]:
@@ -218,7 +222,8 @@ class SessionOps:
             yield from self._count_large(history.messages[len(history.repeats) :])
         accepted_tools = last.accept_tools(self.settings, tools)
         prompt, transcript = yield from self.at_boundary(
-            lambda pages: (take(pages, history, accepted_tools, model), pages.transcript)
+            lambda pages: (take(pages, history, accepted_tools, model), pages.transcript),
+            partial(for_turn, self.settings, history),
         )
         self._served = transcript.branch, transcript.asks
         if isinstance(prompt, BudgetError):

@@ -32,9 +32,14 @@ class Contents:
 
     def prefetch(self, pages: Iterable[str]) -> None:
         """Ask in one round trip for all that the current content of these pages needs."""
-        rows = ((page, row) for page in pages if (row := self.table.live(page)))
-        plans = ((row, self._plan(page, row, row.version)[1]) for page, row in rows)
-        self.draft.require(ref for row, first in plans for ref in _refs(row, first, row.version))
+        live = (page for page in pages if self.table.live(page))
+        self.draft.require(ref for page in live for ref in self.unread(page))
+
+    def unread(self, page: str, version: int | None = None) -> list[str]:
+        """List the texts that a version is made of, but for what is cached."""
+        row = self.table.rows[page]
+        version = version or row.version
+        return _refs(row, self._plan(page, row, version)[1], version)
 
     def get(self, page: str, version: int | None = None) -> Content | None:
         """Return a page's content at a version, by default the current. None if it was erased."""

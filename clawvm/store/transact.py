@@ -22,7 +22,7 @@ T = TypeVar("T")
 Needs = Callable[[Sequence[Draft], bool], Sequence[Iterable[str]]]
 """Names the text that a decision will read in each scope. It is asked again after each fetch.
 
-The flag is true while nothing has been read or missed, as in a warm turn.
+Its flag says that the call is routine so far: nothing has been read or missed, as in a warm turn.
 """
 
 _MAX_RACES = 500
@@ -78,8 +78,11 @@ def transact(
             current, to_read = True, {}
             continue
         drafts = [reading.draft(current=current) for reading in readings]
-        if needs and (needed := needs(drafts, not (current or to_read))):
-            _add_unfetched(to_read, replicas, drafts, needed)
+        try:
+            if needs and (needed := needs(drafts, not (current or to_read))):
+                _add_unfetched(to_read, replicas, drafts, needed)
+        except (ClawVMError, PartialTableError):
+            pass  # It is for the decision to meet these.
         if to_read:
             if not current:
                 to_read = {each: [] for each in (replicas[0], *watched)} | to_read

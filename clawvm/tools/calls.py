@@ -48,7 +48,7 @@ def answer_read(
     """
     left = room_for_results(pages) - spent
     allowance = min(left // calls_left, _MOST_TOKENS)
-    arguments = _arguments(call)
+    arguments = arguments_of(call)
     if arguments.get("page"):
         answer = read_page(pages, arguments, allowance)
     elif arguments.get("query"):
@@ -68,7 +68,7 @@ def answer_read(
 
 def parse_write(pages: Pages, call: Call, *, in_session: bool = True) -> Write:
     """Return the write that a `memory_write` call asks for. One not `in_session` needs a user."""
-    given = {key: value for key, value in _arguments(call).items() if value not in (None, "")}
+    given = {key: value for key, value in arguments_of(call).items() if value not in (None, "")}
     page, op, scope = given.get("page"), given.get("op", "append"), given.get("scope")
     if not isinstance(page, str) or len(page) > MAX_NAME_CHARS:
         raise ToolError("error", "give the page a short name")
@@ -132,7 +132,7 @@ def repeated_appends(pages: Pages, calls: Mapping[int, Call]) -> dict[int, Write
     return repeated
 
 
-def _arguments(call: Call) -> dict[str, Any]:
+def arguments_of(call: Call) -> dict[str, Any]:
     try:
         arguments: dict[str, Any] = valid_unicode(parse_arguments(call.arguments)) or {}
     except RecursionError:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import islice, takewhile
 from typing import Literal, NamedTuple
 
+from clawvm.core.memory import MemoryRow
 from clawvm.core.pages import PageRanges, ScopeKind, message_id, message_number
 from clawvm.core.spans import Span
 from clawvm.formats.plain import valid_text
@@ -80,11 +81,21 @@ def search(pages: Pages, query: str, limit: int) -> list[Found]:
     return sorted(found, key=lambda each: -each.score)[:limit]
 
 
+def unindexed_memory(contents: Contents) -> list[tuple[str, MemoryRow]]:
+    """Lists the pages that changed since the scope was last searched, oldest first."""
+    through = contents.draft.caches.of(Index).through
+    written = (each for each in reversed(contents.table.rows.items()) if each[1].revisions)
+    return list(takewhile(lambda each: each[1].head.seq > through, written))[::-1]
+
+
+def unindexed_messages(pages: Pages) -> list[int]:
+    return list(pages.transcript.visible.without(pages.draft.caches.of(_HistoryIndex).pages))
+
+
 def _memory_index(contents: Contents) -> Index:
     index, table = contents.draft.caches.of(Index), contents.table
     if index.through < table.changed_at:
-        written = (each for each in reversed(table.rows.items()) if each[1].revisions)
-        changed = list(takewhile(lambda each: each[1].head.seq > index.through, written))[::-1]
+        changed = unindexed_memory(contents)
         contents.prefetch(page for page, _ in changed)
         texts = ((page, contents.get(page) if row.live else None) for page, row in changed)
         index.update(
@@ -97,7 +108,7 @@ def _memory_index(contents: Contents) -> Index:
 def _history_index(pages: Pages) -> Index:
     index = pages.draft.caches.of(_HistoryIndex)
     visible = pages.transcript.visible
-    if new := list(visible.without(index.pages)):
+    if new := unindexed_messages(pages):
         pages.prefetch(new)
         texts = []
         for page in new:

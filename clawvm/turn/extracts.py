@@ -47,14 +47,21 @@ def prefetch_extracts(pages: Pages) -> None:
 
     They may be ahead of the page table, which hears of them with its next commit.
     """
+    stored = pages.stored
+    pages.draft.require(unread_extracts(pages))
+    working = (page for page in stored.working_set() if page > stored.hidden_through)
+    noted = (page for page in working if pages.draft.fetched.get(refs.notes(page)))
+    pages.prefetch(page for page in noted if is_quotable(stored.row(page)))
+
+
+def unread_extracts(pages: Pages) -> list[str]:
+    """Lists the stored texts that a repack starts from, but for what is cached."""
     cache, stored = pages.caches.of(_ExtractCache), pages.stored
     working = [page for page in stored.working_set() if page > stored.hidden_through]
     wanted = [refs.notes(page) for page in working if page not in cache.by_page]
     wanted += map(refs.summary, _unread_summaries(pages, working))
     wanted += (refs.original(page) for page in working if stored.row(page).quotes)
-    pages.draft.require(wanted)
-    noted = (page for page in working if pages.draft.fetched.get(refs.notes(page)))
-    pages.prefetch(page for page in noted if is_quotable(stored.row(page)))
+    return wanted
 
 
 def is_quotable(row: MessageAdded) -> bool:

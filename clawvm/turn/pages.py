@@ -92,6 +92,9 @@ class Pages:
     def has_cached(self, page: int) -> bool:
         return page in self._cache.by_page
 
+    def has_fingerprint(self, page: int) -> bool:
+        return page in self._cache.fingerprints
+
     def cache_added(self, fingerprints: dict[int, str]) -> None:
         """Remember the added pages. Call it only once they are committed."""
         self._cache.by_page.update(self._added)

@@ -106,6 +106,12 @@ class Slots:
         messages: Sequence[Message] = self._value("system", version) or ()
         return messages
 
+    def unread(self) -> list[str]:
+        """List the current slots' texts that are not cached."""
+        slots = filter(None, (self._pages.stored.system, self._pages.stored.tools))
+        cached = {(name, version) for name, (version, _) in self._cache.items()}
+        return [refs.slot(s.slot, s.version) for s in slots if (s.slot, s.version) not in cached]
+
     def system_messages(self) -> list[Message]:
         """Return the system messages that came among the messages, and not as `system=`."""
         return [message for message in self.system() if message.original.get(OURS) != APART]

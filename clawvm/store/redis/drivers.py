@@ -38,6 +38,7 @@ class Driver:
             "socket_connect_timeout": timeout,
             "max_connections": 2**16,
             "protocol": 2,
+            "driver_info": None,  # Naming the library costs each new connection a round trip.
         }
         self._lock = threading.RLock()
         try:

@@ -42,6 +42,29 @@ class _CallIndex:
         self.latest[run.call] = self.latest[run.result] = run
 
 
+def unread_calls(pages: Pages) -> list[str]:
+    """List the stored records that `RecentCalls` would read."""
+    return [refs.run(page) for page in _unseen_results(pages, _cached_index(pages))]
+
+
+def _cached_index(pages: Pages) -> _CallIndex:
+    stored, index = pages.transcript, pages.draft.caches.of(_CallIndex)
+    # An edit or a reset takes pages out, and the runs before them count again.
+    lineage = (
+        stored.branch.runs[:-1],
+        stored.branch.runs[-1:] and stored.branch.runs[-1][0],
+        stored.hidden_through,
+    )
+    holds = index.lineage == lineage and index.through <= stored.branch.last
+    return index if holds else _CallIndex(lineage)
+
+
+def _unseen_results(pages: Pages, index: _CallIndex) -> list[int]:
+    stored = pages.transcript
+    unseen = list(islice(reversed(stored.visible.after(index.through)), RECENT_PAGES))[::-1]
+    return [page for page in unseen if stored.row(page).answers is not None]
+
+
 class RecentCalls:
     """An index of the tool calls in the visible history.
 
@@ -50,19 +73,9 @@ class RecentCalls:
 
     def __init__(self, pages: Pages) -> None:
         self._pages, self._new = pages, _CallIndex()
-        stored, caches = pages.transcript, pages.draft.caches
-        # An edit or a reset takes pages out, and the runs before them count again.
-        lineage = (
-            stored.branch.runs[:-1],
-            stored.branch.runs[-1:] and stored.branch.runs[-1][0],
-            stored.hidden_through,
-        )
-        index = caches.of(_CallIndex)
-        if index.lineage != lineage or index.through > stored.branch.last:
-            index = _CallIndex(lineage)
+        stored, caches, index = pages.transcript, pages.draft.caches, _cached_index(pages)
         if index.through < stored.branch.last:
-            unseen = list(islice(reversed(stored.visible.after(index.through)), RECENT_PAGES))[::-1]
-            unseen = [page for page in unseen if stored.row(page).answers is not None]
+            unseen = _unseen_results(pages, index)
             pages.draft.require(map(refs.run, unseen))
             for page in unseen:
                 if run := pages.draft.text(refs.run(page)):

@@ -9,7 +9,7 @@ from clawvm.turn.layout.forgeries import layout_is_forged
 from clawvm.turn.layout.space import MEMORY_SHARE, Space, all_whole
 
 # A budget that wobbles from turn to turn should not break the cache each time.
-_BUDGET_GROWTH = 1.25
+BUDGET_GROWTH = 1.25
 
 
 def extend(space: Space) -> tuple[tuple[Block, ...], Footprint] | str:
@@ -65,7 +65,7 @@ def _must_repack(space: Space) -> str | None:
         return "erasure"
     if layout_is_forged(pages):
         return "labels"
-    if space.limit.tokens > transcript.packed_for * _BUDGET_GROWTH:
+    if space.limit.tokens > transcript.packed_for * BUDGET_GROWTH:
         parts = (part for block in transcript.blocks for part in block.parts)
         if any(part.reason in ("evicted", "oversize") for part in parts):
             return "budget"
