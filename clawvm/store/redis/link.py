@@ -125,7 +125,9 @@ class Link:
                     self.topology.fails_over or not isinstance(error, _BROKEN) or _is_busy(error)
                 )
                 pause = next(pauses, _PATIENT_PAUSE if patient else None)
-                if pause is None or time.monotonic() + pause >= deadline:
+                # A busy process may only get to a stale connection once the deadline has passed.
+                stale = pause == 0 and isinstance(error, exceptions.ConnectionError)
+                if pause is None or (time.monotonic() + pause >= deadline and not stale):
                     raise self._explain(unconfirmed or error) from None
             yield Pause(pause)
             if self._private:

@@ -2,6 +2,7 @@
 
 redis-py's own Sentinel and Cluster clients cannot keep a WAIT on the connection that wrote, and
 they send commands again by rules of their own. So only its connections are used.
+Threads share a topology without a lock, so its fields are replaced whole and read once.
 """
 
 from __future__ import annotations
@@ -42,7 +43,7 @@ class Topology:
 
     def forget(self) -> None:
         """The node that was asked may be down or behind, so it is asked last from now on."""
-        self._known.sort(key=lambda node: node == self._asked)
+        self._known = sorted(self._known, key=lambda node: node == self._asked)
 
     def _ask(self, url: Callable[[Node], str], question: Command) -> Op[tuple[Node, Any]]:
         """One node only, so that the link's deadline is checked before the next."""
@@ -74,7 +75,7 @@ class Sentinel(Topology):
         return checked[1:]
 
     def primaries(self) -> Op[list[str]]:
-        if not self._url:
+        if not (url := self._url):
             question = ("SENTINEL", "GET-MASTER-ADDR-BY-NAME", self.address.primary)
             try:
                 _, (host, port) = yield from self._ask(self.address.sentinel_url, question)
@@ -82,8 +83,8 @@ class Sentinel(Topology):
                 raise exceptions.AuthenticationError(
                     "a sentinel refused the login; check sentinel_password"
                 ) from None
-            self._url = self.address.url((host.decode(), int(port)))
-        return [self._url]
+            url = self._url = self.address.url((host.decode(), int(port)))
+        return [url]
 
     def forget(self) -> None:
         self._url, self._checked = "", -_ROLE_SECONDS
@@ -122,7 +123,7 @@ class Cluster(Topology):
         super().forget()
 
     def _slots(self) -> Op[list[tuple[int, str]]]:
-        if not self._ranges:
+        if not (known := self._ranges):
             asked, ranges = yield from self._ask(self.address.url, ("CLUSTER", "SLOTS"))
 
             def node(host: bytes | None, port: int, *_: Any) -> Node:
@@ -130,8 +131,9 @@ class Cluster(Topology):
 
             nodes = [node(*each) for _, _, *servers in ranges for each in servers]
             self._known = list(dict.fromkeys([asked, *nodes, *self.address.seeds]))
-            self._ranges = sorted((each[1], self.address.url(node(*each[2]))) for each in ranges)
-        return self._ranges
+            known = sorted((each[1], self.address.url(node(*each[2]))) for each in ranges)
+            self._ranges = known
+        return known
 
 
 def topology_of(address: Address) -> Topology:
