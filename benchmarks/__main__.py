@@ -28,6 +28,8 @@ BENCHMARKS = (
     "new_process",
     "long_session",
     "large_result",
+    "small_behind_large",
+    "rotation",
     "service_memory",
     "redis_size",
     "replicas",

@@ -11,7 +11,7 @@ from clawvm.core.pages import Operation, PageType, ScopeKind
 from clawvm.engine import checks
 from clawvm.engine.memory import MemoryOps
 from clawvm.memory.page import Receipt
-from clawvm.memory.writes import MAX_WRITES, Write, owned_copy
+from clawvm.memory.writes import Write, owned_copy, require_write_count
 
 R = TypeVar("R")
 
@@ -130,9 +130,7 @@ def collecting(
     def collect(write: Write) -> None:
         if ended:
             raise InvalidInputError("This transaction has ended. Write inside its with block.")
-        if len(writes) == MAX_WRITES:
-            problem = f"A transaction holds at most {MAX_WRITES:,} operations."
-            raise InvalidInputError(problem, code="TOO_LARGE", index=MAX_WRITES)
+        require_write_count(len(writes) + 1)
         writes.append(write)
 
     try:

@@ -89,6 +89,12 @@ def run_validators(writes: Sequence[Write], validators: Sequence[Validator]) -> 
                 raise rejection(index, write, "POLICY_DENIED", why)
 
 
+def require_write_count(count: int) -> None:
+    if count > MAX_WRITES:
+        problem = f"A transaction holds at most {MAX_WRITES:,} operations."
+        raise InvalidInputError(problem, code="TOO_LARGE", index=MAX_WRITES)
+
+
 def owned_copy(content: Any) -> Any:
     """Copy content as plain JSON, or return the error for `check_schema` to report."""
     try:

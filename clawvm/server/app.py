@@ -47,14 +47,22 @@ def create_app(config: Config) -> FastAPI:
     unused = app.swagger_ui_oauth2_redirect_url
     app.router.routes[:] = [r for r in app.routes if getattr(r, "path", None) != unused]
     app.state.config, app.state.engine, app.state.metrics = config, engine, Metrics()
-    app.add_middleware(Front, gate=Gate(config, engine), max_body_bytes=config.max_body_bytes)
+    app.add_middleware(
+        Front,
+        gate=Gate(config, engine),
+        max_body_bytes=config.max_body_bytes,
+        max_turns=config.max_turns,
+    )
     content = {problems.MEDIA_TYPE: {"schema": schemas.Problem.model_json_schema()}}
     for router in (session_routes.router, memory_routes.router, probes.router):
         app.include_router(
             router,
             responses={
                 "4XX": {"description": "Refused; `code` says why.", "content": content},
-                503: {"description": "Redis is unreachable or full.", "content": content},
+                503: {
+                    "description": "Redis is unreachable or full, or the replica is busy.",
+                    "content": content,
+                },
             },
         )
     app.include_router(proxy.router)

@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+import asyncio
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, SkipValidation
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SkipValidation, field_validator
 
 from clawvm.client.transaction import Transaction
 from clawvm.core.pages import PageType, ScopeKind
+from clawvm.memory.writes import require_write_count
 from clawvm.server.config import Name
+from clawvm.server.large_bodies import let_threads_switch
 
 Text = SkipValidation[str]
 Object = SkipValidation[dict[str, Any]]
 Content = SkipValidation[str | dict[str, Any]]
+
+# Between these, other requests get the event loop.
+_OPERATIONS_AT_ONCE = 100
 
 _ASK = {"role": "user", "content": "Where is order 17?"}
 _REPLY = {"role": "assistant", "content": "Let me look."}
@@ -122,11 +128,24 @@ class Archive(_Body):
 
 class TransactionBody(_Body):
     operations: list[
-        Annotated[Create | Append | Merge | Replace | Archive, Field(discriminator="op")]
-    ]
+        Annotated[
+            Create | Append | Merge | Replace | Archive,
+            Field(discriminator="op"),
+            AfterValidator(let_threads_switch),
+        ]
+    ] = Field(fail_fast=True)
 
-    def add_to(self, transaction: Transaction) -> None:
-        for operation in self.operations:
+    @field_validator("operations", mode="before")
+    @classmethod
+    def _count_first(cls, operations: Any) -> Any:
+        if isinstance(operations, list):
+            require_write_count(len(operations))
+        return operations
+
+    async def add_to(self, transaction: Transaction) -> None:
+        for number, operation in enumerate(self.operations, 1):
+            if not number % _OPERATIONS_AT_ONCE:
+                await asyncio.sleep(0)
             arguments = dict(operation)
             getattr(transaction, arguments.pop("op"))(**arguments)
 

@@ -16,6 +16,7 @@ Role = Literal["read", "agent", "admin"]
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_CHARS)]
 
 DEFAULT_MAX_BODY_BYTES = 32 * 2**20
+DEFAULT_MAX_TURNS = 512
 
 
 class Grant(BaseModel):
@@ -38,6 +39,7 @@ class ServiceVariables(Variables):
         'optionally "user".',
     )
     max_body_bytes: int = Field(DEFAULT_MAX_BODY_BYTES, alias="CLAWVM_MAX_BODY_BYTES", ge=1)
+    max_turns: int = Field(DEFAULT_MAX_TURNS, alias="CLAWVM_MAX_TURNS", ge=1)
     trace_url: str | None = Field(None, alias="CLAWVM_TRACE_URL")
 
     @field_validator("grants")
@@ -62,6 +64,8 @@ class Config:
     namespace: str = DEFAULT_NAMESPACE
     """Where requests go when there are no grants."""
     max_body_bytes: int = DEFAULT_MAX_BODY_BYTES
+    max_turns: int = DEFAULT_MAX_TURNS
+    """How many may be in flight at once, those of the proxy included."""
     trace_url: str | None = None
     """Where the inspector links a turn's trace, with `{trace_id}` and maybe `{span_id}` in it."""
 
@@ -76,6 +80,7 @@ class Config:
             namespace=namespace,
             proxy=proxy,
             max_body_bytes=variables.max_body_bytes,
+            max_turns=variables.max_turns,
             trace_url=variables.trace_url,
         )
 

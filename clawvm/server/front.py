@@ -1,4 +1,4 @@
-"""What every request passes through: its span, the gate, the body's limits, and its log line."""
+"""What every request passes through: its span, the gate, the limits, and its log line."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from clawvm.engine.tracing import spans
 from clawvm.proxy.paths import dialect_of
 from clawvm.server import problems
 from clawvm.server.access import Gate
+from clawvm.server.admission import Admission
 from clawvm.server.body_limits import limited
 
 PROBES = ("/healthz", "/readyz", "/metrics")
@@ -29,8 +30,9 @@ _log = logging.getLogger("clawvm.server")
 
 
 class Front:
-    def __init__(self, app: ASGIApp, gate: Gate, max_body_bytes: int) -> None:
+    def __init__(self, app: ASGIApp, gate: Gate, max_body_bytes: int, max_turns: int) -> None:
         self._app, self._gate, self._max_body_bytes = app, gate, max_body_bytes
+        self._admission = Admission(max_turns)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -75,7 +77,9 @@ class Front:
             await send(message)
 
         try:
-            await self._app(request.scope, self._admit(request), send_noting_status)
+            receive = self._check(request)
+            with self._admission.of(request):
+                await self._app(request.scope, receive, send_noting_status)
         except Exception as error:
             if status:
                 raise
@@ -85,7 +89,7 @@ class Front:
             await response(request.scope, request.receive, send_noting_status)
         return status
 
-    def _admit(self, request: Request) -> Receive:
+    def _check(self, request: Request) -> Receive:
         scope = request.scope
         self._gate.check_origin(request.headers)
         # Routes are matched on escaped segments, so that an id can hold a slash.

@@ -14,6 +14,7 @@ from clawvm.engine.erasure import erasing
 from clawvm.memory.page import Receipt
 from clawvm.server import bodies, schemas
 from clawvm.server.access import Admin, Agent, Reader
+from clawvm.server.large_bodies import BodyRoute
 from clawvm.server.paging import Window
 from clawvm.server.parameters import UNCONDITIONAL, Id, Key, Owner, Version
 from clawvm.server.replies import Reply
@@ -21,7 +22,7 @@ from clawvm.server.session_routes import open_session
 
 _Endpoint = Callable[..., Awaitable[Reply]]
 
-router = APIRouter()
+router = APIRouter(route_class=BodyRoute)
 
 
 async def _shared(caller: Reader, request: Request) -> AsyncMemory:
@@ -91,7 +92,7 @@ def _add_routes(scope: str, prefix: str, find: Callable[..., Awaitable[AsyncMemo
     ) -> Reply:
         """Commit several operations, or none of them."""
         async with memory.transaction(key) as transaction:
-            body.add_to(transaction)
+            await body.add_to(transaction)
         return Reply(transaction.receipt)
 
     @route("GET", "/{page}", "get", schemas.Page)

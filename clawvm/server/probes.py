@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import contextlib
 
 from fastapi import APIRouter, Request
@@ -14,6 +13,7 @@ from clawvm.server.metrics import as_gauges, measure_store
 from clawvm.server.replies import Reply
 from clawvm.server.schemas import Health
 from clawvm.store import status
+from clawvm.store.redis.patience import Patience
 
 _STORE_SECONDS = 2
 
@@ -22,16 +22,16 @@ router = APIRouter(tags=["operations"])
 
 @router.get("/healthz", response_model=Health)
 async def alive() -> Reply:
-    """The process is serving, whether or not Redis is."""
+    """Say that the process is serving, whether or not Redis is."""
     return Reply({"status": "ok"})
 
 
 @router.get("/readyz", response_model=Health)
 async def ready(request: Request) -> Reply:
-    """Redis answers."""
+    """Say whether Redis answers."""
     engine = request.app.state.engine
     try:
-        async with asyncio.timeout(_STORE_SECONDS):
+        with Patience(_STORE_SECONDS):
             await engine.run(status.ping(engine.log))
     except (TimeoutError, StoreUnavailableError):
         # Anyone may ask, so Redis's address is left out.
@@ -43,8 +43,7 @@ async def ready(request: Request) -> Reply:
 async def metrics(request: Request) -> PlainTextResponse:
     """Prometheus metrics."""
     state, store = request.app.state, {"clawvm_redis_up": 0.0}
-    with contextlib.suppress(TimeoutError, StoreUnavailableError):
-        async with asyncio.timeout(_STORE_SECONDS):
-            await state.engine.run(measure_store(state.engine.log, store))
+    with contextlib.suppress(TimeoutError, StoreUnavailableError), Patience(_STORE_SECONDS):
+        await state.engine.run(measure_store(state.engine.log, store))
     text = generate_latest(state.metrics.registry) + generate_latest(as_gauges(store))
     return PlainTextResponse(text, media_type="text/plain; version=0.0.4")

@@ -10,10 +10,15 @@ from starlette.responses import JSONResponse
 
 
 class Reply(JSONResponse):
-    """orjson refuses big integers, and both it and pydantic refuse lone surrogates."""
+    """A JSON response, of data or of bytes that are JSON already."""
 
     def render(self, content: Any) -> bytes:
-        return json.dumps(content, separators=(",", ":"), default=fields_of).encode()
+        return content if isinstance(content, bytes) else encode(content)
+
+
+def encode(content: Any) -> bytes:
+    """Encode any JSON data. orjson refuses big integers, and it and pydantic lone surrogates."""
+    return json.dumps(content, separators=(",", ":"), default=fields_of).encode()
 
 
 def fields_of(record: Any) -> dict[str, Any]:

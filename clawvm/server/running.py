@@ -21,6 +21,8 @@ from clawvm.server.logs import log_as_json
 _DRAIN_SECONDS = 20
 # Over the 60 that most load balancers keep a connection idle, so that they close it first.
 _KEEP_ALIVE_SECONDS = 75
+# After each system call, the event loop waits this long for a busy thread to hand over the GIL.
+_SWITCH_SECONDS = 0.0005
 
 
 class _Server(uvicorn.Server):
@@ -42,6 +44,7 @@ def run(config: Config, host: str, port: int, session: str | None) -> None:
             f"on {host!r}."
         )
     app = create_app(config)
+    sys.setswitchinterval(_SWITCH_SECONDS)
     log_as_json(config.redact)
     setup_tracing("clawvm")
     # Once it has drained, uvicorn raises the signal again. Dying of it would drop the last spans.

@@ -12,13 +12,14 @@ from clawvm.engine.erasure import erasing
 from clawvm.engine.session import SessionOps
 from clawvm.server import bodies, schemas
 from clawvm.server.access import Admin, Agent, Caller, Reader
+from clawvm.server.large_bodies import BodyRoute
 from clawvm.server.paging import Window
 from clawvm.server.parameters import UNCONDITIONAL, Id, Key, Owner
 from clawvm.server.replies import Reply
 from clawvm.store.erase import sessions_of
 from clawvm.tools.recall import Recall
 
-router = APIRouter(prefix="/v1/sessions", tags=["sessions"])
+router = APIRouter(prefix="/v1/sessions", tags=["sessions"], route_class=BodyRoute)
 
 
 def _session_ops(
@@ -145,7 +146,7 @@ async def stage(
         caller.require_shared_writes()
     session = open_session(caller, id, user, body)
     async with session.stage(body.scope, key=key) as transaction:
-        body.add_to(transaction)
+        await body.add_to(transaction)
     return Response(status_code=202)
 
 

@@ -41,6 +41,8 @@ server:
   resources:
     requests: {cpu: 250m, memory: 384Mi}
     limits: {memory: 1Gi}
+  # The cache of sessions and memory. A quarter of the memory limit leaves room for turns in flight.
+  cacheMiB: 256
   extraEnv: []
   podAnnotations: {}
   nodeSelector: {}
@@ -53,6 +55,8 @@ worker:
   resources:
     requests: {cpu: 100m, memory: 256Mi}
     limits: {memory: 1Gi}
+  # As for the server.
+  cacheMiB: 256
   # Such as CLAWVM_SUMMARY_URL: see docs/workers.md.
   extraEnv: []
   podAnnotations: {}

@@ -23,10 +23,10 @@ import redis
 import redis.asyncio
 
 from clawvm.core.effort import LARGE_BYTES, weigh
-from clawvm.store.locks import Hold, current_hold
-from clawvm.store.redis.patience import Patience
 from clawvm.store.effects import Blocking, Op, Pause, Send
+from clawvm.store.locks import Hold, current_hold
 from clawvm.store.redis.address import invalid_url
+from clawvm.store.redis.patience import Patience
 
 T = TypeVar("T")
 

@@ -76,6 +76,10 @@ affinity: {{ toJson .affinity }}
 {{- else -}}
 {{- include "clawvm.externalVariable" (list $root "CLAWVM_URL" $root.Values.externalRedis) -}}
 {{- end }}
+{{- with (get $root.Values (last .)).cacheMiB }}
+- name: CLAWVM_CACHE_BYTES
+  value: {{ mul . 1048576 | quote }}
+{{- end }}
 {{- with $root.Values.externalRedis.waitReplicas }}
 - name: CLAWVM_WAIT_REPLICAS
   value: {{ quote . }}
