@@ -33,6 +33,7 @@ class Client(Generic[E, S, M]):
         validators: Sequence[Validator] = (),
         pin_quota: int | None = None,
         timeout: float = DEFAULT_TIMEOUT,
+        cache_bytes: int | None = None,
     ) -> None:
         """Make a client. It connects at the first call that needs the store.
 
@@ -46,6 +47,8 @@ class Client(Generic[E, S, M]):
             validators: Each gets every `Write`, and rejects it by returning a reason.
             pin_quota: The most tokens that one scope may hard-pin; 16,000 by default.
             timeout: Seconds to wait for Redis before raising `StoreUnavailableError`.
+            cache_bytes: About how much memory the cached scopes may take. None means
+                `CLAWVM_CACHE_BYTES`, or else 256 MiB.
         """
         self.engine = self._engine_type.create(
             url,
@@ -55,6 +58,7 @@ class Client(Generic[E, S, M]):
             validators=validators,
             pin_quota=pin_quota,
             timeout=timeout,
+            cache_bytes=cache_bytes,
         )
         """What ClawVM's own adapters work through. Its members can change in any release."""
 

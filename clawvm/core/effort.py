@@ -9,16 +9,23 @@ LARGE_BYTES = 100_000
 """About this much new text takes ten milliseconds to check and count."""
 _BYTES_PER_VALUE = 100
 
-deciding_on_loop = ContextVar("deciding_on_loop", default=False)
+restartable_on_loop = ContextVar("restartable_on_loop", default=False)
+"""True while an event loop runs pure work that can start again in a thread."""
 
 
 class LongWorkError(Exception):
-    """The decision must run again, in a thread."""
+    """The work must start again, in a thread."""
 
 
 def expect_long_work() -> None:
-    """Move the running decision off the event loop, if it is on one. Call it before the work."""
-    if deciding_on_loop.get():
+    """Move the running work off the event loop, if it is on one. Call it before the long part."""
+    if restartable_on_loop.get():
+        raise LongWorkError
+
+
+def expect_work_on(value: Any) -> None:
+    """Do as `expect_long_work` does, if this data is large."""
+    if restartable_on_loop.get() and weigh(value, LARGE_BYTES) > LARGE_BYTES:
         raise LongWorkError
 
 

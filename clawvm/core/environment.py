@@ -57,6 +57,7 @@ class Environment(Variables):
         description="It must name a function, as module:function.",
     )
     wait_replicas: int = Field(0, alias="CLAWVM_WAIT_REPLICAS", ge=0, le=999)
+    cache_bytes: int = Field(256 * 2**20, alias="CLAWVM_CACHE_BYTES", ge=1)
     home: Path | None = Field(None, alias="CLAWVM_HOME")
     private_server: bool = Field(True, alias="CLAWVM_PRIVATE_SERVER", description="Use on or off.")
     trace_text: bool = Field(False, alias="CLAWVM_TRACE_TEXT", description="Use on or off.")

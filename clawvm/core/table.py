@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 
 from clawvm.core.events import Archived, Commit, MessageAdded, PageWritten, SnapshotTaken
@@ -43,6 +45,15 @@ class PageTable:
         if commit.lossy:
             self.lossy = True
         self.seq, self.commit_id = commit.seq, commit.id
+
+    def copy_for(self, commits: Sequence[Commit]) -> PageTable:
+        """Copy a user's or the shared table, as deeply as these commits would change it."""
+        memory, rows = self.memory, dict(self.memory.rows)
+        pages = {getattr(event, "page", None) for commit in commits for event in commit.events}
+        for page in rows.keys() & pages:
+            rows[page] = replace(rows[page], revisions=list(rows[page].revisions))
+        memory = replace(memory, rows=rows, pinned=dict(memory.pinned), stages=dict(memory.stages))
+        return replace(self, transcript=copy(self.transcript), memory=memory)
 
     def for_snapshot(self) -> PageTable:
         """Return a copy without the old transcript rows that a snapshot leaves out."""

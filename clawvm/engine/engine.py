@@ -58,6 +58,7 @@ class Engine:
         validators: Sequence[Validator] = (),
         pin_quota: int | None = None,
         timeout: float = DEFAULT_TIMEOUT,
+        cache_bytes: int | None = None,
     ) -> Self:
         """Make an engine from the arguments of `ClawVM`. It connects at its first operation."""
         environment = Environment.read()
@@ -66,8 +67,10 @@ class Engine:
             raise InvalidInputError(f"timeout must be a number of seconds, not {timeout!r:.60}.")
         if not isinstance(url, str | None):
             raise InvalidInputError(f"url must be a string, not {type(url).__name__}.")
+        size = environment.cache_bytes if cache_bytes is None else cache_bytes
+        checks.whole_number("cache_bytes", size)
         with blaming(None if url else "CLAWVM_URL"):
-            log = Log(Link(url or environment.url, timeout))
+            log = Log(Link(url or environment.url, timeout), size)
             # Half each for a first try and a second.
             driver = cls.driver_type(log.link.address.url(), timeout / 2, log.forget)
         given = Options.checked(counter, tool_policies, validators, pin_quota)

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from clawvm.core import guards
 from clawvm.core.draft import Draft, Once
+from clawvm.core.effort import LARGE_BYTES, weigh
 from clawvm.core.errors import StoreUnavailableError, WriteRejectedError
 from clawvm.core.events import Rejection, WriteRejected
 from clawvm.core.pages import ScopeKind
@@ -20,11 +21,13 @@ from clawvm.memory.writeback import Writeback
 from clawvm.memory.writes import Write, check_schema, run_validators, to_record
 from clawvm.store.effects import Blocking, Op
 from clawvm.store.keys import Scope
+from clawvm.store.locks import leave_loop
 from clawvm.store.transact import Outcome, transact
 from clawvm.turn.pages import Pages
 from clawvm.turn.settings import Settings
 
 T = TypeVar("T")
+_FEW_WRITES = 100
 Visible = dict[ScopeKind, Draft]
 
 
@@ -53,6 +56,8 @@ class MemoryOps:
 
     def validate(self, writes: Sequence[Write]) -> Op[WriteRejectedError | None]:
         """Run the checks that need no stored state, and return the first failure."""
+        if len(writes) > _FEW_WRITES or weigh([each.content for each in writes]) > LARGE_BYTES:
+            yield from leave_loop()
         try:
             check_schema(writes)
             if validators := tuple(self.context.validators):

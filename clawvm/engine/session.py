@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from clawvm.core import events, guards
 from clawvm.core.draft import Draft, Once
+from clawvm.core.effort import LARGE_BYTES
 from clawvm.core.errors import (
     AccessDeniedError,
     BudgetError,
@@ -25,10 +26,18 @@ from clawvm.engine.tracing import spans
 from clawvm.engine.tracing.turns import TakeTurn, traced_turn
 from clawvm.formats import get_format, reports, stops
 from clawvm.formats.base import Json
-from clawvm.formats.messages import History, Message, accept_all, accept_system
+from clawvm.formats.messages import (
+    MAX_CALLS,
+    History,
+    accept_all,
+    accept_system,
+    require_at_most,
+    size_of,
+)
 from clawvm.formats.plain import plain
 from clawvm.memory.writes import Write, rejection
-from clawvm.store.effects import Blocking, Op
+from clawvm.store.effects import Op
+from clawvm.store.locks import leave_loop, run_pure
 from clawvm.store.transact import Needs, transact
 from clawvm.tools.needs import for_search
 from clawvm.tools.recall import MAX_QUERY_CHARS, Found, Recall, search
@@ -42,13 +51,10 @@ from clawvm.turn.pages import Pages
 from clawvm.turn.render import past
 from clawvm.turn.render.prompt import Prompt
 from clawvm.turn.settings import Settings
-from clawvm.turn.slots import Slots
+from clawvm.turn.slots import Slots, Tools
 from clawvm.turn.take import take_turn
 
 T = TypeVar("T")
-
-_LARGE_BYTES = 200_000
-_LATEST_MESSAGES = 64
 
 
 class _Staged(list[events.WriteStaged]):
@@ -142,8 +148,7 @@ class SessionOps:
         return self._assemble(messages, tools, system, model, take_turn)
 
     def append(self, messages: Any, key: str | None) -> Op[None]:
-        accepted = accept_all(self.settings.format, messages)
-        yield from self._count_large(accepted)
+        accepted = yield from run_pure(lambda: accept_all(self.settings.format, messages))
         once = None
         if key is not None:
             digest = fingerprint([message.fingerprint for message in accepted])
@@ -157,7 +162,8 @@ class SessionOps:
         self._served = None
 
     def history(self) -> Op[list[Json]]:
-        return self.decide(past.history)
+        yield from leave_loop()
+        return (yield from self.decide(past.history))
 
     def prompt_at(self, turn: int) -> Op[Prompt]:
         """Rebuild what `assemble` returned at a turn."""
@@ -180,7 +186,9 @@ class SessionOps:
 
     def handle_tool_calls(self, reply: Any, others: int = 0) -> Op[list[Json]]:
         format, reply = self.settings.format, _plain_reply(reply)
-        views = [each.view for each in accept_all(format, format.messages_of(reply))]
+        accepted = yield from run_pure(lambda: accept_all(format, format.messages_of(reply)))
+        views = [each.view for each in accepted]
+        require_at_most(MAX_CALLS, sum(len(view.calls) for view in views), "tool calls")
         names = {name for name, policy in self.settings.tool_policies.items() if policy.reusable}
         names = names | OWN_TOOL_NAMES if self.settings.memory_tools else names - OWN_TOOL_NAMES
         calls = [call for view in views for call in view.calls if call.name in names]
@@ -212,30 +220,34 @@ class SessionOps:
     ) -> Op[Prompt]:
         if isinstance(messages, list | tuple) and not messages:
             raise InvalidInputError("messages is empty.")
-        last, format = LastInput.in_scope(self.log.caches(self.scope)), self.settings.format
-        if messages is None:
-            history = None if system is None else History(system=accept_system(format, system))
-        else:
-            history = messages
-            if not isinstance(history, History):
+        replica = self.log.replica(self.scope)
+        last, format = LastInput.in_scope(replica.caches), self.settings.format
+
+        def accept() -> tuple[History | None, Tools, int]:
+            if messages is None:
+                history = None if system is None else History(system=accept_system(format, system))
+            elif isinstance(messages, History):
+                history = messages
+            else:
                 history = last.accept_history(format, messages, system)
-            yield from self._count_large(history.messages[len(history.repeats) :])
-        accepted_tools = last.accept_tools(self.settings, tools)
+            size = size_of(history.messages[len(history.repeats) :]) if history else 0
+            return history, last.accept_tools(self.settings, tools), size
+
+        history, accepted_tools, size = yield from run_pure(accept)
+        if size > LARGE_BYTES:
+            yield from leave_loop()
         prompt, transcript = yield from self.at_boundary(
             lambda pages: (take(pages, history, accepted_tools, model), pages.transcript),
             partial(for_turn, self.settings, history),
         )
         self._served = transcript.branch, transcript.asks
+        if history and history.originals:
+            self.log.cache.count_history(replica, size, extends=bool(history.repeats))
         if isinstance(prompt, BudgetError):
             raise prompt
         given = history.originals if history else ()
         format.restore_credentials(prompt.messages, given, accepted_tools.outgoing)
         return prompt
-
-    def _count_large(self, messages: Sequence[Message]) -> Op[None]:
-        """Counting megabytes takes seconds, which must not hold up the client's other sessions."""
-        if large := [each for each in messages[-_LATEST_MESSAGES:] if each.size > _LARGE_BYTES]:
-            yield Blocking(lambda: [each.footprint(self.settings.counter) for each in large])
 
     def _boundary(self, event: Callable[[Pages], events.Event]) -> Op[tuple[events.Rejection, ...]]:
         def decision(pages: Pages) -> tuple[events.Rejection, ...]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from clawvm.core.effort import expect_work_on
 from clawvm.core.errors import InvalidInputError
 from clawvm.core.layout import Edit, Footprint
 from clawvm.core.texts import encode_if_ordinary, encode_text, fingerprint
@@ -14,6 +15,8 @@ from clawvm.formats.plain import plain, valid_unicode
 MAX_MESSAGE_BYTES = 64 * 2**20
 MAX_CALL_BYTES = 512 * 2**20
 MAX_MESSAGES = 200_000
+MAX_TOOLS = MAX_CALLS = MAX_MARKS = 20_000
+_KEEPING_BYTES = 500
 _RENAMING_BYTES = 24
 # Small enough that a few of them come near no limit.
 _ORDINARY_BYTES, _FEW = 2**20, 64
@@ -145,6 +148,20 @@ def is_one_exchange(messages: Sequence[Message]) -> bool:
     return sum(message.view.role == "assistant" for message in messages) < 2
 
 
+def size_of(messages: Sequence[Message]) -> int:
+    """Estimate the bytes of accepted messages, with what it takes to keep each."""
+    size = 0
+    for message in messages:
+        size += message.size + _KEEPING_BYTES
+    return size
+
+
+def require_at_most(most: int, count: int, what: str) -> None:
+    if count > most:
+        problem = f"One call takes at most {most:,} {what}, not {count:,}."
+        raise InvalidInputError(problem, code="TOO_LARGE")
+
+
 def require_message_count(count: int) -> None:
     if count > MAX_MESSAGES:
         raise InvalidInputError(
@@ -159,6 +176,7 @@ def _originals(format: Format, given: Any, known: Sequence[Json], start: int = 0
     if not isinstance(given, list | tuple):
         raise InvalidInputError(f"messages must be a list, not {type(given).__name__}.")
     require_message_count(len(given))
+    expect_work_on(given[start:])
     originals = []
     for index in range(start, len(given)):
         earlier = known[index] if index < len(known) else None
@@ -199,6 +217,10 @@ def _message(format: Format, piece: Json, known: Sequence[Message], at: int) -> 
     message = Message(format, piece)
     if message.size > MAX_MESSAGE_BYTES:
         raise InvalidInputError(f"it is over {MAX_MESSAGE_BYTES >> 20} MB", code="TOO_LARGE")
+    if len(message.view.calls) > MAX_CALLS:
+        raise InvalidInputError(f"it has over {MAX_CALLS:,} tool calls", code="TOO_LARGE")
+    if len(message.marks) > MAX_MARKS:
+        raise InvalidInputError(f"it has over {MAX_MARKS:,} cache marks", code="TOO_LARGE")
     return message
 
 

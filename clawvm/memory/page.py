@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
+from clawvm.core.effort import expect_work_on
 from clawvm.core.memory import MemoryRow
 from clawvm.core.pages import ERASED, Author, Operation, PageType, Pin
 from clawvm.formats.plain import plain
@@ -54,6 +55,7 @@ class Receipt:
 
 def current_pages(contents: Contents, ids: Sequence[str]) -> list[Page]:
     """Return the current version of each of these pages that is live."""
+    expect_work_on(ids)
     rows = {page: row for page in ids if (row := contents.table.live(page))}
     contents.draft.require(row.head.structured for row in rows.values() if row.head.structured)
     contents.prefetch(rows)

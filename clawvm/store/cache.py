@@ -4,42 +4,24 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from operator import attrgetter
-from typing import TYPE_CHECKING
 
 from cachetools import LRUCache
 
 from clawvm.core.draft import Draft
 from clawvm.core.effort import weigh
-from clawvm.store.keys import Scope
-
-if TYPE_CHECKING:
-    from clawvm.store.replica import Replica
+from clawvm.store.keys import Keys, Scope
+from clawvm.store.replica import Replica, Usage
 
 _SCOPE_BYTES = 5_000
 _PAGE_BYTES = 2_500
 _REVISION_BYTES = 700
 # A text is kept as given, as it is sent, and in its notes or a search index.
 _COPIES_OF_TEXT = 3
-_MESSAGE_BYTES = 500
 # An estimate is rounded up, so that few turns have to change it.
 _HEADROOM = 1.125
 # A scope larger than the cache counts as this share of it: one can stay, beside some small ones.
 _LARGEST_SHARE = 0.75
-
-
-@dataclass(slots=True)
-class Usage:
-    """What has passed through one replica's caches, and so may be in them."""
-
-    identity: object = None
-    stored: int = 0
-    """Bytes of text that it committed or fetched."""
-    given: int = 0
-    """Bytes of the history that the caller last passed."""
-    fetched: set[str] = field(default_factory=set)
-    charged: int = _SCOPE_BYTES
 
 
 class ScopeCache:
@@ -53,25 +35,19 @@ class ScopeCache:
         self._replicas: LRUCache[Scope, Replica] = LRUCache(room, attrgetter("usage.charged"))
         self._lock = threading.RLock()
 
-    @property
-    def used_bytes(self) -> int:
-        return int(self._replicas.currsize)
-
-    def get(self, scopes: Sequence[Scope]) -> list[Replica | None]:
-        """Look up these scopes, which counts as using them."""
-        found: list[Replica | None] = []
+    def replicas(self, scopes: Sequence[Scope], partitions: int) -> list[Replica]:
+        """Return the replica of each scope, new if there is none. This counts as using them."""
+        found: list[Replica] = []
         with self._lock:
             for scope in scopes:
                 try:
-                    found.append(self._replicas[scope])
+                    replica = self._replicas[scope]
                 except KeyError:
-                    found.append(None)
+                    replica = Replica(scope, Keys(scope, partitions))
+                    replica.usage.charged = _SCOPE_BYTES
+                    self._replicas[scope] = replica
+                found.append(replica)
         return found
-
-    def add(self, replica: Replica) -> Replica:
-        """Keep a new replica, unless another thread was first. Return the one that is kept."""
-        with self._lock:
-            return self._replicas.setdefault(replica.scope, replica)
 
     def count(self, replicas: Sequence[Replica], drafts: Sequence[Draft]) -> None:
         """Charge locked replicas for their tables, and for the text that a decision handled."""
@@ -94,10 +70,10 @@ class ScopeCache:
             if not usage.charged // 2 <= size <= usage.charged:
                 self._charge(replica, size)
 
-    def count_history(self, replica: Replica, size: int, messages: int, *, extends: bool) -> None:
-        """Charge for messages that a caller passed: they are kept even if Redis had them."""
+    def count_history(self, replica: Replica, size: int, *, extends: bool) -> None:
+        """Charge a replica for a caller's messages. It keeps even those stored before."""
         usage = replica.usage
-        usage.given = extends * usage.given + size + messages * _MESSAGE_BYTES
+        usage.given = extends * usage.given + size
         if _COPIES_OF_TEXT * usage.given > usage.charged:
             self._charge(replica, _SCOPE_BYTES + _COPIES_OF_TEXT * usage.given)
 

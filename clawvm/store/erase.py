@@ -9,6 +9,7 @@ from clawvm.store import outbox, waiting
 from clawvm.store.archive.states import state_of
 from clawvm.store.effects import Op
 from clawvm.store.keys import Scope
+from clawvm.store.locks import END_STEP, current_hold
 from clawvm.store.log import Log
 from clawvm.store.redis.link import Script
 from clawvm.store.transact import transact
@@ -36,6 +37,8 @@ def erase_scope(
         tried = True
         cursor, opened = (table.seq, table.commit_id), table.transcript.opened
         replica = log.replica(scope)
+        if not current_hold.get().want([replica]):
+            yield END_STEP
         keys = [*replica.keys.own, *replica.keys.listings]
         if opened and opened.user is not None:
             keys.append(replica.keys.partition.sessions_of(scope.namespace, opened.user))

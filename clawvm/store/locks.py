@@ -18,7 +18,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeVar
 
 from clawvm.core.draft import Caches, Draft
-from clawvm.core.effort import LARGE_BYTES, deciding_on_loop, weigh
+from clawvm.core.effort import LongWorkError, restartable_on_loop
 from clawvm.core.errors import ClawVMError
 from clawvm.store.effects import Op, Pause
 
@@ -98,11 +98,11 @@ class Hold:
     ) -> T:
         """Run a decision for `own` without keeping anyone from the wider scopes that it reads."""
         if self.on_loop:
-            token = deciding_on_loop.set(True)
+            token = restartable_on_loop.set(True)
             try:
                 return decision(drafts)
             finally:
-                deciding_on_loop.reset(token)
+                restartable_on_loop.reset(token)
         running, borrowed, began = threading.Lock(), [], time.monotonic()
         running.acquire()
         refusal, locked = None, self._locked
@@ -140,9 +140,18 @@ def leave_loop() -> Op[None]:
         yield END_STEP
 
 
-def is_too_large_for_loop(value: object) -> bool:
-    """Whether this operation is on an event loop, and should leave it to work on this data."""
-    return current_hold.get().on_loop and weigh(value, LARGE_BYTES) > LARGE_BYTES
+def run_pure(work: Callable[[], T]) -> Op[T]:
+    """Call a pure function, and call it again off the event loop if it expects long work."""
+    if current_hold.get().on_loop:
+        token = restartable_on_loop.set(True)
+        try:
+            return work()
+        except LongWorkError:
+            pass
+        finally:
+            restartable_on_loop.reset(token)
+        yield from leave_loop()
+    return work()
 
 
 def _choose_caches(replica: Replica, *, patient: bool) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import OrderedDict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -12,13 +11,13 @@ from clawvm.core.events import Commit
 from clawvm.core.table import PageTable
 from clawvm.core.texts import decode_text
 from clawvm.store import snapshots
+from clawvm.store.cache import ScopeCache
 from clawvm.store.effects import Command, Op
 from clawvm.store.keys import MANIFEST, PARTITIONS, Keys, Partition, Scope
 from clawvm.store.manifest import Manifest
 from clawvm.store.redis.link import Link
 from clawvm.store.replica import Cursor, Replica, parse_entries, position
 
-CACHED_SCOPES = 256
 _ENTRIES_PER_READ = 1_000
 _TEXTS_PER_READ = 1_000
 # Enough of a log's end to reach back to its snapshot, which is read in the same round trip.
@@ -26,17 +25,16 @@ _TAIL_ENTRIES = snapshots.SNAPSHOT_EVERY + 10
 
 
 class Log:
-    def __init__(self, link: Link) -> None:
+    def __init__(self, link: Link, cache_bytes: int) -> None:
         self.link = link
         self.manifest = Manifest(link)
-        self._replicas: OrderedDict[Scope, Replica] = OrderedDict()
+        self.cache = ScopeCache(cache_bytes)
 
     def forget(self) -> None:
-        self._replicas = OrderedDict()
+        self.cache = ScopeCache(self.cache.max_bytes)
 
     def caches(self, scope: Scope) -> Caches:
-        replica = self._replicas.get(scope)
-        return replica.caches if replica else Caches()
+        return self.replica(scope).caches
 
     def partitions(self) -> Op[list[Partition]]:
         if not self.manifest.partitions:
@@ -62,14 +60,11 @@ class Log:
 
     def replica(self, scope: Scope) -> Replica:
         """Return the cached copy, which may be behind or not yet loaded."""
-        if scope not in self._replicas:
-            # Loading corrects the keys if the manifest, which it reads too, has another number.
-            keys = Keys(scope, self.manifest.partitions or PARTITIONS)
-            self._replicas.setdefault(scope, Replica(scope, keys))
-            if len(self._replicas) > CACHED_SCOPES:
-                self._replicas.popitem(last=False)
-        self._replicas.move_to_end(scope)
-        return self._replicas[scope]
+        return self.replicas([scope])[0]
+
+    def replicas(self, scopes: Sequence[Scope]) -> list[Replica]:
+        # Loading corrects the keys if the manifest, which it reads too, has another number.
+        return self.cache.replicas(scopes, self.manifest.partitions or PARTITIONS)
 
     def load_whole(self, replica: Replica) -> Op[None]:
         """Build the table from the whole log, for the old pages that a snapshot leaves out."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from clawvm.core import events
@@ -10,6 +11,7 @@ from clawvm.core.draft import Caches
 from clawvm.core.events import Commit
 from clawvm.core.table import PageTable
 from clawvm.store.keys import Keys, Scope
+from clawvm.store.locks import ScopeLock
 
 Cursor = tuple[int, str]
 
@@ -22,9 +24,24 @@ def position(entry: Any) -> Cursor:
     return int(entry[0][2:]), entry[1][1].decode()
 
 
+@dataclass(slots=True)
+class Usage:
+    """What has passed through one replica's caches, and so may be in them."""
+
+    identity: object = None
+    stored: int = 0
+    """Bytes of text that it committed or fetched."""
+    given: int = 0
+    """Bytes of the history that the caller last passed."""
+    fetched: set[str] = field(default_factory=set)
+    charged: int = 0
+    """Its size in the cache of scopes."""
+
+
 class Replica:
     def __init__(self, scope: Scope, keys: Keys) -> None:
         self.scope, self.keys = scope, keys
+        self.lock, self.usage = ScopeLock(), Usage()
         self.generation = 0
         """Rises whenever the log turns out to be another one than was read."""
         self.forget()
@@ -50,6 +67,8 @@ class Replica:
         """Apply the commits that follow `start`, but for those another operation applied first."""
         if not self.loaded:
             return
+        if commits and self.lock.loans:
+            self.table = self.table.copy_for(commits)
         try:
             for commit in commits:
                 if self.cursor == start:

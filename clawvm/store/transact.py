@@ -6,7 +6,8 @@ import random
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from clawvm.core.draft import Caches, Draft, MissingTextError
+from clawvm.core.draft import Draft, MissingTextError
+from clawvm.core.effort import LongWorkError
 from clawvm.core.errors import ClawVMError, StoreUnavailableError
 from clawvm.core.table import PageTable
 from clawvm.core.transcript import PartialTableError
@@ -14,6 +15,7 @@ from clawvm.store.archive.states import require_in_redis
 from clawvm.store.commit import Written, commit
 from clawvm.store.effects import Op, Pause
 from clawvm.store.keys import Scope
+from clawvm.store.locks import END_STEP, OvertakenError, current_hold, leave_loop
 from clawvm.store.log import Log
 from clawvm.store.replica import Cursor, Replica
 
@@ -41,12 +43,12 @@ class _Reading:
 
     def __init__(self, replica: Replica) -> None:
         self.replica = replica
-        self.caches: Caches | None = None
+        self.identity: object = None
         self.fetched: dict[str, Any] = {}
 
     def draft(self, *, current: bool) -> Draft:
-        if self.caches is not self.replica.caches:
-            self.caches, self.fetched = self.replica.caches, {}
+        if self.identity is not self.replica.caches.identity:
+            self.identity, self.fetched = self.replica.caches.identity, {}
         return Draft(self.replica.table, self.replica.caches, self.fetched, current)
 
 
@@ -61,7 +63,9 @@ def transact(
     It first runs on the cached tables, and the commit checks them, so the usual cost is one round
     trip. Whatever it returns or raises reflects every write committed before this call.
     """
-    replicas = [log.replica(scope) for scope in scopes]
+    replicas, hold = log.replicas(scopes), current_hold.get()
+    if not hold.want(replicas):
+        yield END_STEP
     readings = [_Reading(replica) for replica in replicas]
     watched = replicas[1:]
     if watched and log.link.topology.sharded and all(each.loaded for each in replicas):
@@ -93,7 +97,13 @@ def transact(
         try:
             for draft in drafts:
                 require_in_redis(draft.table)
-            value = decide(drafts)
+            value = hold.decide(decide, replicas[0], drafts)
+        except LongWorkError:
+            yield from leave_loop()
+            continue
+        except OvertakenError:
+            to_read = {replica: [] for replica in replicas}
+            continue
         except MissingTextError as missing:
             to_read = {replicas[drafts.index(missing.draft)]: missing.refs}
             continue
@@ -101,6 +111,7 @@ def transact(
             yield from log.load_whole(replicas[0])
             continue
         except ClawVMError:
+            log.cache.count(replicas, drafts)
             if current or not (yield from _changed(log, replicas)):
                 raise
             current = True
@@ -124,6 +135,7 @@ def transact(
         if not (written and written.repeat):
             for draft in drafts:
                 draft.settle()
+        log.cache.count(replicas, drafts)
         for replica, cursor in relied_on:
             yield from log.confirm_read(replica, cursor)
         return Outcome(value, written, replicas[0].table)

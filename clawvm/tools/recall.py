@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import islice, takewhile
 from typing import Literal, NamedTuple
 
+from clawvm.core.effort import expect_long_work
 from clawvm.core.memory import MemoryRow
 from clawvm.core.pages import PageRanges, ScopeKind, message_id, message_number
 from clawvm.core.spans import Span
@@ -66,6 +67,7 @@ def search(pages: Pages, query: str, limit: int) -> list[Found]:
     wanted = phrases(valid_text(query))
     if not wanted:
         return []
+    expect_long_work()
     indexes = {kind: _memory_index(contents) for kind, contents in pages.memory.items()}
     history, visible = _history_index(pages), pages.transcript.visible
     resident = {block.first for block in pages.transcript.blocks if block.is_original}

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, Literal
 
+from clawvm.core.effort import expect_work_on
 from clawvm.core.errors import InvalidInputError
 from clawvm.core.events import SlotSet
 from clawvm.core.layout import TOOLS_PAGE, CacheMark, Footprint, total
@@ -14,7 +15,7 @@ from clawvm.core.texts import encode_text
 from clawvm.formats.base import APART, MARK, OURS, Json
 from clawvm.formats.content import check_mark, without
 from clawvm.formats.credentials import redacted
-from clawvm.formats.messages import MAX_MESSAGE_BYTES, Message
+from clawvm.formats.messages import MAX_MESSAGE_BYTES, MAX_TOOLS, Message, require_at_most
 from clawvm.formats.plain import copier, plain, valid_unicode
 from clawvm.turn import refs
 from clawvm.turn.pages import Pages
@@ -65,6 +66,8 @@ def accept_tools(settings: Settings, tools: Any, known: Tools | None) -> Tools:
         return known
     if not isinstance(tools, list | tuple | None):
         raise InvalidInputError(f"tools must be a list, not {type(tools).__name__}.")
+    require_at_most(MAX_TOOLS, len(tools or ()), "tools")
+    expect_work_on(tools)
     format = settings.format
     ours = {spec.name: format.declare(spec) for spec in settings.own_tools}
     given, marks = [], []

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import threading
 from bisect import bisect_left
-from collections import OrderedDict, deque
+from collections import deque
 from dataclasses import replace
+
+from cachetools import LRUCache
 
 from clawvm.core.errors import InvalidInputError
 from clawvm.core.events import Commit, Rejection, TurnTaken, WriteRejected
@@ -107,31 +110,31 @@ class Timelines:
 
     def __init__(self, log: Log) -> None:
         self._log = log
-        self._cached: OrderedDict[Scope, Timeline] = OrderedDict()
+        self._cached: LRUCache[Scope, Timeline] = LRUCache(_MOST_ENTRIES, _size)
+        self._lock = threading.Lock()
 
     def indexed(self, scope: Scope) -> int:
-        """Count the commits of a scope that are indexed."""
-        return self._cached[scope].cursor[0] if scope in self._cached else 0
+        """Count the commits of a scope that its timeline has read."""
+        with self._lock:
+            return self._cached[scope].cursor[0] if scope in self._cached else 0
 
     def of(self, scope: Scope, seq: int, memories: Memories) -> Op[Timeline]:
-        """Index a scope up to `seq` at least. `memories` must be no older than that commit."""
+        """Read up to `seq` at least. `memories` must have been read no earlier than that commit."""
         while True:
-            timeline = self._cached.setdefault(scope, Timeline(self._log, scope))
-            self._cached.move_to_end(scope)
+            with self._lock:
+                timeline = self._cached.setdefault(scope, Timeline(self._log, scope))
             intact = False
             try:
                 intact = yield from timeline.catch_up(seq, memories)
             finally:
-                # A failure may also have left half a commit in it.
-                if not intact:
+                # It has grown, or a failure may have left half a commit in it.
+                with self._lock:
                     self._cached.pop(scope, None)
-                self._trim()
+                    if intact:
+                        self._cached[scope] = timeline
             if intact:
                 return timeline
 
-    def _trim(self) -> None:
-        cached = self._cached
-        while len(cached) > _MOST_SCOPES or (
-            len(cached) > 1 and sum(each.entries for each in cached.values()) > _MOST_ENTRIES
-        ):
-            cached.popitem(last=False)
+
+def _size(timeline: Timeline) -> int:
+    return min(max(timeline.entries, _MOST_ENTRIES // _MOST_SCOPES), _MOST_ENTRIES)

@@ -27,6 +27,7 @@ from clawvm.proxy.session import Proxied
 from clawvm.proxy.settings import Upstream
 from clawvm.server import problems
 from clawvm.server.access import Caller
+from clawvm.server.large_bodies import loads
 from clawvm.server.proxy import upstream
 from clawvm.turn.own_tools import OWN_TOOL_NAMES
 
@@ -202,7 +203,7 @@ class Exchange:
 
 def parse_body(raw: bytes) -> Json:
     try:
-        body = json.loads(raw, parse_constant=_finite, parse_float=_finite)
+        body = loads(raw, parse_constant=_finite, parse_float=_finite)
     except ValueError as error:
         raise InvalidInputError(f"The body is not valid JSON: {error}.") from None
     if not isinstance(body, dict):

@@ -15,6 +15,7 @@ from clawvm.proxy.dialect import Dialect
 from clawvm.proxy.paths import CHAT, dialect_of
 from clawvm.proxy.settings import Upstream
 from clawvm.server.access import Agent, Reader
+from clawvm.server.large_bodies import parsed
 from clawvm.server.problems import Refusal
 from clawvm.server.proxy import upstream
 from clawvm.server.proxy.exchange import Exchange, parse_body
@@ -48,7 +49,7 @@ class _WhileConnected(Response):
 @router.post("/chat/completions")
 @router.post("/messages")
 async def fit(request: Request, caller: Agent) -> Response:
-    body = parse_body(await request.body())
+    body = await parsed(parse_body, await request.body())
     dialect, to = _destination(request, body.get("model"))
     return _WhileConnected(Exchange(request, caller, dialect, body, to))
 
@@ -61,7 +62,8 @@ async def pass_on(request: Request, _: Reader) -> Response:
     named = request.scope["path"].partition("/models/")[2]
     if {".", ".."} & set(unquote(named).split("/")):
         raise Refusal(404, "NOT_FOUND", "There is no such model.")
-    model = parse_body(body).get("model") if request.method == "POST" else unquote(named)
+    is_post = request.method == "POST"
+    model = (await parsed(parse_body, body)).get("model") if is_post else unquote(named)
     dialect, to = _destination(request, model)
     url = dialect.url(to.url or "", request.scope["raw_path"].decode())
 

@@ -9,7 +9,7 @@ from clawvm.core import events
 from clawvm.core.errors import InvalidInputError
 from clawvm.core.layout import CacheMark
 from clawvm.formats.base import APART, OURS
-from clawvm.formats.messages import History, Message, is_one_exchange
+from clawvm.formats.messages import MAX_MARKS, History, Message, is_one_exchange, require_at_most
 from clawvm.turn.ingest import resets
 from clawvm.turn.ingest.adding import add_messages
 from clawvm.turn.ingest.align import align
@@ -30,7 +30,9 @@ def ingest(pages: Pages, slots: Slots, history: History | None, tools: Tools) ->
     """
     pages.require_format()
     if history and history.originals:
-        marks = without_echoes(pages, slots, [*tools.marks, *ingest_history(pages, slots, history)])
+        if marks := [*tools.marks, *ingest_history(pages, slots, history)]:
+            require_at_most(MAX_MARKS, len(marks), "cache marks")
+            marks = without_echoes(pages, slots, marks)
     else:
         marks = [*tools.marks, *_held_marks(pages, slots, history)]
     if not pages.transcript.branch.runs and not slots.system():

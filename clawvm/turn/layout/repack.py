@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
+from clawvm.core.effort import expect_long_work
 from clawvm.core.layout import Block, Footprint, footprint_of, total
 from clawvm.core.pages import message_id
 from clawvm.core.planner import require_fit
@@ -64,6 +65,7 @@ class Repack:
             blocks := self._unpaged_layout(notes, groups)
         ):
             return blocks
+        expect_long_work()
         if not self._footprint(notes, groups).within(self._space.for_transcript):
             if blocks := self._unpaged_layout(notes, groups):
                 return blocks

@@ -11,7 +11,9 @@ ASK = {"role": "user", "content": "Go."}
 def reply(format):
     ids = [f"c{number}" for number in range(TOO_MANY)]
     if format == "responses":
-        return [{"type": "function_call", "call_id": i, "name": "f", "arguments": "{}"} for i in ids]
+        return [
+            {"type": "function_call", "call_id": i, "name": "f", "arguments": "{}"} for i in ids
+        ]
     if format == "anthropic":
         blocks = [{"type": "tool_use", "id": i, "name": "f", "input": {}} for i in ids]
         return {"role": "assistant", "content": blocks}
