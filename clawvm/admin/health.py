@@ -104,7 +104,7 @@ def _jobs(server: Server) -> Verdict:
     failures = server.engine.run(outbox.parked(server.engine.log))
     if not failures:
         return "ok", "none is parked"
-    named = [f"session {s.id!r} in {s.namespace!r} ({f.error})" for s, f in failures.items()]
+    named = [f"session {s.id!r} in {s.namespace!r} ({task}: {f.error})" for task, s, f in failures]
     listed = ", ".join(sorted(named)[:_NAMED]) + (", ..." if len(named) > _NAMED else "")
     return "warn", f"{len(named)} parked after {outbox.MOST_TRIES} failures: {listed}"
 

@@ -7,6 +7,7 @@ from typing import get_args
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from clawvm.core.faults import FaultKind
+from clawvm.engine.tasks import longest_wait
 from clawvm.store import status
 from clawvm.store.effects import Op
 from clawvm.store.log import Log
@@ -65,10 +66,9 @@ class Metrics:
 
 def measure_store(log: Log, values: dict[str, float]) -> Op[None]:
     """Fills in what it can: INFO comes last, as a managed Redis may refuse it."""
-    now, has_data = yield from status.clock(log)
+    has_data = yield from status.has_data(log)
     values["clawvm_redis_up"] = 1
-    due = (yield from status.earliest_due(log)) if has_data else None
-    values["clawvm_outbox_age_seconds"] = 0 if due is None else max(0, now - due)
+    values["clawvm_outbox_age_seconds"] = (yield from longest_wait(log)) if has_data else 0
     shards = []
     for primary in (yield from status.primaries(log)):
         fields = yield from status.info(log, primary, "memory")

@@ -32,7 +32,7 @@ def erase_scope(
         if state_of(table) == "absent":
             yield from log.link.confirm(names.log)
             if tried:  # The script was sent twice, and the first did it.
-                yield from outbox.clear_failure(log, scope)
+                yield from outbox.forget(log, scope)
             return tried
         tried = True
         cursor, opened = (table.seq, table.commit_id), table.transcript.opened
@@ -44,7 +44,7 @@ def erase_scope(
             keys.append(replica.keys.partition.sessions_of(scope.namespace, opened.user))
         if (yield from log.link.call(_ERASE, keys, [scope.path, *cursor, int(bool(only_if))])):
             replica.forget()
-            yield from outbox.clear_failure(log, scope)
+            yield from outbox.forget(log, scope)
             return True
 
 

@@ -9,6 +9,8 @@ from urllib.parse import quote, unquote
 from clawvm.core.pages import ScopeKind
 
 MANIFEST = "clawvm:manifest"
+OUTBOX = "outbox"
+"""The task that every commit to a session makes due."""
 # For a new store; the manifest has an existing one's. Few counts spread their hash tags as evenly:
 # no shard of 2, 3, 4 or 6 gets more than 1.09 of its share, where 64 would give one of six 1.22.
 PARTITIONS = 72
@@ -49,8 +51,20 @@ class Partition(NamedTuple):
         return f"{self.prefix}:outbox"
 
     @property
-    def failures(self) -> str:
-        """Scopes whose work has failed, with how often."""
+    def tasks(self) -> str:
+        """The names of the tasks that a scope here has been due for."""
+        return f"{self.prefix}:tasks"
+
+    def due(self, task: str) -> str:
+        """Scopes that a task has work in, by when it is due."""
+        return self.outbox if task == OUTBOX else f"{self.prefix}:task/{task}:due"
+
+    def failures(self, task: str) -> str:
+        """Scopes on which a task has failed, with how often."""
+        return f"{self.prefix}:task/{task}:failures"
+
+    @property
+    def version_1_failures(self) -> str:
         return f"{self.prefix}:failures"
 
     @property

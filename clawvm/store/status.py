@@ -37,14 +37,6 @@ def setting(log: Log, server: str, name: str) -> Op[str | None]:
     return str(reply[1].decode()) if reply else None
 
 
-def clock(log: Log) -> Op[tuple[float, bool]]:
-    """Read Redis's time, and whether ClawVM has ever written to it."""
-    (seconds, micros), has_data = yield from log.link.send(("TIME",), ("EXISTS", MANIFEST))
-    return int(seconds) + int(micros) / 1e6, bool(has_data)
-
-
-def earliest_due(log: Log) -> Op[float | None]:
-    """Find when the first background work is or was due. Return None if there is none."""
-    outboxes = [partition.outbox for partition in (yield from log.partitions())]
-    firsts = yield from log.link.send(*(("ZRANGE", key, 0, 0, "WITHSCORES") for key in outboxes))
-    return min((float(first[1]) for first in firsts if first), default=None)
+def has_data(log: Log) -> Op[bool]:
+    """Say whether ClawVM has ever written to this Redis."""
+    return bool((yield from log.link.send(("EXISTS", MANIFEST)))[0])

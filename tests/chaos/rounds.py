@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from clawvm import ClawVM
 from clawvm.admin.verification import verify_namespace
 from clawvm.engine.inspection import Inspector
-from clawvm.store.keys import PARTITIONS, Partition
 from tests.support.redis_server import RedisServer
 from tests.support.topologies import Cluster, Sentinel, Single
 
@@ -116,8 +115,8 @@ def _turns_to_rebuild(fleet):
 
 
 def _backlog(store):
-    outboxes = {Partition(number).outbox for number in range(PARTITIONS)}
-    return any(outboxes & set(node.command("KEYS", "*:outbox")) for node in store.primaries())
+    patterns = ("clawvm:{p*}:outbox", "clawvm:{p*}:task/*:due")
+    return any(node.command("KEYS", each) for each in patterns for node in store.primaries())
 
 
 def _delete_snapshots(store):

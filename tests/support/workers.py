@@ -53,13 +53,17 @@ class Worker:
         self.process.wait()
 
 
-def backlog(client):
-    """How many scopes are waiting or leased."""
+TASKS = ("outbox", "notes", "snapshot", "stages", "summaries")
+
+
+def backlog(client, tasks=TASKS):
+    """How many scopes are waiting or leased. The outbox is read first, as work moves from it."""
     pipeline = client.pipeline(transaction=False)
-    for number in range(PARTITIONS):
-        pipeline.zcard(Partition(number).outbox)
+    for task in tasks:
+        for number in range(PARTITIONS):
+            pipeline.zcard(Partition(number).due(task))
     return sum(pipeline.execute())
 
 
-def catch_up(client):
-    wait_until(lambda: not backlog(client), "the workers have caught up")
+def catch_up(client, tasks=TASKS):
+    wait_until(lambda: not backlog(client, tasks), "the workers have caught up")

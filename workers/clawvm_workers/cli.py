@@ -13,11 +13,13 @@ from clawvm.cli.options import Url, parse_duration
 from clawvm.core.environment import Variables, blaming
 from clawvm.core.failures import SafeFormatter, log_safely
 from clawvm.engine.engine import SyncEngine
+from clawvm.engine.tasks import standard_tasks
+from clawvm.engine.tasks.summaries import SummariesTask
 from clawvm.store.redis.address import Address
-from clawvm_workers.jobs import Workshop
 from clawvm_workers.queue import connect_to_queue
 from clawvm_workers.retention import start_retention
-from clawvm_workers.summaries import Summariser
+from clawvm_workers.runtime import Runtime
+from clawvm_workers.summaries import EndpointSummariser
 from clawvm_workers.worker import work
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
@@ -82,14 +84,14 @@ def run(
         chosen = queue_url or variables.queue_url
         with blaming("CLAWVM_QUEUE_URL" if chosen and not queue_url else None):
             queue = connect_to_queue(Address.parse(chosen) if chosen else engine.log.link.address)
-        workshop = Workshop(engine=engine, lease=seconds, summariser=summariser)
-        workshop.run(engine.log.partitions())  # A wrong URL is an error now, not a warning forever.
+        tasks = [*standard_tasks(seconds), *([SummariesTask(summariser)] if summariser else [])]
+        engine.run(engine.log.partitions())  # A wrong URL is an error now, not a warning forever.
         if idle:
-            start_retention(workshop, idle)
-        work(workshop, queue)
+            start_retention(engine, idle)
+        work(Runtime(engine, seconds, tasks), queue)
 
 
-def _summariser(url: str | None, model: str | None, key: str | None) -> Summariser | None:
+def _summariser(url: str | None, model: str | None, key: str | None) -> EndpointSummariser | None:
     if not (url or model):
         return None
     if not (model and url and url.startswith(("http://", "https://"))):
@@ -97,7 +99,7 @@ def _summariser(url: str | None, model: str | None, key: str | None) -> Summaris
             "Summaries need --summary-model and an http(s) --summary-url, or "
             "CLAWVM_SUMMARY_MODEL and CLAWVM_SUMMARY_URL."
         )
-    return Summariser(url, model, key)
+    return EndpointSummariser(url, model, key)
 
 
 def main() -> None:

@@ -1,45 +1,68 @@
-"""Turning the outboxes into batched RQ jobs. Every worker process runs one dispatcher."""
+"""Turning due sessions into batched RQ jobs. Every worker process runs one dispatcher."""
 
 from __future__ import annotations
 
 import threading
+import time
+from collections.abc import Mapping
 
 from redis import RedisError
 from rq import Queue
 
 from clawvm import StoreUnavailableError
 from clawvm.store import outbox
+from clawvm.store.keys import OUTBOX
 from clawvm_workers import jobs
+from clawvm_workers.runtime import Runtime, log
 
 _POLL_SECONDS = 0.1
+# For retries and lapsed leases. Other work wakes its task in the process that scheduled it.
+_SWEEP_SECONDS = 1.0
+_ADOPT_SECONDS = 60.0
 _OUTAGE_SECONDS = 1.0
-_SCOPES_PER_JOB = 25
 _JOB_SECONDS = 600
 
 
 class Dispatcher(threading.Thread):
-    def __init__(self, queue: Queue, workshop: jobs.Workshop, stopping: threading.Event) -> None:
+    def __init__(self, runtime: Runtime, queues: Mapping[str, Queue]) -> None:
         super().__init__(name="clawvm-dispatcher", daemon=True)
-        self._queue, self._workshop, self._stopping = queue, workshop, stopping
+        self._runtime, self._queues = runtime, queues
+        self._sweep_at = self._adopt_at = 0.0
 
     def run(self) -> None:
         pause = 0.0
-        while not self._stopping.wait(pause):
+        while not self._runtime.stopping.wait(pause):
             try:
-                pause = 0 if self._dispatch() else _POLL_SECONDS
+                pause = 0 if self._poll() else _POLL_SECONDS
             except (StoreUnavailableError, RedisError) as error:
-                jobs.log.warning("Dispatching is put off: %s", error)
+                log.warning("Dispatching is put off: %s", error)
                 pause = _OUTAGE_SECONDS
 
-    def _dispatch(self) -> bool:
-        # A backlog waits in the outboxes, where it is bounded and its leases do not run out.
-        if self._queue.count:
+    def _poll(self) -> bool:
+        """Look at each task that may have work. Return whether a job was queued."""
+        runtime, now = self._runtime, time.monotonic()
+        if now >= self._adopt_at:
+            runtime.engine.run(outbox.adopt_version_1_failures(runtime.engine.log))
+            self._adopt_at = now + _ADOPT_SECONDS
+        if now >= self._sweep_at:
+            runtime.wake(runtime.tasks)
+            self._sweep_at = now + _SWEEP_SECONDS
+        runtime.wake([OUTBOX])
+        return sum(self._dispatch(task) for task in runtime.tasks if task in runtime.woken) > 0
+
+    def _dispatch(self, task: str) -> bool:
+        runtime, queue = self._runtime, self._queues[task]
+        # A backlog waits in the store, where it is bounded and its leases do not run out.
+        if queue.count:
             return False
-        workshop = self._workshop
-        leases = workshop.run(outbox.claim(workshop.engine.log, workshop.lease, _SCOPES_PER_JOB))
+        runtime.woken.discard(task)
+        most = runtime.tasks[task].sessions_per_job
+        leases = runtime.engine.run(outbox.claim(runtime.engine.log, task, runtime.lease, most))
         if leases:
-            # The outbox brings unfinished work back, so RQ need keep nothing of a job.
-            self._queue.enqueue(
-                jobs.keep_up, leases, job_timeout=_JOB_SECONDS, result_ttl=0, failure_ttl=60
+            # The store brings unfinished work back, so RQ need keep nothing of a job.
+            queue.enqueue(
+                jobs.run_task, leases, job_timeout=_JOB_SECONDS, result_ttl=0, failure_ttl=60
             )
+        if len(leases) == most:
+            runtime.wake([task])
         return bool(leases)

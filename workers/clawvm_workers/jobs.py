@@ -1,108 +1,74 @@
-"""The RQ job. Its arguments are names of scopes, never text."""
+"""The RQ job, which runs one task on some sessions. Its arguments are names, never text."""
 
 from __future__ import annotations
 
-import logging
 import time
 from contextvars import ContextVar
-from dataclasses import dataclass
-from typing import TypeVar
 
-from clawvm import ClawVMError, StoreUnavailableError
-from clawvm.engine.context import Context
-from clawvm.engine.engine import SyncEngine
-from clawvm.engine.session import SessionOps, as_owner
-from clawvm.engine.tasks import upkeep
+from clawvm.core.errors import NewerFormatError, StoreUnavailableError
+from clawvm.engine.session import as_owner
+from clawvm.engine.tasks.base import PutOffError
+from clawvm.engine.tracing.tasks import traced_run
 from clawvm.store import outbox
 from clawvm.store.effects import Op
 from clawvm.store.keys import Scope
-from clawvm_workers.summaries import EndpointError, Summariser
-
-T = TypeVar("T")
-
-log = logging.getLogger("clawvm.worker")
+from clawvm.store.outbox import Failure, Lease
+from clawvm_workers.runtime import Runtime, log
 
 _PARKED_SECONDS = 3_600
-_SUMMARY_SECONDS = 10
+
+current: ContextVar[Runtime] = ContextVar("runtime")
+"""Set by each thread before it takes a job."""
 
 
-@dataclass(kw_only=True)
-class Workshop:
-    """What this process works with."""
-
-    engine: SyncEngine
-    lease: int
-    summariser: Summariser | None
-
-    def run(self, op: Op[T]) -> T:
-        return self.engine.run(op)
-
-    def context(self, namespace: str) -> Context:
-        return self.engine.view(namespace).context
-
-
-current: ContextVar[Workshop] = ContextVar("workshop")
-"""Set by the command before it takes a job."""
-
-
-def keep_up(leases: list[list[str]]) -> None:
-    """One batch of scopes. It never raises, as RQ would keep the error's message in Redis."""
+def run_task(leases: list[list[str]]) -> None:
+    """Work through some leases. It never raises, as RQ would keep the error's message in Redis."""
     try:
-        _keep_up(current.get(), [outbox.Lease(*lease) for lease in leases])
+        for lease in leases:
+            _work_on(current.get(), Lease(*lease))
     except StoreUnavailableError as error:
         log.warning("A job is put off: %s", error)
     except Exception:
         log.exception("A job failed. Its sessions are due again when their leases end.")
 
 
-def _keep_up(workshop: Workshop, batch: list[outbox.Lease]) -> None:
-    """Summaries come last, so that a slow model delays no other work."""
-    done = [(lease, *outcome) for lease in batch if (outcome := _try(workshop, lease))]
-    deadline = time.monotonic() + _SUMMARY_SECONDS
-    for lease, session, again_in in done:
-        if session and not _summarise(workshop, session, deadline):
-            again_in = 0
-        workshop.run(outbox.release(workshop.engine.log, lease, again_in))
+def _work_on(runtime: Runtime, lease: Lease) -> None:
+    run, store = runtime.engine.run, runtime.engine.log
+    failure, again_in = run(outbox.failure_of(store, lease)), None
+    if not (failure.parked and time.time() < failure.at + _PARKED_SECONDS):
+        # Counted beforehand, so that a session that kills its worker is parked too.
+        run(outbox.record_failure(store, lease, failure.plus("the worker died")))
+        again_in, failure = _attempt(runtime, lease, failure)
+    run(outbox.release(store, lease, again_in, failure))
+    if again_in == 0:
+        runtime.wake([lease.task])
 
 
-def _try(workshop: Workshop, lease: outbox.Lease) -> tuple[SessionOps | None, float | None] | None:
-    """None if it failed; its lease has then been dealt with."""
-    run, store, scope = workshop.run, workshop.engine.log, Scope.from_path(lease.path)
-    failure = run(outbox.failure_of(store, scope))
-    if scope.kind != "session" or (failure.parked and time.time() < failure.at + _PARKED_SECONDS):
-        return None, None
-    # Counted beforehand, so that a scope that kills its worker is parked too.
-    run(outbox.record_try(store, scope, failure.tries + 1, "the worker died"))
+def _attempt(runtime: Runtime, lease: Lease, before: Failure) -> tuple[float | None, Failure]:
+    """Run the task. Return when to come back, and the session's failures after this try."""
+    scope = Scope.from_path(lease.path)
     try:
-        context = workshop.context(scope.namespace)
-        session = run(as_owner(context, scope.id))
-        again_in = run(upkeep.keep_up(session, workshop.lease)) if session else None
+        return runtime.engine.run(_run(runtime, lease.task, scope)), Failure()
+    except PutOffError as put_off:
+        return put_off.seconds, before
     except Exception as error:
-        if isinstance(error, StoreUnavailableError) and error.code != "STORE_FORMAT":
-            run(outbox.clear_failure(store, scope))  # Not its fault. The lease brings it back.
-            log.warning("Work on %r is put off: %s", scope, error)
-            return None
-        log.exception("Work on %r failed.", scope)
-        failure = outbox.Failure(failure.tries + 1)
-        run(outbox.record_try(store, scope, failure.tries, type(error).__name__))
-        pause = workshop.lease * 2**failure.tries / 2**outbox.MOST_TRIES
-        run(outbox.release(store, lease, None if failure.parked else pause))
-        return None
-    run(outbox.clear_failure(store, scope))
-    return session, again_in
+        if _is_no_fault_of_the_session(error):
+            log.warning("Task %s on %r is put off: %s", lease.task, scope, error)
+            return runtime.lease, before
+        log.exception("Task %s on %r failed.", lease.task, scope)
+        failure = before.plus(type(error).__name__)
+        pause = runtime.lease * 2**failure.tries / 2**outbox.MOST_TRIES
+        return None if failure.parked else pause, failure
 
 
-def _summarise(workshop: Workshop, session: SessionOps, deadline: float) -> bool:
-    """False if time ran out. What a failing endpoint leaves waits for the session's next turn."""
-    summariser = workshop.summariser
-    try:
-        while summariser and not summariser.resting:
-            if time.monotonic() > deadline:
-                return False
-            if not workshop.run(upkeep.summarise_next(session, summariser)):
-                break
-    except EndpointError as error:
-        log.warning("No summaries for now: %s", error.cause)
-    except ClawVMError as error:
-        log.warning("No summaries for now: %s", error)
-    return True
+def _run(runtime: Runtime, task: str, scope: Scope) -> Op[float | None]:
+    context = runtime.engine.view(scope.namespace).context
+    if scope.kind == "session" and (session := (yield from as_owner(context, scope.id))):
+        return (yield from traced_run(session, task, runtime.tasks[task].run(session)))
+    return None
+
+
+def _is_no_fault_of_the_session(error: Exception) -> bool:
+    """Redis may come back, and a newer worker can read what this one cannot."""
+    unavailable = isinstance(error, StoreUnavailableError) and error.code != "STORE_FORMAT"
+    return unavailable or isinstance(error, NewerFormatError)

@@ -10,32 +10,33 @@ import threading
 import time
 
 from clawvm import ClawVMError
+from clawvm.engine.engine import SyncEngine
 from clawvm.engine.tasks.retention import erase_idle_sessions
 from clawvm.store import outbox
-from clawvm_workers.jobs import Workshop, log
+from clawvm_workers.runtime import log
 
 _LONGEST_GAP = 3_600
 
 
-def start_retention(workshop: Workshop, seconds: int) -> None:
+def start_retention(engine: SyncEngine, seconds: int) -> None:
     def sweep_forever() -> None:
         while True:
-            _sweep(workshop, seconds)
+            _sweep(engine, seconds)
             # Spread out, so that workers started together do not sweep together.
             time.sleep(min(max(1, seconds / 10), _LONGEST_GAP) * random.uniform(0.5, 1))
 
     threading.Thread(target=sweep_forever, name="clawvm-retention", daemon=True).start()
 
 
-def _sweep(workshop: Workshop, seconds: int) -> None:
+def _sweep(engine: SyncEngine, seconds: int) -> None:
     try:
-        namespaces = workshop.run(outbox.namespaces(workshop.engine.log))
+        namespaces = engine.run(outbox.namespaces(engine.log))
     except ClawVMError as error:
         return log.warning("Retention is put off: %s", error)
     for namespace in namespaces:
         try:
-            if erased := workshop.run(
-                erase_idle_sessions(workshop.context(namespace), seconds)
+            if erased := engine.run(
+                erase_idle_sessions(engine.view(namespace).context, seconds)
             ).erased:
                 log.info("Erased %d idle sessions in namespace %r.", len(erased), namespace)
         except ClawVMError as error:

@@ -1,4 +1,7 @@
-"""The retention pass: erasing idle sessions without losing what they had staged."""
+"""Erasing idle sessions without losing what they had staged.
+
+It is not a `Task`: it must run on a full Redis, which refuses to schedule anything.
+"""
 
 from __future__ import annotations
 
@@ -20,7 +23,7 @@ class Swept(NamedTuple):
 
 
 def erase_idle_sessions(context: Context, seconds: float) -> Op[Swept]:
-    """Any number of processes may run it at once. A session that is used meanwhile stays."""
+    """Erase the sessions idle this long, but for those used meanwhile. Many can run it at once."""
     swept, remaining = Swept([], []), list[str]()
     # Those with nothing staged go first: on a full Redis they make room for the others' writes.
     for session in sorted((yield from erasing.idle_sessions(context, seconds))):

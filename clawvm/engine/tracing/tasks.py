@@ -23,18 +23,21 @@ _COMMITS_PER_BATCH = 128
 
 @dataclass(slots=True)
 class _Progress:
-    """How far this process has followed a session. Any worker may take the next batch."""
+    """How far a task has followed a session in this process. Any worker may take the next batch."""
 
     seq: int = 0
     latest_turn: Context | None = None
-    latest_pass: Context | None = None
 
 
-def traced_pass(session: SessionOps, work: Op[T]) -> Op[T]:
-    """One span for each session of a job, so that no trace refers to another tenant's."""
+class _ProgressByTask(dict[str, _Progress]):
+    pass
+
+
+def traced_run(session: SessionOps, task: str, work: Op[T]) -> Op[T]:
+    """Run a task in a span of its own for this session, so no trace refers to another tenant's."""
     if not spans.enabled():
         return (yield from work)
-    progress = session.log.caches(session.scope).of(_Progress)
+    progress = session.log.caches(session.scope).of(_ProgressByTask).setdefault(task, _Progress())
     replica = session.log.replica(session.scope)
     last = replica.table.seq
     first = max(progress.seq, last - _COMMITS_PER_BATCH) + 1
@@ -44,25 +47,22 @@ def traced_pass(session: SessionOps, work: Op[T]) -> Op[T]:
     progress.seq = last
     if batch:
         progress.latest_turn = turns[-1] if turns else None
+    about = {**spans.about_session(session.scope), "clawvm.task": task, "clawvm.turns": len(batch)}
     with spans.span(
         "clawvm.worker",
         context=progress.latest_turn,
         kind=trace.SpanKind.CONSUMER,
         links=[trace.Link(_span_of(turn)) for turn in turns[:-1]],
-        attributes={**spans.about_session(session.scope), "clawvm.turns": len(batch)},
-    ) as span:
-        progress.latest_pass = trace.set_span_in_context(
-            trace.NonRecordingSpan(span.get_span_context())
-        )
+        attributes=about,
+    ):
         return (yield from work)
 
 
 def traced_summary(session: SessionOps, page: str, work: Op[T]) -> Op[T]:
     if not spans.enabled():
         return (yield from work)
-    parent = session.log.caches(session.scope).of(_Progress).latest_pass
     about = spans.about_session(session.scope) | {"clawvm.page": page}
-    with spans.span("clawvm.summary", context=parent, attributes=about):
+    with spans.span("clawvm.summary", attributes=about):
         return (yield from work)
 
 

@@ -1,7 +1,7 @@
--- Takes the scopes whose work is due, by leasing them: each stays in the outbox, due again when
+-- Takes the scopes whose work is due, by leasing them: each stays in the set, due again when
 -- its lease ends. So work that a killed worker had taken comes back by itself.
 --
--- KEYS 1  a partition's outbox
+-- KEYS 1  a task's due scopes, in one partition
 -- ARGV 1  the lease, in seconds
 -- ARGV 2  how many to take at most
 --

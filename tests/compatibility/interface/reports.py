@@ -10,7 +10,7 @@ from clawvm import ClawVM
 from tests.support.command import Command
 from tests.support.inspected import record
 from tests.support.log_writers import ClaudeLog, save
-from tests.support.upkeep import keys_for
+from tests.support.task_sessions import keys_for
 
 # Their keys are data: names of files, or kinds that happened to occur.
 _MAPS = frozenset({"skipped", "failed", "unknown_records", "left_out", "by_kind"})

@@ -19,8 +19,8 @@ from tests.support.histories import agent_history, exchange, opening, play
 from tests.support.memory import contents_of, found
 from tests.support.redis_server import RedisServer
 from tests.support.service import Service, grant
+from tests.support.task_sessions import BUDGET, report
 from tests.support.topologies import Cluster, Sentinel
-from tests.support.upkeep import BUDGET, report
 from tests.support.waiting import wait_until
 from tests.support.workers import Worker
 

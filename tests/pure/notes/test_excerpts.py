@@ -18,7 +18,7 @@ from clawvm.notes.selection import PageSelection
 from clawvm.text.tokens import get_counter
 from tests.support.histories import assistant, call, opening, result
 from tests.support.redis_server import RedisServer
-from tests.support.upkeep import keys_for, pages_with
+from tests.support.task_sessions import keys_for, pages_with
 from tests.support.workers import Worker, catch_up
 
 LINES = st.lists(

@@ -8,11 +8,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from tests.support.command import Command
 from tests.support.contract import shown
-from tests.support.histories import exchange, words
+from tests.support.histories import exchange, user, words
 from tests.support.memory import keys_holding
 from tests.support.redis_server import RedisServer
-from tests.support.upkeep import (
+from tests.support.task_sessions import (
     BUDGET,
     after_repack,
     assert_verifies,
@@ -67,7 +68,7 @@ def endpoint():
 
 @pytest.fixture(scope="module")
 def server(endpoint):
-    options = "--summary-url", endpoint.url, "--summary-model", "small"
+    options = "--summary-url", endpoint.url, "--summary-model", "small", "--lease", "20s"
     with RedisServer() as server, Worker(server.url, *options, CLAWVM_SUMMARY_KEY="test-key"):
         yield server
 
@@ -124,6 +125,49 @@ def test_a_slow_summary_waits_for_a_repack_and_loses_no_message(
     assert keys_holding(server.url, word) == []
 
 
+def test_a_slow_summariser_holds_up_no_other_task(session, vm, endpoint, client, namespace):
+    other = vm.session("other", budget=BUDGET)
+    for number in range(60):
+        other.append([user(f"Line {number}.")])
+    other.assemble([user(words(2_200))])
+
+    catch_up(client, ["outbox", "notes", "snapshot"])
+
+    assert pages_with("notes", client, namespace, "other")
+    assert times_logged("snapshot_taken", client, namespace, "other")
+    endpoint.reply("All is well.")  # To the request that has been waiting all along.
+    catch_up(client)
+    assert pages_with("summary", client, namespace) == {"m3"}
+
+
+def test_a_failing_summariser_is_parked_alone(
+    session, vm, endpoint, server, client, history, namespace
+):
+    endpoint.replies.put((503, {}))
+    for number in range(4):
+        history += exchange(number, tokens=20)
+        session.assemble(history)
+        endpoint.asked()
+        endpoint.replies.put((503, {}))
+    catch_up(client)
+    session.assemble(history + exchange(9, tokens=20))
+    catch_up(client)
+
+    report = " ".join(Command(server.url)("doctor").stdout.split())
+    assert "1 parked" in report and "(summaries: EndpointError)" in report
+    assert f"m{len(history) + 1}" in pages_with("notes", client, namespace)
+    vm.erase_session("s")
+    assert keys_holding(server.url, f"{namespace}:session:s") == []
+
+
+def test_a_passing_server_error_is_retried(session, endpoint, client, namespace):
+    endpoint.replies.put((502, {}))
+    endpoint.asked()
+    endpoint.reply("All is well.")
+    catch_up(client)
+    assert pages_with("summary", client, namespace) == {"m3"}
+
+
 def test_a_summary_that_ends_after_a_reset_stays_hidden(session, endpoint, client, history, word):
     session.reset()
     endpoint.reply(f"All is well with {word}.")
@@ -139,8 +183,10 @@ def test_a_summary_that_ends_after_an_erasure_is_dropped(
     if "again" in erased:
         session.assemble(report("okapi_9"))
     endpoint.reply(f"All is well with {word}.")
-    # One worker takes jobs in turn, so this one comes after.
-    vm.session("later").assemble(exchange(1))
+    # A task takes its jobs in turn, so this one comes after.
+    vm.session("later", budget=BUDGET).assemble(report("okapi_9", tool="run"))
+    endpoint.asked()
+    endpoint.reply("")
     catch_up(client)
     assert keys_holding(server.url, word) == []
     session.append(overflowing([]))
@@ -151,11 +197,8 @@ def test_a_429_and_then_an_empty_reply_leave_the_model_free_forms(
     session, endpoint, server, client, history, word, namespace
 ):
     endpoint.replies.put((429, {"error": {"message": "Rate limit reached"}}))
-    catch_up(client)
-    assert times_logged("summarised", client, namespace) == 0
-    history += exchange(1, tokens=20)
-    session.assemble(history)
     endpoint.asked()
+    assert times_logged("summarised", client, namespace) == 0
     endpoint.reply("")
     catch_up(client)
     text = after_repack(session, history)

@@ -1,24 +1,35 @@
-"""A worker's pass joins the traces of the turns that it follows."""
+"""A task's run joins the traces of the turns that it follows."""
 
-from clawvm.engine.tasks import upkeep
+from clawvm.engine.tasks.notes import NotesTask
+from clawvm.engine.tasks.summaries import SummariesTask
+from clawvm.engine.tracing.tasks import traced_run
 from tests.support.histories import agent_history, opening
-from tests.support.upkeep import BUDGET, SECRET, report
+from tests.support.task_sessions import BUDGET, SECRET, report
 
 
 def named(exporter, name):
     return [span for span in exporter.get_finished_spans() if span.name == name]
 
 
-def work_on(vm, session):
-    vm.engine.run(upkeep.keep_up(session._ops, 30))
+class ScriptedModel:
+    def ready_in(self):
+        return 0
+
+    def summarise(self, text):
+        return f"About {SECRET}."
 
 
-def test_a_pass_is_a_child_of_the_latest_turn_and_links_to_the_rest_of_its_batch(vm, exporter):
+def work_on(vm, task=None):
+    session, task = vm.engine.session("s"), task or NotesTask()
+    vm.engine.run(traced_run(session, task.name, task.run(session)))
+
+
+def test_a_run_is_a_child_of_the_latest_turn_and_links_to_the_rest_of_its_batch(vm, exporter):
     session = vm.session("s", budget=9_000)
     for batch in ([1, 2, 3], [4, 5], []):
         for steps in batch:
             session.assemble(agent_history(steps))
-        work_on(vm, session)
+        work_on(vm)
 
     number = {s.context.span_id: n for n, s in enumerate(named(exporter, "clawvm.turn"), 1)}
     joined = [
@@ -28,21 +39,21 @@ def test_a_pass_is_a_child_of_the_latest_turn_and_links_to_the_rest_of_its_batch
     assert joined == [(3, [1, 2]), (5, [4]), (5, [])]
 
 
-def test_a_pass_with_no_turn_starts_its_own_trace(vm, exporter):
+def test_a_run_with_no_turn_starts_its_own_trace(vm, exporter):
     session = vm.session("s", budget=9_000)
     session.append(opening())
-    work_on(vm, session)
+    work_on(vm)
 
     (span,) = named(exporter, "clawvm.worker")
     assert (span.parent, span.attributes["clawvm.turns"]) == (None, 0)
 
 
-def test_a_summary_is_a_child_of_the_pass(vm, exporter):
+def test_a_summary_is_a_child_of_the_run(vm, exporter):
     session = vm.session("s", budget=BUDGET)
     session.assemble(report())
-    work_on(vm, session)
-    assert vm.engine.run(upkeep.summarise_next(session._ops, lambda _: f"About {SECRET}."))
+    work_on(vm, SummariesTask(ScriptedModel()))
 
     (work,), (summary,) = named(exporter, "clawvm.worker"), named(exporter, "clawvm.summary")
     assert (summary.parent, summary.attributes["clawvm.page"]) == (work.context, "m3")
+    assert work.attributes["clawvm.task"] == "summaries"
     assert SECRET not in summary.to_json() + work.to_json()

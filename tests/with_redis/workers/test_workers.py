@@ -10,7 +10,7 @@ from tests.support.contract import assert_same_request
 from tests.support.histories import agent_history, exchange, opening, play, turns_of
 from tests.support.memory import everything_in, keys_holding
 from tests.support.redis_server import RedisServer
-from tests.support.upkeep import (
+from tests.support.task_sessions import (
     BUDGET,
     SECRET,
     after_repack,
@@ -147,12 +147,12 @@ def test_a_job_that_ends_after_its_session_is_erased_leaves_no_key(
 ):
     assert served.erase_session("s")
     gate.open()
-    # The erasure emptied the outbox. One worker takes jobs in turn, so this one comes after.
-    served.session("later").assemble(opening())
+    # The erasure emptied the backlog. A task takes its jobs in turn, so this one comes after.
+    served.session("later", budget=BUDGET).assemble(report("okapi_9"))
     catch_up(client)
     assert keys_holding(server.url, held) == []
     assert client.keys(f"*{keys_for(namespace).path}:*") == []
-    assert not client.hexists(keys_for(namespace).partition.failures, keys_for(namespace).path)
+    assert keys_holding(server.url, keys_for(namespace).path) == []
 
 
 @pytest.mark.parametrize("user", ["u1", "u2"])
@@ -188,6 +188,36 @@ def test_a_job_that_keeps_failing_is_parked_and_shown(served, session, server, c
     assert pages_with("notes", client, served.engine.namespace, "first")
     served.erase_session("s")
     assert "none is parked" in jobs()
+
+
+def test_what_a_version_1_worker_parked_or_left_pending_gets_done():
+    with RedisServer() as server, client_of(server) as vm, server.client() as client:
+        for name in ("parked", "pending"):
+            vm.session(name, budget=BUDGET).assemble(report())
+        keys = keys_for("default", "parked")
+        client.zrem(keys.partition.outbox, keys.path)
+        client.hset(f"{keys.partition.prefix}:failures", keys.path, '[5,4e9,"Error"]')
+        assert "1 parked" in Command(server.url)("doctor").stdout
+
+        with Worker(server.url):
+            wait_until(lambda: not client.keys("*}:failures"), "the parked session is adopted")
+            catch_up(client)
+
+        assert all(pages_with("notes", client, "default", name) for name in ("parked", "pending"))
+
+
+def test_a_session_that_a_newer_version_wrote_is_left_for_a_newer_worker():
+    with RedisServer() as server, client_of(server) as vm, server.client() as client:
+        vm.session("s", budget=BUDGET).assemble(report())
+        client.xadd(keys_for("default").log, {"id": "newer", "commit": '{"v":999}'}, id="0-*")
+
+        with Worker(server.url, "--lease", "1s") as worker:
+            wait_until(lambda: worker.log.count("a newer ClawVM") > 1, "it has tried again")
+            worker.process.terminate()
+            assert worker.process.wait(60) == 0
+
+        assert backlog(client) == 1
+        assert client.keys("*failures") == []
 
 
 def test_an_abandoned_stage_is_committed_once(served, session, client, namespace):
@@ -235,7 +265,7 @@ def test_finished_jobs_leave_nothing_in_rq(session, server, client):
         return [key for key in client.keys("rq:*") if not key.startswith(lasting)]
 
     wait_until(lambda: not per_job(), "RQ has dropped its records of the jobs", seconds=20)
-    assert client.scard("rq:workers") == 1
+    assert client.scard("rq:workers") == len(["outbox", "notes", "snapshot", "stages"])
 
 
 def test_with_no_worker_nothing_queues_up():

@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.histories import opening
 from tests.support.redis_server import RedisServer
-from tests.support.upkeep import (
+from tests.support.task_sessions import (
     BUDGET,
     SECRET,
     after_repack,
@@ -73,7 +73,7 @@ def test_the_job_of_a_killed_worker_is_redone(server, client, session, gate):
     gate.open()
     with Worker(server.url, *LEASE, **gate.environment):
         catch_up(client)
-    assert not client.exists(keys_for("default").partition.failures)
+    assert not client.keys("*failures")
     assert_done_once(server, client, session)
 
 
