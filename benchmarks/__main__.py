@@ -12,7 +12,7 @@ from pathlib import Path
 
 from benchmarks.timing import DURABILITY, ignore_settings
 from clawvm import ClawVMError
-from clawvm.harnesses.transcripts import Transcript, read_transcript
+from clawvm.harnesses.transcripts import RecordedSession, read_transcript
 from tests.support.redis_server import RedisServer
 
 BENCHMARKS = (
@@ -40,7 +40,7 @@ BENCHMARKS = (
 SCRIPTED_AGENT = Path(__file__).resolve().parent.parent / "examples" / "scripted_agent.py"
 
 
-def demo_transcript() -> Transcript:
+def demo_transcript() -> RecordedSession:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "transcript.json"
         subprocess.run([sys.executable, SCRIPTED_AGENT, path], check=True, stdout=sys.stderr)

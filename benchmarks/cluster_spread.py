@@ -9,7 +9,7 @@ from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
 
 from benchmarks.long_session import messages_of
 from clawvm import ClawVM
-from clawvm.harnesses.transcripts import Transcript
+from clawvm.harnesses.transcripts import RecordedSession
 from clawvm.store.keys import PARTITIONS, Partition
 from tests.support.topologies import Cluster
 
@@ -27,7 +27,7 @@ def partitions_on(shards: int) -> list[int]:
     return list(Counter(slot * shards // REDIS_CLUSTER_HASH_SLOTS for slot in slots).values())
 
 
-def run(url: str, _: Sequence[Transcript]) -> dict[str, object]:
+def run(url: str, _: Sequence[RecordedSession]) -> dict[str, object]:
     with Cluster(replicas=0) as cluster, ClawVM(cluster.url) as vm:  # type: ignore[no-untyped-call]
         for number in range(SESSIONS):
             vm.session(f"ticket-{number}", user=f"user-{number}").assemble(messages_of(0))

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from benchmarks.population import LARGE, SMALL, Conversation, client, user_with
-from clawvm.harnesses.transcripts import Transcript
+from clawvm.harnesses.transcripts import RecordedSession
 
 
 def seconds(step: Callable[[], object]) -> float:
@@ -34,7 +34,7 @@ def megabytes(step: Callable[[], object]) -> float:
     return round((in_python + int(in_sqlite()) - before) / 1e6)
 
 
-def run(url: str, _: Sequence[Transcript]) -> dict[str, float]:
+def run(url: str, _: Sequence[RecordedSession]) -> dict[str, float]:
     with client(url) as vm:
         user = user_with(vm, LARGE)
         Conversation(vm, "loads-the-tokenizer", user_with(vm, SMALL), 1).turn(0)

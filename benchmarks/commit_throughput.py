@@ -8,7 +8,7 @@ import redis
 
 from benchmarks.timing import interleaved
 from clawvm import ClawVM
-from clawvm.harnesses.transcripts import Transcript
+from clawvm.harnesses.transcripts import RecordedSession
 
 ROUNDS, BATCH, PAGES = 50, 100, 100
 TEXT = "Prefers tea to coffee, and wants invoices sent to the Oslo office on Mondays."
@@ -18,7 +18,7 @@ def batched(write: Callable[[int], object]) -> Callable[[int], object]:
     return lambda batch: [write(number) for number in range(batch * BATCH, (batch + 1) * BATCH)]
 
 
-def run(url: str, _: Sequence[Transcript]) -> dict[str, float]:
+def run(url: str, _: Sequence[RecordedSession]) -> dict[str, float]:
     with ClawVM(url, namespace="commit-throughput") as vm, redis.Redis.from_url(url) as bare:
         appending, creating = vm.user("appending"), vm.user("creating")
         sides = {

@@ -11,7 +11,7 @@ from typing import Any
 from benchmarks.population import BUDGET, sentence
 from benchmarks.processes import in_new_process, peak_growth_mb
 from clawvm import ClawVM
-from clawvm.harnesses.transcripts import Transcript
+from clawvm.harnesses.transcripts import RecordedSession
 
 SMALL, LARGE = 2_000_000, 20_000_000
 ROUNDS = 3
@@ -62,7 +62,7 @@ def seconds_and_mb(url: str, history: Messages) -> tuple[float, float]:
     return seconds[0], megabytes
 
 
-def run(url: str, _: Sequence[Transcript]) -> dict[str, object]:
+def run(url: str, _: Sequence[RecordedSession]) -> dict[str, object]:
     rows = []
     for kind in _LINES:
         sides = [history_with(kind, size) for size in (SMALL, LARGE)]

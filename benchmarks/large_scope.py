@@ -7,12 +7,12 @@ from statistics import mean, median
 
 from benchmarks.population import LARGE, SMALL, Conversation, client, user_with
 from benchmarks.timing import interleaved
-from clawvm.harnesses.transcripts import Transcript
+from clawvm.harnesses.transcripts import RecordedSession
 
 TURNS, WARM_UP = 200, 5
 
 
-def run(url: str, _: Sequence[Transcript]) -> dict[str, float]:
+def run(url: str, _: Sequence[RecordedSession]) -> dict[str, float]:
     with client(url) as vm:
         sides = {
             name: Conversation(vm, name, user_with(vm, pages), WARM_UP + TURNS).turn

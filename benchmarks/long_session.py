@@ -12,7 +12,7 @@ from benchmarks.population import BUDGET, sentence
 from benchmarks.processes import in_new_process
 from benchmarks.timing import interleaved
 from clawvm import ClawVM, Prompt
-from clawvm.harnesses.transcripts import Transcript
+from clawvm.harnesses.transcripts import RecordedSession
 
 EARLY, SHORT, LONG = 100, 1_000, 10_000
 WINDOW = 100
@@ -107,6 +107,6 @@ def openings(url: str, vm: ClawVM) -> dict[str, float]:
     }
 
 
-def run(url: str, _: Sequence[Transcript]) -> dict[str, float]:
+def run(url: str, _: Sequence[RecordedSession]) -> dict[str, float]:
     with client(url) as vm:
         return late_against_early(vm) | openings(url, vm)

@@ -9,7 +9,7 @@ from typing import Any
 
 from benchmarks.processes import in_new_process
 from clawvm import ClawVM
-from clawvm.harnesses.transcripts import Transcript
+from clawvm.harnesses.transcripts import RecordedSession
 from tests.support import new_clients, redis_server, relay
 from tests.support.dialects import DIALECTS
 
@@ -32,7 +32,7 @@ def _state(agent: Any) -> dict[str, Any]:
     return {name: value for name, value in vars(agent).items() if name != "dialect"}
 
 
-def run(_: str, __: Sequence[Transcript]) -> dict[str, int]:
+def run(_: str, __: Sequence[RecordedSession]) -> dict[str, int]:
     """Report the most that any format and style took. Redis has already loaded the script."""
     most: Counter[str] = Counter()
     with _RedisServer() as server, _Relay(server) as counted, ClawVM(server.url) as vm:

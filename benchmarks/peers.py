@@ -11,7 +11,7 @@ from langchain_core.messages import BaseMessage, convert_to_messages, trim_messa
 
 from clawvm.formats import get_format
 from clawvm.formats.base import View
-from clawvm.harnesses.transcripts import Transcript
+from clawvm.harnesses.transcripts import RecordedSession
 from clawvm.replay.runner import request_ends
 from clawvm.text.tokens import get_counter
 
@@ -24,7 +24,7 @@ CLEARED = "[cleared]"
 class Peers:
     """Each strategy yields every request in turn, as views, which all formats have."""
 
-    def __init__(self, transcript: Transcript) -> None:
+    def __init__(self, transcript: RecordedSession) -> None:
         format, counter = get_format(transcript.format), get_counter(None)
         self._messages = [piece.view for piece in transcript.pieces]
         self._ends = list(map(transcript.pieces_before, request_ends(transcript)))

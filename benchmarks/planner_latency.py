@@ -10,7 +10,7 @@ from time import perf_counter
 import redis
 
 from clawvm.core.planner import Candidate, plan
-from clawvm.harnesses.transcripts import Transcript
+from clawvm.harnesses.transcripts import RecordedSession
 from clawvm.replay.policies.engine import play
 from clawvm.replay.policies.generators import BUDGETS, FAMILIES
 from clawvm.replay.policies.settings import POLICIES
@@ -19,7 +19,7 @@ from clawvm.replay.policies.weights import paper
 ROUNDS = 5
 
 
-def run(url: str, _: Sequence[Transcript]) -> dict[str, float]:
+def run(url: str, _: Sequence[RecordedSession]) -> dict[str, float]:
     """A decision is one call of `plan`. A whole turn also scores pages and judges the layout."""
     decisions: list[float] = []
     turns: list[float] = []

@@ -16,7 +16,7 @@ import httpx
 from benchmarks.instant_upstream import HEADER, instant_upstream
 from benchmarks.timing import interleaved
 from clawvm import ClawVM, InvalidInputError
-from clawvm.harnesses.transcripts import Transcript
+from clawvm.harnesses.transcripts import RecordedSession
 from clawvm.replay.runner import request_ends
 from tests.support.service import Service
 
@@ -26,14 +26,14 @@ PIECES = 50
 ROUTES = {"openai": "/v1/chat/completions", "anthropic": "/v1/messages"}
 
 
-def as_a_client_has_it(transcript: Transcript) -> Transcript:
+def as_a_client_has_it(transcript: RecordedSession) -> RecordedSession:
     """Recorded memory calls become the client's own, as the proxy would answer and hide them."""
     text = json.dumps([transcript.messages, transcript.tools])
     messages, tools = json.loads(text.replace('"name": "memory_', '"name": "recorded_'))
     return replace(transcript, messages=messages, tools=tools)
 
 
-def recorded_reply(transcript: Transcript, at: int) -> bytes:
+def recorded_reply(transcript: RecordedSession, at: int) -> bytes:
     """With no usage, so that the proxy and the library fit to the same estimate."""
     message = transcript.messages[at]
     if transcript.format == "anthropic":
@@ -72,7 +72,7 @@ def anthropic_stream(id: str, texts: Sequence[str]) -> list[bytes]:
 
 
 def time_calls(
-    vm: ClawVM, upstream: str, proxy: str, number: int, transcript: Transcript
+    vm: ClawVM, upstream: str, proxy: str, number: int, transcript: RecordedSession
 ) -> tuple[dict[str, list[float]], int]:
     """Milliseconds for each request on each side, and how many unnamed sessions they took."""
     ends = request_ends(transcript)
@@ -117,7 +117,7 @@ async def intact_streams(proxy: str, format: str) -> int:
         return sum(await asyncio.gather(*map(is_intact, range(STREAMS))))
 
 
-def run(url: str, transcripts: Sequence[Transcript]) -> dict[str, Any]:
+def run(url: str, transcripts: Sequence[RecordedSession]) -> dict[str, Any]:
     transcripts = [as_a_client_has_it(t) for t in transcripts if t.format in ROUTES]
     if not transcripts:
         raise InvalidInputError("proxy_overhead needs a chat or an Anthropic transcript.")

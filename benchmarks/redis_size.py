@@ -11,7 +11,7 @@ import redis
 from benchmarks.timing import DURABILITY
 from clawvm import ClawVM
 from clawvm.core.texts import encode_text, to_json
-from clawvm.harnesses.transcripts import Transcript
+from clawvm.harnesses.transcripts import RecordedSession
 from clawvm.replay.runner import replay
 from clawvm.text.tokens import get_counter
 from tests.support.redis_server import RedisServer
@@ -32,7 +32,7 @@ def size_now(client: redis.Redis) -> Size:
     return Size(memory, client.info("persistence")["aof_current_size"])
 
 
-def sizes(transcripts: Sequence[Transcript], with_worker: bool) -> Iterator[Size]:
+def sizes(transcripts: Sequence[RecordedSession], with_worker: bool) -> Iterator[Size]:
     with (
         RedisServer(*DURABILITY, "--auto-aof-rewrite-percentage", 0) as server,  # type: ignore[no-untyped-call]
         Worker(server.url) if with_worker else nullcontext() as worker,  # type: ignore[no-untyped-call]
@@ -54,7 +54,7 @@ def sizes(transcripts: Sequence[Transcript], with_worker: bool) -> Iterator[Size
             yield Size(after.memory - before.memory, after.disk - before.disk)
 
 
-def run(url: str, transcripts: Sequence[Transcript]) -> dict[str, object]:
+def run(url: str, transcripts: Sequence[RecordedSession]) -> dict[str, object]:
     # JSON at its smallest: no spaces, and UTF-8 for escapes.
     requests = [each.request(len(each.messages)) for each in transcripts]
     lengths = [len(encode_text(request)) for request in requests]

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 
 from benchmarks.timing import DURABILITY
 from clawvm import ClawVM, Session
-from clawvm.harnesses.transcripts import Transcript
+from clawvm.harnesses.transcripts import RecordedSession
 from clawvm.replay.runner import replay, request_ends
 from tests.support.redis_server import RedisServer
 from tests.support.workers import Worker, catch_up
@@ -19,7 +19,10 @@ _MODEL_SECONDS = 0.15
 
 
 def milliseconds(
-    session: Session, transcript: Transcript, repacks: Collection[int], wait: Callable[[], None]
+    session: Session,
+    transcript: RecordedSession,
+    repacks: Collection[int],
+    wait: Callable[[], None],
 ) -> Iterator[float]:
     for end in request_ends(transcript):
         request = transcript.request(end)
@@ -32,7 +35,7 @@ def milliseconds(
             yield 1000 * (time.perf_counter() - started)
 
 
-def run(url: str, transcripts: Sequence[Transcript]) -> dict[str, float]:
+def run(url: str, transcripts: Sequence[RecordedSession]) -> dict[str, float]:
     alone: list[float] = []
     helped: list[float] = []
     # A worker serves all of its Redis, so its side has a server of its own.

@@ -14,7 +14,7 @@ from benchmarks.commit_throughput import PAGES, TEXT
 from benchmarks.population import BUDGET
 from benchmarks.processes import SPAWN, redis_cpu_seconds
 from clawvm import ClawVM
-from clawvm.harnesses.transcripts import Transcript
+from clawvm.harnesses.transcripts import RecordedSession
 from clawvm.replay.runner import replay
 
 REPLICAS = (1, 2, 8)
@@ -23,17 +23,17 @@ COMMITS, TURNS = 2_000, 200
 
 _PATIENCE_SECONDS = 300
 
-Work = Callable[[ClawVM, Sequence[Transcript]], int]
+Work = Callable[[ClawVM, Sequence[RecordedSession]], int]
 
 
-def commits(vm: ClawVM, _: Sequence[Transcript]) -> int:
+def commits(vm: ClawVM, _: Sequence[RecordedSession]) -> int:
     memory = vm.user("writer")
     for number in range(COMMITS):
         memory.append(f"p{number % PAGES}", TEXT)
     return COMMITS
 
 
-def turns(vm: ClawVM, transcripts: Sequence[Transcript]) -> int:
+def turns(vm: ClawVM, transcripts: Sequence[RecordedSession]) -> int:
     sessions = (
         replay(each, vm.session(str(number), budget=BUDGET, format=each.format))
         for number, each in enumerate(islice(cycle(transcripts), TURNS))
@@ -42,7 +42,7 @@ def turns(vm: ClawVM, transcripts: Sequence[Transcript]) -> int:
 
 
 def replica(
-    url: str, name: str, work: Work, transcripts: Sequence[Transcript], start: Barrier
+    url: str, name: str, work: Work, transcripts: Sequence[RecordedSession], start: Barrier
 ) -> tuple[int, float, float]:
     """How much it did, its CPU seconds, and when it ended."""
     with ClawVM(url, namespace=name, timeout=_PATIENCE_SECONDS) as vm:
@@ -53,7 +53,7 @@ def replica(
 
 
 def together(
-    url: str, count: int, work: Work, transcripts: Sequence[Transcript]
+    url: str, count: int, work: Work, transcripts: Sequence[RecordedSession]
 ) -> dict[str, float]:
     with (
         SPAWN.Manager() as manager,
@@ -74,7 +74,7 @@ def together(
     }
 
 
-def run(url: str, transcripts: Sequence[Transcript]) -> dict[str, object]:
+def run(url: str, transcripts: Sequence[RecordedSession]) -> dict[str, object]:
     rows = [
         {"replicas": count}
         | {work.__name__: together(url, count, work, transcripts) for work in (commits, turns)}

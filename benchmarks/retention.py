@@ -16,7 +16,7 @@ from benchmarks.peers import Messages, Peers
 from clawvm import BudgetError, ClawVM
 from clawvm.formats import get_format
 from clawvm.formats.base import View
-from clawvm.harnesses.transcripts import Transcript
+from clawvm.harnesses.transcripts import RecordedSession
 from clawvm.replay.cost import RequestSize, total_usage
 from clawvm.replay.needs import Needs, needs_of, readable_text
 from clawvm.replay.runner import request_ends
@@ -30,7 +30,7 @@ Request = tuple[Messages, list[dict[str, Any]]]
 class Scorer:
     """Measures every strategy in one way, from its requests alone."""
 
-    def __init__(self, transcript: Transcript) -> None:
+    def __init__(self, transcript: RecordedSession) -> None:
         self._format, self._count = get_format(transcript.format), cache(get_counter(None))
         self._needs, self._text = needs_of(transcript), cache(readable_text)
         # The transcript outlives this, and most of the peers' messages are its own objects.
@@ -70,7 +70,9 @@ def _shared(before: Messages, now: Messages) -> int:
     return next(differing, min(len(before), len(now)))
 
 
-def clawvm_requests(vm: ClawVM, transcript: Transcript, budget: int) -> Iterator[Request | None]:
+def clawvm_requests(
+    vm: ClawVM, transcript: RecordedSession, budget: int
+) -> Iterator[Request | None]:
     name = uuid.uuid4().hex
     session = vm.session(name, budget=budget, format=transcript.format)
     for end in request_ends(transcript):
@@ -79,7 +81,7 @@ def clawvm_requests(vm: ClawVM, transcript: Transcript, budget: int) -> Iterator
         except BudgetError:
             yield None
         else:
-            sent = Transcript(
+            sent = RecordedSession(
                 messages=prompt.messages, system=prompt.system, format=transcript.format
             )
             yield [piece.view for piece in sent.pieces], prompt.tools
@@ -100,7 +102,7 @@ def figures(tally: Counter[str]) -> dict[str, float | None]:
     }
 
 
-def run(url: str, transcripts: Sequence[Transcript]) -> dict[str, Any]:
+def run(url: str, transcripts: Sequence[RecordedSession]) -> dict[str, Any]:
     tallies: dict[tuple[str, int], Counter[str]] = defaultdict(Counter)
     with ClawVM(url, namespace="retention") as vm:
         for transcript in transcripts:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 from benchmarks.timing import interleaved
 from clawvm import ClawVM
-from clawvm.harnesses.transcripts import Transcript
+from clawvm.harnesses.transcripts import RecordedSession
 
 FEW, MANY = 100, 3_000
 EXCHANGES = 2
@@ -29,7 +29,7 @@ def rotating(vm: ClawVM, sessions: int) -> Callable[[int], object]:
     return turn
 
 
-def run(url: str, _: Sequence[Transcript]) -> dict[str, float]:
+def run(url: str, _: Sequence[RecordedSession]) -> dict[str, float]:
     with ClawVM(url, "rotation-few") as few, ClawVM(url, "rotation-many") as many:
         times = interleaved({"few": rotating(few, FEW), "many": rotating(many, MANY)}, MANY)
     among_few, among_many = statistics.median(times["few"]), statistics.median(times["many"])

@@ -7,12 +7,12 @@ from statistics import median
 
 from benchmarks.population import LARGE, VOCABULARY, Conversation, client, user_with
 from benchmarks.timing import interleaved
-from clawvm.harnesses.transcripts import Transcript
+from clawvm.harnesses.transcripts import RecordedSession
 
 ROUNDS, WARM_UP = 200, 5
 
 
-def run(url: str, _: Sequence[Transcript]) -> dict[str, float]:
+def run(url: str, _: Sequence[RecordedSession]) -> dict[str, float]:
     with client(url) as vm:
         conversation = Conversation(vm, "searching", user_with(vm, LARGE), WARM_UP + ROUNDS)
 

@@ -10,7 +10,7 @@ import httpx
 
 from benchmarks.long_session import messages_of
 from benchmarks.processes import resident_mb
-from clawvm.harnesses.transcripts import Transcript
+from clawvm.harnesses.transcripts import RecordedSession
 from tests.support.service import Service, grant
 
 FEW, MANY = 1_000, 10_000
@@ -23,7 +23,7 @@ def take_turn(client: httpx.Client, number: int) -> None:
     client.post(f"/v1/sessions/{number}/turns", json=body).raise_for_status()
 
 
-def run(url: str, _: Sequence[Transcript]) -> dict[str, float]:
+def run(url: str, _: Sequence[RecordedSession]) -> dict[str, float]:
     grants = [grant("agent", "service-memory", "agent")]  # type: ignore[no-untyped-call]
     sizes = {}
     with Service(url, grants) as service, ThreadPoolExecutor(CALLERS) as pool:  # type: ignore[no-untyped-call]

@@ -17,7 +17,7 @@ from typing import Any
 import httpx
 
 from clawvm import AsyncClawVM, ClawVM
-from clawvm.harnesses.transcripts import Transcript
+from clawvm.harnesses.transcripts import RecordedSession
 from tests.support.providers.endpoint import Endpoint
 from tests.support.service import Service
 
@@ -98,7 +98,7 @@ def over_http(client: httpx.Client, *, proxied: bool) -> Prepare:
     return prepare
 
 
-def run(url: str, _: Sequence[Transcript]) -> dict[str, dict[str, float]]:
+def run(url: str, _: Sequence[RecordedSession]) -> dict[str, dict[str, float]]:
     with in_threads(url) as threaded, on_one_loop(url) as looped:
         figures = {"threads": measure(threaded), "async": measure(looped)}
     with (

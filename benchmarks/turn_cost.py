@@ -13,7 +13,7 @@ from benchmarks.population import BUDGET
 from benchmarks.processes import cpu_seconds, redis_cpu_seconds
 from benchmarks.timing import DURABILITY
 from clawvm import ClawVM
-from clawvm.harnesses.transcripts import Transcript
+from clawvm.harnesses.transcripts import RecordedSession
 from clawvm.replay.runner import request_ends
 from tests.support.redis_server import RedisServer
 from tests.support.service import Service, grant
@@ -21,7 +21,7 @@ from tests.support.workers import Worker, catch_up
 
 MOST_TRANSCRIPTS = 3
 
-Take = Callable[[str, Transcript, int], object]
+Take = Callable[[str, RecordedSession, int], object]
 """Takes the turn of a session that ends at this message."""
 
 
@@ -29,7 +29,7 @@ Take = Callable[[str, Transcript, int], object]
 def library(url: str, side: str) -> Iterator[tuple[Take, Callable[[], float]]]:
     with ClawVM(url, namespace=side) as vm:
 
-        def take(name: str, transcript: Transcript, end: int) -> object:
+        def take(name: str, transcript: RecordedSession, end: int) -> object:
             if side == "uncached":
                 vm.engine.log.forget()
             session = vm.session(name, user=name, budget=BUDGET, format=transcript.format)
@@ -42,7 +42,7 @@ def library(url: str, side: str) -> Iterator[tuple[Take, Callable[[], float]]]:
 def service(url: str, side: str) -> Iterator[tuple[Take, Callable[[], float]]]:
     with Service(url, [grant("agent", side, "agent")]) as running:  # type: ignore[no-untyped-call]
 
-        def take(name: str, transcript: Transcript, end: int) -> object:
+        def take(name: str, transcript: RecordedSession, end: int) -> object:
             settings = {"user": name, "budget": BUDGET, "format": transcript.format}
             body = transcript.request(end) | settings
             return running("agent").post(f"/v1/sessions/{name}/turns", json=body).raise_for_status()
@@ -51,7 +51,7 @@ def service(url: str, side: str) -> Iterator[tuple[Take, Callable[[], float]]]:
 
 
 def cost(
-    take: Take, meters: dict[str, Callable[[], float]], transcripts: Sequence[Transcript]
+    take: Take, meters: dict[str, Callable[[], float]], transcripts: Sequence[RecordedSession]
 ) -> dict[str, float]:
     take("loads-the-tokenizer", transcripts[0], request_ends(transcripts[0])[0])
     turns = [
@@ -66,11 +66,11 @@ def cost(
     }
 
 
-def with_worker(url: str, client: redis.Redis, transcripts: Sequence[Transcript]) -> object:
+def with_worker(url: str, client: redis.Redis, transcripts: Sequence[RecordedSession]) -> object:
     """The worker makes a pass after every turn, as it does when a model takes seconds to reply."""
     with Worker(url) as worker, library(url, "with_worker") as (take, _):  # type: ignore[no-untyped-call]
 
-        def take_and_wait(name: str, transcript: Transcript, end: int) -> None:
+        def take_and_wait(name: str, transcript: RecordedSession, end: int) -> None:
             take(name, transcript, end)
             catch_up(client)  # type: ignore[no-untyped-call]
 
@@ -78,12 +78,12 @@ def with_worker(url: str, client: redis.Redis, transcripts: Sequence[Transcript]
         return cost(take_and_wait, meters, transcripts)
 
 
-def cached_mb(url: str, transcripts: Sequence[Transcript]) -> float:
+def cached_mb(url: str, transcripts: Sequence[RecordedSession]) -> float:
     with library(url, "memory") as (take, _):
         return megabytes(lambda: cost(take, {}, transcripts)) / len(transcripts)
 
 
-def run(url: str, transcripts: Sequence[Transcript]) -> dict[str, object]:
+def run(url: str, transcripts: Sequence[RecordedSession]) -> dict[str, object]:
     transcripts = transcripts[:: -(-len(transcripts) // MOST_TRANSCRIPTS)]
     figures: dict[str, object] = {"turns": sum(len(request_ends(each)) for each in transcripts)}
     with RedisServer(*DURABILITY) as server, server.client() as client:  # type: ignore[no-untyped-call]

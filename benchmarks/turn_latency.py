@@ -22,7 +22,7 @@ from langchain_core.messages import BaseMessage, convert_to_messages, trim_messa
 from clawvm import ClawVM
 from clawvm.formats import get_format
 from clawvm.formats.base import View
-from clawvm.harnesses.transcripts import Transcript
+from clawvm.harnesses.transcripts import RecordedSession
 from clawvm.text.tokens import get_counter
 
 BUDGET = 32_000
@@ -78,7 +78,7 @@ def _as_chat(view: View) -> dict[str, Any]:
     return get_format("openai").bare(view._replace(calls=tuple(calls)))
 
 
-def _milliseconds(fit: Fit, transcript: Transcript) -> list[float]:
+def _milliseconds(fit: Fit, transcript: RecordedSession) -> list[float]:
     messages = [_as_chat(piece.view) for piece in transcript.pieces]
     tools = transcript.tools if transcript.format == "openai" else []
     times = []
@@ -98,7 +98,7 @@ def _assembler(vm: ClawVM, name: str) -> Fit:
     return lambda history, tools: session.assemble(history, tools=tools).messages
 
 
-def run(url: str, transcripts: Sequence[Transcript]) -> dict[str, float]:
+def run(url: str, transcripts: Sequence[RecordedSession]) -> dict[str, float]:
     ours: list[float] = []
     theirs: list[float] = []
     with (

@@ -11,12 +11,12 @@ import redis
 from benchmarks.timing import interleaved
 from benchmarks.turn_latency import BUDGET
 from clawvm import ClawVM
-from clawvm.harnesses.transcripts import Transcript
+from clawvm.harnesses.transcripts import RecordedSession
 from clawvm.replay.runner import request_ends
 from clawvm.text.tokens import get_counter
 
 
-def run(url: str, transcripts: Sequence[Transcript]) -> dict[str, float]:
+def run(url: str, transcripts: Sequence[RecordedSession]) -> dict[str, float]:
     times: dict[str, list[float]] = {"whole": [], "limit": []}
     with ClawVM(url, namespace="warm-turn") as vm, redis.Redis.from_url(url) as client:
         for number, transcript in enumerate(transcripts):
@@ -33,7 +33,7 @@ def run(url: str, transcripts: Sequence[Transcript]) -> dict[str, float]:
 
 
 def _measure(
-    vm: ClawVM, client: redis.Redis, transcript: Transcript, name: str
+    vm: ClawVM, client: redis.Redis, transcript: RecordedSession, name: str
 ) -> dict[str, list[float]]:
     counter = get_counter(None)
     session = vm.session(name, budget=BUDGET, format=transcript.format)

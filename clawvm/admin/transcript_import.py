@@ -11,7 +11,7 @@ from clawvm.client.sync import Session
 from clawvm.core.errors import BudgetError, ConflictError
 from clawvm.formats.base import Json
 from clawvm.formats.plain import valid_text
-from clawvm.harnesses.transcripts import Transcript
+from clawvm.harnesses.transcripts import RecordedSession
 
 Action = Literal["created", "extended", "unchanged"]
 
@@ -24,12 +24,12 @@ class Imported:
     added: int
 
 
-def default_session(transcript: Transcript, path: Path) -> str:
+def default_session(transcript: RecordedSession, path: Path) -> str:
     """Name the session by the log's own id, so that a moved or renamed copy is the same one."""
     return valid_text(f"{transcript.harness}-{transcript.id}" if transcript.id else path.stem)
 
 
-def import_transcript(session: Session, transcript: Transcript) -> Imported:
+def import_transcript(session: Session, transcript: RecordedSession) -> Imported:
     stored, given = session.history(), transcript.messages
     pairs = enumerate(zip(stored, given, strict=False))
     differing = [(index, old, new) for index, (old, new) in pairs if old != new]

@@ -45,13 +45,13 @@ class Conversation:
         entry.message["content"] += blocks
         self._callers.update((b["id"], entry) for b in blocks if b["type"] == "tool_use")
 
-    def finish(self) -> Messages:
+    def finish(self) -> LoggedMessages:
         messages, lines = [], []
         for line, message, results in self._entries:
             unit = [message, {"role": "user", "content": results}] if results else [message]
             messages += unit
             lines += [line] * len(unit)
-        return Messages(messages, lines)
+        return LoggedMessages(messages, lines)
 
     def _answer(self, block: Json) -> bool:
         is_result = block["type"] == "tool_result"
@@ -60,7 +60,7 @@ class Conversation:
         return bool(caller)
 
 
-class Messages(NamedTuple):
+class LoggedMessages(NamedTuple):
     messages: list[Json]
     lines: list[int]
 

@@ -35,7 +35,7 @@ class Compaction:
 
 
 @dataclass(kw_only=True)
-class Log:
+class HarnessLog:
     format: str
     id: str | None = None
     system: str | None = None

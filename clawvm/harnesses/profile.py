@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from clawvm.formats.base import Json
-from clawvm.harnesses.logs import Log, Record
+from clawvm.harnesses.logs import HarnessLog, Record
 from clawvm.text.calls import ArgumentNames
 
 FilePurpose = Literal["instructions", "handbook", "identity", "user", "memory"]
@@ -25,7 +25,7 @@ class Profile:
     """The format of its messages."""
     wrote: Callable[[Json], bool]
     """Whether a record of a log is one that only this harness writes."""
-    read_log: Callable[[Sequence[Record]], Log]
+    read_log: Callable[[Sequence[Record]], HarnessLog]
     aside: re.Pattern[str] | None = None
     """Matches the whole of a text block that the harness sends under the user's role."""
     arguments: ArgumentNames = field(default_factory=ArgumentNames)

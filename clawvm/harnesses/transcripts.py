@@ -38,7 +38,7 @@ class Piece(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Transcript:
+class RecordedSession:
     messages: list[Json]
     tools: list[Json] = field(default_factory=list)
     system: Any = None
@@ -68,7 +68,7 @@ class Transcript:
         return bisect_left(self.pieces, end, key=lambda piece: piece.at)
 
 
-def read_transcript(path: Path, kind: str | None = None) -> Transcript:
+def read_transcript(path: Path, kind: str | None = None) -> RecordedSession:
     """Its content tells which of `KINDS` it is, unless `kind` does. Its name plays no part."""
     check_kind(kind)
     return read_json_values(path, partial(transcript_of, kind=kind))
@@ -85,21 +85,21 @@ def harness_of(values: JsonValues) -> str | None:
     return next(signs, None)
 
 
-def transcript_of(values: JsonValues, kind: str | None = None) -> Transcript:
+def transcript_of(values: JsonValues, kind: str | None = None) -> RecordedSession:
     if not values.by_line:
         raise InvalidInputError(f"is empty; expected {SHAPES}", code=NOT_A_TRANSCRIPT)
     kind = kind or harness_of(values)
     return _from_log(values, kind) if kind in PROFILES else _from_messages(values.whole(), kind)
 
 
-def _from_log(values: JsonValues, harness: str) -> Transcript:
+def _from_log(values: JsonValues, harness: str) -> RecordedSession:
     log = PROFILES[harness].read_log(records_of(values.by_line))
     if not log.messages:
         raise InvalidInputError(f"holds no messages, read as {harness}", code=NOT_A_TRANSCRIPT)
     require_message_count(len(log.messages))
     if values.cut_off:
         log.warnings.append(f"line {values.cut_off.line} is cut off; the log is read up to there")
-    return Transcript(
+    return RecordedSession(
         messages=log.messages,
         system=log.system,
         format=log.format,
@@ -112,7 +112,7 @@ def _from_log(values: JsonValues, harness: str) -> Transcript:
     )
 
 
-def _from_messages(values_by_line: dict[int, Any], format: str | None) -> Transcript:
+def _from_messages(values_by_line: dict[int, Any], format: str | None) -> RecordedSession:
     values, lines = list(values_by_line.values()), list(values_by_line)
     first = values[0]
     if isinstance(first, dict) and "role" in first:
@@ -136,7 +136,7 @@ def _may_be_messages(items: list[Any]) -> bool:
     return not items or any(isinstance(item, dict) and "role" in item for item in items)
 
 
-def _from_body(body: Json, format: str | None) -> Transcript:
+def _from_body(body: Json, format: str | None) -> RecordedSession:
     format = format or format_of(body)
     key = "messages" if "messages" in body else "input"
     messages, tools = body[key], body.get("tools")
@@ -152,4 +152,4 @@ def _from_body(body: Json, format: str | None) -> Transcript:
     accept_all(get_format(format), messages)
     system = body.get("system" if key == "messages" else "instructions") or None
     accept_system(get_format(format), system)
-    return Transcript(messages=messages, tools=tools, system=system, format=format)
+    return RecordedSession(messages=messages, tools=tools, system=system, format=format)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import accumulate, takewhile
 
 from clawvm.formats import get_format
-from clawvm.harnesses.transcripts import Transcript
+from clawvm.harnesses.transcripts import RecordedSession
 from clawvm.replay.cost import RequestSize
 from clawvm.text.tokens import get_counter
 
@@ -14,7 +14,7 @@ from clawvm.text.tokens import get_counter
 class Baselines:
     """Sizes of the requests for each of `ends`, the number of messages in a turn's history."""
 
-    def __init__(self, transcript: Transcript, ends: Sequence[int]) -> None:
+    def __init__(self, transcript: RecordedSession, ends: Sequence[int]) -> None:
         format, counter = get_format(transcript.format), get_counter(None)
         sizes = (format.count(piece.message, counter) for piece in transcript.pieces)
         tools = format.count_tools(transcript.tools, counter)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from clawvm.formats import get_format
-from clawvm.harnesses.transcripts import Transcript
+from clawvm.harnesses.transcripts import RecordedSession
 from clawvm.replay.cost import RequestSize
 from clawvm.replay.finder import Finder
 from clawvm.replay.harness import Cut, HarnessContext, Request
@@ -58,7 +58,7 @@ class Facts:
 class Comparison:
     """Compares each of ClawVM's requests, in turn, with the harness's own."""
 
-    def __init__(self, transcript: Transcript) -> None:
+    def __init__(self, transcript: RecordedSession) -> None:
         self.requests: list[RequestSize] = []
         """The harness's."""
         self.compactions: list[CompactionLoss] = []
@@ -76,7 +76,9 @@ class Comparison:
                 self._request(step)
 
     def observe(self, end: int, prompt: Prompt) -> None:
-        sent = Transcript(messages=prompt.messages, system=prompt.system, format=self._format.name)
+        sent = RecordedSession(
+            messages=prompt.messages, system=prompt.system, format=self._format.name
+        )
         shown = "\n".join(readable_text(piece.view) for piece in sent.pieces)
         for kind, facts in self._needs[end]._asdict().items():
             self.facts[kind].clawvm += sum(fact in shown for fact in facts)

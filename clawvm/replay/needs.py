@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from clawvm.formats.base import View
 from clawvm.formats.values import leaves
-from clawvm.harnesses.transcripts import Transcript
+from clawvm.harnesses.transcripts import RecordedSession
 from clawvm.replay.finder import Finder
 from clawvm.replay.runner import request_ends
 
@@ -36,7 +36,7 @@ class Needs(NamedTuple):
     """The user's short messages before the latest. No call shows when one is being obeyed."""
 
 
-def needs_of(transcript: Transcript) -> dict[int, Needs]:
+def needs_of(transcript: RecordedSession) -> dict[int, Needs]:
     """Find the facts that each reply needed, by the length of the history before it."""
     views = [piece.view for piece in transcript.pieces]
     ends = {transcript.pieces_before(end): end for end in request_ends(transcript)}

@@ -9,7 +9,7 @@ from typing import Any
 from clawvm.client.sync import Session
 from clawvm.engine.engine import SyncEngine
 from clawvm.engine.inspection import Inspector
-from clawvm.harnesses.transcripts import Transcript
+from clawvm.harnesses.transcripts import RecordedSession
 from clawvm.replay.baselines import Baselines
 from clawvm.replay.comparison import CompactionLoss, Comparison, Facts
 from clawvm.replay.cost import RequestSize, Usage, total_usage
@@ -40,7 +40,7 @@ class Report:
 
 def replay_and_report(
     engine: SyncEngine,
-    transcript: Transcript,
+    transcript: RecordedSession,
     session: str,
     budget: int,
     progress: Callable[[Iterable[ReplayedTurn]], Iterable[ReplayedTurn]] = iter,

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from clawvm.client.sync import Session
 from clawvm.core.errors import BudgetError, InvalidInputError
 from clawvm.core.faults import Fault
-from clawvm.harnesses.transcripts import Transcript
+from clawvm.harnesses.transcripts import RecordedSession
 from clawvm.turn.render.prompt import Prompt
 
 
@@ -26,13 +26,15 @@ class ReplayedTurn:
     faults: tuple[Fault, ...]
 
 
-def request_ends(transcript: Transcript) -> list[int]:
+def request_ends(transcript: RecordedSession) -> list[int]:
     """List the length of the history at each model call: one before each reply."""
     return [at for at, _, view in transcript.pieces if view.role == "assistant" and at > 0]
 
 
 def replay(
-    transcript: Transcript, session: Session, observe: Callable[[int, Prompt], None] | None = None
+    transcript: RecordedSession,
+    session: Session,
+    observe: Callable[[int, Prompt], None] | None = None,
 ) -> Iterator[ReplayedTurn]:
     """Yield each turn. Once exhausted, the session's history is the whole transcript.
 

@@ -1,4 +1,4 @@
-"""How originals and renderings that refer to other text are stored.
+"""Encodes and reads the stored originals and renderings that refer to other text.
 
 A message or a string is stored as it is. Anything else is `[version, tag, value]`, which neither
 can be mistaken for. This is the only place that reads version 1's untagged spelling.
@@ -31,6 +31,7 @@ class Excerpt(NamedTuple):
 
 
 def tagged(tag: Tag, value: Any) -> list[Any]:
+    """Wrap a value with its tag and format version, for storing."""
     return [_TAGGED_SINCE, tag, value]
 
 

@@ -8,8 +8,8 @@ from itertools import takewhile
 from clawvm.formats.base import Json
 from clawvm.formats.values import leaves
 from clawvm.harnesses.claude_code.tree import Tree, is_boundary, is_message, preserved_segment
-from clawvm.harnesses.conversation import FORMAT, Conversation, Messages, said
-from clawvm.harnesses.logs import Compaction, Log, Record
+from clawvm.harnesses.conversation import FORMAT, Conversation, LoggedMessages, said
+from clawvm.harnesses.logs import Compaction, HarnessLog, Record
 
 _KINDS = frozenset(
     {
@@ -38,8 +38,8 @@ def recognises(record: Json) -> bool:
     )
 
 
-def read(records: Sequence[Record]) -> Log:
-    log = Log(format=FORMAT)
+def read(records: Sequence[Record]) -> HarnessLog:
+    log = HarnessLog(format=FORMAT)
     log.unknown.update(record.kind for record in records if record.kind not in _KINDS)
     # Records of unknown kinds stay in the tree, as the chain of parents runs through them.
     own = [record for record in records if not record.fields.get("isSidechain")]
@@ -82,7 +82,9 @@ def _queued_prompt(record: Record) -> list[Json]:
     return [block.fields for block in attachment.blocks("prompt")] if queued else []
 
 
-def _compactions(tree: Tree, branch: Sequence[Record], messages: Messages) -> Iterator[Compaction]:
+def _compactions(
+    tree: Tree, branch: Sequence[Record], messages: LoggedMessages
+) -> Iterator[Compaction]:
     in_boundary = False
     for position, record in enumerate(branch):
         at = messages.before(record.line)

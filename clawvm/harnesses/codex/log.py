@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 
 from clawvm.formats.base import Json
-from clawvm.harnesses.logs import Compaction, Log, Record
+from clawvm.harnesses.logs import Compaction, HarnessLog, Record
 
 FORMAT = "responses"
 
@@ -22,8 +22,8 @@ def recognises(record: Json) -> bool:
     return (record.get("type") in _ENVELOPES and "payload" in record) or _is_early_header(record)
 
 
-def read(records: Sequence[Record]) -> Log:
-    log = Log(format=FORMAT)
+def read(records: Sequence[Record]) -> HarnessLog:
+    log = HarnessLog(format=FORMAT)
     if _is_early_header(records[0].fields):
         records = _in_envelopes(records)
     asks: list[int] = []
@@ -60,14 +60,14 @@ def _in_envelopes(records: Sequence[Record]) -> list[Record]:
     ]
 
 
-def _read_header(header: Record, log: Log) -> None:
+def _read_header(header: Record, log: HarnessLog) -> None:
     log.id = header.get("id", str)
     log.system = header.optional_child("base_instructions").get("text", str) or None
     if header.fields.get("history_base"):
         log.warnings.append("it continues another log, whose messages are not read")
 
 
-def _item(payload: Record, log: Log) -> Json | None:
+def _item(payload: Record, log: HarnessLog) -> Json | None:
     kind, item = payload.kind, payload.fields
     if kind not in _ITEMS and not kind.endswith(("_call", "_call_output")):
         if kind not in _NEVER_SENT:
@@ -84,7 +84,7 @@ def _is_ask(item: Record) -> bool:
     return not all(_INJECTED.match(block.get("text", str) or "") for block in item.blocks())
 
 
-def _compaction(payload: Record, log: Log) -> Compaction:
+def _compaction(payload: Record, log: HarnessLog) -> Compaction:
     if payload.fields.get("replacement_history") is not None:
         items = (_item(each, log) for each in payload.children("replacement_history"))
         added = [item for item in items if item]
@@ -98,7 +98,7 @@ def _compaction(payload: Record, log: Log) -> Compaction:
     return Compaction(line=payload.line, at=len(log.messages), added=added, readable=readable)
 
 
-def _roll_back(log: Log, asks: list[int], turns: int) -> None:
+def _roll_back(log: HarnessLog, asks: list[int], turns: int) -> None:
     if turns < 1 or not asks:
         return
     end = asks[-min(turns, len(asks))]

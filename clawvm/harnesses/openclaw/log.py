@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from clawvm.formats.base import Json
 from clawvm.harnesses.conversation import FORMAT, Conversation, said
-from clawvm.harnesses.logs import Compaction, Log, Record
+from clawvm.harnesses.logs import Compaction, HarnessLog, Record
 
 _BOOKKEEPING = (
     "session",
@@ -26,8 +26,8 @@ def recognises(record: Json) -> bool:
     return record.get("type") == "message" and isinstance(record.get("message"), dict)
 
 
-def read(records: Sequence[Record]) -> Log:
-    log, conversation = Log(format=FORMAT), Conversation()
+def read(records: Sequence[Record]) -> HarnessLog:
+    log, conversation = HarnessLog(format=FORMAT), Conversation()
     log.id = records[0].get("id", str) if records[0].kind == "session" else None
     entries = [record for record in records if record.kind != "session"]
     branch = _final_branch(entries, log)
@@ -63,7 +63,7 @@ def _count(entries: Sequence[Record]) -> int:
     return sum(entry.kind == "message" for entry in entries)
 
 
-def _final_branch(entries: Sequence[Record], log: Log) -> list[Record]:
+def _final_branch(entries: Sequence[Record], log: HarnessLog) -> list[Record]:
     """The path to the last entry. One that names no parent follows the entry before it."""
     positions: dict[str | None, int] = {None: -1}
     parents = []
@@ -83,7 +83,7 @@ def _final_branch(entries: Sequence[Record], log: Log) -> list[Record]:
     return branch[::-1]
 
 
-def _add_message(message: Record, conversation: Conversation, log: Log) -> None:
+def _add_message(message: Record, conversation: Conversation, log: HarnessLog) -> None:
     match role := message.need("role", str):
         case "user" | "custom" | "hookMessage":
             conversation.add_user(message, _content(message))

@@ -10,7 +10,7 @@ from itertools import accumulate, takewhile
 from clawvm.core.pages import TYPE_OF_ROLE, Resolution, message_id, range_id
 from clawvm.formats import get_format
 from clawvm.formats.base import MESSAGE_TOKENS, Call, Count, View
-from clawvm.harnesses.transcripts import Transcript
+from clawvm.harnesses.transcripts import RecordedSession
 from clawvm.replay.needs import needs_of, readable_text
 from clawvm.replay.policies.workload import RANK, Workload, WorkloadPage, WorkloadTurn
 from clawvm.text.kinds import classify
@@ -20,18 +20,18 @@ from clawvm.turn.markers import Markers
 
 _CHARS: dict[Resolution, int] = {"structured": 240, "compressed": 1_200}
 
-BlockMaker = dict[Resolution, str]
+Renderings = dict[Resolution, str]
 
 
-def workload_of(transcript: Transcript, name: str) -> Workload:
+def workload_of(transcript: RecordedSession, name: str) -> Workload:
     format, count = get_format(transcript.format), get_counter(None)
     views = [piece.view for piece in transcript.pieces]
-    pages, forms = [], []
+    pages, renderings = [], []
     for index, view in enumerate(views):
         page, texts = _page(index, view, count)
         pages.append(page)
-        forms.append(texts)
-    results, repeats = _Results(views, forms), _repeats(views)
+        renderings.append(texts)
+    results, repeats = _Results(views, renderings), _repeats(views)
     turns, start = [], 0
     for messages, needs in needs_of(transcript).items():
         end = transcript.pieces_before(messages)
@@ -46,32 +46,32 @@ def workload_of(transcript: Transcript, name: str) -> Workload:
     return Workload(name, [tools, *pages[:start]], turns)
 
 
-def _page(index: int, view: View, count: Count) -> tuple[WorkloadPage, BlockMaker]:
+def _page(index: int, view: View, count: Count) -> tuple[WorkloadPage, Renderings]:
     text = readable_text(view)
     shrinker = Shrinker(text, classify(text, None) if view.role == "tool" else "prose")
     tokens: dict[Resolution, int] = {"pointer": 0, "full": view.tokens(count)}
-    forms: BlockMaker = {}
+    renderings: Renderings = {}
     smaller = 0
     for resolution, chars in _CHARS.items():
-        form = shrinker.shrink(chars)
-        size = MESSAGE_TOKENS + count(form)
-        if form and smaller < size < tokens["full"]:
-            forms[resolution], tokens[resolution], smaller = form, size, size
-    forms["full"] = text
+        rendering = shrinker.shrink(chars)
+        size = MESSAGE_TOKENS + count(rendering)
+        if rendering and smaller < size < tokens["full"]:
+            renderings[resolution], tokens[resolution], smaller = rendering, size, size
+    renderings["full"] = text
     kind = {"tool": shrinker.kind, "assistant": "reply"}.get(view.role, "user")
     page = WorkloadPage(
         page=message_id(index + 1), type=TYPE_OF_ROLE[view.role], tokens=tokens, kind=kind
     )
-    return page, forms
+    return page, renderings
 
 
 class _Results:
-    def __init__(self, views: Sequence[View], forms: Sequence[BlockMaker]) -> None:
+    def __init__(self, views: Sequence[View], renderings: Sequence[Renderings]) -> None:
         texts = [f"{view.text}\0" if view.role == "tool" else "" for view in views]
         self._text, self._starts = "".join(texts), list(accumulate(map(len, texts), initial=0))
         leading = takewhile(lambda view: view.role == "system", views)
         self._system = "\n".join(view.text for view in leading)
-        self._forms = forms
+        self._renderings = renderings
 
     def demand(self, facts: Iterable[str], end: int) -> dict[str, Resolution]:
         """Demand the newest result that has each fact, at the least resolution that serves."""
@@ -83,8 +83,8 @@ class _Results:
         return {message_id(i + 1): self._least(i, taken[i]) for i in sorted(taken)}
 
     def _least(self, index: int, facts: Sequence[str]) -> Resolution:
-        forms = self._forms[index]
-        enough = (each for each, text in forms.items() if all(fact in text for fact in facts))
+        renderings = self._renderings[index]
+        enough = (each for each, text in renderings.items() if all(fact in text for fact in facts))
         return min(enough, key=RANK.__getitem__, default="full")
 
 

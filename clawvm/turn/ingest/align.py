@@ -21,7 +21,7 @@ class Alignment(NamedTuple):
     messages: Sequence[Message | int]
     """The whole input, with each message of ours replaced by the pages that it stood for."""
     echoes: Sequence[tuple[int, Message]] = ()
-    """Of those, each that was a page in an edited form."""
+    """Of those, each that was an edited copy of a page."""
     resumes_after: int = 0
     """The last of the pages that a sliding window left out, if it left any out."""
 

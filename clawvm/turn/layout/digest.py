@@ -30,9 +30,9 @@ class _KnownSurroundings:
 class NoteMaker:
     """Makes the blocks of kind "digest" that go between the blocks that a repack keeps."""
 
-    def __init__(self, forms: BlockMaker, slots: Slots) -> None:
+    def __init__(self, maker: BlockMaker, slots: Slots) -> None:
         self._slots = slots
-        self.forms, self.pages, self.transcript = forms, forms.pages, forms.pages.transcript
+        self.maker, self.pages, self.transcript = maker, maker.pages, maker.pages.transcript
         self._pointers: dict[tuple[int, int, bool], Block] = {}
 
     def pointers(self, groups: Mapping[int, list[Block]]) -> Footprint:
@@ -51,7 +51,7 @@ class NoteMaker:
                 p for page in sorted(shown) if gap.first <= page <= gap.last for p in shown[page]
             ]
             ordered[gap.first] = [
-                self.forms.note("digest", gap.first, gap.last, [*gap.parts, *parts])
+                self.maker.note("digest", gap.first, gap.last, [*gap.parts, *parts])
             ]
         return tuple(block for page in sorted(ordered) for block in ordered[page])
 
@@ -72,15 +72,15 @@ class NoteMaker:
     def _pointer(self, pages: PageRanges, *, explain: bool) -> Block:
         key = pages.first, pages.last, explain
         if key not in self._pointers:
-            name, markers = range_id(pages.first, pages.last), self.forms.markers
+            name, markers = range_id(pages.first, pages.last), self.maker.markers
             if pages.last <= self.transcript.hidden_through:
-                part = self.forms.part(
+                part = self.maker.part(
                     name, "pointer", "reset", markers.reset(name, explain=explain)
                 )
             else:
                 text = markers.paged_out(name, explain=explain)
-                part = self.forms.part(name, "pointer", "evicted", text)
-            self._pointers[key] = self.forms.note("digest", pages.first, pages.last, [part])
+                part = self.maker.part(name, "pointer", "evicted", text)
+            self._pointers[key] = self.maker.note("digest", pages.first, pages.last, [part])
         return self._pointers[key]
 
     def _choose(
@@ -95,7 +95,7 @@ class NoteMaker:
             resident,
             self._surroundings(),
             spare,
-            lambda page, paragraph: self.forms.footprint_of_parts([part(page, paragraph)]),
+            lambda page, paragraph: self.maker.footprint_of_parts([part(page, paragraph)]),
         )
         return {page: [part(page, each) for each in written[page]] for page in written}
 
@@ -129,8 +129,8 @@ class NoteMaker:
         return surroundings
 
     def _part(self, page: int, paragraph: Paragraph) -> Part:
-        name, forms = message_id(page), self.forms
-        tokens = forms.known_tokens(name, paragraph.text)
+        name, maker = message_id(page), self.maker
+        tokens = maker.known_tokens(name, paragraph.text)
         if not tokens and self.pages.count.adds_up:
-            tokens = paragraph.tokens + forms.piece_tokens(paragraph.uncounted)
-        return forms.part(name, paragraph.resolution, "utility", paragraph.text, tokens)
+            tokens = paragraph.tokens + maker.piece_tokens(paragraph.uncounted)
+        return maker.part(name, paragraph.resolution, "utility", paragraph.text, tokens)

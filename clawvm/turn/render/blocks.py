@@ -69,7 +69,7 @@ def _message(pages: Pages, block: Block, renderings: Mapping[str, Any]) -> Messa
         stored = renderings.get(block.parts[0].ref)
         message = Message(pages.format, stored) if stored else pages.message(block.first)
         if block.parts[0].ref and not stored and message.view.role == "tool":
-            # Its call was erased, and with it this smaller form. The whole would not have fitted.
+            # Its call was erased, and with it this rendering. The whole would not have fitted.
             message = Message(pages.format, pages.format.bare(message.view._replace(text=ERASED)))
         return message.edited(pages.format, block.edit) if block.edit else message
     pieces = []

@@ -47,7 +47,7 @@ class _Request(NamedTuple):
         return places
 
     def ours(self, theirs: Places) -> Places:
-        """This request's end, the end of what outlasts a repack, and the last request's end."""
+        """Mark the ends of this request, of what outlasts a repack, and of the last request."""
         start, room = self.tools + self.system, self.format.most_marks - len(theirs)
         rules = bool(self.blocks) and self.blocks[0].kind == "rules"
         wanted = (start + len(self.blocks) - 1, start + rules - 1, start + self.turn.keep - 1)

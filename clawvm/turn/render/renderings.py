@@ -21,7 +21,7 @@ def to_store(pages: Pages, blocks: Iterable[Block], new: Mapping[str, Any]) -> d
     stored = {r: tagged("template", v) if isinstance(v, list) else v for r, v in new.items()}
     rows = {
         ref: row
-        for ref, page in _digested(blocks, new).items()
+        for ref, page in _pages_in_notes(blocks, new).items()
         if len(new[ref]) > _LEAST_SAVED_CHARS and is_quotable(row := pages.transcript.row(page))
     }
     pages.prefetch(row.page for row in rows.values())
@@ -47,8 +47,8 @@ def fetch(pages: Pages, blocks: Iterable[Block], refs: list[str]) -> dict[str, A
     return found
 
 
-def _digested(blocks: Iterable[Block], among: Mapping[str, Any]) -> dict[str, int]:
-    """The page of each rendering that shows some of it in a digest."""
+def _pages_in_notes(blocks: Iterable[Block], among: Mapping[str, Any]) -> dict[str, int]:
+    """Return the page of each rendering that shows some of that page in a note."""
     parts = (part for block in blocks if block.kind == "digest" for part in block.parts)
     return {
         part.ref: page

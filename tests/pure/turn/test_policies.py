@@ -6,7 +6,7 @@ from statistics import mean
 import pytest
 
 from clawvm.core.planner import plan
-from clawvm.harnesses.transcripts import Transcript
+from clawvm.harnesses.transcripts import RecordedSession
 from clawvm.replay.policies import generators
 from clawvm.replay.policies.engine import play
 from clawvm.replay.policies.recorded import workload_of
@@ -108,7 +108,7 @@ def test_a_transcripts_later_use_is_a_demand_and_an_unchanged_result_a_repeat():
         call = {"id": "call", "type": "function", "function": function}
         messages.append({"role": "assistant", "content": None, "tool_calls": [call]})
         messages.append({"role": "tool", "tool_call_id": "call", "content": text})
-    workload = workload_of(Transcript(messages=messages), "w")
+    workload = workload_of(RecordedSession(messages=messages), "w")
     assert [turn.demand for turn in workload.turns] == [{}, {}, *[{"m3": "full"}] * 2, {}]
     assert [turn.repeat for turn in workload.turns] == [[], [], [], [], ["m3"]]
     assert play(workload, POLICIES["retrieval"], 1000).by_kind == {

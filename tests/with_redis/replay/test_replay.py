@@ -2,7 +2,7 @@ import pytest
 
 from clawvm import InvalidInputError
 from clawvm.formats import get_format
-from clawvm.harnesses.transcripts import Transcript
+from clawvm.harnesses.transcripts import RecordedSession
 from clawvm.replay.baselines import Baselines
 from clawvm.replay.cost import RequestSize, total_usage
 from clawvm.replay.runner import replay, request_ends
@@ -19,7 +19,7 @@ def reading_session(steps):
         text = "\n".join(f"Entry {line} of ledger {step} is in order." for line in range(30))
         messages.append({"role": "assistant", "content": None, "tool_calls": [call]})
         messages.append({"role": "tool", "tool_call_id": call["id"], "content": text})
-    return Transcript(messages=messages, tools=TOOLS)
+    return RecordedSession(messages=messages, tools=TOOLS)
 
 
 def size(messages):
@@ -39,7 +39,7 @@ def test_a_request_precedes_each_assistant_message_and_everything_is_stored(vm):
 
 @pytest.mark.parametrize("role", ["user", "assistant"])
 def test_a_transcript_with_nothing_to_reply_to_is_stored_without_a_turn(vm, role):
-    transcript = Transcript(messages=[{"role": role, "content": "Hello."}])
+    transcript = RecordedSession(messages=[{"role": role, "content": "Hello."}])
     session = vm.session("s", budget=3000)
     assert list(replay(transcript, session)) == []
     assert session.history() == transcript.messages
