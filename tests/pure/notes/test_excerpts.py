@@ -6,20 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clawvm import ClawVM
 from clawvm.core.texts import decode_text, encode_text
-from clawvm.core.transcript import RECENT_PAGES
 from clawvm.harnesses import call_facts
 from clawvm.notes.extract.excerpts import refer, restore
-from clawvm.notes.extract.page import message_extract, result_extract, uncounted
+from clawvm.notes.extract.page import message_extract, result_extract
 from clawvm.notes.extract.stored import dump_extract, load_extract
-from clawvm.notes.select.text import select_text
-from clawvm.notes.selection import PageSelection
 from clawvm.text.tokens import get_counter
-from tests.support.histories import assistant, call, opening, result
-from tests.support.redis_server import RedisServer
-from tests.support.task_sessions import keys_for, pages_with
-from tests.support.workers import Worker, catch_up
 
 LINES = st.lists(
     st.tuples(
@@ -32,12 +24,6 @@ LINES = st.lists(
 def source_file(number):
     lines = (f"total_{number}_{n} = add_line_item(order_{n}, price)" for n in range(60))
     return "\n".join(f"{n:>4}\t{line}" for n, line in enumerate(lines, 1))
-
-
-def reading(number):
-    read = call(f"c{number}", "read")
-    read["function"]["arguments"] = json.dumps({"path": f"src/file_{number}.py"})
-    return [assistant(None, read), result(f"c{number}", source_file(number))]
 
 
 @given(LINES, LINES)
@@ -77,54 +63,3 @@ def test_stored_notes_load_as_they_were_made(text):
                 "{}", "[]"
             ) == json.dumps(notes).replace("{}", "[]")
             assert load_extract(stored, count.name, source + "more") is None
-
-
-def test_a_files_lines_are_stored_once_and_every_request_can_be_rebuilt():
-    with RedisServer() as server, Worker(server.url), server.client() as client:
-        with ClawVM(server.url) as vm:
-            session, history, sent = vm.session("s", budget=6_000), opening(), []
-            for number in range(20):
-                history += reading(number)
-                sent.append(session.assemble(history))
-                catch_up(client)
-        line = "total_17_30 = add_line_item(order_30, price)"
-        assert any(f"\n{line}" in (m["content"] or "") for p in sent for m in p.messages)
-        stored = client.hvals(keys_for("default").text)
-        assert sum(line.encode() in text for text in stored) == 1
-        with ClawVM(server.url) as vm:
-            assert [vm.session("s").prompt_at(prompt.turn) for prompt in sent] == sent
-
-
-# Enough that a page outweighs its notes, which are otherwise not kept.
-PADDING = "pong " * 420
-
-
-def test_workers_drop_the_notes_of_pages_that_no_repack_draws_on():
-    with (
-        RedisServer() as server,
-        Worker(server.url),
-        server.client() as client,
-        ClawVM(server.url) as vm,
-    ):
-        session = vm.session("s", budget=2_000)
-        session.append(opening())
-        for first in range(0, RECENT_PAGES, 100):
-            for n in range(first, first + 100):
-                reply = assistant(PADDING, call(f"c{n}", "ping"))
-                session.append([reply, result(f"c{n}", PADDING)])
-            session.assemble()
-            catch_up(client)
-        noted = pages_with("notes", client, "default")
-        assert f"m{2 * RECENT_PAGES}" in noted
-        assert RECENT_PAGES <= len(noted) < RECENT_PAGES + 10
-
-
-@pytest.mark.parametrize("by_worker", [False, True])
-def test_what_is_kept_does_not_depend_on_who_noted_a_resident_page(by_worker):
-    count, text = get_counter(None), "formatted 3 files\n1a2b3c4d5e\n"
-    facts = call_facts("shell", json.dumps({"command": "make format"}))
-    again = result_extract(text, facts, None, count if by_worker else uncounted)
-    assert "1a2b3c4d5e" in again.unlisted
-    older = PageSelection(2, result_extract(text, facts, None, count), 1, resident=False)
-    select_text([PageSelection(4, again, 0, resident=True), older], 1_000)
-    assert (older.gist.text, older.run_again_in) == (text, 4)

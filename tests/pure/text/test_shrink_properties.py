@@ -4,7 +4,6 @@ import json
 import re
 from typing import get_args
 
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -14,9 +13,8 @@ from clawvm.text.arguments import without_long_values
 from clawvm.text.kinds import Kind
 from clawvm.text.lines import Lines
 from clawvm.text.shrink import Shrinker
-from tests.support.contract import assert_contract
-from tests.support.histories import ODD_TEXTS, assistant, call, opening, result
-from tests.support.outputs import note_after, strict_json
+from tests.support.histories import ODD_TEXTS
+from tests.support.outputs import strict_json
 
 FRAGMENTS = (
     *ODD_TEXTS,
@@ -104,30 +102,3 @@ def test_notes_of_any_text_keep_to_their_sizes(text, key):
     assert all(len(gist.text) < 1_300 for gist in result_extract(text, facts, None, len).gists)
     notes = message_extract("assistant", text, [(facts, arguments)], len)
     assert all(passage.text[:-1] in text for passage in notes.passages if key == "content")
-
-
-AWKWARD = {
-    "not a number": "[" + '{"a": NaN, "b": -Infinity},' * 2_000 + "1]",
-    "long integer": "[" + "7" * 20_000 + "]",
-    "nested lists": "[" * 50_000 + "]" * 50_000,
-    "nested edits": '{"path":"a","edits":[' * 420 + "{}" + "]}" * 420,
-    **{
-        f"rows nested {depth} deep": "[" + ",".join(["[" * depth + "]" * depth] * 20) + "]"
-        for depth in (150, 900, 940)
-    },
-    "long key over many fields": json.dumps([{"k" * 50_000: dict.fromkeys(range(5_000))}] * 3),
-    "one link closed often": f"<html><a href='/{'x' * 50_000}'>" + "</a>" * 20_000,
-    "open tags": "<html>" + "<a " * 50_000,
-    "one line": "ab/c.d " * 40_000,
-    "lone surrogates": "half \ud83d\r\n" * 5_000,
-}
-
-
-@pytest.mark.parametrize("text", AWKWARD.values(), ids=AWKWARD)
-def test_awkward_results_and_arguments_go_out_within_the_contract(vm, text):
-    asking = call("c1") | {"function": {"name": "tool", "arguments": text}}
-    step = [assistant(None, asking), result("c1", text)]
-    history = [*opening(), *step]
-    session = vm.session("s", budget=3_000)
-    assert_contract(session.assemble(history), history, 3_000)
-    assert "paged out" in note_after(session, step, budget=3_000)

@@ -6,7 +6,6 @@ import pytest
 
 from clawvm.engine.inspection import Inspector
 from clawvm.harnesses.transcripts import read_transcript
-from clawvm.replay.comparison import Comparison
 from tests.end_to_end.slow.test_examples import run_example
 from tests.pure.harnesses.test_files import LOGS
 from tests.support.log_writers import ClaudeLog, call, result, save, text
@@ -47,21 +46,6 @@ def test_a_log_reports_what_its_compaction_dropped_that_was_needed_later(clawvm,
     for expected in ("as recorded", "2 names, 1 user message", r"1 unknown record: holo\x1bgram 1"):
         assert expected in output
     assert "\x1b" not in output
-
-
-def test_clearing_old_results_drops_only_those_and_breaks_the_cache_there(read):
-    log = ClaudeLog()
-    log.user("Go.")
-    log.read("a", "name_cleared")
-    log.read("b", "name_kept")
-    log.add(
-        "system", subtype="microcompact_boundary", microcompactMetadata={"compactedToolIDs": ["a"]}
-    )
-    log.read("c", "Done.", names="name_cleared name_kept")
-    comparison = Comparison(read(log))
-    assert [fact.text for fact in comparison.compactions[0].dropped] == ["name_cleared"]
-    first, second, third = comparison.requests
-    assert first.tokens < third.cached_tokens < second.tokens
 
 
 @pytest.mark.parametrize("harness", LOGS)

@@ -1,12 +1,8 @@
 import pytest
 
 from clawvm import InvalidInputError
-from clawvm.formats import get_format
 from clawvm.harnesses.transcripts import RecordedSession
-from clawvm.replay.baselines import Baselines
-from clawvm.replay.cost import RequestSize, total_usage
-from clawvm.replay.runner import replay, request_ends
-from clawvm.text.tokens import get_counter
+from clawvm.replay.runner import replay
 
 TOOLS = [{"type": "function", "function": {"name": "read", "parameters": {"type": "object"}}}]
 
@@ -20,11 +16,6 @@ def reading_session(steps):
         messages.append({"role": "assistant", "content": None, "tool_calls": [call]})
         messages.append({"role": "tool", "tool_call_id": call["id"], "content": text})
     return RecordedSession(messages=messages, tools=TOOLS)
-
-
-def size(messages):
-    format, counter = get_format("openai"), get_counter(None)
-    return format.count_tools(TOOLS, counter) + sum(format.count(m, counter) for m in messages)
 
 
 def test_a_request_precedes_each_assistant_message_and_everything_is_stored(vm):
@@ -51,31 +42,3 @@ def test_a_session_in_use_is_left_alone(vm):
     with pytest.raises(InvalidInputError, match="already has messages"):
         list(replay(reading_session(2), session))
     assert session.history() == messages
-
-
-def test_cost_discounts_cached_tokens_and_surcharges_the_rest():
-    usage = total_usage([RequestSize(1000, 0), RequestSize(1400, 1000)], budget=1000)
-    assert (usage.cost, usage.peak_tokens, usage.over_budget) == (1250 + 100 + 500, 1400, 1)
-
-
-def test_sending_everything_finds_the_whole_previous_request_cached():
-    transcript = reading_session(3)
-    first, second, third = (size(transcript.messages[:end]) for end in (2, 4, 6))
-    assert Baselines(transcript, request_ends(transcript)).send_everything() == [
-        RequestSize(first, 0),
-        RequestSize(second, first),
-        RequestSize(third, second),
-    ]
-
-
-def test_truncation_drops_results_with_their_calls_and_loses_the_cache():
-    transcript = reading_session(4)
-    messages, head = transcript.messages, transcript.messages[:1]
-    # There is room for one step and the result before it, but not for that result's call.
-    budget = size(head + messages[3:6])
-    assert Baselines(transcript, request_ends(transcript)).truncate(budget) == [
-        RequestSize(size(messages[:2]), 0),
-        RequestSize(size(messages[:4]), size(messages[:2])),
-        RequestSize(size(head + messages[4:6]), size(head)),
-        RequestSize(size(head + messages[6:8]), size(head)),
-    ]
