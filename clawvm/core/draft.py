@@ -34,6 +34,8 @@ class Caches(dict[Any, Any]):
     def __init__(self) -> None:
         self.identity = object()
         """Tells these caches from their successors without keeping them alive."""
+        self.thread_safe: dict[Any, Any] = {}
+        """Caches with locks of their own, of which a scope needs only one set."""
 
     def __repr__(self) -> str:
         return f"<{len(self)} caches>"

@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING
 
 from clawvm.core.errors import ConflictError, StoreUnavailableError, WriteRejectedError
 from clawvm.engine.memory import journal, rejection_of
+from clawvm.engine.search import search
 from clawvm.formats.base import MESSAGE_TOKENS, Call, Json
 from clawvm.memory.page import Receipt
 from clawvm.memory.writes import Write
 from clawvm.store.effects import Op
 from clawvm.text.labels import label, spelled
-from clawvm.tools.calls import answer_read, parse_write, repeated_appends
-from clawvm.tools.needs import for_read
-from clawvm.tools.reading import ToolError
+from clawvm.tools.calls import answer_read, parse_write, query_of, repeated_appends
+from clawvm.tools.needs import for_read, for_spans
+from clawvm.tools.reading import SPANS_PER_SEARCH, ToolError
 from clawvm.tools.reuse import answer_repeat
 from clawvm.turn.own_tools import MEMORY_READ, MEMORY_WRITE, OWN_TOOL_NAMES
 from clawvm.turn.pages import Pages
@@ -92,8 +93,11 @@ def _reuse(
 
 
 def _read(session: SessionOps, call: Call, calls_left: int, spent: int) -> Op[tuple[str, int]]:
-    read = partial(answer_read, call=call, calls_left=calls_left, spent=spent)
-    reads = partial(for_read, session.settings, call)
+    query = query_of(call)
+    found = (yield from search(session, query, SPANS_PER_SEARCH, as_served=True)) if query else []
+    settings = session.settings
+    reads = partial(for_spans, settings, found) if query else partial(for_read, settings, call)
+    read = partial(answer_read, call=call, found=found, calls_left=calls_left, spent=spent)
     try:
         return (yield from session.decide_as_served(read, reads))
     except StoreUnavailableError as error:

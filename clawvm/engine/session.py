@@ -22,6 +22,7 @@ from clawvm.core.texts import fingerprint
 from clawvm.engine import checks, model_tools, past_turns, staging
 from clawvm.engine.context import Context
 from clawvm.engine.memory import MemoryOps, scopes_of
+from clawvm.engine.search import search
 from clawvm.engine.tracing import spans
 from clawvm.engine.tracing.turns import TakeTurn, traced_turn
 from clawvm.formats import get_format, reports, stops
@@ -39,8 +40,8 @@ from clawvm.memory.writes import Write, rejection
 from clawvm.store.effects import Op
 from clawvm.store.locks import leave_loop, run_pure
 from clawvm.store.transact import Needs, transact
-from clawvm.tools.needs import for_search
-from clawvm.tools.recall import MAX_QUERY_CHARS, Found, Recall, search
+from clawvm.tools.needs import for_spans
+from clawvm.tools.recall import MAX_QUERY_CHARS, Recall, recalled
 from clawvm.turn.ingest.history import ingest_appended
 from clawvm.turn.ingest.last_input import LastInput
 from clawvm.turn.layout import calibration
@@ -129,14 +130,15 @@ class SessionOps:
             )
         checks.whole_number("limit", limit)
         try:
-            found = yield from self.decide(
-                lambda pages: search(pages, query, limit), partial(for_search, self.settings)
-            )
+            found = yield from search(self, query, limit)
+            if not found:
+                return Recall(status="no_match")
+            reads = partial(for_spans, self.settings, found)
+            return (yield from self.decide(lambda pages: recalled(pages, found), reads))
         except AccessDeniedError as error:
             return Recall(status="denied", reason=str(error))
         except StoreUnavailableError as error:
             return Recall(status="error", reason=str(error))
-        return Recall(status="ok" if found else "no_match", hits=tuple(map(Found.hit, found)))
 
     def assemble(
         self, messages: Any, tools: Any = None, system: Any = None, model: Any = None

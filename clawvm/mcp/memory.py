@@ -12,11 +12,12 @@ from clawvm.core.texts import to_json
 from clawvm.engine import model_tools
 from clawvm.engine.engine import AsyncEngine
 from clawvm.engine.memory import journal, rejection_of
+from clawvm.engine.search import search
 from clawvm.formats.base import Call
 from clawvm.memory.writes import Write, rejection
 from clawvm.store.effects import Op
 from clawvm.tools.calls import parse_write
-from clawvm.tools.reading import Answer, ToolError, read_matches, read_page
+from clawvm.tools.reading import SPANS_PER_SEARCH, Answer, ToolError, read_matches, read_page
 from clawvm.turn.markers import Markers
 from clawvm.turn.own_tools import MEMORY_WRITE
 from clawvm.turn.pages import Pages
@@ -47,9 +48,9 @@ class McpMemory:
         self.writable = [scope for scope in self._session.settings.scopes if allowed[scope]]
 
     def search(self, arguments: dict[str, Any]) -> Op[str]:
-        query = str(arguments["query"])
+        found = yield from search(self._session, str(arguments["query"]), SPANS_PER_SEARCH)
         try:
-            return (yield from self._quote(partial(read_matches, query=query)))
+            return (yield from self._quote(partial(read_matches, spans=found)))
         except ToolError as error:
             if error.status != "no_match":
                 raise

@@ -1,1 +1,1 @@
-"""Finds passages by their words. No I/O."""
+"""Finds passages of pages, with no I/O. Each search method is a module with an `index.Index`."""

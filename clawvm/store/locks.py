@@ -167,7 +167,7 @@ def _choose_caches(replica: Replica, *, patient: bool) -> None:
     free = next((each for each in lock.spares if id(each) not in lent), None)
     if free is None:
         free = Caches()
-        free.identity = identity
+        free.identity, free.thread_safe = identity, replica.caches.thread_safe
         if len(lock.spares) < _MOST_SPARES:
             lock.spares.append(free)
     replica.caches = free

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, cast, get_args
 
 from clawvm.core.events import PagedIn
 from clawvm.core.pages import MAX_NAME_CHARS, Operation, ScopeKind
+from clawvm.core.spans import Span
 from clawvm.core.texts import fingerprint
 from clawvm.formats.base import MESSAGE_TOKENS, Call
 from clawvm.formats.plain import valid_unicode
@@ -39,12 +40,24 @@ def room_for_results(pages: Pages) -> int:
     )
 
 
-def answer_read(
-    pages: Pages, call: Call, calls_left: int, spent: int, *, record: bool = True
-) -> tuple[str, int]:
-    """Answer a `memory_read` call, and return the result and its tokens.
+def query_of(call: Call) -> str | None:
+    """Returns what a `memory_read` call searches for, or None if it is no search."""
+    arguments = arguments_of(call)
+    return str(arguments["query"]) if arguments.get("query") and not arguments.get("page") else None
 
-    Earlier calls of the same reply have `spent` some of the room.
+
+def answer_read(
+    pages: Pages,
+    call: Call,
+    found: Sequence[Span],
+    calls_left: int,
+    spent: int,
+    *,
+    record: bool = True,
+) -> tuple[str, int]:
+    """Returns a `memory_read` call's result and its tokens.
+
+    If it is a search, that `found` these spans. Earlier calls of its reply have `spent` some room.
     """
     left = room_for_results(pages) - spent
     allowance = min(left // calls_left, _MOST_TOKENS)
@@ -52,7 +65,7 @@ def answer_read(
     if arguments.get("page"):
         answer = read_page(pages, arguments, allowance)
     elif arguments.get("query"):
-        answer = read_matches(pages, str(arguments["query"]), allowance)
+        answer = read_matches(pages, found, allowance)
     else:
         raise ToolError("error", 'give a page, as in {"page": "m12"}, or a query')
     text = pages.fill(answer.template)

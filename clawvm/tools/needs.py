@@ -6,10 +6,12 @@ from collections.abc import Sequence
 
 from clawvm.core.draft import Draft
 from clawvm.core.pages import message_number
+from clawvm.core.spans import Span
 from clawvm.formats.base import Call
 from clawvm.memory.sources import find_page
 from clawvm.tools.calls import arguments_of
-from clawvm.tools.recall import unindexed_memory, unindexed_messages
+from clawvm.tools.scope_search import messages_to_fetch, unindexed_memory
+from clawvm.turn import refs
 from clawvm.turn.needs import Forecast
 from clawvm.turn.settings import Settings
 
@@ -17,10 +19,10 @@ from clawvm.turn.settings import Settings
 def for_read(
     settings: Settings, call: Call, drafts: Sequence[Draft], routine: bool
 ) -> Sequence[set[str]]:
-    """List what a `memory_read` call will read."""
+    """List what a `memory_read` call for a page will read."""
     arguments = arguments_of(call)
     if not arguments.get("page"):
-        return for_search(settings, drafts, routine) if arguments.get("query") else ()
+        return ()
     forecast, name = Forecast(drafts, settings), str(arguments["page"])
     pages = forecast.pages
     if (number := message_number(name) or 0) in pages.stored.visible:
@@ -36,8 +38,17 @@ def for_search(settings: Settings, drafts: Sequence[Draft], routine: bool) -> Se
     if routine:
         return ()
     forecast = Forecast(drafts, settings)
-    forecast.add_originals(unindexed_messages(forecast.pages))
+    forecast.in_session.update(map(refs.original, messages_to_fetch(forecast.pages)))
     for scope, contents in forecast.pages.memory.items():
         live = (page for page, row in unindexed_memory(contents) if row.live)
         forecast.refs[scope].update(ref for page in live for ref in contents.unread(page))
+    return forecast.by_scope()
+
+
+def for_spans(
+    settings: Settings, spans: Sequence[Span], drafts: Sequence[Draft], routine: bool
+) -> Sequence[set[str]]:
+    """List the text of the pages that a search found."""
+    forecast = Forecast(drafts, settings)
+    forecast.add_spans(spans)
     return forecast.by_scope()

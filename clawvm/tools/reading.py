@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from clawvm.core.errors import ClawVMError
@@ -11,7 +12,7 @@ from clawvm.memory.contents import as_text
 from clawvm.memory.sources import find_page
 from clawvm.text.labels import NEWLINE, Safe, json_string, label, spelled
 from clawvm.text.lines import Lines
-from clawvm.tools.recall import MAX_QUERY_CHARS, search
+from clawvm.tools.recall import read_spans
 from clawvm.turn.layout.block_maker import media_kinds
 from clawvm.turn.pages import Pages, readable
 from clawvm.turn.quotes import Quote, Template
@@ -19,6 +20,8 @@ from clawvm.turn.quotes import Quote, Template
 _MOST_CHARS_PER_TOKEN = 8
 _FRAME_TOKENS = 60
 _MOST_HITS = 6
+SPANS_PER_SEARCH = _MOST_HITS + 1
+"""One more than is shown: it may be the user's request, or tell that more pages match."""
 
 
 class ToolError(ClawVMError):
@@ -67,25 +70,22 @@ def read_page(
     return Answer(template, (source.name,), page if view.media else 0)
 
 
-def read_matches(pages: Pages, query: str, allowance: int, *, outside: bool = False) -> Answer:
-    """Search for the query, and quote as many of the best matches as fit the allowance."""
-    found = search(pages, query[:MAX_QUERY_CHARS], _MOST_HITS + 1)
-    found = [
-        each
-        for each in found
-        if outside or each.scope or each.passage.page != message_id(pages.transcript.ask)
-    ]
+def read_matches(
+    pages: Pages, spans: Sequence[Span], allowance: int, *, outside: bool = False
+) -> Answer:
+    """Quotes the best of the spans that a search found, but not the user's current request."""
+    found = read_spans(pages, [s for s in spans if outside or s.message != pages.transcript.ask])
     if not found:
         raise ToolError("no_match", "the search ran, and no page holds those words")
     template: list[Safe | Quote] = [label("[ClawVM ok: best matches first; read a page for more]")]
     read: list[str] = []
     allowance -= _FRAME_TOKENS // 2
-    for each in found[:_MOST_HITS]:
-        quote = each.quote(pages)
-        line = max(1, len(Lines(each.passage.source[: quote.start + 1])))
+    for span, text in found[:_MOST_HITS]:
+        quote = Quote.of(span, text)
+        line = max(1, len(Lines(text[: quote.start + 1])))
         heading = label("\n[{}, from line {}]", spelled(quote.name), line)
         allowance -= pages.count(heading + NEWLINE) + 2
-        tokens = pages.count(quote.from_text(each.passage.source))
+        tokens = pages.count(quote.from_text(text))
         if allowance < 0 and read:
             break
         if tokens <= allowance:

@@ -12,6 +12,7 @@ from itertools import chain
 from clawvm.core.draft import Draft
 from clawvm.core.layout import Footprint, Part, total
 from clawvm.core.pages import ScopeKind, message_number
+from clawvm.core.spans import Span
 from clawvm.core.texts import fingerprint
 from clawvm.formats.messages import History, Message
 from clawvm.turn import refs
@@ -79,7 +80,10 @@ class Forecast:
             self.add_originals(filter(None, [answer.get("attaches")]))
 
     def add_quoted(self, template: Template) -> None:
-        for span in (quote.span for quote in quotes_in(template)):
+        self.add_spans(quote.span for quote in quotes_in(template))
+
+    def add_spans(self, spans: Iterable[Span]) -> None:
+        for span in spans:
             if span.scope == "history":
                 self.add_originals(filter(None, [span.message]))
                 continue

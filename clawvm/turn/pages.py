@@ -14,7 +14,7 @@ from clawvm.core.spans import Span
 from clawvm.formats import get_format
 from clawvm.formats.base import Json, View
 from clawvm.formats.messages import Message
-from clawvm.formats.plain import valid_text, valid_unicode
+from clawvm.formats.plain import valid_text
 from clawvm.memory.contents import Contents, as_text
 from clawvm.text.lines import spell_call
 from clawvm.turn import refs
@@ -109,15 +109,6 @@ class Pages:
         self.prefetch(page for span in spans if (page := span.message))
         for scope, contents in self.memory.items():
             contents.prefetch(span.page for span in spans if span.scope == scope)
-
-    def quotes(self, page: int) -> bool:
-        """Tell whether a page is a result of one of our tools, stored as references."""
-        row = self.transcript.rows.get(page)
-        return row.quotes if row else bool(read_quoting(self.draft.text(refs.original(page))))
-
-    def outgoing(self, page: int) -> Json:
-        """Return a page as it is sent, without caching it, for a pass over many pages."""
-        return self.format.outgoing(valid_unicode(self.original(page)))[0]
 
     def message(self, page: int) -> Message:
         message = self._added.get(page) or self._cache.by_page.get(page)

@@ -84,7 +84,8 @@ def test_a_new_client_reads_a_page_in_three_round_trips(vm, new_client, cost, ar
     agent.run_past_repacks(vm)
     with new_client() as new:
         answers, trips, _ = cost(agent.read, new, **arguments)
-    assert trips == 3
+    # A search first finds the pages, and they are then read like any other.
+    assert trips == 3 + ("query" in arguments)
     assert answers[0]["content"] == agent.read(vm, **arguments)[0]["content"]
 
 

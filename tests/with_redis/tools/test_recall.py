@@ -1,11 +1,22 @@
 """Search over memory and history, where a failure never looks like an empty result."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 import redis
 
 from clawvm import InvalidInputError
 from tests.support.contract import assert_contract, shown
-from tests.support.histories import agent_history, opening, system, user, words
+from tests.support.histories import (
+    agent_history,
+    assistant,
+    call,
+    opening,
+    result,
+    system,
+    user,
+    words,
+)
 from tests.support.memory import found, model_calls, model_searches, model_writes
 from tests.support.redis_server import RedisServer
 from tests.support.replicas import keys_of, replica
@@ -147,3 +158,44 @@ def test_the_telling_term_at_the_end_of_a_long_query_is_found(vm):
     for start in (common, " ".join(f"absent{number}" for number in range(800))):
         hits = vm.session("s").recall(f"{start} quartz.db").hits
         assert "ledger" in [hit.page_id for hit in hits]
+
+
+def test_the_only_page_of_a_scope_is_ranked_fairly_against_a_long_history(vm, session):
+    passing = [user(f"{words(80, n)} {'kestrel' * (n % 10 == 0)}") for n in range(100)]
+    session.append(passing)
+    vm.user("u1").create("birds", "Saw a kestrel.")
+    assert found(session, "kestrel")[0] == "birds"
+
+
+def test_a_hit_after_a_call_of_our_own_is_quoted_from_its_place(session):
+    calls = (
+        call("a", "memory_read", query=f"heron {words(300)}"),
+        call("b", "write", text="A kestrel nests here."),
+    )
+    session.append([user("Go."), assistant(None, *calls), result("a", "No."), result("b", "Ok.")])
+    assert "A kestrel nests here." in model_searches(session, "kestrel")
+    assert found(session, "heron") == []
+
+
+def test_threads_that_search_while_a_large_index_is_built_all_find_each_page_once(vm):
+    with vm.shared.transaction() as tx:
+        for number in range(300):
+            tx.create(f"p{number}", f"Shelf{number} {words(150, number)}")
+
+    def write_and_search(number):
+        vm.shared.create(f"new{number}", f"Moved from shelf{number}.")
+        return sorted(found(vm.session(f"s{number}"), f"shelf{number}"))
+
+    with ThreadPoolExecutor(6) as threads:
+        hits = list(threads.map(write_and_search, range(12)))
+    assert hits == [[f"new{number}", f"p{number}"] for number in range(12)]
+
+
+def test_a_first_search_reads_a_long_history_at_once_in_the_client_that_served_it():
+    with RedisServer() as server, replica(server.url, "n") as vm:
+        session = vm.session("s", budget=2_000)
+        session.assemble([system(), *(user(f"Item{number}.") for number in range(700))])
+        with redis.Redis.from_url(server.url) as client:
+            before = client.info()["total_commands_processed"]
+            assert found(session, "item3") == ["m4"]
+            assert client.info()["total_commands_processed"] - before < 30

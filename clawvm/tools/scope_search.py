@@ -1,0 +1,176 @@
+"""Prepares the search of each scope that a session sees.
+
+A decision only gathers the text that an index lacks. Indexing and ranking run outside it.
+"""
+
+from __future__ import annotations
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from itertools import takewhile
+from typing import Self
+
+from clawvm.core.draft import Draft
+from clawvm.core.effort import expect_long_work
+from clawvm.core.memory import MemoryRow
+from clawvm.core.pages import PageRanges, ScopeKind, message_id, message_number
+from clawvm.formats.base import Json, View
+from clawvm.formats.plain import valid_text, valid_unicode
+from clawvm.memory.contents import Contents, as_text
+from clawvm.search.by_words import WordIndex
+from clawvm.search.index import Document, Index, Match
+from clawvm.text.lines import spell_call
+from clawvm.turn import refs
+from clawvm.turn.own_tools import OWN_TOOL_NAMES
+from clawvm.turn.pages import Pages, readable
+from clawvm.turn.tagged import read_quoting
+
+# What the model can already see is the least useful thing to find.
+_RESIDENT_WEIGHT = 0.4
+_MEMORY_WEIGHT = 1.1
+_MANY_PAGES = 500
+
+
+class _SharedIndex:
+    """A process's index of one scope. Every session and thread that sees the scope shares it."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self._index: Index | None = None
+
+    @classmethod
+    def of(cls, draft: Draft) -> Self:
+        shared: Self = draft.caches.thread_safe.setdefault(cls, cls())
+        return shared
+
+    @property
+    def index(self) -> Index:
+        """The index itself, made at its first use. Hold `lock` to use it."""
+        self._index = self._index or WordIndex()
+        return self._index
+
+
+class _MemoryIndex(_SharedIndex):
+    through = 0
+    """The latest commit whose pages it holds."""
+
+
+class _HistoryIndex(_SharedIndex):
+    pages = PageRanges()
+    """The pages that it holds, of whichever branch."""
+
+
+class ScopeSearch(ABC):
+    """A search of one scope as a decision saw it. It refers to nothing that a decision changes."""
+
+    lock: threading.Lock
+    backlog: list[object]
+    """The content that has to be indexed first."""
+
+    @abstractmethod
+    def run(self, query: str, limit: int) -> list[Match]:
+        """Brings the index up to date and searches it. Hold `lock` to call it."""
+
+
+def scope_searches(pages: Pages) -> list[ScopeSearch]:
+    """Returns a search for the history, and for each memory scope that has pages."""
+    searches: list[ScopeSearch] = [_HistorySearch(pages)] if pages.transcript.visible.runs else []
+    written = ((scope, each) for scope, each in pages.memory.items() if each.table.changed_at)
+    return searches + [_MemorySearch(scope, contents) for scope, contents in written]
+
+
+def unindexed_memory(contents: Contents) -> list[tuple[str, MemoryRow]]:
+    """Lists the pages that changed since the scope was last searched, oldest first."""
+    through = _MemoryIndex.of(contents.draft).through
+    written = (each for each in reversed(contents.table.rows.items()) if each[1].revisions)
+    return list(takewhile(lambda each: each[1].head.seq > through, written))[::-1]
+
+
+def messages_to_fetch(pages: Pages) -> list[int]:
+    """Lists the unindexed messages that have to be read as they are stored.
+
+    Without its row, a cached message does not tell whether it is made of quotes.
+    """
+    rows = pages.transcript.rows
+    return [p for p in _unindexed_messages(pages) if not (pages.has_cached(p) and rows.get(p))]
+
+
+def _unindexed_messages(pages: Pages) -> list[int]:
+    new = pages.transcript.visible.without(_HistoryIndex.of(pages.draft).pages)
+    return [page for page in new if page not in pages.transcript.erased]
+
+
+class _MemorySearch(ScopeSearch):
+    def __init__(self, scope: ScopeKind, contents: Contents) -> None:
+        self._scope, self._through = scope, contents.table.changed_at
+        self._shared = _MemoryIndex.of(contents.draft)
+        if len(changed := unindexed_memory(contents)) > _MANY_PAGES:
+            expect_long_work()
+        contents.prefetch(page for page, _ in changed)
+        self._changed = [
+            (page, row.head.ref, contents.get(page) if row.live else None) for page, row in changed
+        ]
+        self.lock, self.backlog = self._shared.lock, [content for *_, content in self._changed]
+
+    def run(self, query: str, limit: int) -> list[Match]:
+        shared = self._shared
+        # A search that saw a later commit may have got here first.
+        if shared.through < self._through:
+            shared.index.update(
+                Document(self._scope, page, revision, None if content is None else as_text(content))
+                for page, revision, content in self._changed
+            )
+            shared.through = self._through
+        return shared.index.search(query, limit, lambda _: _MEMORY_WEIGHT)
+
+
+class _HistorySearch(ScopeSearch):
+    def __init__(self, pages: Pages) -> None:
+        transcript = pages.transcript
+        self._shared = _HistoryIndex.of(pages.draft)
+        self._format, self._visible = pages.format, transcript.visible
+        self._resident = {block.first for block in transcript.blocks if block.is_original}
+        if len(new := _unindexed_messages(pages)) > _MANY_PAGES:
+            expect_long_work()
+        pages.draft.require(map(refs.original, messages_to_fetch(pages)))
+        self._originals = {page: each for page in new if (each := _own_message(pages, page))}
+        self.lock, self.backlog = self._shared.lock, list(self._originals.values())
+
+    def run(self, query: str, limit: int) -> list[Match]:
+        shared = self._shared
+        shared.index.update(self._documents())
+        shared.pages = shared.pages.union(self._visible)
+        return shared.index.search(query, limit, self._weight)
+
+    def _documents(self) -> Iterator[Document]:
+        for page, original in self._originals.items():
+            if page not in self._shared.pages:
+                view = self._format.view(self._format.outgoing(valid_unicode(original))[0])
+                yield Document("history", message_id(page), "", _searchable(view))
+
+    def _weight(self, name: str) -> float:
+        page = message_number(name) or 0
+        return 0 if page not in self._visible else _RESIDENT_WEIGHT if page in self._resident else 1
+
+
+def _own_message(pages: Pages, page: int) -> Json | None:
+    """Returns a message, unless it is made of quotes, which are found in their own pages."""
+    if pages.has_cached(page) and (row := pages.transcript.rows.get(page)):
+        return None if row.quotes else pages.original(page)
+    stored = pages.draft.text(refs.original(page))
+    return None if read_quoting(stored) else stored
+
+
+def _searchable(view: View) -> str | None:
+    """Returns a message's text with our own calls blanked, so that a search does not find itself.
+
+    Blanks keep the offsets that the rest has in the text that `memory_read` returns.
+    """
+    text = whole = readable(view)
+    for call in view.calls:
+        if call.name in OWN_TOOL_NAMES:
+            spelled = valid_text(spell_call(call.name, call.arguments))
+            before, _, after = text.rpartition(spelled)
+            text = f"{before}{' ' * len(spelled)}{after}"
+    return (text if text == whole else text.rstrip()) or None
