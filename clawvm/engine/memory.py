@@ -1,4 +1,4 @@
-"""What a memory does, written once for the sync and the async client."""
+"""A memory's operations: reading a scope's pages and committing writes to them."""
 
 from __future__ import annotations
 

@@ -1,10 +1,10 @@
-"""What a session does, written once for the sync and the async client."""
+"""A session's operations. To follow a turn, start at `SessionOps.assemble`."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from clawvm.core import events, guards
 from clawvm.core.draft import Draft, Once
@@ -58,21 +58,73 @@ from clawvm.turn.take import take_turn
 T = TypeVar("T")
 
 
+class _Input(NamedTuple):
+    """A turn's checked arguments."""
+
+    history: History | None
+    """None if the turn is taken on the stored history."""
+    tools: Tools
+    new_bytes: int
+    """The size of the messages that the last turn's input did not have."""
+
+
 class _Staged(list[events.WriteStaged]):
-    pass
+    """The staged writes that must be committed before a decision can run."""
 
 
 class SessionOps:
+    """The operations on one session. Each is a generator for an engine to run."""
+
     def __init__(self, context: Context, settings: Settings) -> None:
         self.context, self.log, self.settings = context, context.log, settings
         self.scopes = scopes_of(context, settings)
         self.scope = self.scopes[0]
         self.serves_one_request = False
-        """Whatever else is stored under its name is another request's, even if it extends this."""
+        """For the proxy: any other stored history, even a longer one, is another request's."""
         self._served: tuple[PageRanges, tuple[int, ...]] | None = None
         """The branch of its latest request, and the user's messages on it."""
 
+    def assemble(
+        self, messages: Any, tools: Any = None, system: Any = None, model: Any = None
+    ) -> Op[Prompt]:
+        """Take a turn and return its request, inside a span if tracing is on."""
+        model = "" if model is None else checks.name("model", model)
+        if spans.enabled():
+            assemble = partial(self._assemble, messages, tools, system, model)
+            return traced_turn(self.scope, self.settings.budget, assemble)
+        return self._assemble(messages, tools, system, model, take_turn)
+
+    def _assemble(
+        self, messages: Any, tools: Any, system: Any, model: str, take: TakeTurn
+    ) -> Op[Prompt]:
+        """Check the input, decide and commit the turn, and hand back its request.
+
+        `take` is `take_turn`, or the tracer's wrapper around it.
+        """
+        replica, settings = self.log.replica(self.scope), self.settings
+        last = LastInput.in_scope(replica.caches)
+        given = yield from run_pure(lambda: _accept(settings, last, messages, tools, system))
+        history = given.history
+        if given.new_bytes > LARGE_BYTES:
+            yield from leave_loop()
+
+        # The turn itself is pure. `at_boundary` fetches what it reads and commits what it changes.
+        prompt, transcript = yield from self.at_boundary(
+            lambda pages: (take(pages, history, given.tools, model), pages.transcript),
+            reads=partial(for_turn, settings, history),
+        )
+        self._served = transcript.branch, transcript.asks
+        if history and history.originals:
+            self.log.cache.count_history(replica, given.new_bytes, extends=bool(history.repeats))
+
+        if isinstance(prompt, BudgetError):
+            raise prompt  # Only now, so that the input is stored all the same.
+        originals = history.originals if history else ()
+        settings.format.restore_credentials(prompt.messages, originals, given.tools.outgoing)
+        return prompt
+
     def decide(self, decision: Callable[[Pages], T], reads: Needs | None = None) -> Op[T]:
+        """Run a pure decision on the session's pages, and commit what it changes."""
         outcome = yield from transact(
             self.log, self.scopes, lambda drafts: decision(Pages(drafts, self.settings)), reads
         )
@@ -92,7 +144,7 @@ class SessionOps:
         return self.decide(as_served, reads)
 
     def at_boundary(self, decision: Callable[[Pages], T], reads: Needs | None = None) -> Op[T]:
-        """Decide only once every staged write has been committed."""
+        """Commit every staged write, and then run a decision."""
 
         def unless_staged(drafts: Sequence[Draft]) -> T | _Staged:
             pages = Pages(drafts, self.settings)
@@ -109,11 +161,12 @@ class SessionOps:
             yield from staging.settle(self, result)
 
     def memory(self, kind: ScopeKind) -> MemoryOps:
+        """Open the memory of one of the scopes that the session sees."""
         scope = next(scope for scope in self.scopes if scope.kind == kind)
         return MemoryOps(self.context, scope, self.settings)
 
     def denial(self, writes: Sequence[Write]) -> WriteRejectedError | None:
-        """The scope check. The writes of a transaction share their scope and their author."""
+        """Return an error if the session may not make these writes of one scope and author."""
         write = writes[0]
         if write.by == "model" and not self.settings.model_writes:
             return rejection(0, write, "SCOPE_DENIED", "the model may not write in this session")
@@ -124,6 +177,7 @@ class SessionOps:
         return None
 
     def recall(self, query: str, limit: int) -> Op[Recall]:
+        """Search the session's history and the memory that it sees."""
         if not isinstance(query, str) or len(query) > MAX_QUERY_CHARS:
             raise InvalidInputError(
                 f"query must be text of at most {MAX_QUERY_CHARS:,} characters."
@@ -140,16 +194,8 @@ class SessionOps:
         except StoreUnavailableError as error:
             return Recall(status="error", reason=str(error))
 
-    def assemble(
-        self, messages: Any, tools: Any = None, system: Any = None, model: Any = None
-    ) -> Op[Prompt]:
-        model = "" if model is None else checks.name("model", model)
-        if spans.enabled():
-            assemble = partial(self._assemble, messages, tools, system, model)
-            return traced_turn(self.scope, self.settings.budget, assemble)
-        return self._assemble(messages, tools, system, model, take_turn)
-
     def append(self, messages: Any, key: str | None) -> Op[None]:
+        """Add messages to the stored history, only once for each `key`."""
         accepted = yield from run_pure(lambda: accept_all(self.settings.format, messages))
         once = None
         if key is not None:
@@ -164,6 +210,7 @@ class SessionOps:
         self._served = None
 
     def history(self) -> Op[list[Json]]:
+        """Read the messages as they were given."""
         yield from leave_loop()
         return (yield from self.decide(past.history))
 
@@ -187,6 +234,7 @@ class SessionOps:
         return found.taken, found.transcript.blocks
 
     def handle_tool_calls(self, reply: Any, others: int = 0) -> Op[list[Json]]:
+        """Answer the calls in a reply that ClawVM can. `others` more calls share the room."""
         format, reply = self.settings.format, _plain_reply(reply)
         accepted = yield from run_pure(lambda: accept_all(format, format.messages_of(reply)))
         views = [each.view for each in accepted]
@@ -199,59 +247,32 @@ class SessionOps:
         return (yield from model_tools.run_calls(self, calls, others))
 
     def report_usage(self, usage: Any, turn: events.TurnTaken | None = None) -> Op[None]:
+        """Correct later counts by the provider's usage for a turn, by default the latest."""
         reported = reports.input_tokens(usage)
         return self.decide(lambda pages: calibration.report_usage(pages, turn, reported))
 
     def report_error(self, error: Any, turn: events.TurnTaken | None = None) -> Op[bool]:
+        """Learn from the provider's refusal, and return whether another turn can mend it."""
         if overflow := reports.overflow_in(error):
             mend = self.decide(lambda pages: calibration.report_overflow(pages, turn, overflow))
             return (yield from mend)
         return reports.refuses_thinking(error) and (yield from self.decide(drop_refused_thinking))
 
     def compact(self) -> Op[tuple[events.Rejection, ...]]:
+        """Make the next turn repack."""
         return self._boundary(lambda _: events.Compacted())
 
     def reset(self) -> Op[tuple[events.Rejection, ...]]:
+        """Hide the messages so far."""
         return self._boundary(lambda pages: events.Reset(through=pages.transcript.branch.last))
 
     def close(self) -> Op[tuple[events.Rejection, ...]]:
+        """Mark the session as ended."""
         return self._boundary(lambda _: events.Closed())
 
-    def _assemble(
-        self, messages: Any, tools: Any, system: Any, model: str, take: TakeTurn
-    ) -> Op[Prompt]:
-        if isinstance(messages, list | tuple) and not messages:
-            raise InvalidInputError("messages is empty.")
-        replica = self.log.replica(self.scope)
-        last, format = LastInput.in_scope(replica.caches), self.settings.format
-
-        def accept() -> tuple[History | None, Tools, int]:
-            if messages is None:
-                history = None if system is None else History(system=accept_system(format, system))
-            elif isinstance(messages, History):
-                history = messages
-            else:
-                history = last.accept_history(format, messages, system)
-            size = size_of(history.messages[len(history.repeats) :]) if history else 0
-            return history, last.accept_tools(self.settings, tools), size
-
-        history, accepted_tools, size = yield from run_pure(accept)
-        if size > LARGE_BYTES:
-            yield from leave_loop()
-        prompt, transcript = yield from self.at_boundary(
-            lambda pages: (take(pages, history, accepted_tools, model), pages.transcript),
-            partial(for_turn, self.settings, history),
-        )
-        self._served = transcript.branch, transcript.asks
-        if history and history.originals:
-            self.log.cache.count_history(replica, size, extends=bool(history.repeats))
-        if isinstance(prompt, BudgetError):
-            raise prompt
-        given = history.originals if history else ()
-        format.restore_credentials(prompt.messages, given, accepted_tools.outgoing)
-        return prompt
-
     def _boundary(self, event: Callable[[Pages], events.Event]) -> Op[tuple[events.Rejection, ...]]:
+        """Commit staged writes, record an event, and return the refusals not yet reported."""
+
         def decision(pages: Pages) -> tuple[events.Rejection, ...]:
             if pages.transcript.opened:
                 pages.changes.emit_exclusive(event(pages))
@@ -261,7 +282,7 @@ class SessionOps:
 
 
 def as_owner(context: Context, session: str) -> Op[SessionOps | None]:
-    """A stored session as its own user opens it, for work that builds no request."""
+    """Open a stored session as its own user, for work that builds no request."""
     scope = context.scope("session", checks.name("The session id", session))
     opened = (yield from transact(context.log, [scope], lambda _: None)).table.transcript.opened
     if not opened:
@@ -280,6 +301,20 @@ def as_owner(context: Context, session: str) -> Op[SessionOps | None]:
         max_images=0,
     )
     return SessionOps(context, settings)
+
+
+def _accept(settings: Settings, last: LastInput, messages: Any, tools: Any, system: Any) -> _Input:
+    """Check a turn's arguments, skipping what is unchanged since the last turn's."""
+    if isinstance(messages, list | tuple) and not messages:
+        raise InvalidInputError("messages is empty.")
+    if messages is None:
+        history = None if system is None else History(system=accept_system(settings.format, system))
+    elif isinstance(messages, History):  # The proxy has checked it already.
+        history = messages
+    else:
+        history = last.accept_history(settings.format, messages, system)
+    size = size_of(history.messages[len(history.repeats) :]) if history else 0
+    return _Input(history, last.accept_tools(settings, tools), size)
 
 
 def _plain_reply(reply: Any) -> Any:

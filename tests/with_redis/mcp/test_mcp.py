@@ -74,7 +74,7 @@ def server(redis_url, namespace):
                 memory = McpMemory(
                     vm.engine, user=user, session=session, shared_writes=shared_writes
                 )
-                return await _answer(vm, _tools(memory)[f"memory_{tool}"], arguments)
+                return await _answer(vm.engine, _tools(memory)[f"memory_{tool}"], arguments)
 
         def call(tool, *, fails=False, **arguments):
             text, failed = asyncio.run(run(tool, arguments))
