@@ -8,6 +8,7 @@ from tests.support.dialects import DIALECTS
 from tests.support.new_clients import STYLES, Agent, write_memory
 from tests.support.redis_server import RedisServer
 from tests.support.relay import Relay
+from tests.support.workers import Worker, catch_up
 
 
 @pytest.fixture(scope="module")
@@ -131,3 +132,31 @@ def test_a_long_log_is_loaded_in_one_round_trip_wherever_its_snapshot_lies(vm, n
             with new_client() as new:
                 assert cost(new.user("bob").get, "none")[1] == 1
                 assert len(new.user("bob").list()) == number + 1
+
+
+def test_a_repack_reads_a_workers_extract_in_place_of_a_very_large_page(namespace):
+    with RedisServer() as server, Relay(server) as relay, server.client() as client:
+        agent = Agent()
+        with ClawVM(server.url, namespace) as vm, Worker(server.url):
+            agent.work(60_000)
+            agent.run_past_repacks(vm, 1)
+            catch_up(client)
+            agent.session(vm).compact()
+        with ClawVM(relay.url, namespace) as new:
+            assert agent.turn(new).repack == "compact"
+        assert relay.round_trips <= 4
+        assert relay.bytes_received < 200_000
+
+
+def test_a_store_with_another_number_of_partitions_is_read_where_it_lies():
+    with RedisServer() as server, server.client() as client:
+        client.set("clawvm:manifest", '{"format": 1, "partitions": 1}')
+        agent = Agent()
+        with ClawVM(server.url) as vm:
+            write_memory(vm)
+        for turn in (1, 2):
+            with ClawVM(server.url) as new:
+                prompt = agent.turn(new)
+            assert prompt.turn == turn and "Never force-push." in shown(prompt.messages)
+            agent.work()
+        assert set(client.keys("clawvm:{p0}:*")) == set(client.keys("clawvm:{*"))
