@@ -1,4 +1,4 @@
-"""Shrinking the arguments of a call that stays in the request as a call."""
+"""Shrinks the arguments of a call that stays in the request as a call."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ _SHORT_VALUE_CHARS = 120
 
 
 def without_long_values(arguments: str, chars: int, absent: Callable[[int], str]) -> str:
-    """Valid JSON in which each value is whole or plainly absent.
+    """Returns valid JSON in which each value is whole or plainly absent.
 
     Models imitate their own calls, so a believable prefix would teach them to cut files short.
     """

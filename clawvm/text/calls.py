@@ -1,4 +1,4 @@
-"""What a tool call says about files: which it read, and what it wrote or removed.
+"""Works out which files a tool call read, and what it wrote or removed.
 
 Tools are told apart by their arguments, not by their names, which every harness picks anew.
 """
@@ -13,17 +13,13 @@ from typing import Any, NamedTuple
 
 from clawvm.core.texts import to_json
 from clawvm.text.lines import parse_arguments
+from clawvm.text.shell import files_printed, prints_one_whole_file, split_change_of_folder
 
 HUNK_BREAK = "[...]"
 
 _PATH_KEY = re.compile(r"(?i)(target_?|absolute_?|notebook_?)?(file_?)?(path|file|filename)")
 _RANGE_KEY = re.compile(r"(?i)offset|limit|range|start|end|line")
 _OLD_KEY = re.compile(r"(?i)old|search|before")
-_READER = re.compile(r"(?:^|[;&|(]\s*)(?:cat|nl|sed -n|head|tail|bat)\b([^;&|>\n]{0,400})", re.M)
-_FILE_WORD = re.compile(
-    r"(?<!\S)['\"]?([\w~./@+-]*[\w@+-]\.[A-Za-z]\w*|[\w~./-]*Makefile)['\"]?(?!\S)"
-)
-_CHANGE_FOLDER = re.compile(r"cd\s+(\S+)\s*&&\s*")
 _PATCH_FILE = re.compile(r"(?:\*\*\* (Update|Add|Delete) File: |\+\+\+ (?:b/)?)(.+)")
 _PATCH = re.compile(r"^(\*\*\* Begin Patch|@@ -\d)", re.M)
 _TITLE_CHARS = 160
@@ -43,6 +39,8 @@ class ArgumentNames(NamedTuple):
 
 
 class Change(NamedTuple):
+    """An edit of one file."""
+
     path: str
     new: str
     old: str = ""
@@ -51,6 +49,8 @@ class Change(NamedTuple):
 
 
 class CallFacts(NamedTuple):
+    """What a call's arguments say that it does."""
+
     title: str
     """The tool and what it was aimed at, on one line."""
     reads: str | None = None
@@ -82,13 +82,13 @@ def _facts(name: str, arguments: str, names: ArgumentNames) -> CallFacts:
         return CallFacts(_title(name, _short_values(values)), searches=searches)
     if changes := _edits(_resolved(folder, path), values):
         return CallFacts(_title(name, path), changes=changes)
-    span = {key: value for key, value in values.items() if value and _RANGE_KEY.search(key)}
-    title = _title(name, f"{path} {_short_values(span)}")
-    return CallFacts(title, _resolved(folder, path), reads_whole=not span)
+    part = {key: value for key, value in values.items() if value and _RANGE_KEY.search(key)}
+    title = _title(name, f"{path} {_short_values(part)}")
+    return CallFacts(title, _resolved(folder, path), reads_whole=not part)
 
 
 def patch_changes(patch: str, folder: str = "") -> tuple[Change, ...]:
-    """Each file's text after the patch, hunks apart, and the lines that it removed."""
+    """Reads a patch as each file's new text, hunks apart, and the lines that it removed."""
     files: list[tuple[str, bool, list[str], list[str]]] = []
     in_hunk = False
     for line, following in pairwise([*patch.removesuffix("\n").split("\n"), ""]):
@@ -123,14 +123,13 @@ def _command(values: dict[str, Any], names: ArgumentNames) -> str:
 
 
 def _shell_facts(name: str, command: str, folder: str) -> CallFacts:
-    if moved := _CHANGE_FOLDER.match(command):
-        folder, command = _resolved(folder, moved[1]), command[moved.end() :]
-    files = [f for words in _READER.findall(command[:2_000]) for f in _FILE_WORD.findall(words)]
-    if not files or "<<" in command:
+    moved_to, command = split_change_of_folder(command)
+    folder = _resolved(folder, moved_to) if moved_to else folder
+    if not (files := files_printed(command)):
         searches = bool(re.match(r"(git )?(rg|grep|find|ls)\b", command))
         return CallFacts(_title(name, command), searches=searches)
     path = _resolved(folder, files[0]) if len(set(files)) == 1 else ""
-    whole = bool(path and re.fullmatch(r"(cat|nl)( -\w+)* \S+", command.strip()))
+    whole = bool(path) and prints_one_whole_file(command)
     return CallFacts(_title(name, command), path, whole)
 
 

@@ -1,4 +1,4 @@
-"""Load tiktoken encodings, once per process. o200k_base is bundled, so it works offline."""
+"""Loads tiktoken encodings, once per process. o200k_base is bundled, so it works offline."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The readable text of a web page."""
+"""Extracts the readable text of a web page."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Smaller text that keeps whole lines: those that matter most for its kind."""
+"""Chooses the whole lines of a text that matter most for its kind."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _GAP_CHARS = len("\n[... lines -]\n")
 
 
 def key_lines(lines: Lines, kind: Kind, chars: int) -> list[int]:
-    """The numbers of the lines to keep, within `chars` with a short marker for each gap."""
+    """Returns the numbers of the lines to keep, within `chars` with a marker for each gap."""
     kept: set[int] = set()
     gap = _GAP_CHARS + 2 * len(str(len(lines)))
     left = chars - gap  # With nothing kept, the whole text is one gap.
@@ -58,7 +58,7 @@ def runs_of(numbers: Iterable[int]) -> list[tuple[int, int]]:
 
 
 def _priorities(lines: Lines, kind: Kind) -> list[tuple[float, Iterable[int]]]:
-    """What to take in turn, each with its share of what is still left."""
+    """Lists the lines to take in turn, each group with its share of what is still left."""
     head, tail = range(1, len(lines) + 1), range(len(lines), 0, -1)
     matching = lines.matching
     match kind:
@@ -76,7 +76,7 @@ def _priorities(lines: Lines, kind: Kind) -> list[tuple[float, Iterable[int]]]:
 
 
 def _distinct(lines: Lines, numbers: Iterable[int]) -> list[int]:
-    """One of each line that differs in more than its digits, so that a flood hides nothing."""
+    """Keeps one of the lines that differ only in digits, so that a flood hides nothing."""
     first: dict[str, int] = {}
     for number in numbers:
         first.setdefault(re.sub(r"\d+", "", lines.slice(number, number)), number)

@@ -1,4 +1,4 @@
-"""What kind of thing a tool returned, which decides how it shrinks."""
+"""Tells what kind of text a tool returned, which decides how it shrinks."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _PROSE_LINE_CHARS = 120
 
 
 def classify(text: str, call: CallFacts | None) -> Kind:
-    """JSON is only a guess until it is parsed."""
+    """Tells a result's kind from its start and its call. JSON is a guess until it is parsed."""
     sample = text[:_SAMPLE_CHARS]
     lines = sample.count("\n") + 1
     if len(GUTTER.findall(sample)) > max(2, lines * 0.6):

@@ -1,4 +1,4 @@
-"""A page as numbered lines: the one numbering that markers and `memory_read` share."""
+"""Numbers a page's lines as markers and `memory_read` do, and parses JSON safely."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _ESCAPE = re.compile(r"(?i)\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)|\\.")
 
 
 class Lines:
-    """Line numbers count from 1 and ranges include both ends."""
+    """A text's lines. Numbers count from 1, and ranges include both ends."""
 
     def __init__(self, text: str) -> None:
         self.text = text
@@ -41,11 +41,11 @@ class Lines:
         return self.text[self.start(first) : self.end(last)] if first <= last else ""
 
     def at(self, offset: int) -> int:
-        """The line that holds this character; past the end, one more than the last line."""
+        """Returns the line that holds this character, or past the end, the last line plus one."""
         return bisect_right(self._ends, offset) + 1
 
     def matching(self, pattern: re.Pattern[str]) -> list[int]:
-        """The line of each of the first matches. A text is shrunk often, and scanned once."""
+        """Returns the lines of the first matches. It is cached, as a text is shrunk often."""
         if pattern not in self._matching:
             matches = islice(pattern.finditer(self.text), _MOST_MATCHES)
             self._matching[pattern] = [self.at(match.start()) for match in matches]
@@ -53,7 +53,7 @@ class Lines:
 
 
 def parse_json(text: str) -> Any:
-    """None if it is not JSON. An escaped lone surrogate, which cannot be sent, becomes U+FFFD."""
+    """Parses JSON, or returns None. A lone surrogate, which cannot be sent, becomes U+FFFD."""
     if "\\ud" in text or "\\uD" in text:
         text = _ESCAPE.sub(lambda found: r"\ufffd" if found[1] else found[0], text)
     try:
@@ -66,7 +66,7 @@ def parse_json(text: str) -> Any:
 
 
 def _finite(number: str) -> float | str:
-    """1e999 would be written back as Infinity, which is not JSON."""
+    """Parses a number, but keeps one like 1e999 as text, since Infinity is not JSON."""
     return value if math.isfinite(value := float(number)) else number
 
 
@@ -84,13 +84,13 @@ def _nests_too_deeply(value: Any) -> bool:
 
 
 def parse_arguments(arguments: str) -> dict[str, Any] | None:
-    """A call's arguments, unless they are raw text or broken JSON."""
+    """Parses a call's arguments. Returns None for raw text or broken JSON."""
     parsed = parse_json(arguments)
     return parsed if isinstance(parsed, dict) else None
 
 
 def spell_call(name: str, arguments: str) -> str:
-    """A call with its string values unescaped, so that a file that it wrote reads as lines."""
+    """Spells a call with its strings unescaped, so that a file that it wrote reads as lines."""
     parsed = parse_arguments(arguments)
     if parsed is None:
         return f"call {name}\n{arguments}"

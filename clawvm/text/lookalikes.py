@@ -1,4 +1,4 @@
-"""Text as it looks to a reader: without what is invisible, and with look-alikes as ASCII."""
+"""Shows text as a reader sees it: without what is invisible, and with look-alikes as ASCII."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ _TWIN_OF = {twin: plain for plain, twins in _TWINS.items() for twin in twins}
 
 
 def as_seen(text: str) -> str:
-    """Every line break but \\n becomes \\r, since a reader may take it for a break or a blank."""
+    """Returns text as it looks. Breaks other than \\n become \\r, as they may pass for blanks."""
     return _UNUSUAL.sub(lambda found: char_as_seen(found[0]), text)
 
 

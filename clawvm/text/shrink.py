@@ -1,11 +1,11 @@
-"""The compressed resolution of a text, at any size."""
+"""Shrinks a text to its compressed resolution, at any size."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 
 from clawvm.core.texts import to_json
-from clawvm.text import json_forms
+from clawvm.text import small_json
 from clawvm.text.html import page_text
 from clawvm.text.key_lines import key_lines, runs_of
 from clawvm.text.kinds import Kind
@@ -28,11 +28,11 @@ class Shrinker:
         self.lines = Lines(page_text(text) if kind == "html" else text)
 
     def shrink(self, chars: int, note: Safe = _NO_NOTE) -> Safe:
-        """`note` says that it was shortened and how to get the rest. It does not count."""
+        """Shrinks the text to `chars`, and adds `note`, which says how to get the rest."""
         if chars >= len(self.text) and len(whole := escape(self.text)) <= chars:
             return whole
         if self.value is not None:
-            smaller = json_forms.shrink_json(self.value, chars + len(note), note)
+            smaller = small_json.shrink_json(self.value, chars + len(note), note)
             return smaller or Safe(to_json({"_note": note}) if note else "")
         room = min(chars, len(self.text))
         # Lines are chosen by their size before escaping.

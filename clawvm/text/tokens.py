@@ -1,4 +1,4 @@
-"""Count tokens, with a tiktoken encoding or the application's own function."""
+"""Counts tokens, with a tiktoken encoding or the application's own function."""
 
 from __future__ import annotations
 
@@ -48,7 +48,7 @@ class Counter(ABC):
 
 
 def get_counter(counter: str | Callable[[str], int] | None) -> Counter:
-    """The counter for a tiktoken encoding's name or a function. Loads no vocabulary yet."""
+    """Returns the counter for a tiktoken encoding's name or a function. Loads nothing yet."""
     if counter is None:
         counter = DEFAULT_COUNTER
     if isinstance(counter, Counter):
@@ -112,7 +112,7 @@ class _FunctionCounter(Counter):
 
 
 def _split(text: str) -> Iterator[tuple[str, bool]]:
-    """Each chunk, and whether the cut after it is not at a natural boundary."""
+    """Yields each chunk, and whether the cut after it was forced where no token ends."""
     start = 0
     while (limit := start + _CHUNK_CHARS) < len(text):
         if boundary := _NATURAL_BOUNDARY.search(text, start + _CHUNK_CHARS // 2, limit):

@@ -1,4 +1,4 @@
-"""Words, for search and for relevance, in scripts with spaces between them and without."""
+"""Finds words, for search and for relevance, in scripts with spaces between them and without."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _STOP_WORDS = frozenset(
 
 
 def indexable(text: str) -> str:
-    """Each character of an unspaced script becomes a word, so that a phrase finds any run."""
+    """Makes each character of an unspaced script a word, so that a phrase finds any run."""
     if text.isascii():
         return text
     text = unicodedata.normalize("NFKC", text).casefold()
@@ -28,7 +28,7 @@ def indexable(text: str) -> str:
 
 
 def phrases(query: str) -> list[str]:
-    """What to look for. A path or an identifier stays one phrase."""
+    """Splits a query into the phrases to look for. A path or an identifier stays one phrase."""
     found: list[str] = []
     for piece in unicodedata.normalize("NFKC", query).casefold().split():
         for index, run in enumerate(_UNSPACED.split(piece)):
@@ -41,7 +41,7 @@ def phrases(query: str) -> list[str]:
 
 
 def stems(text: str) -> frozenset[str]:
-    """A rough set of what a text is about, cheap enough to compare on every turn."""
+    """Returns the rough stems of a text's words, cheap enough to compare on every turn."""
     found: set[str] = set()
     for index, run in enumerate([text] if text.isascii() else _UNSPACED.split(text)):
         if index % 2:

@@ -15,8 +15,8 @@ from clawvm.formats.base import MESSAGE_TOKENS, Call
 from clawvm.formats.plain import valid_unicode
 from clawvm.memory.novelty import unseen_part
 from clawvm.memory.writes import Write, owned_copy
-from clawvm.text.json_forms import leaves
 from clawvm.text.lines import parse_arguments
+from clawvm.text.small_json import leaves
 from clawvm.tools.reading import ToolError, read_matches, read_page
 from clawvm.turn import refs
 from clawvm.turn.markers import holds_omission_marker

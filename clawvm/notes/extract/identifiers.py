@@ -7,7 +7,7 @@ from collections import Counter
 from itertools import islice
 from typing import Any
 
-from clawvm.text.json_forms import leaves
+from clawvm.text.small_json import leaves
 
 # The lookahead, and an empty branch in place of `?`, only save time: a third of it.
 _CANDIDATE = re.compile(

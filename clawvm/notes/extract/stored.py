@@ -9,7 +9,7 @@ from clawvm.notes.extract.excerpts import refer, restore
 from clawvm.notes.extract.page import Extract, Gist, Passage, line_marks
 from clawvm.text.labels import Safe
 
-VERSION = 5
+VERSION = 6
 """Raise it when extracts are made differently. Those of another version are passed over."""
 
 _EMPTY = Extract("", "", 0, (), "", 0, (), (), {}, (), {}, {}, ())

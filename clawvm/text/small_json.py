@@ -1,4 +1,4 @@
-"""Smaller JSON that is still JSON. Keys, ids, counts, errors and outliers go last."""
+"""Shrinks JSON to smaller JSON. Keys, ids, counts, errors and outliers go last."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ _STEPS = (
 
 
 def shrink_json(value: Any, chars: int, note: str = "") -> Safe | None:
-    """The fullest form within `chars`, with `note` inside it; None if even the least is larger."""
+    """Shrinks a value to `chars`, with `note` inside it. Returns None if it cannot be done."""
     tables: dict[int, _Table | None] = {}
     for items, ids, string_chars in _STEPS:
         smaller = _Shrinker(min(items, chars), min(ids, chars), string_chars, tables).shrink(
@@ -44,7 +44,7 @@ def shrink_json(value: Any, chars: int, note: str = "") -> Safe | None:
 
 
 def _spelled(value: dict[str, Any] | list[Any], note: str) -> Safe:
-    """The note goes in last, after everything else has been escaped."""
+    """Spells a value as JSON, and adds the note once everything else has been escaped."""
     if not note:
         return escape(to_json(value))
     if isinstance(value, dict):
@@ -54,7 +54,7 @@ def _spelled(value: dict[str, Any] | list[Any], note: str) -> Safe:
 
 
 def leaves(value: Any, key: str = "", depth: int = 0) -> Iterator[tuple[str, Any]]:
-    """Each scalar with the key that it stands under."""
+    """Yields each scalar with the key that it stands under."""
     if isinstance(value, dict) and depth < _MOST_DEPTH:
         for name, item in value.items():
             # "id" says less than what it is the id of, and a key that is itself an id says nothing.
@@ -167,7 +167,7 @@ def _trouble(
 
 
 def _rare(values: list[str], spread: Counter[str]) -> list[int]:
-    """In a column of a few repeated values, the rows with one that hardly any other has."""
+    """Finds the rows with a rare value, in a column of a few repeated ones."""
     if len(spread) > 5:
         return []
     return [index for index, value in enumerate(values) if spread[value] * 20 <= len(values)][:2]
