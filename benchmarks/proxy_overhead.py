@@ -1,4 +1,4 @@
-"""What the proxy adds to a call, against a direct call plus a library turn; and many streams."""
+"""A turn through the proxy against the same turn in the library; and many streams at once."""
 
 from __future__ import annotations
 
@@ -79,8 +79,16 @@ def time_calls(
     session = vm.session(f"library-{number}", budget=BUDGET, format=transcript.format)
     unnamed: set[str] = set()
 
+    def in_library(turn: int) -> None:
+        """What the proxy does for its client: fit the request and send it."""
+        prompt = session.assemble(**transcript.request(ends[turn]))
+        send(upstream, None, turn, prompt.request)
+
     def call(url: str, name: str | None, turn: int) -> None:
         request = {key: value for key, value in transcript.request(ends[turn]).items() if value}
+        send(url, name, turn, request)
+
+    def send(url: str, name: str | None, turn: int, request: dict[str, Any]) -> None:
         headers = {HEADER: f"{number}-{ends[turn]}"} | ({"x-clawvm-session": name} if name else {})
         body = {"model": "instant", **request}
         response = client.post(url + ROUTES[transcript.format], json=body, headers=headers)
@@ -91,7 +99,7 @@ def time_calls(
     with httpx.Client(trust_env=False, timeout=60) as client:
         sides: dict[str, Callable[[int], object]] = {
             "direct": partial(call, upstream, None),
-            "library": lambda turn: session.assemble(**transcript.request(ends[turn])),
+            "library": in_library,
             "named": partial(call, proxy, f"named-{number}"),
             "unnamed": partial(call, proxy, None),
         }
@@ -146,13 +154,12 @@ def run(url: str, transcripts: Sequence[RecordedSession]) -> dict[str, Any]:
                 streams[f"{format}_streams_seconds"] = round(time.perf_counter() - start, 2)
 
     median = {side: statistics.median(values) for side, values in times.items()}
-    base = median["direct"] + median["library"]
     return {
         "budget": BUDGET,
         "turns": len(times["direct"]),
         **{f"{side}_p50_ms": round(value, 2) for side, value in median.items()},
-        "named_ratio": round((median["named"] - median["direct"]) / base, 2),
-        "unnamed_ratio": round((median["unnamed"] - median["direct"]) / base, 2),
+        "named_ratio": round(median["named"] / median["library"], 2),
+        "unnamed_ratio": round(median["unnamed"] / median["library"], 2),
         "transcripts": len(transcripts),
         "unnamed_sessions": sessions,
         "streams": STREAMS,

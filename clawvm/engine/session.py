@@ -39,6 +39,7 @@ from clawvm.formats.plain import plain
 from clawvm.memory.writes import Write, rejection
 from clawvm.store.effects import Op
 from clawvm.store.locks import leave_loop, run_pure
+from clawvm.store.peek import Peeked, peek
 from clawvm.store.transact import Needs, transact
 from clawvm.tools.needs import for_spans
 from clawvm.tools.recall import MAX_QUERY_CHARS, Recall, recalled
@@ -81,6 +82,8 @@ class SessionOps:
         self.scope = self.scopes[0]
         self.serves_one_request = False
         """For the proxy: any other stored history, even a longer one, is another request's."""
+        self.presumed: Peeked[Any] | None = None
+        """What its next turn relies on. The turn raises `OutdatedError` if that does not hold."""
         self._served: tuple[PageRanges, tuple[int, ...]] | None = None
         """The branch of its latest request, and the user's messages on it."""
 
@@ -130,6 +133,10 @@ class SessionOps:
         )
         return outcome.value
 
+    def peek(self, decision: Callable[[Pages], T]) -> Op[Peeked[T] | None]:
+        """Decide on the cached tables, with no round trip. None if that cannot be done."""
+        return peek(self.log, self.scopes, lambda drafts: decision(Pages(drafts, self.settings)))
+
     def decide_as_served(self, decision: Callable[[Pages], T], reads: Needs | None = None) -> Op[T]:
         """Decide on the history of this handle's request, if another has since replaced it."""
 
@@ -147,6 +154,8 @@ class SessionOps:
         """Commit every staged write, and then run a decision."""
 
         def unless_staged(drafts: Sequence[Draft]) -> T | _Staged:
+            if self.presumed:
+                self.presumed.confirm(drafts)
             pages = Pages(drafts, self.settings)
             if stages := pages.draft.table.memory.stages:
                 return _Staged(stages.values())

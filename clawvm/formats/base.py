@@ -143,6 +143,10 @@ class Format(ABC):
         """Yield each piece, with the index of the first message that it comes from."""
         return enumerate(messages)
 
+    def reply_length(self, messages: Sequence[Any], at: int) -> int:
+        """Count the messages of the reply that starts here, or 0. They may not be checked yet."""
+        return int(isinstance(messages[at], dict) and messages[at].get("role") == "assistant")
+
     def merged(self, piece: Json, following: Json) -> Json | None:
         """Return the two as one piece, if they would have been one had they arrived together."""
         return None

@@ -27,6 +27,11 @@ def is_name(value: Any) -> bool:
     return isinstance(value, str) and len(value) <= _MAX_NAME_CHARS
 
 
+def role_of(message: Any) -> Any:
+    """Return the role of a message that has not been checked, if it has one."""
+    return message.get("role") if isinstance(message, dict) else None
+
+
 def check_object(message: Any) -> None:
     need(isinstance(message, dict), f"it is {type(message).__name__}, not an object")
     need(OURS not in message, f"the field {OURS} is ClawVM's")

@@ -69,6 +69,12 @@ class OpenAIResponses(Format):
             else:
                 yield from numbered
 
+    def reply_length(self, messages: Sequence[Any], at: int) -> int:
+        if at and _is_from_the_model(messages[at - 1]):
+            return 0
+        others = (n for n in range(at, len(messages)) if not _is_from_the_model(messages[n]))
+        return next(others, len(messages)) - at
+
     def merged(self, piece: Json, following: Json) -> Json | None:
         both = _items(piece) and _items(following)
         return _reply(_items(piece) + _items(following)) if both else None
@@ -163,6 +169,11 @@ class OpenAIResponses(Format):
     def declare(self, spec: ToolSpec) -> Json:
         # Strict, which is the default here, would make every argument required.
         return {"type": "function", **spec._asdict(), "strict": False}
+
+
+def _is_from_the_model(item: Any) -> bool:
+    is_item = isinstance(item, dict) and isinstance(item.get("type"), str | None)
+    return is_item and items.from_the_model(item)
 
 
 def _reply(reply: list[Json]) -> Json:

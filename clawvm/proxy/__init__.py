@@ -1,1 +1,5 @@
-"""The model proxy's logic: each provider's dialect, and the session behind a request."""
+"""The model proxy, apart from its HTTP.
+
+`exchange` takes one request through its rounds, `session` holds that request's session, and
+`dialects` has what differs between the providers' APIs.
+"""

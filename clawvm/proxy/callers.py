@@ -33,7 +33,7 @@ _CLOCKS = [
 ]
 
 
-class Caller:
+class Sender:
     """Who sent a request, and under which system text."""
 
     def __init__(self, keys: Sequence[Any], person: Sequence[Any], system: Sequence[Any]) -> None:
@@ -46,7 +46,7 @@ class Caller:
         return _steady(self._system)
 
     def digest(self, session: str) -> str:
-        """Salted with the session, so that stored digests do not show which share a caller."""
+        """Fingerprint the sender, salted so that stored digests do not show who shares one."""
         return fingerprint([session, self.marks])
 
     def person_digest(self, session: str) -> str:

@@ -67,13 +67,13 @@ class ProxySettings:
         return cls(upstreams=(*variables.upstreams, last), timeout=variables.timeout or cls.timeout)
 
     def choose(self, provider: str, model: str | None) -> Upstream:
-        """For each setting, the first matching entry that has it. No model matches any entry."""
+        """Take each setting from the first matching entry. With no model, all entries match."""
         chosen = {"budget": DEFAULT_BUDGET, "memory_tools": True}
         # For the list of models, an entry for every model comes before one for some.
         entries = self.upstreams if model else sorted(self.upstreams, key=lambda e: e.model != "*")
         for each in reversed(entries):
             if each.provider in (None, provider) and (not model or fnmatchcase(model, each.model)):
-                chosen |= each.model_dump(exclude_none=True)
+                chosen |= {name: value for name, value in vars(each).items() if value is not None}
         return Upstream.model_validate(chosen)
 
 

@@ -18,14 +18,21 @@ _OF_ONE_HOP = frozenset(
 _EVENT_END = re.compile(rb"\r?\n\r?\n")
 
 
-class Event(NamedTuple):
+class ServerEvent(NamedTuple):
+    """A server-sent event."""
+
     raw: bytes
     data: bytes
 
 
 def passed_on(headers: Iterable[tuple[bytes, bytes]]) -> Headers:
+    """Drop the headers that concern one hop, and ClawVM's own."""
     lowered = [(name.lower(), value) for name, value in headers]
     return [h for h in lowered if h[0] not in _OF_ONE_HOP and not h[0].startswith(b"x-clawvm-")]
+
+
+def with_length(headers: Headers, body: bytes) -> Headers:
+    return [*headers, (b"content-length", b"%d" % len(body))]
 
 
 def encode(value: Any) -> bytes:
@@ -36,8 +43,8 @@ def event(data: Any, name: str = "") -> bytes:
     return (f"event: {name}\n".encode() if name else b"") + b"data: " + encode(data) + b"\n\n"
 
 
-async def read_events(chunks: AsyncIterable[bytes]) -> AsyncIterator[list[Event]]:
-    """The events that each chunk completes."""
+async def read_events(chunks: AsyncIterable[bytes]) -> AsyncIterator[list[ServerEvent]]:
+    """Yield the events that each chunk completes."""
     pending = bytearray()
     async for chunk in chunks:
         searched, start, events = max(0, len(pending) - 3), 0, []
@@ -45,6 +52,6 @@ async def read_events(chunks: AsyncIterable[bytes]) -> AsyncIterator[list[Event]
         for end in [found.end() for found in _EVENT_END.finditer(pending, searched)]:
             raw, start = bytes(pending[start:end]), end
             lines = [line[5:].strip() for line in raw.splitlines() if line.startswith(b"data:")]
-            events.append(Event(raw, b"\n".join(lines)))
+            events.append(ServerEvent(raw, b"\n".join(lines)))
         del pending[:start]
         yield events

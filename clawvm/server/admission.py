@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 from fastapi import Request
 
-from clawvm.proxy.paths import dialect_of
 from clawvm.server.problems import Refusal
+from clawvm.server.proxy.paths import dialect_of
 
 
 class Admission:

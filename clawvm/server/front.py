@@ -13,11 +13,11 @@ from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from clawvm.engine.tracing import spans
-from clawvm.proxy.paths import dialect_of
 from clawvm.server import problems
 from clawvm.server.access import Gate
 from clawvm.server.admission import Admission
 from clawvm.server.body_limits import limited
+from clawvm.server.proxy.paths import dialect_of
 
 PROBES = ("/healthz", "/readyz", "/metrics")
 DOCS_ASSETS = "/docs/assets"

@@ -11,7 +11,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException as RoutingError
 
 from clawvm.core.errors import ClawVMError, ConflictError, StoreUnavailableError
-from clawvm.proxy.paths import dialect_of
+from clawvm.server.proxy.paths import dialect_of
 from clawvm.server.replies import Reply
 
 MEDIA_TYPE = "application/problem+json"
@@ -26,6 +26,8 @@ _STATUS = {
     "VERSION_CONFLICT": 409,
     "TOO_LARGE": 413,
     "DESTRUCTIVE_OP": 428,
+    "UPSTREAM_FAILED": 502,
+    "UPSTREAM_TIMEOUT": 504,
 }
 _ROUTING_CODES = {404: "NOT_FOUND", 405: "METHOD_NOT_ALLOWED"}
 _DETAILS = ("index", "page", "version", "content", "pages", "shortfall")

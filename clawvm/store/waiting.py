@@ -33,6 +33,11 @@ def take(log: Log, scope: Scope, link: str) -> Op[bool]:
     return bool(added)
 
 
+def give_back(log: Log, scope: Scope, link: str) -> Op[None]:
+    """Undo `take`, for a request that has turned out not to continue the session."""
+    yield from log.link.send(("SREM", (yield from log.keys(scope)).links, _TAKEN + link))
+
+
 def put(log: Log, scope: Scope, links: Sequence[str]) -> Op[None]:
     """Let a request take the session from these links."""
     own = (yield from log.keys(scope)).links

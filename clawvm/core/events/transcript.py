@@ -173,7 +173,7 @@ class NameHeld(Event):
 
 @validated(frozen=True, kw_only=True)
 class RoundsHidden(Event):
-    """A proxy's client saw these pages as one reply, at this index after its system messages."""
+    """A proxy's client saw these pages as one reply, from this index after its system messages."""
 
     name = "rounds_hidden"
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from functools import cache
 from urllib.request import getproxies, proxy_bypass
 
@@ -12,7 +12,7 @@ from starlette.requests import Request
 from yarl import URL
 
 from clawvm.proxy import wire
-from clawvm.server.problems import Refusal
+from clawvm.proxy.transport import UpstreamError, UpstreamResponse
 
 _CONNECT_SECONDS = 10
 _MOST_BYTES = 256 * 2**20
@@ -29,9 +29,9 @@ def open_connections(timeout: float) -> aiohttp.ClientSession:
 
 @asynccontextmanager
 async def call(
-    request: Request, url: str, body: bytes, number: int = 0
-) -> AsyncIterator[aiohttp.ClientResponse]:
-    """The client's request, with this body. Leaving the block early closes the connection."""
+    request: Request, url: str, body: bytes, number: int
+) -> AsyncIterator[UpstreamResponse]:
+    """Send the client's request with this body. Leaving the block early closes the connection."""
     query = request.scope["query_string"].decode()
     target = URL(f"{url}?{query}" if query else url, encoded=True)
     headers = wire.passed_on(request.headers.raw)
@@ -39,7 +39,7 @@ async def call(
         # Under the same key, each later call for one request would get the first one's answer.
         suffix = b"-%d" % number
         headers = [(n, v + suffix if n == b"idempotency-key" else v) for n, v in headers]
-    try:
+    with _as_upstream_errors():
         async with request.app.state.upstreams.request(
             request.method,
             target,
@@ -48,29 +48,34 @@ async def call(
             allow_redirects=False,
             proxy=_proxy_for(target.scheme, target.host or ""),
         ) as response:
-            yield response
-    # Their own messages can quote the URL, whose query may hold a key.
-    except TimeoutError:
-        raise Refusal(504, "UPSTREAM_TIMEOUT", "The provider did not answer in time.") from None
-    except aiohttp.ClientError as error:
-        detail = f"The connection to the provider failed ({type(error).__name__})."
-        raise Refusal(502, "UPSTREAM_FAILED", detail) from None
+            is_stream = response.status == 200 and response.content_type == "text/event-stream"
+            passed_on = wire.passed_on(response.raw_headers)
+            yield UpstreamResponse(response.status, passed_on, is_stream, _chunks(response))
 
 
-async def chunks(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
+async def _chunks(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
     size = 0
-    async for chunk in response.content.iter_any():
-        if (size := size + len(chunk)) > _MOST_BYTES:
-            detail = f"The provider's response is over {_MOST_BYTES >> 20} MB."
-            raise Refusal(502, "UPSTREAM_FAILED", detail)
-        yield chunk
+    with _as_upstream_errors():
+        async for chunk in response.content.iter_any():
+            if (size := size + len(chunk)) > _MOST_BYTES:
+                raise UpstreamError(f"The provider's response is over {_MOST_BYTES >> 20} MB.")
+            yield chunk
 
 
-async def read(response: aiohttp.ClientResponse) -> bytes:
-    return b"".join([chunk async for chunk in chunks(response)])
+@contextmanager
+def _as_upstream_errors() -> Iterator[None]:
+    """Replace aiohttp's errors, whose messages can quote a URL that holds a key."""
+    try:
+        yield
+    except TimeoutError:
+        problem = "The provider did not answer in time."
+        raise UpstreamError(problem, code="UPSTREAM_TIMEOUT") from None
+    except aiohttp.ClientError as error:
+        problem = f"The connection to the provider failed ({type(error).__name__})."
+        raise UpstreamError(problem) from None
 
 
 @cache
 def _proxy_for(scheme: str, host: str) -> str | None:
-    """aiohttp's own reading of the environment would also send the operator's .netrc."""
+    """Find the HTTP proxy for a host. aiohttp would also send the operator's .netrc."""
     return None if proxy_bypass(host) else getproxies().get(scheme)

@@ -6,8 +6,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from clawvm.formats.base import Json
-from clawvm.proxy.wire import Event
+from clawvm.core.errors import InvalidInputError
+from clawvm.formats.base import Format, Json
+from clawvm.proxy.wire import ServerEvent
 
 
 class Stream(ABC):
@@ -25,7 +26,7 @@ class Stream(ABC):
 
     @property
     def is_final(self) -> bool:
-        """Text that has been streamed cannot be taken back, and two rounds' would not be JSON."""
+        """Whether no round may follow, as two rounds' streamed text would not be JSON."""
         return self.wants_json and self.spoken
 
     def begin_round(self) -> None:
@@ -33,64 +34,82 @@ class Stream(ABC):
         self.ended = False
 
     @abstractmethod
-    def relay(self, event: Event) -> bytes:
-        """What the client gets now. The events that end a stream are held back."""
+    def relay(self, event: ServerEvent) -> bytes:
+        """Return what the client gets now. The events that end a stream are held back."""
 
     @abstractmethod
     def answer(self) -> Json | None:
-        """The round as a plain response would have had it. None if it did not finish."""
+        """Return the round as a plain response would have had it. None if it did not finish."""
 
     @abstractmethod
     def ending(self, whole: Json) -> bytes:
-        """The end of the client's stream, given all rounds as one answer."""
+        """Return the end of the client's stream, given all rounds as one answer."""
 
 
 class Dialect(ABC):
-    name: str
+    """One API's requests, answers and errors. Its `format` knows the messages in them.
+
+    An answer is the body of a response, and a reply is the messages that it adds to a history.
+    """
+
+    provider: str
+    """As `CLAWVM_UPSTREAMS` names it."""
+    path: str
+    format: Format
     stream: type[Stream]
     no_tools: Any
     """The `tool_choice` that makes the model answer."""
 
     @abstractmethod
     def url(self, base: str, path: str) -> str:
-        """Where the provider's SDK would send a request that came to our `path`."""
+        """Return where the provider's SDK would send a request that came to our `path`."""
+
+    def checked(self, body: Json) -> Json:
+        """Return the body if it has a history to fit."""
+        key = self.format.messages_key
+        if not isinstance(body.get(key), list) or not body[key]:
+            raise InvalidInputError(f"{key} must be a list of at least one message.")
+        return body
 
     @abstractmethod
     def prepared(self, body: Json) -> Json:
-        """The request, before it is fitted."""
+        """Return the request as it is to be fitted."""
 
     def allows_rounds(self, body: Json) -> bool:
+        """Tell whether the model can be given our tools in this request."""
         return True
 
     @abstractmethod
     def requires_call(self, body: Json) -> bool:
-        """Whether `tool_choice` forbids a reply without a call."""
+        """Tell whether `tool_choice` forbids a reply without a call."""
 
     @abstractmethod
     def wants_json(self, body: Json) -> bool:
-        """Whether the reply's text must be one JSON value."""
+        """Tell whether the reply's text must be one JSON value."""
 
     def completed(self, answer: Json) -> Json:
-        """The answer itself, or a copy with what the next request needs and a server left out."""
+        """Return the answer, or a copy with what a server left out and a history needs."""
         return answer
 
     @abstractmethod
-    def reply(self, answer: Json) -> Json:
-        """An answer's message, as it goes into a history."""
+    def reply(self, answer: Json) -> list[Json]:
+        """Return the messages that an answer adds to a history. They make one piece."""
 
     @abstractmethod
     def merged(self, body: Json, answers: Sequence[Json], ours: Collection[str]) -> Json:
-        """The rounds as one answer, without our calls."""
+        """Merge the rounds into one answer, without our calls."""
 
     @abstractmethod
-    def error(self, status: int, code: str, message: str) -> Json: ...
+    def error(self, status: int, code: str, message: str) -> Json:
+        """Spell one of our errors as the provider would."""
 
     @abstractmethod
-    def error_event(self, error: Json) -> bytes: ...
+    def error_event(self, error: Json) -> bytes:
+        """Spell an error as an event of a stream."""
 
 
 def summed(usages: Sequence[Any]) -> Any:
-    """Counts add up, at any depth. Of anything else the last stands."""
+    """Add up the counts of several usages, at any depth. Of anything else the last stands."""
     given = [usage for usage in usages if usage is not None]
     if given and all(type(each) in (int, float) for each in given):
         return sum(given)

@@ -11,8 +11,8 @@ from clawvm.formats import get_format
 from clawvm.formats.base import Json
 from clawvm.formats.content import without
 from clawvm.proxy import wire
-from clawvm.proxy.chat_calls import arguments_of, completed_call, name_of
-from clawvm.proxy.dialect import Stream
+from clawvm.proxy.dialects.base import Stream
+from clawvm.proxy.dialects.chat_calls import arguments_of, completed_call, name_of
 from clawvm.text.lines import parse_arguments
 
 BETWEEN_ROUNDS = "\n\n"
@@ -41,7 +41,7 @@ class ChatStream(Stream):
         self._finish: Any = None
         self._usage: Any = None
 
-    def relay(self, event: wire.Event) -> bytes:
+    def relay(self, event: wire.ServerEvent) -> bytes:
         if not event.data:
             return event.raw
         if event.data == b"[DONE]":
@@ -140,7 +140,7 @@ class ChatStream(Stream):
         return next(iter(self._release([at])), None)
 
     def _opens_another(self, part: Json, at: int) -> bool:
-        """Some servers give every call one index, or none."""
+        """Tell whether a part starts a new call. Some servers give all one index, or none."""
         call = self._calls[at]
         name, so_far = name_of(part), name_of(call)
         if not name:
@@ -155,7 +155,7 @@ class ChatStream(Stream):
         return so_far in declared and not continues
 
     def _release(self, positions: Iterable[int]) -> list[Json]:
-        """Those of these calls that are the client's and that it has not had yet."""
+        """Return those of these calls that are the client's and that it has not had yet."""
         released = []
         for at in positions:
             if at not in self._shown and name_of(self._calls[at]) not in self.ours:

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
+from clawvm.formats import get_format
 from clawvm.formats.base import Json
 from clawvm.formats.stops import discards_calls
 from clawvm.proxy import wire
-from clawvm.proxy.chat_calls import completed_call, name_of
-from clawvm.proxy.chat_stream import BETWEEN_ROUNDS, ChatStream
-from clawvm.proxy.dialect import Dialect, summed
+from clawvm.proxy.dialects.base import Dialect, summed
+from clawvm.proxy.dialects.chat_calls import completed_call, name_of
+from clawvm.proxy.dialects.chat_stream import BETWEEN_ROUNDS, ChatStream
 
 _ERROR_TYPES = {401: "authentication_error", 403: "permission_error"}
 
 
 class Chat(Dialect):
-    name = "openai"
+    provider = "openai"
+    path = "/v1/chat/completions"
+    format = get_format("openai")
     stream = ChatStream
     no_tools = "none"
 
@@ -23,7 +26,7 @@ class Chat(Dialect):
         return base.rstrip("/") + path.removeprefix("/v1")
 
     def prepared(self, body: Json) -> Json:
-        """A stream reports its usage only on request."""
+        """Ask a stream for its usage, which it reports only on request."""
         options = body.get("stream_options") or {}
         if not body.get("stream") or not isinstance(options, dict):
             return body
@@ -48,14 +51,14 @@ class Chat(Dialect):
             choices.append(choice)
         return answer if choices == answer["choices"] else answer | {"choices": choices}
 
-    def reply(self, answer: Json) -> Json:
+    def reply(self, answer: Json) -> list[Json]:
         message: Json = answer["choices"][0]["message"]
-        return {k: v for k, v in message.items() if v or k == "content"}
+        return [{k: v for k, v in message.items() if v or k == "content"}]
 
     def merged(self, body: Json, answers: Sequence[Json], ours: Collection[str]) -> Json:
         choice = dict(answers[-1]["choices"][0])
         message = dict(choice["message"])
-        texts = [text for answer in answers if (text := self.reply(answer).get("content"))]
+        texts = [text for answer in answers if (text := self.reply(answer)[0].get("content"))]
         if texts and not self.wants_json(body) and all(isinstance(text, str) for text in texts):
             message["content"] = BETWEEN_ROUNDS.join(texts)
         if calls := [call for call in message.get("tool_calls") or () if name_of(call) not in ours]:

@@ -6,10 +6,11 @@ import json
 from collections.abc import Collection, Sequence
 
 from clawvm.core.errors import InvalidInputError
+from clawvm.formats import get_format
 from clawvm.formats.base import MARK, Json
 from clawvm.formats.content import without
 from clawvm.proxy import wire
-from clawvm.proxy.dialect import Dialect, Stream, summed
+from clawvm.proxy.dialects.base import Dialect, Stream, summed
 from clawvm.text.lines import parse_arguments
 
 _ERROR_TYPES = {
@@ -36,7 +37,7 @@ class MessagesStream(Stream):
         self._last_delta: Json = {"type": "message_delta", "delta": {}}
         self._stop = b""
 
-    def relay(self, event: wire.Event) -> bytes:
+    def relay(self, event: wire.ServerEvent) -> bytes:
         data = json.loads(event.data or "{}")
         match data.get("type"):
             case "error":
@@ -75,7 +76,7 @@ class MessagesStream(Stream):
         return wire.event(last | {"delta": delta}, "message_delta") + self._stop
 
     def _discard(self, index: int) -> None:
-        """A block that closes as incomplete is no part of the reply, and the next has its index."""
+        """Drop a block that closed as incomplete. The next block has its index."""
         del self._blocks[index]
         self._arguments.pop(index, None)
         if self._shown.pop(index, None) is not None:
@@ -100,7 +101,9 @@ class MessagesStream(Stream):
 
 
 class Messages(Dialect):
-    name = "anthropic"
+    provider = "anthropic"
+    path = "/v1/messages"
+    format = get_format("anthropic")
     stream = MessagesStream
 
     def __init__(self) -> None:
@@ -133,8 +136,8 @@ class Messages(Dialect):
             body.get("output_format") or (isinstance(config, dict) and config.get("format"))
         )
 
-    def reply(self, answer: Json) -> Json:
-        return {"role": "assistant", "content": answer["content"]}
+    def reply(self, answer: Json) -> list[Json]:
+        return [{"role": "assistant", "content": answer["content"]}]
 
     def merged(self, body: Json, answers: Sequence[Json], ours: Collection[str]) -> Json:
         earlier = [block for answer in answers[:-1] for block in answer["content"]]

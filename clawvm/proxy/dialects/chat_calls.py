@@ -14,13 +14,13 @@ def name_of(call: Json) -> str:
 
 
 def arguments_of(call: Json) -> str:
-    """Some servers send an object in place of its text."""
+    """Return a call's arguments as text. Some servers send an object."""
     arguments = (call.get("function") or {}).get("arguments")
     return json.dumps(arguments) if isinstance(arguments, dict) else arguments or ""
 
 
 def completed_call(call: Json) -> Json:
-    """Some servers leave these out, but no history is valid without them."""
+    """Add the id and type that some servers leave out, and that a history needs."""
     call = call | {"id": call.get("id") or f"call_{uuid4().hex[:24]}"}
     if function := call.get("function"):
         call["type"] = call.get("type") or "function"

@@ -1,0 +1,72 @@
+"""Finding the session of a request that names one. A name is held by one caller."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from clawvm.core.errors import AccessDeniedError
+from clawvm.core.events import NameHeld
+from clawvm.core.pages import MAX_NAME_CHARS
+from clawvm.engine.session import SessionOps
+from clawvm.proxy.callers import Sender
+from clawvm.proxy.conversation import Conversation
+from clawvm.proxy.finding import Finder
+from clawvm.proxy.matching import Match, Matcher
+from clawvm.store.effects import Op
+from clawvm.turn.pages import Pages
+
+
+class NamedFinder(Finder):
+    """Finds the session of that name or, if it is another caller's, one beside it."""
+
+    def __init__(
+        self, open_session: Callable[[str], SessionOps], name: str, matcher: Matcher, sender: Sender
+    ) -> None:
+        super().__init__(open_session, name, matcher, sender)
+        self._name, self._first_holder = name, False
+
+    def find(self) -> Op[None]:
+        cached = yield from self.session.peek(self._if_held)
+        if cached and cached.value and cached.value.is_next:
+            self.session.presumed, self.history = cached, cached.value.history
+        else:
+            yield from self.find_again()
+
+    def find_again(self) -> Op[None]:
+        name, self.history = self._name, None
+        digests = self._sender.person_digest(name), self._sender.digest(name)
+        names = [name, *(f"{name[: MAX_NAME_CHARS - 17]}~{digest[:16]}" for digest in digests)]
+        for enter in (self._if_held, self._if_free):
+            for each in dict.fromkeys(names):
+                session = self.session if each == name else self._open(each)
+                if match := (yield from session.decide(enter)):
+                    self.session, self.history = session, match.history
+                    return
+        raise AccessDeniedError(f"Session {name!r} is another caller's. Use another name.")
+
+    def leave(self, seen: Conversation, *, took_turn: bool, answered: bool) -> Op[None]:
+        # A first request that failed, perhaps for a mistyped key, leaves the name free.
+        if self._first_holder and not answered:
+            yield from self.session.decide(self._release)
+
+    def _holds(self, pages: Pages) -> bool:
+        holder = pages.transcript.holder
+        return holder is not None and holder.caller == self._sender.digest(pages.settings.session)
+
+    def _if_held(self, pages: Pages) -> Match | None:
+        return self._matcher.match(pages, self._sender) if self._holds(pages) else None
+
+    def _if_free(self, pages: Pages) -> Match | None:
+        """Take a session that nobody holds, or that this person and chat had under another key."""
+        holder, name = pages.transcript.holder, pages.settings.session
+        person = self._sender.person_digest(name)
+        self._first_holder = holder is None
+        if not self._holds(pages):
+            if holder and not (holder.person == person and self._matcher.match(pages, None).covers):
+                return None
+            pages.changes.emit_exclusive(NameHeld(person=person, caller=self._sender.digest(name)))
+        return self._matcher.match(pages, self._sender)
+
+    def _release(self, pages: Pages) -> None:
+        if self._holds(pages):
+            pages.changes.emit_exclusive(NameHeld())
