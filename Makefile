@@ -2,7 +2,18 @@ PYTHON ?= python3
 BIN := .venv/bin
 JOBS ?= 2
 
-.PHONY: chaos test test-pure test-checker test-topologies test-api test-browser test-corpus test-frameworks test-install test-chart test-matrix test-processes test-slow test-traces record-interface record-store demo lint format bench paper
+# The tests start hundreds of processes, and each would compile what it imports again.
+unexport PYTHONDONTWRITEBYTECODE
+
+# $(call install,ENVIRONMENT) installs the checkout, with uv if it is there. Python compiles only
+# what gets imported, which is a small part.
+ifeq ($(shell command -v uv),)
+install = $(1)/bin/pip install --quiet --disable-pip-version-check --no-compile --editable
+else
+install = uv pip install --quiet --python $(1)/bin/python --editable
+endif
+
+.PHONY: chaos test test-pure test-checker test-topologies test-api test-browser test-corpus test-frameworks test-install test-chart test-matrix test-matrix-newest test-matrix-oldest test-processes test-slow test-traces record-interface record-store demo lint format bench paper
 
 # A test's folder decides its target.
 test: .venv/.dev
@@ -50,9 +61,12 @@ MATRIX_TESTS := tests/compatibility/test_stored_data.py \
 	tests/with_redis/workers/test_summaries.py \
 	tests/with_redis/workers/test_workers.py
 
-test-matrix: .matrix/newest .matrix/oldest
-	PATH="$(CURDIR)/.matrix/newest/bin:$$PATH" CLAWVM_TEST_SERVER=redis-server pytest -n $(JOBS) $(MATRIX_TESTS)
-	PATH="$(CURDIR)/.matrix/oldest/bin:$$PATH" CLAWVM_TEST_SERVER=valkey-server pytest -n $(JOBS) $(MATRIX_TESTS)
+test-matrix: test-matrix-newest test-matrix-oldest
+
+test-matrix-newest: SERVER := redis-server
+test-matrix-oldest: SERVER := valkey-server
+test-matrix-newest test-matrix-oldest: test-matrix-%: .matrix/%
+	PATH="$(CURDIR)/$</bin:$$PATH" CLAWVM_TEST_SERVER=$(SERVER) pytest -n $(JOBS) $(MATRIX_TESTS)
 
 record-interface: .venv/.dev
 	$(BIN)/python -m tests.compatibility.record_interface $(if $(filter 1,$(OVERWRITE)),--overwrite)
@@ -85,11 +99,11 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/.base: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	$(call install,.venv) .
 	@touch $@
 
 .venv/.dev .venv/.bench: .venv/.%: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	$(call install,.venv) '.[$*]'
 	@touch .venv/.base $@
 
 # Helm, a Kubernetes control plane and Jaeger, for the deployment tests.
@@ -105,5 +119,5 @@ $(BIN)/pip:
 	@command -v micromamba >/dev/null || { echo "The test matrix needs micromamba on PATH, to install Python, Redis and Valkey from conda-forge." >&2; exit 1; }
 	rm -rf $@
 	micromamba create --quiet --yes --prefix "$(CURDIR)/$@" --override-channels --channel conda-forge pip $(PACKAGES) \
-		&& $@/bin/pip install --quiet --disable-pip-version-check --no-compile --editable '.[dev]' || { rm -rf $@; exit 1; }
+		&& $(call install,$@) '.[dev]' || { rm -rf $@; exit 1; }
 	@touch $@

@@ -1,10 +1,11 @@
+import gc
 import os
 import uuid
-from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
+from tests.support.paths import ROOT
 from tests.support.redis_server import RedisServer
 
 # Shrinking a failing session can take minutes. To get it: --hypothesis-profile=default.
@@ -16,6 +17,11 @@ settings.register_profile(
     phases=[Phase.explicit, Phase.generate],
 )
 settings.load_profile("repeatable")
+
+
+def pytest_collection_finish():
+    """Spare the garbage collector from walking every imported SDK again and again."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
@@ -50,7 +56,7 @@ def vm(redis_url, namespace):
 
 @pytest.fixture(scope="session")
 def corpus():
-    folder = Path(__file__).resolve().parents[2] / "shared" / "corpus"
+    folder = ROOT.parent / "shared" / "corpus"
     if not folder.is_dir():
         pytest.skip("no transcript corpus at ../shared/corpus")
     return folder

@@ -55,9 +55,10 @@ def overflowing_transcript():
 @pytest.mark.parametrize("requirement", [built_wheel, git_url])
 def test_replay_works_on_a_bare_machine(requirement, tmp_path):
     source = requirement(tmp_path)
-    venv.create(tmp_path / "venv", with_pip=True, symlinks=True)
+    venv.create(tmp_path / "venv", symlinks=True)
     programs = tmp_path / "venv" / "bin"
-    run(programs / "pip", "install", source, cwd=tmp_path)
+    pip = [sys.executable, "-m", "pip", "--python", programs / "python"]
+    run(*pip, "install", "--no-compile", source, cwd=tmp_path)
     (tmp_path / "chat.json").write_text(json.dumps(overflowing_transcript()))
     user_home = tmp_path / "user"
     user_home.mkdir()
