@@ -47,10 +47,13 @@ def run(
     with redirect_stdout(sys.stderr):  # A plugin may print as it loads.
         engine = AsyncEngine.create(url, namespace)
     memory = McpMemory(engine, user=user, session=session, shared_writes=shared_writes)
-    asyncio.run(_serve(engine, _tools(memory)))
+    asyncio.run(_serve(engine, create_server(engine, memory)))
 
 
-async def _serve(engine: AsyncEngine, tools: dict[str, _Tool]) -> None:
+def create_server(engine: AsyncEngine, memory: McpMemory) -> Server[Any]:
+    """Make an MCP server that offers the memory's tools, over any transport."""
+    tools = _tools(memory)
+
     async def list_tools(_context: object, _params: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[tool.spec for tool in tools.values()])
 
@@ -60,13 +63,16 @@ async def _serve(engine: AsyncEngine, tools: dict[str, _Tool]) -> None:
         text, failed = await _answer(engine, tools[params.name], params.arguments or {})
         return types.CallToolResult(content=[types.TextContent(text=text)], is_error=failed)
 
-    server = Server(
+    return Server(
         "clawvm",
         version=version("clawvm"),
         instructions=_INSTRUCTIONS,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
+
+
+async def _serve(engine: AsyncEngine, server: Server[Any]) -> None:
     async with engine, stdio_server() as (incoming, outgoing):
         # The SDK diverts the descriptor, but what a validator prints could be flushed after that.
         with redirect_stdout(sys.stderr):

@@ -16,10 +16,10 @@ from clawvm.text.encodings import BUNDLED_ENCODING, load_encoding
 DEFAULT_COUNTER = BUNDLED_ENCODING
 
 # tiktoken panics on a million spaces, and slows down on any very long unbroken run.
-_CHUNK_CHARS = 65_536
+CHUNK_CHARS = 65_536
 # Places where every OpenAI pre-tokeniser splits, so that a cut changes no token: before a space
 # that follows anything visible, and where a word or number ends (but not at an apostrophe).
-_NATURAL_BOUNDARY = re.compile(r"(?<=\S) |(?<=[^\W_])[\t\r\n!-&(-/:-@\[-`{-~\u3001\u3002\uff0c]")
+NATURAL_BOUNDARY = re.compile(r"(?<=\S) |(?<=[^\W_])[\t\r\n!-&(-/:-@\[-`{-~\u3001\u3002\uff0c]")
 # A cut inside a run may save a token or two; this keeps the total from falling below the truth.
 _FORCED_CUT_MARGIN = 8
 _DIGITS_PER_GROUP = 3
@@ -78,7 +78,7 @@ class _EncodingCounter(Counter):
     def __call__(self, text: str) -> int:
         if len(text) <= _NAME_CHARS:
             return self._count_name(text)
-        if len(text) <= _CHUNK_CHARS:
+        if len(text) <= CHUNK_CHARS:
             return len(self._encode(text))
         # Long runs are slow to encode, but their chunks are alike.
         count = lru_cache(_CACHED_CHUNKS)(lambda chunk: len(self._encode(chunk)))
@@ -114,8 +114,8 @@ class _FunctionCounter(Counter):
 def _split(text: str) -> Iterator[tuple[str, bool]]:
     """Yields each chunk, and whether the cut after it was forced where no token ends."""
     start = 0
-    while (limit := start + _CHUNK_CHARS) < len(text):
-        if boundary := _NATURAL_BOUNDARY.search(text, start + _CHUNK_CHARS // 2, limit):
+    while (limit := start + CHUNK_CHARS) < len(text):
+        if boundary := NATURAL_BOUNDARY.search(text, start + CHUNK_CHARS // 2, limit):
             end = boundary.start()
         else:
             # Digits are grouped from the start of their run: a cut must not shift the groups.
