@@ -47,15 +47,15 @@ def gated():
 
 
 def frozen_before_its_first_job():
-    from clawvm_workers.worker import _Worker
+    from rq import SimpleWorker
 
-    execute = _Worker.execute_job
+    execute = SimpleWorker.execute_job
 
     def freeze(*arguments):
-        _Worker.execute_job = execute
+        SimpleWorker.execute_job = execute
         os.kill(os.getpid(), signal.SIGSTOP)
         execute(*arguments)
         print("Ran the late job.", flush=True)
 
-    _Worker.execute_job = freeze
+    SimpleWorker.execute_job = freeze
     return {"tool_policies": POLICIES}

@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field
 
 from clawvm import AccessDeniedError, AsyncClawVM, ClawVM, InvalidInputError, ToolPolicy
 from clawvm.integrations._entries import ChatEntry
+from tests.support.calls import calls_to
 from tests.support.frameworks.script import ASK, BUDGET, Call, Script, assert_holds_log, log, reads
 from tests.support.paths import ROOT
 
@@ -91,18 +92,16 @@ def test_parallel_reads_share_the_room_and_go_out_as_they_were_returned(Harness,
     assert all(f"log {number} line 0" in text for number, text in enumerate(sent))
 
 
-def test_a_long_run_converts_old_messages_again_only_if_they_are_edited(Harness, vm, monkeypatch):
-    converted, convert = [], ChatEntry.message.func
-    monkeypatch.setattr(ChatEntry.message, "func", lambda e: converted.append(e.text) or convert(e))
-
+def test_a_long_run_converts_old_messages_again_only_if_they_are_edited(Harness, vm):
     def redact() -> str:
         """Edit the history in place."""
         Harness.overwrite_first_result(script.requests[-1].native, "Redacted.")
         return "Done."
 
     script = Script([*reads(0, 6), [Call("redact", {})]])
-    Harness(script, Harness.adapter(vm, budget=32_000), [redact]).run(ASK)
-    assert converted.count(log(0)) <= 2
+    with calls_to(ChatEntry.message.func) as converted:
+        Harness(script, Harness.adapter(vm, budget=32_000), [redact]).run(ASK)
+    assert 1 <= [call["self"].text for call in converted].count(log(0)) <= 2
     assert results(vm.session("chat").history())[:2] == ["Redacted.", log(1)]
 
 

@@ -215,33 +215,34 @@ def test_a_client_notices_writes_that_a_failover_lost(store, namespace, vm, key)
 
 @only("cluster")
 def test_a_turn_is_not_acknowledged_while_another_shard_may_lose_what_it_shows(
-    store, namespace, vm, key, monkeypatch
+    store, url, namespace, key
 ):
     old = store.primary(key("shared"))
     name = next(n for n in map(str, range(99)) if store.primary(key("session", n)) is not old)
-    session = vm.session(name)
-    session.assemble(opening())
-    confirm = vm.engine.log.link.confirm
+    failovers = []
 
-    def after_a_failover(log):
-        if log == key("shared"):
-            monkeypatch.undo()
+    def count(text):
+        """The turn counts the rule after reading it, and before asking for its replicas."""
+        if "Never lasts." in text and not failovers:
+            failovers.append(old)
             old.kill()
             cut.close()
-            store.wait_for_successor(old, log)
+            store.wait_for_successor(old, key("shared"))
             store.heal()
-        return confirm(log)
+        return len(text) // 3
 
-    with ClawVM(store.url, namespace) as unguarded, ExitStack() as cut:
-        cut.enter_context(store.cut_off(old))
-        unguarded.shared.create("rule", "Never lasts.", type="constraint")
-        monkeypatch.setattr(vm.engine.log.link, "confirm", after_a_failover)
-        with pytest.raises(StoreUnavailableError, match="failover lost") as lost:
-            session.assemble(opening())
-    assert lost.value.code == "STORE_UNCONFIRMED"
-    prompt = session.assemble(opening())
-    assert "Never lasts." not in shown(prompt.messages)
-    assert session.prompt_at(prompt.turn) == prompt
+    with ClawVM(url, namespace, timeout=TIMEOUT, counter=count) as vm:
+        session = vm.session(name)
+        session.assemble(opening())
+        with ClawVM(store.url, namespace) as unguarded, ExitStack() as cut:
+            cut.enter_context(store.cut_off(old))
+            unguarded.shared.create("rule", "Never lasts.", type="constraint")
+            with pytest.raises(StoreUnavailableError, match="failover lost") as lost:
+                session.assemble(opening())
+        assert lost.value.code == "STORE_UNCONFIRMED"
+        prompt = session.assemble(opening())
+        assert "Never lasts." not in shown(prompt.messages)
+        assert session.prompt_at(prompt.turn) == prompt
 
 
 def test_the_service_outlasts_a_failover(store, url, namespace, vm, key):

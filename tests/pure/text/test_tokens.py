@@ -2,9 +2,9 @@ import functools
 import lzma
 import os
 import random
+import shutil
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -14,17 +14,29 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from tiktoken_ext import openai_public
 
-from clawvm.core.errors import ClawVMError, InvalidInputError
-from clawvm.text import encodings, tokens
+from clawvm.core.errors import InvalidInputError
+from clawvm.text import tokens
 from clawvm.text.tokens import DEFAULT_COUNTER, get_counter
+from tests.support.paths import ROOT
 
 count = get_counter(None)
+VOCABULARY = Path("clawvm/text/vocab/o200k_base.tiktoken.xz")
+OFFLINE = """
+import tiktoken, tiktoken.load
+from clawvm import ClawVMError
+from clawvm.text.tokens import get_counter
+
+def offline(_):
+    raise ConnectionError("no network")
+
+tiktoken.load.read_file = offline
+"""
 
 
 @pytest.fixture(scope="module")
 def unchunked(tmp_path_factory):
     """tiktoken's own definition of o200k_base, fed the bundled file in place of its download."""
-    vocabulary = lzma.decompress(encodings._VOCABULARY.read_bytes())
+    vocabulary = lzma.decompress((ROOT / VOCABULARY).read_bytes())
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TIKTOKEN_CACHE_DIR", str(tmp_path_factory.mktemp("tiktoken")))
         patch.setattr(tiktoken.load, "read_file", lambda _: vocabulary)
@@ -33,20 +45,20 @@ def unchunked(tmp_path_factory):
 
 
 @pytest.fixture
-def nothing_loaded(monkeypatch, tmp_path):
-    def offline(_):
-        raise ConnectionError("no network")
+def new_process(tmp_path):
+    """Run a script offline, in `tmp_path`, where no vocabulary is loaded yet. Return its output."""
 
-    monkeypatch.setattr(encodings, "_loaded", {})
-    monkeypatch.setattr(tiktoken.registry, "ENCODINGS", {})
-    monkeypatch.setattr(tiktoken.load, "read_file", offline)
-    monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(tmp_path))
+    def run(script):
+        environment = os.environ | {"TIKTOKEN_CACHE_DIR": str(tmp_path)}
+        command = [sys.executable, "-c", OFFLINE + script]
+        return subprocess.check_output(command, text=True, cwd=tmp_path, env=environment)
+
+    return run
 
 
-def test_default_counter_works_offline(nothing_loaded):
-    counter = get_counter(None)
-    assert counter.name == DEFAULT_COUNTER == "o200k_base"
-    assert (counter(""), counter("hello world")) == (0, 2)
+def test_the_default_counter():
+    assert count.name == DEFAULT_COUNTER == "o200k_base"
+    assert (count(""), count("hello world")) == (0, 2)
 
 
 @given(st.text())
@@ -79,14 +91,14 @@ ORDINARY_TEXTS = {
 @pytest.mark.parametrize("kind", ORDINARY_TEXTS)
 def test_long_ordinary_text_counts_exactly(unchunked, kind):
     text = ORDINARY_TEXTS[kind]
-    assert len(text) > 2 * tokens._CHUNK_CHARS
+    assert len(text) > 2 * tokens.CHUNK_CHARS
     assert count(text) == unchunked(text)
 
 
 @settings(max_examples=500)
 @given(st.text(alphabet=" \t\r\n\x1c\xa0aBst'_/.,^19٣²é\u0301中。🙂", max_size=40))
 def test_cutting_at_a_natural_boundary_changes_no_count(unchunked, text):
-    for boundary in tokens._NATURAL_BOUNDARY.finditer(text):
+    for boundary in tokens.NATURAL_BOUNDARY.finditer(text):
         cut = boundary.start()
         assert count(text[:cut]) + count(text[cut:]) == unchunked(text)
 
@@ -107,54 +119,64 @@ def test_a_million_of_one_character(character, per_token):
     assert count(character * 1_000_000) == pytest.approx(1_000_000 / per_token, rel=0.02)
 
 
-def test_vocabulary_loads_at_first_use_and_once(nothing_loaded, monkeypatch):
-    loads = []
-    load = encodings._load_bundled
-    monkeypatch.setattr(encodings, "_load_bundled", lambda: loads.append(1) or load())
-    counters = [get_counter("o200k_base") for _ in range(8)]
-    assert loads == []
-    with ThreadPoolExecutor(8) as pool:
-        assert list(pool.map(lambda counter: counter("hello world"), counters)) == [2] * 8
-    assert loads == [1]
-
-
-def test_child_forked_during_the_load_can_count():
+def test_vocabulary_loads_offline_at_first_use_and_once(new_process):
     script = """
-import os, signal, threading, time
-from clawvm.text import encodings, tokens
-count = tokens.get_counter(None)
+import sys
+from concurrent.futures import ThreadPoolExecutor
+loads = []
+sys.addaudithook(lambda event, a: event == "open" and str(a[0]).endswith(".xz") and loads.append(1))
+counters = [get_counter("o200k_base") for _ in range(8)]
+print(len(loads))
+with ThreadPoolExecutor(8) as pool:
+    print(*pool.map(lambda counter: counter("hello world"), counters))
+print(len(loads))
+"""
+    assert new_process(script).splitlines() == ["0", "2 2 2 2 2 2 2 2", "1"]
+
+
+def test_child_forked_during_the_load_can_count(new_process):
+    script = """
+import os, signal, sys, threading
+loading = threading.Event()
+sys.addaudithook(lambda event, a: event == "open" and str(a[0]).endswith(".xz") and loading.set())
+count = get_counter(None)
 threading.Thread(target=count, args=["hello"]).start()
-while not (encodings._loading.locked() or encodings._loaded):
-    time.sleep(0.001)
+assert loading.wait(60)
 if os.fork() == 0:
     signal.alarm(60)
     os._exit(count("hello world"))
 print(os.waitstatus_to_exitcode(os.wait()[1]))
 """
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "2\n"
+    assert new_process(script) == "2\n"
+
+
+def refusal(counter):
+    return f"try: get_counter({counter!r})('a')\nexcept ClawVMError as e: print(e.code, e)"
 
 
 @pytest.mark.parametrize("content", [b"not xz", lzma.compress(b"YQ== 0\n")], ids=["xz", "hash"])
-def test_damaged_vocabulary_is_refused(nothing_loaded, monkeypatch, tmp_path, content):
-    (tmp_path / "vocabulary").write_bytes(content)
-    monkeypatch.setattr(encodings, "_VOCABULARY", tmp_path / "vocabulary")
-    with pytest.raises(ClawVMError, match="Reinstall"):
-        get_counter(None)("a")
+def test_damaged_vocabulary_is_refused(new_process, tmp_path, content):
+    shutil.copytree(ROOT / "clawvm", tmp_path / "clawvm")
+    (tmp_path / VOCABULARY).write_bytes(content)
+    said = new_process(refusal(None))
+    assert said.startswith("DAMAGED_INSTALL") and "Reinstall" in said
 
 
-def test_another_encoding_is_used(nothing_loaded):
-    ranks = {bytes([byte]): byte for byte in range(256)}
-    tiktoken.registry.ENCODINGS["cl100k_base"] = tiktoken.Encoding(
-        "one token a byte", pat_str=r"[\s\S]", mergeable_ranks=ranks, special_tokens={}
-    )
-    counter = get_counter("cl100k_base")
-    assert (counter.name, counter("hello world")) == ("cl100k_base", 11)
+def test_another_encoding_is_used(new_process):
+    script = """
+ranks = {bytes([byte]): byte for byte in range(256)}
+tiktoken.registry.ENCODINGS["cl100k_base"] = tiktoken.Encoding(
+    "one token a byte", pat_str="(?s).", mergeable_ranks=ranks, special_tokens={}
+)
+counter = get_counter("cl100k_base")
+print(counter.name, counter("hello world"))
+"""
+    assert new_process(script) == "cl100k_base 11\n"
 
 
-def test_another_encoding_offline_names_the_cache_variable(nothing_loaded):
-    counter = get_counter("cl100k_base")
-    with pytest.raises(InvalidInputError, match="TIKTOKEN_CACHE_DIR"):
-        counter("hello")
+def test_another_encoding_offline_names_the_cache_variable(new_process):
+    said = new_process(refusal("cl100k_base"))
+    assert said.startswith("INVALID_INPUT") and "TIKTOKEN_CACHE_DIR" in said
 
 
 @pytest.mark.parametrize("counter", ["o200k", "", 4, b"o200k_base"])

@@ -68,8 +68,7 @@ def test_idle_sessions_go_once_their_staged_writes_are_committed():
             with vm.session("staged", user="u").stage(scope=scope) as tx:
                 tx.append("notes", "Tea.")
         assert clawvm.json("erase", "idle", "1h")["erased"] == []
-        with mock.patch("clawvm.engine.erasure.erasing.time") as clock:
-            clock.time.return_value = time.time() + 7_200
+        with mock.patch("time.time", return_value=time.time() + 7_200):
             client.config_set("maxmemory", 1)
             swept = clawvm.json("erase", "idle", "1h", code=1)
             assert swept == {"erased": ["plain"], "kept": ["staged"]}

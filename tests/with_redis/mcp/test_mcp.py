@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+import subprocess
 import sys
 
 import pytest
@@ -11,7 +12,7 @@ from mcp import Client, MCPError, StdioServerParameters, stdio_client
 
 from clawvm import AsyncClawVM, ClawVM
 from clawvm.mcp.memory import McpMemory
-from clawvm.mcp.server import _answer, _tools
+from clawvm.mcp.server import create_server
 from tests.support.command import Command
 from tests.support.redis_server import RedisServer
 
@@ -74,7 +75,9 @@ def server(redis_url, namespace):
                 memory = McpMemory(
                     vm.engine, user=user, session=session, shared_writes=shared_writes
                 )
-                return await _answer(vm.engine, _tools(memory)[f"memory_{tool}"], arguments)
+                async with Client(create_server(vm.engine, memory)) as client:
+                    answer = await client.call_tool(f"memory_{tool}", arguments)
+                return answer.content[0].text, answer.is_error
 
         def call(tool, *, fails=False, **arguments):
             text, failed = asyncio.run(run(tool, arguments))
@@ -242,11 +245,11 @@ def test_bad_arguments_are_explained(server, vm, tool, arguments, said):
     assert said in server("u1")(tool, **arguments, fails=True)
 
 
-def test_a_missing_extra_gets_the_install_command(monkeypatch, redis_url):
-    monkeypatch.delitem(sys.modules, "clawvm.mcp.server")
-    monkeypatch.setitem(sys.modules, "mcp", None)
-    done = Command(redis_url)("mcp", code=2)
-    assert "'clawvm[mcp]'" in done.stderr and done.stdout == ""
+def test_a_missing_extra_gets_the_install_command(redis_url):
+    program = "import sys, clawvm.cli; sys.modules['mcp'] = None; clawvm.cli.main()"
+    command = [sys.executable, "-c", program, "mcp", "--url", redis_url]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert "'clawvm[mcp]'" in done.stderr and (done.returncode, done.stdout) == (2, "")
 
 
 def test_a_fact_that_changes_back_is_stored_and_a_retry_is_not(server, vm):

@@ -11,7 +11,6 @@ import pytest
 from opentelemetry import trace
 
 from clawvm import ClawVM, InvalidInputError, WriteRejectedError
-from clawvm.engine import past_turns
 from clawvm.engine.inspection import Inspector
 from clawvm.server.access import Caller
 from clawvm.server.config import ServiceVariables
@@ -20,11 +19,13 @@ from clawvm.server.inspector import turns as turn_views
 from clawvm.server.inspector.chart import MOST_COLUMNS, chart
 from clawvm.server.inspector.points import Point
 from clawvm.server.inspector.sessions import open_session
-from clawvm.server.inspector.turns import _trace
 from clawvm.server.inspector.windows import MOST_CHARS
+from clawvm.store.log import Log
 from tests.support import dialects
+from tests.support.calls import calls_to
 from tests.support.histories import agent_history, assistant, turns_of, user
 from tests.support.inspected import MARKUP, call, record, remember
+from tests.support.service import Service
 from tests.support.waiting import wait_until
 
 SESSION = "../ann's <b>session</b>"
@@ -242,32 +243,32 @@ def test_the_index_follows_new_turns_erasures_and_a_reused_id(get, direct, name)
     get("overview", "bob", 403, session=name)
 
 
-def test_every_turn_is_rebuilt_from_checkpoints_with_and_without_a_layout(vm, monkeypatch):
-    monkeypatch.setattr(timeline, "_LEAST_APART", 2)
-    monkeypatch.setattr(timeline, "_MOST_APART", 5)
-    monkeypatch.setattr(past_turns, "COMMITS_PER_READ", 7)
-    record(vm, "s", turns=20)
-    ops, run = vm.session("s")._ops, vm.engine.run
+def test_every_turn_is_rebuilt_from_checkpoints_with_and_without_a_layout(vm):
+    # A checkpoint keeps a layout only after 200 commits without a repack.
+    session = vm.session("s", budget=32_000)
+    for number in range(130):
+        if number in (110, 125):
+            session.compact()
+        session.append([assistant("Yes."), user(f"Step {number}.")])
+        session.assemble()
+    ops, run = vm.engine.session("s"), vm.engine.run
     index = run(timeline.Timelines(vm.engine.log).of(ops.scope, 10**6, {}))
-    assert {bool(each.transcript.blocks) for each in index._checkpoints[1:]} == {True, False}
-    for turn in range(1, 21):
+    for turn in (1, 2, 50, *range(95, 131)):
         taken, transcript, _ = run(index.at(turn))
         assert (taken, transcript.blocks) == run(ops.layout_at(turn))
 
 
-def test_a_first_view_reads_only_the_end_of_the_log_and_agrees_with_the_index(
-    prompts, direct, monkeypatch
-):
-    monkeypatch.setattr(first_view, "_FAR_BEHIND", 50)
-    caller, run, timelines = (
-        Caller(direct.engine, "read"),
-        direct.engine.run,
-        timeline.Timelines(direct.engine.log),
-    )
-    between, starts = direct.engine.log.between, []
-    monkeypatch.setattr(direct.engine.log, "between", lambda *a: starts.append(a[1]) or between(*a))
-    quick = run(first_view.first_view(caller, timelines, SESSION, 10, None))
-    assert min(starts) > TURNS
+def test_a_first_view_reads_only_the_end_of_the_log_and_agrees_with_the_index(vm):
+    session = vm.session(SESSION, user="ann")
+    for number in range(1_000):  # A shorter log would be indexed at once.
+        session.append([user(f"Line {number}.")])
+    remember(vm, SESSION, "ann")
+    record(vm, SESSION, user="ann", turns=TURNS)
+    caller, run = Caller(vm.engine, "read"), vm.engine.run
+    timelines = timeline.Timelines(vm.engine.log)
+    with calls_to(Log.between) as reads:
+        quick = run(first_view.first_view(caller, timelines, SESSION, 10, None))
+    assert min(read["first"] for read in reads) > 1_000
 
     opened = run(open_session(caller, timelines, SESSION))
     assert quick.pop("sent") == run(turn_views.pages(opened, TURNS, "sent", 0))
@@ -277,13 +278,13 @@ def test_a_first_view_reads_only_the_end_of_the_log_and_agrees_with_the_index(
     assert run(first_view.first_view(caller, timelines, SESSION, 10, None)) is None
 
 
-def test_only_so_many_indexes_are_kept(vm, monkeypatch):
-    monkeypatch.setattr(timeline, "_MOST_ENTRIES", 3)
+def test_only_so_many_indexes_are_kept(vm):
     timelines = timeline.Timelines(vm.engine.log)
-    for id in "abc":
-        vm.session(id).assemble([user("Hello")])
-        vm.engine.run(timelines.of(vm.engine.context.scope("session", id), 1, {}))
-    assert [scope.id for scope in timelines._cached] == ["c"]
+    scopes = [vm.engine.context.scope("session", str(number)) for number in range(40)]
+    for scope in scopes:
+        vm.session(scope.id).assemble([user("Hello")])
+        vm.engine.run(timelines.of(scope, 1, {}))
+    assert [bool(timelines.indexed(scope)) for scope in scopes] == [False] * 8 + [True] * 32
 
 
 def test_bad_input_is_refused(get):
@@ -296,12 +297,16 @@ def test_bad_input_is_refused(get):
         get("page", status=404, turn=1, page=page)
 
 
-def test_a_turn_names_its_trace(get, direct, name, exporter, monkeypatch):
+def test_a_turn_names_its_trace(get, direct, name, exporter, monkeypatch, redis_url, grants):
     with trace.get_tracer("test").start_as_current_span("agent") as span:
         direct.session(name).assemble([user("Hello")])
     id = f"{span.get_span_context().trace_id:032x}"
     assert get("overview", session=name)["turn"]["trace"] == {"id": id, "url": None}
-    assert _trace(f"00-{id}-{'1' * 16}-01", "{trace_id}/{span_id}")["url"] == f"{id}/{'1' * 16}"
+    with Service(
+        redis_url, grants, CLAWVM_TRACE_URL="http://localhost/{trace_id}/{span_id}"
+    ) as linked:
+        overview = linked("read").get("/inspector/overview", params={"session": name}).json()
+    assert re.fullmatch(f"http://localhost/{id}/[0-9a-f]{{16}}", overview["turn"]["trace"]["url"])
     for template in ("javascript:{trace_id}", "http://localhost/trace"):
         monkeypatch.setenv("CLAWVM_TRACE_URL", template)
         with pytest.raises(InvalidInputError, match="CLAWVM_TRACE_URL"):

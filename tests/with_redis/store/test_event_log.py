@@ -23,9 +23,9 @@ from tests.support.histories import (
     tool,
     user,
 )
+from tests.support.private_server import wait_until_stopped
 from tests.support.redis_server import RedisServer
 from tests.support.replicas import keys_of, replica
-from tests.support.waiting import wait_until
 
 
 @pytest.fixture
@@ -147,7 +147,7 @@ def test_a_pointer_is_read_after_the_private_server_restarts():
     with replica(None, "n") as vm:
         prompt = vm.session("s", budget=1_500).assemble(history)
     assert history[3] not in prompt.messages
-    wait_until(PrivateServer()._folder_is_free, "the private server has stopped")
+    wait_until_stopped(PrivateServer())
 
     with replica(None, "n") as vm:
         assert text_of(history[3]) in read_text(vm.session("s", budget=1_500), "m3")

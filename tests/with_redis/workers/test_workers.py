@@ -5,6 +5,7 @@ import pytest
 from clawvm import ClawVM
 from clawvm.store import outbox
 from clawvm.turn import extracts
+from tests.support.calls import calls_to
 from tests.support.command import Command
 from tests.support.contract import assert_same_request
 from tests.support.histories import agent_history, exchange, opening, play, turns_of
@@ -81,20 +82,15 @@ def test_prompts_are_the_same_as_without_workers(session, client, vm, namespace)
     assert "m49" in noted and "m2" not in noted
 
 
-def test_a_repack_uses_the_stored_notes(session, client, redis_url, namespace, monkeypatch):
+def test_a_repack_uses_the_stored_notes(session, client, redis_url, namespace):
     history = report() + exchange(1, tokens=20)
     for sent in (report(), history):
         session.assemble(sent)
         catch_up(client)
     noted = pages_with("notes", client, namespace)
-    made, make = set(), extracts.make_extract
-
-    def recording(pages, row, *rest):
-        made.add(f"m{row.page}")
-        return make(pages, row, *rest)
-
-    monkeypatch.setattr(extracts, "make_extract", recording)
-    text = after_repack(session, history)
+    with calls_to(extracts.make_extract) as calls:
+        text = after_repack(session, history)
+    made = {f"m{call['row'].page}" for call in calls}
     assert f"resolved: Report on {SECRET}" in text
     assert "m3" in noted
     assert made

@@ -1,16 +1,18 @@
+import itertools
 import json
 import re
+from functools import partial
 
 import pytest
 import redis
 
 from clawvm import ClawVM
-from clawvm.admin import backup
 from clawvm.replay.runner import replay
 from clawvm.store import snapshots
 from clawvm.store.keys import PARTITIONS, Keys, Scope
 from tests.support.command import Command
 from tests.support.redis_server import RedisServer
+from tests.support.relay import Relay
 from tests.with_redis.replay.test_replay import reading_session
 
 USER = "ü:{1}"
@@ -78,20 +80,31 @@ def test_a_damaged_file_or_a_taken_scope_writes_nothing(file, redis_url, namespa
     assert clawvm.json("verify")["scopes"] == 1
 
 
-def test_a_stage_committed_during_an_export_is_restored_once(
-    clawvm, file, vm, redis_url, namespace, monkeypatch
-):
-    def closing_between_scopes(log, scope, dump_scope=backup.dump_scope):
-        dump = yield from dump_scope(log, scope)
-        vm.session("s", user=USER).close()
-        return dump
+def test_a_stage_committed_during_an_export_is_restored_once(tmp_path):
+    with RedisServer() as server, Relay(server) as relay:
+        for reply in itertools.count(1):
+            namespace, file, replies = f"n{reply}", tmp_path / f"{reply}.jsonl", itertools.count(1)
+            with ClawVM(server.url, namespace) as vm:
+                vm.user(USER).create("notes", "Stored.")
+                session = vm.session("s", user=USER)
+                with session.stage("user") as tx:
+                    tx.append("notes", "Staged.")
+                relay.drops_reply = partial(close_at, reply, replies, session)
+                Command(relay.url, namespace)("export", file)
+            Command(server.url, f"{namespace}-copy")("import", file)
+            with ClawVM(server.url, f"{namespace}-copy") as copy:
+                copy.session("s", user=USER).close()
+                assert copy.user(USER).get("notes").content.count("Staged.") == 1
+            if next(replies) <= reply:  # The export was over before that reply.
+                break
+    assert reply > 3
 
-    monkeypatch.setattr(backup, "dump_scope", closing_between_scopes)
-    clawvm("export", file)
-    Command(redis_url, f"{namespace}-2")("import", file)
-    with ClawVM(redis_url, f"{namespace}-2") as copy:
-        copy.session("s", user=USER).close()
-        assert copy.user(USER).get("notes").content.count("Staged.") == 1
+
+def close_at(reply, replies, session):
+    """Commit the session's stage while that reply is on its way, and lose no reply."""
+    if next(replies) == reply:
+        session.close()
+    return False
 
 
 def test_a_full_redis_can_be_exported_and_verified(file):

@@ -9,7 +9,6 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from clawvm.cli.serve import serve
 from clawvm.core.errors import InvalidInputError
-from clawvm.server import running
 from tests.support.histories import agent_history, assistant, call, result, user
 from tests.support.redis_server import RedisServer
 from tests.support.service import Service, grant, token
@@ -147,7 +146,7 @@ def test_a_request_in_flight_outlasts_sigterm_in_its_callers_trace(redis_url, vm
 )
 def test_it_does_not_start_with_unsafe_settings(monkeypatch, host, tokens, says):
     monkeypatch.setenv("CLAWVM_TOKENS", tokens)
-    monkeypatch.setattr(running, "create_app", lambda _: pytest.fail("it started"))
+    monkeypatch.setattr(socket.socket, "bind", lambda *_: pytest.fail("it started"))
     with pytest.raises(InvalidInputError, match=says) as raised:
         serve(host, 0)
     assert token("a") not in str(raised.value)

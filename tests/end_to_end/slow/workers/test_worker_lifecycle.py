@@ -142,7 +142,8 @@ def test_retention_erases_what_only_workers_have_touched(server, client, vm):
         return client.zscore(keys.partition.scopes("default"), keys.path), table().used_at
 
     def table():
-        return vm.engine.run(idle._ops.decide(lambda pages: pages.draft.table))
+        ops = vm.engine.session("idle", user="u1", budget=BUDGET)
+        return vm.engine.run(ops.decide(lambda pages: pages.draft.table))
 
     def only_the_busy_one_is_left():
         busy.memory.append("scratch", "Still here.")
