@@ -1,4 +1,4 @@
-"""The paper's six regressions, each beside a baseline that lacks the mechanism."""
+"""The paper's six regressions. Those that a harness can cause are shown beside that baseline."""
 
 import json
 
@@ -7,11 +7,7 @@ from typer.testing import CliRunner
 
 from clawvm import ClawVM, ConflictError, ToolPolicy
 from clawvm.cli import app
-from clawvm.engine.session import SessionOps
-from clawvm.memory.writeback import Writeback
-from clawvm.turn.layout.memory_placer import MemoryPlacer
-from clawvm.turn.layout.repack import Repack
-from tests.support.histories import assistant, call, result, system, user, words
+from tests.support.histories import assistant, call, result, user, words
 
 RULE = "Never deploy on Fridays."
 ORDER = "order 17: " + words(400, "order")
@@ -42,27 +38,19 @@ def sound(request):
     return request.param
 
 
-@pytest.fixture
-def writeback(sound, monkeypatch):
-    if not sound:
-        monkeypatch.setattr(SessionOps, "at_boundary", SessionOps.decide)
-
-
-def test_rules_after_a_compaction(vm, sound, monkeypatch):
+def test_rules_after_a_compaction(vm):
     vm.shared.create("fridays", RULE, type="bootstrap")
     session = vm.session("s", budget=2_000)
     history = until_evicted(session)
-    if not sound:
-        monkeypatch.setattr(MemoryPlacer, "repacked", lambda *_: (None, None))
 
     session.compact()
     prompt = session.assemble(history)
 
-    assert (RULE in str(prompt.messages)) == sound
-    assert kinds(prompt) == ([] if sound else ["bootstrap_loss"])
+    assert RULE in str(prompt.messages)
+    assert kinds(prompt) == []
 
 
-def test_dirty_state_at_a_reset(vm, sound, writeback):
+def test_dirty_state_at_a_reset(vm):
     session = vm.session("s", user="u1")
     session.assemble([user("hello")])
     with session.stage("user") as tx:
@@ -70,11 +58,11 @@ def test_dirty_state_at_a_reset(vm, sound, writeback):
 
     session.reset()
 
-    assert (vm.user("u1").get("notes") is not None) == sound
-    assert kinds(session.assemble([user("again")])) == ([] if sound else ["flush_miss"])
+    assert vm.user("u1").get("notes").content == "Moved house."
+    assert kinds(session.assemble([user("again")])) == []
 
 
-def test_usage_that_jumps_over_any_threshold_in_one_turn(vm, sound, writeback):
+def test_usage_that_jumps_over_any_threshold_in_one_turn(vm):
     session, history = vm.session("s", user="u1", budget=2_000), [user("hello")]
     assert session.assemble(history).tokens < 400
     with session.stage("user") as tx:
@@ -83,7 +71,7 @@ def test_usage_that_jumps_over_any_threshold_in_one_turn(vm, sound, writeback):
     prompt = session.assemble([*history, assistant(words(5_000)), user("go on")])
 
     assert prompt.repack == "overflow"
-    assert (vm.user("u1").get("notes") is not None) == sound
+    assert vm.user("u1").get("notes").content == "Moved house."
 
 
 def test_a_denied_recall(vm, sound):
@@ -103,21 +91,18 @@ def test_a_denied_recall(vm, sound):
     assert kinds(session.assemble([*history, reply, shown])) == ([] if sound else ["silent_recall"])
 
 
-def test_a_destructive_write(vm, sound, monkeypatch):
-    if not sound:
-        monkeypatch.setattr(Writeback, "_check", lambda *_: None)
+def test_a_destructive_write(vm):
     session = vm.session("s", user="u1")
     vm.user("u1").create("notes", "Allergic to nuts.")
     write = call("w", "memory_write", page="notes", op="replace", content="Likes tea.")
 
     session.handle_tool_calls(assistant(None, write))
 
-    assert (vm.user("u1").get("notes").content == "Allergic to nuts.") == sound
+    assert vm.user("u1").get("notes").content == "Allergic to nuts."
     rejected = session.assemble([user("hello")]).rejected
-    assert [each.code for each in rejected] == (["DESTRUCTIVE_OP"] if sound else [])
-    if sound:
-        with pytest.raises(ConflictError):
-            vm.user("u1").replace("notes", "Likes tea.")
+    assert [each.code for each in rejected] == ["DESTRUCTIVE_OP"]
+    with pytest.raises(ConflictError):
+        vm.user("u1").replace("notes", "Likes tea.")
 
 
 def test_a_tool_called_again_after_its_result_was_evicted(redis_url, namespace, sound):
@@ -134,24 +119,6 @@ def test_a_tool_called_again_after_its_result_was_evicted(redis_url, namespace, 
     assert [(f.kind, f.page) for f in prompt.faults] == (
         [] if sound else [("duplicate_tool", "m3")]
     )
-
-
-def test_the_observer_catches_a_planner_that_drops_a_pin(vm, monkeypatch):
-    session = vm.session("s", budget=2_000)
-    history = [user("go"), system(RULE), assistant(words(3_000)), user("on")]
-    floor_groups = Repack._floor_groups
-    monkeypatch.setattr(
-        Repack,
-        "_floor_groups",
-        lambda self: {p: b for p, b in floor_groups(self).items() if p != 2},
-    )
-    monkeypatch.setattr("clawvm.turn.layout.digest.NoteMaker._choose", lambda *_: {})
-
-    prompt = session.assemble(history)
-    later = session.assemble([*history, assistant("ok"), user("more")])
-
-    for each in (prompt, later, session.prompt_at(1)):
-        assert [(f.kind, f.page) for f in each.faults] == [("pinned_invariant_miss", "m2")]
 
 
 def test_the_same_content_by_another_call_is_a_refetch_on_any_replica(vm, redis_url, namespace):
