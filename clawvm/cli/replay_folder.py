@@ -13,7 +13,7 @@ from clawvm.cli import log_view, replay_view
 from clawvm.cli.terminal import console, counted, print_json, print_line, print_table
 from clawvm.core.errors import InvalidInputError
 from clawvm.engine.engine import SyncEngine
-from clawvm.replay.cost import Usage
+from clawvm.replay.cost import CostTotals
 from clawvm.replay.folders import FolderReport
 
 MOST_NAMED = 3
@@ -77,7 +77,7 @@ def _print_report(report: FolderReport) -> None:
     print_line("Nothing was stored. Replay one file to keep its session and look into it.")
 
 
-def _sides(usage: dict[str, Usage]) -> tuple[int, int, int, int]:
+def _sides(usage: dict[str, CostTotals]) -> tuple[int, int, int, int]:
     theirs, ours = usage["harness"], usage["clawvm"]
     return theirs.tokens, ours.tokens, theirs.cost, ours.cost
 

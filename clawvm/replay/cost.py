@@ -18,7 +18,7 @@ class RequestSize:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Usage:
+class CostTotals:
     """Totals over one strategy's requests."""
 
     cost: int
@@ -30,10 +30,10 @@ class Usage:
     """The number of requests larger than the budget."""
 
 
-def total_usage(requests: Sequence[RequestSize], budget: int) -> Usage:
+def total_usage(requests: Sequence[RequestSize], budget: int) -> CostTotals:
     tokens = sum(request.tokens for request in requests)
     cached = sum(request.cached_tokens for request in requests)
-    return Usage(
+    return CostTotals(
         cost=round(CACHED_PRICE * cached + UNCACHED_PRICE * (tokens - cached)),
         tokens=tokens,
         cached_tokens=cached,
@@ -42,8 +42,8 @@ def total_usage(requests: Sequence[RequestSize], budget: int) -> Usage:
     )
 
 
-def combined_usage(usages: Sequence[Usage]) -> Usage:
-    return Usage(
+def combined_usage(usages: Sequence[CostTotals]) -> CostTotals:
+    return CostTotals(
         cost=sum(usage.cost for usage in usages),
         tokens=sum(usage.tokens for usage in usages),
         cached_tokens=sum(usage.cached_tokens for usage in usages),

@@ -13,7 +13,7 @@ from clawvm.engine.engine import SyncEngine
 from clawvm.engine.erasure import erasing
 from clawvm.harnesses.transcripts import NOT_A_TRANSCRIPT, read_transcript
 from clawvm.replay.comparison import Facts
-from clawvm.replay.cost import Usage, combined_usage
+from clawvm.replay.cost import CostTotals, combined_usage
 from clawvm.replay.needs import Needs
 from clawvm.replay.report import Report, replay_and_report
 
@@ -28,7 +28,7 @@ class Total:
     compactions: int
     dropped: int
     facts: dict[str, Facts]
-    usage: dict[str, Usage]
+    usage: dict[str, CostTotals]
 
 
 @dataclass(kw_only=True)

@@ -12,7 +12,7 @@ from clawvm.engine.inspection import Inspector
 from clawvm.harnesses.transcripts import RecordedSession
 from clawvm.replay.baselines import Baselines
 from clawvm.replay.comparison import CompactionLoss, Comparison, Facts
-from clawvm.replay.cost import RequestSize, Usage, total_usage
+from clawvm.replay.cost import CostTotals, RequestSize, total_usage
 from clawvm.replay.runner import ReplayedTurn, replay
 
 
@@ -29,7 +29,7 @@ class Report:
     turns: Sequence[ReplayedTurn]
     paged_out: Sequence[dict[str, Any]]
     """The rows of the page table that the last request did not hold in full."""
-    usage: dict[str, Usage]
+    usage: dict[str, CostTotals]
     """By strategy: `clawvm`, `harness`, `everything` and `truncation`."""
     facts: Mapping[str, Facts] = field(default_factory=dict)
     compactions: Sequence[CompactionLoss] = ()
