@@ -8,6 +8,7 @@ from typing import Any
 from clawvm.core.draft import Draft
 from clawvm.core.errors import StoreUnavailableError
 from clawvm.core.memory import MemoryRow
+from clawvm.core.spans import Span
 from clawvm.core.texts import to_json
 from clawvm.formats.plain import valid_text
 
@@ -40,6 +41,12 @@ class Contents:
         row = self.table.rows[page]
         version = version or row.version
         return _refs(row, self._plan(page, row, version)[1], version)
+
+    def unread_for(self, span: Span) -> list[str]:
+        """List the text that has to be fetched to read the revision that a span points into."""
+        row = self.table.rows.get(span.page)
+        version = row.version_of(span.revision) if row else 0
+        return self.unread(span.page, version) if version else [span.revision]
 
     def get(self, page: str, version: int | None = None) -> Content | None:
         """Return a page's content at a version, by default the current. None if it was erased."""

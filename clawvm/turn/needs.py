@@ -88,10 +88,8 @@ class Forecast:
                 self.add_originals(filter(None, [span.message]))
                 continue
             contents, wanted = self.pages.memory[span.scope], self.refs[span.scope]
-            row = contents.table.rows.get(span.page)
-            version = row.version_of(span.revision) if row else 0
-            wanted.update(contents.unread(span.page, version) if version else [span.revision])
-            wanted.update(contents.unread(span.page) if row and row.live else ())
+            wanted.update(contents.unread_for(span))
+            wanted.update(contents.unread(span.page) if contents.table.live(span.page) else ())
 
 
 def for_turn(

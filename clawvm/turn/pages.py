@@ -104,11 +104,13 @@ class Pages:
         self.prefetch_spans([quote.span for each in templates for quote in quotes_in(each)])
 
     def prefetch_spans(self, spans: Sequence[Span]) -> None:
+        """Ask for the text that these spans point into, old revisions included."""
         if not spans:
             return
         self.prefetch(page for span in spans if (page := span.message))
         for scope, contents in self.memory.items():
-            contents.prefetch(span.page for span in spans if span.scope == scope)
+            own = (span for span in spans if span.scope == scope)
+            contents.draft.require(ref for span in own for ref in contents.unread_for(span))
 
     def message(self, page: int) -> Message:
         message = self._added.get(page) or self._cache.by_page.get(page)

@@ -33,6 +33,10 @@ def answer_is_forged(pages: Pages, row: MessageAdded) -> bool:
     if not row.quotes:
         return False
     ref, draft = refs.original(row.page), pages.draft
+    if ref not in draft.texts and ref not in draft.fetched:
+        # A branch can bring many back at once, and each miss starts the decision again.
+        stored_pages = (p for p in pages.transcript.working_set() if p < pages.stored.next_page)
+        draft.require(refs.original(p) for p in stored_pages if pages.transcript.row(p).quotes)
     stored = decode_text(draft.texts[ref]) if ref in draft.texts else draft.text(ref)
     quoting = read_quoting(stored)
     return quoting is not None and _template_is_forged(pages, quoting.template)

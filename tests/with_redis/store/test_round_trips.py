@@ -5,6 +5,8 @@ import pytest
 from clawvm import ClawVM
 from tests.support.contract import shown
 from tests.support.dialects import DIALECTS
+from tests.support.histories import system, user
+from tests.support.memory import model_calls
 from tests.support.new_clients import STYLES, Agent, write_memory
 from tests.support.redis_server import RedisServer
 from tests.support.relay import Relay
@@ -160,3 +162,20 @@ def test_a_store_with_another_number_of_partitions_is_read_where_it_lies():
             assert prompt.turn == turn and "Never force-push." in shown(prompt.messages)
             agent.work()
         assert set(client.keys("clawvm:{p0}:*")) == set(client.keys("clawvm:{*"))
+
+
+@pytest.mark.parametrize("use", ["history", "prompt_at", "branch"])
+def test_many_reads_of_old_revisions_are_fetched_together_in_the_client_that_served(vm, cost, use):
+    session, history = vm.session("reader", budget=8_000), [system(), user("Go.")]
+    session.memory.create("notes", "First.")
+    for number in range(30):
+        session.memory.append("notes", f"Fact {number}.")
+        session.assemble(history)
+        history += model_calls(session, "memory_read", f"read_{number}", page="notes")
+    session.assemble([*history, *(user(f"Later {n}: {'word ' * 40}") for n in range(700))])
+    uses = {
+        "history": session.history,
+        "prompt_at": lambda: session.prompt_at(30),
+        "branch": lambda: session.assemble([*history, user("Instead.")]),
+    }
+    assert cost(uses[use])[1] < 12
