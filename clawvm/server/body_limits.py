@@ -24,7 +24,8 @@ class Nesting:
         self._depth, self._in_string, self._pending = 0, False, b""
 
     def deepest_in(self, piece: bytes) -> int:
-        text = (self._pending + piece).replace(b"\\\\", b"").replace(b'\\"', b"")
+        # Replacing by as many bytes takes one pass, and deleting two.
+        text = (self._pending + piece).replace(b"\\\\", b"  ").replace(b'\\"', b"  ")
         self._pending = b"\\" if text.endswith(b"\\") else b""
         parts = text.split(b'"')
         brackets = b"".join(parts[self._in_string :: 2]).translate(None, _NOT_BRACKETS)
