@@ -53,6 +53,8 @@ def create_app(config: Config) -> FastAPI:
         max_body_bytes=config.max_body_bytes,
         max_turns=config.max_turns,
     )
+    # Routes are tried in order, and the proxy's are the busiest.
+    app.include_router(proxy.router)
     content = {problems.MEDIA_TYPE: {"schema": schemas.Problem.model_json_schema()}}
     for router in (session_routes.router, memory_routes.router, probes.router):
         app.include_router(
@@ -65,6 +67,5 @@ def create_app(config: Config) -> FastAPI:
                 },
             },
         )
-    app.include_router(proxy.router)
     inspector.install(app)
     return app
