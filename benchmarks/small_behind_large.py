@@ -54,8 +54,8 @@ def measure(prepare: Prepare) -> dict[str, float]:
     with ThreadPoolExecutor(1) as pool:
         large = pool.submit(seconds_of, prepare("large", large_history()))
         while not large.done():
-            waits.append(small())
-            time.sleep(PAUSE)
+            # Waking late is waiting too: it means that the large turn held the GIL.
+            waits.append(seconds_of(lambda: time.sleep(PAUSE)) - PAUSE + small())
     return {
         "large_ms": round(1000 * large.result()),
         "longest_small_ms": round(1000 * max(waits)),

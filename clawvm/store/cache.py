@@ -33,6 +33,8 @@ class ScopeCache:
         # There is always room for one session with its user's and the shared scope.
         room = max(max_bytes, self._largest + 2 * _SCOPE_BYTES)
         self._replicas: LRUCache[Scope, Replica] = LRUCache(room, attrgetter("usage.charged"))
+        self._used: dict[Scope, Replica] = {}
+        """Those used since the cache last changed. They are already at its recent end."""
         self._lock = threading.RLock()
 
     def replicas(self, scopes: Sequence[Scope], partitions: int) -> list[Replica]:
@@ -40,13 +42,7 @@ class ScopeCache:
         found: list[Replica] = []
         with self._lock:
             for scope in scopes:
-                try:
-                    replica = self._replicas[scope]
-                except KeyError:
-                    replica = Replica(scope, Keys(scope, partitions))
-                    replica.usage.charged = _SCOPE_BYTES
-                    self._replicas[scope] = replica
-                found.append(replica)
+                found.append(self._used.get(scope) or self._use(scope, partitions))
         return found
 
     def count(self, replicas: Sequence[Replica], drafts: Sequence[Draft]) -> None:
@@ -77,12 +73,22 @@ class ScopeCache:
         if _COPIES_OF_TEXT * usage.given > usage.charged:
             self._charge(replica, _SCOPE_BYTES + _COPIES_OF_TEXT * usage.given)
 
+    def _use(self, scope: Scope, partitions: int) -> Replica:
+        if not (replica := self._replicas.get(scope)):
+            replica = Replica(scope, Keys(scope, partitions))
+            replica.usage.charged = _SCOPE_BYTES
+            self._used.clear()
+            self._replicas[scope] = replica
+        self._used[scope] = replica
+        return replica
+
     def _charge(self, replica: Replica, size: int) -> None:
         charged = min(int(size * _HEADROOM), self._largest)
         if charged == replica.usage.charged:
             return
         with self._lock:
             replica.usage.charged = charged
+            self._used.clear()
             # Taken out first, or the cache would make room for both its old and its new size.
             kept = self._replicas.pop(replica.scope, replica)
             self._replicas[replica.scope] = kept
