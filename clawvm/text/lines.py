@@ -7,6 +7,7 @@ import math
 import re
 from array import array
 from bisect import bisect_right
+from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
 
@@ -16,6 +17,7 @@ from clawvm.core.texts import to_json
 LINE_CHARS = 500
 _MOST_DEPTH = 200
 _MOST_MATCHES = 5_000
+_SCANNED_CHARS, _OVERLAP_CHARS = 250_000, 20_000
 _LINE = re.compile(rf"[^\n]{{1,{LINE_CHARS}}}\n?|\n")
 _ESCAPE = re.compile(r"(?i)\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)|\\.")
 
@@ -47,9 +49,22 @@ class Lines:
     def matching(self, pattern: re.Pattern[str]) -> list[int]:
         """Returns the lines of the first matches. It is cached, as a text is shrunk often."""
         if pattern not in self._matching:
-            matches = islice(pattern.finditer(self.text), _MOST_MATCHES)
+            matches = islice(_matches(pattern, self.text), _MOST_MATCHES)
             self._matching[pattern] = [self.at(match.start()) for match in matches]
         return self._matching[pattern]
+
+
+def _matches(pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
+    """Finds matches a stretch at a time, since one search holds the GIL until it ends."""
+    start = 0
+    while start < len(text):
+        end = start + _SCANNED_CHARS
+        for match in pattern.finditer(text, start, end + _OVERLAP_CHARS):
+            if match.start() >= end:
+                break
+            start = match.end()
+            yield match
+        start = max(start, end)
 
 
 def parse_json(text: str) -> Any:

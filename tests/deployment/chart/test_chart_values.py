@@ -102,6 +102,7 @@ def test_values_reach_the_workers_environment():
     assert environment["CLAWVM_RETENTION"] == "30d"
     assert environment["CLAWVM_PLUGINS"] == "app.memory:settings"
     assert environment["CLAWVM_LEASE"] == "10s"
+    assert environment["CLAWVM_CACHE_BYTES"] == str(256 * 2**20)
     assert environment["OTEL_TRACES_SAMPLER"] == "always_on"
     assert environment["OTEL_EXPORTER_OTLP_ENDPOINT"] == "http://clawvm-jaeger.default.svc:4318"
 
