@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from clawvm.core.effort import LARGE_BYTES, weigh
 from clawvm.core.spans import Span
 from clawvm.formats.plain import valid_text
-from clawvm.search.index import Match
+from clawvm.search.index import RankedPassage
 from clawvm.store.effects import Blocking, Op
 from clawvm.tools.needs import for_search
 from clawvm.tools.recall import MAX_QUERY_CHARS
@@ -26,7 +26,7 @@ def search(
     A page may be erased or hidden before the caller's decision runs: see `recall.read_spans`.
     """
     query = valid_text(query[:MAX_QUERY_CHARS])
-    matches: list[Match] = []
+    matches: list[RankedPassage] = []
     decide = session.decide_as_served if as_served else session.decide
     for each in (yield from decide(scope_searches, partial(for_search, session.settings))):
         is_small = weigh(each.backlog, LARGE_BYTES) <= LARGE_BYTES
@@ -41,6 +41,6 @@ def search(
     return [match.span for match in sorted(matches, key=lambda match: -match.score)[:limit]]
 
 
-def _run_when_free(search: ScopeSearch, query: str, limit: int) -> list[Match]:
+def _run_when_free(search: ScopeSearch, query: str, limit: int) -> list[RankedPassage]:
     with search.lock:
         return search.run(query, limit)

@@ -17,7 +17,7 @@ class _Entry(NamedTuple):
     results: list[Json]
 
 
-class Conversation:
+class AnthropicLogBuilder:
     """Takes records in the order of their lines. A result goes straight after its call."""
 
     def __init__(self) -> None:

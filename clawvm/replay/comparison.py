@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from clawvm.formats import get_format
 from clawvm.harnesses.transcripts import RecordedSession
 from clawvm.replay.cost import RequestSize
-from clawvm.replay.finder import Finder
+from clawvm.replay.finder import TextFinder
 from clawvm.replay.harness import Cut, HarnessContext, Request
 from clawvm.replay.needs import Needs, needs_of, readable_text
 from clawvm.turn.render.prompt import Prompt
@@ -68,7 +68,9 @@ class Comparison:
         self._after_cuts: dict[int, list[CompactionLoss]] = {}
         self._dropped_by: dict[str, CompactionLoss] = {}
         self._turn = 0
-        finder = Finder(fact for needs in self._needs.values() for facts in needs for fact in facts)
+        finder = TextFinder(
+            fact for needs in self._needs.values() for facts in needs for fact in facts
+        )
         for step in HarnessContext(transcript, finder).steps(list(self._needs)):
             if isinstance(step, Cut):
                 self._compact(step)

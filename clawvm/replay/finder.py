@@ -9,7 +9,7 @@ from collections.abc import Iterable
 _WIDTHS = (24, 5)
 
 
-class Finder:
+class TextFinder:
     def __init__(self, strings: Iterable[str]) -> None:
         self._strings = frozenset(strings)
         self._short = [string for string in self._strings if len(string) < min(_WIDTHS)]

@@ -12,7 +12,7 @@ from clawvm.formats.base import View
 from clawvm.harnesses.logs import Compaction
 from clawvm.harnesses.transcripts import RecordedSession
 from clawvm.replay.cost import RequestSize
-from clawvm.replay.finder import Finder
+from clawvm.replay.finder import TextFinder
 from clawvm.replay.needs import readable_text
 from clawvm.text.tokens import get_counter
 
@@ -44,7 +44,7 @@ class Request(NamedTuple):
 class HarnessContext:
     """The harness's context, which grows until a compaction replaces it with a summary."""
 
-    def __init__(self, transcript: RecordedSession, finder: Finder) -> None:
+    def __init__(self, transcript: RecordedSession, finder: TextFinder) -> None:
         self._format, self._count = get_format(transcript.format), get_counter(None)
         self._transcript, self._finder = transcript, finder
         self._tools = self._format.count_tools(transcript.tools, self._count)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from clawvm.formats.base import View
 from clawvm.formats.values import leaves
 from clawvm.harnesses.transcripts import RecordedSession
-from clawvm.replay.finder import Finder
+from clawvm.replay.finder import TextFinder
 from clawvm.replay.runner import request_ends
 
 _SHORTEST_IDENTIFIER = 5
@@ -42,7 +42,7 @@ def needs_of(transcript: RecordedSession) -> dict[int, Needs]:
     ends = {transcript.pieces_before(end): end for end in request_ends(transcript)}
     arguments = {at: _argument_text(views[at]) for at in ends}
     used = {at: (set(_identifiers(text)), set(_lines(text))) for at, text in arguments.items()}
-    finder = Finder(fact for kinds in used.values() for facts in kinds for fact in facts)
+    finder = TextFinder(fact for kinds in used.values() for facts in kinds for fact in facts)
     needs = {}
     seen: set[str] = set()
     latest_ask, earlier_asks = "", frozenset[str]()

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from clawvm.core.spans import Span
-from clawvm.search.index import Document, Match
+from clawvm.search.index import Document, RankedPassage
 from clawvm.text.words import indexable, phrases
 
 _PASSAGE_CHARS = 600
@@ -97,7 +97,7 @@ class WordIndex:
         for row in gone:
             del self._rows[row]
 
-    def search(self, query: str, limit: int, weight: Callable[[str], float]) -> list[Match]:
+    def search(self, query: str, limit: int, weight: Callable[[str], float]) -> list[RankedPassage]:
         rare, common = self._by_rarity(phrases(query))
         scores: dict[int, float] = defaultdict(float)
         if rare:
@@ -114,7 +114,9 @@ class WordIndex:
             page = self._rows[row].document.page
             best[page] = max(best.get(page, (0, 0)), (score, row))
         weighed = ((s * factor, row) for page, (s, row) in best.items() if (factor := weight(page)))
-        return [Match(s, self._rows[row].span()) for s, row in heapq.nlargest(limit, weighed)]
+        return [
+            RankedPassage(s, self._rows[row].span()) for s, row in heapq.nlargest(limit, weighed)
+        ]
 
     def _by_rarity(self, wanted: Sequence[str]) -> tuple[list[str], list[str]]:
         """Quotes the rarest phrases that occur, and splits them: those to rank, and the rest."""

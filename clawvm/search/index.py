@@ -18,7 +18,7 @@ class Document(NamedTuple):
     """None takes the page out."""
 
 
-class Match(NamedTuple):
+class RankedPassage(NamedTuple):
     score: float
     """Higher is better. Scores from the indexes of different scopes are compared."""
     span: Span
@@ -30,7 +30,7 @@ class Index(Protocol):
     def update(self, documents: Iterable[Document]) -> None:
         """Puts each document in place of what it had for that page. The newest comes last."""
 
-    def search(self, query: str, limit: int, weight: Callable[[str], float]) -> list[Match]:
+    def search(self, query: str, limit: int, weight: Callable[[str], float]) -> list[RankedPassage]:
         """Returns the best passage of each of the best pages, in order.
 
         A score is multiplied by its page's `weight`, and a page that weighs 0 is left out.

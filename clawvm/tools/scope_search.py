@@ -19,7 +19,7 @@ from clawvm.formats.base import Json, View
 from clawvm.formats.plain import valid_text, valid_unicode
 from clawvm.memory.contents import Contents, as_text
 from clawvm.search.by_words import WordIndex
-from clawvm.search.index import Document, Index, Match
+from clawvm.search.index import Document, Index, RankedPassage
 from clawvm.text.lines import spell_call
 from clawvm.turn import refs
 from clawvm.turn.own_tools import OWN_TOOL_NAMES
@@ -69,7 +69,7 @@ class ScopeSearch(ABC):
     """The content that has to be indexed first."""
 
     @abstractmethod
-    def run(self, query: str, limit: int) -> list[Match]:
+    def run(self, query: str, limit: int) -> list[RankedPassage]:
         """Brings the index up to date and searches it. Hold `lock` to call it."""
 
 
@@ -113,7 +113,7 @@ class _MemorySearch(ScopeSearch):
         ]
         self.lock, self.backlog = self._shared.lock, [content for *_, content in self._changed]
 
-    def run(self, query: str, limit: int) -> list[Match]:
+    def run(self, query: str, limit: int) -> list[RankedPassage]:
         shared = self._shared
         # A search that saw a later commit may have got here first.
         if shared.through < self._through:
@@ -137,7 +137,7 @@ class _HistorySearch(ScopeSearch):
         self._originals = {page: each for page in new if (each := _own_message(pages, page))}
         self.lock, self.backlog = self._shared.lock, list(self._originals.values())
 
-    def run(self, query: str, limit: int) -> list[Match]:
+    def run(self, query: str, limit: int) -> list[RankedPassage]:
         shared = self._shared
         shared.index.update(self._documents())
         shared.pages = shared.pages.union(self._visible)

@@ -8,7 +8,7 @@ from itertools import takewhile
 from clawvm.formats.base import Json
 from clawvm.formats.values import leaves
 from clawvm.harnesses.claude_code.tree import Tree, is_boundary, is_message, preserved_segment
-from clawvm.harnesses.conversation import FORMAT, Conversation, LoggedMessages, said
+from clawvm.harnesses.conversation import FORMAT, AnthropicLogBuilder, LoggedMessages, said
 from clawvm.harnesses.logs import Compaction, HarnessLog, Record
 
 _KINDS = frozenset(
@@ -50,7 +50,7 @@ def read(records: Sequence[Record]) -> HarnessLog:
         log.left_out["subagent"] = _count(records) - _count(own)
     log.left_out["rewound"] = _count(tree.nodes) - _count(branch)
 
-    conversation = Conversation()
+    conversation = AnthropicLogBuilder()
     for record in branch:
         if record.kind == "assistant" and not record.fields.get("isApiErrorMessage"):
             blocks = [block.fields for block in record.child("message").blocks()]

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from clawvm.formats.base import Json
-from clawvm.harnesses.conversation import FORMAT, Conversation, said
+from clawvm.harnesses.conversation import FORMAT, AnthropicLogBuilder, said
 from clawvm.harnesses.logs import Compaction, HarnessLog, Record
 
 _BOOKKEEPING = (
@@ -27,7 +27,7 @@ def recognises(record: Json) -> bool:
 
 
 def read(records: Sequence[Record]) -> HarnessLog:
-    log, conversation = HarnessLog(format=FORMAT), Conversation()
+    log, conversation = HarnessLog(format=FORMAT), AnthropicLogBuilder()
     log.id = records[0].get("id", str) if records[0].kind == "session" else None
     entries = [record for record in records if record.kind != "session"]
     branch = _final_branch(entries, log)
@@ -83,7 +83,7 @@ def _final_branch(entries: Sequence[Record], log: HarnessLog) -> list[Record]:
     return branch[::-1]
 
 
-def _add_message(message: Record, conversation: Conversation, log: HarnessLog) -> None:
+def _add_message(message: Record, conversation: AnthropicLogBuilder, log: HarnessLog) -> None:
     match role := message.need("role", str):
         case "user" | "custom" | "hookMessage":
             conversation.add_user(message, _content(message))
