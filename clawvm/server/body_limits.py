@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from itertools import accumulate
 
 from starlette.datastructures import Headers
@@ -13,6 +14,7 @@ from clawvm.server.problems import Refusal
 # The request's own wrapping comes on top of what the library allows in a message.
 MAX_BODY_DEPTH = MAX_DEPTH + 10
 
+_SILENT_SECONDS = 60
 _STEPS = dict.fromkeys(b"[{", 1) | dict.fromkeys(b"]}", -1)
 _NOT_BRACKETS = bytes(byte for byte in range(256) if byte not in _STEPS)
 
@@ -42,11 +44,17 @@ def limited(receive: Receive, headers: Headers, max_bytes: int) -> Receive:
 
     check_size(int(headers.get("content-length", 0)))
     is_json = headers.get("content-type", "").partition(";")[0].strip().lower().endswith("json")
-    nesting, size = Nesting(), 0
+    nesting, size, arriving = Nesting(), 0, True
 
     async def receive_within_limits() -> Message:
-        nonlocal size
-        message = await receive()
+        nonlocal size, arriving
+        try:
+            # A stalled upload must not keep its place. After the body, only a hang-up comes.
+            async with asyncio.timeout(_SILENT_SECONDS if arriving else None):
+                message = await receive()
+        except TimeoutError:
+            raise Refusal(408, "INVALID_INPUT", "The body stopped arriving.") from None
+        arriving = message.get("more_body", False)
         if piece := message.get("body"):
             if not is_json:
                 raise Refusal(415, "INVALID_INPUT", "Send Content-Type: application/json.")

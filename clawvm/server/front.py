@@ -32,7 +32,7 @@ _log = logging.getLogger("clawvm.server")
 class Front:
     def __init__(self, app: ASGIApp, gate: Gate, max_body_bytes: int, max_turns: int) -> None:
         self._app, self._gate, self._max_body_bytes = app, gate, max_body_bytes
-        self._admission = Admission(max_turns)
+        self._admission = Admission(max_turns, max_body_bytes)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":

@@ -61,7 +61,8 @@ class ScopeCache:
                 _SCOPE_BYTES
                 + _PAGE_BYTES * len(table.transcript.rows)
                 + _REVISION_BYTES * table.memory.revisions
-                + _COPIES_OF_TEXT * (usage.stored if usage.stored > usage.given else usage.given)
+                # A request holds the session's own rendering of the other scopes' memory.
+                + _COPIES_OF_TEXT * max(usage.stored, usage.given, table.transcript.load.size)
             )
             if not usage.charged // 2 <= size <= usage.charged:
                 self._charge(replica, size)

@@ -42,6 +42,7 @@ def commit(
 ) -> Op[Written | None]:
     """None if the draft was made from a table that has since changed in a way that matters."""
     keys, cursor = replica.keys, replica.cursor
+    watch = [each.table.commit_id for each in watched]  # As the decision saw them, so before I/O.
     if not log.manifest.is_current:
         yield from log.manifest.upgrade()
     writer = f"{_HOST}/{os.getpid()}"
@@ -56,7 +57,7 @@ def commit(
     )
     if in_use or not cursor[0]:
         header["scope"] = keys.path
-    header["watch"] = [each.table.commit_id for each in watched]
+    header["watch"] = watch
     header["joins"] = list(joins.values())
     texts: list[str | bytes] = []
     for pair in draft.texts.items():

@@ -135,7 +135,8 @@ class Log:
             return False
         if not replica.loaded or table.seq > replica.table.seq:
             replica.load(table, snapshot_seq)
-        return True
+        # A table that is ahead of what was just read may be that of an erased log.
+        return replica.cursor == (table.seq, table.commit_id)
 
     def _fold_tail(self, keys: Keys, table: PageTable, newest_first: list[Any]) -> Op[bool]:
         """Do as `fold` does, with no further read if these entries reach back to the table."""

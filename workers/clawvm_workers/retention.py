@@ -10,6 +10,7 @@ import threading
 import time
 
 from clawvm import ClawVMError
+from clawvm.core.failures import log_failure
 from clawvm.engine.engine import SyncEngine
 from clawvm.engine.tasks.retention import erase_idle_sessions
 from clawvm.store import outbox
@@ -21,7 +22,10 @@ _LONGEST_GAP = 3_600
 def start_retention(engine: SyncEngine, seconds: int) -> None:
     def sweep_forever() -> None:
         while True:
-            _sweep(engine, seconds)
+            try:
+                _sweep(engine, seconds)
+            except Exception as error:  # The worker would go on, and nothing would be erased again.
+                log_failure(log, "A retention sweep failed.", error)
             # Spread out, so that workers started together do not sweep together.
             time.sleep(min(max(1, seconds / 10), _LONGEST_GAP) * random.uniform(0.5, 1))
 

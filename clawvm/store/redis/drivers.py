@@ -135,6 +135,7 @@ class AsyncDriver(Driver):
         self._options |= {"socket_timeout": None, "socket_connect_timeout": None}
         # Connections belong to the event loop that opened them.
         self._pools: dict[tuple[asyncio.AbstractEventLoop, str], tuple[Any, asyncio.Semaphore]] = {}
+        self._timeouts: dict[str, int] = defaultdict(int)
         self._pools_lock = threading.Lock()
         self._threads = ThreadPoolExecutor(_THREADS, "clawvm")
 
@@ -193,7 +194,11 @@ class AsyncDriver(Driver):
             return await asyncio.to_thread(context.copy().run, effect.function)
         key = asyncio.get_running_loop(), effect.url
         pool, slots = self._pools.get(key) or self._new_pool(key)
+        timeouts_before = self._timeouts[effect.url]
         async with slots:
+            if self._timeouts[effect.url] != timeouts_before:
+                # The server was silent while this call queued, and a queue must not wait in turn.
+                raise redis.TimeoutError("Timeout waiting for the server")
             connection = None
             try:
                 with Patience(self._timeout) as patience:
@@ -205,6 +210,7 @@ class AsyncDriver(Driver):
                 if connection:
                     await connection.disconnect(nowait=True)
                 if isinstance(error, TimeoutError):
+                    self._timeouts[effect.url] += 1
                     raise redis.TimeoutError("Timeout waiting for the server") from None
                 raise
             finally:

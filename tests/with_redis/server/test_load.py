@@ -1,13 +1,16 @@
 """What the service does with too many turns, large bodies and large lists."""
 
 import asyncio
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import pytest
 
 from tests.support.providers import Endpoint
 from tests.support.service import Service
+from tests.support.waiting import wait_until
 
 MB = 2**20
 ASK = {"model": "m", "messages": [{"role": "user", "content": "Hi"}]}
@@ -83,3 +86,20 @@ def test_a_large_body_is_checked_like_a_small_one(http):
     broken = http.post("/v1/users/u/memory", content=b'{"a": "' + b"x" * 2 * MB, headers=headers)
     assert broken.status_code == 400
     assert http.post("/v1/users/u/memory", json={"operations": [good]}).status_code == 200
+
+
+def test_past_the_bytes_in_flight_a_body_is_refused_until_others_end(redis_url):
+    head = "POST /v1/sessions/s/messages HTTP/1.1\r\nHost: localhost\r\n"
+    head += "Content-Type: application/json\r\nContent-Length: 10000\r\n\r\n"
+    with Service(redis_url, CLAWVM_MAX_BODY_BYTES="10000", CLAWVM_NAMESPACE="bytes") as service:
+        http = service()
+
+        def status():
+            return http.post("/v1/sessions/s/turns", json=ASK).status_code
+
+        with ExitStack() as stalled:
+            for _ in range(9):
+                address = http.base_url.host, http.base_url.port
+                stalled.enter_context(socket.create_connection(address)).sendall(head.encode())
+            wait_until(lambda: status() == 503, "a refusal")
+        wait_until(lambda: status() == 200, "room")

@@ -95,3 +95,15 @@ def test_everything_works_with_next_to_no_cache(redis_url, namespace):
 def test_a_bad_size_is_named(redis_url, size):
     with pytest.raises(InvalidInputError, match="cache_bytes"):
         ClawVM(redis_url, cache_bytes=size)
+
+
+def test_each_session_is_charged_for_the_shared_rules_that_it_shows(redis_url, namespace):
+    with ClawVM(redis_url, namespace, cache_bytes=MB) as vm:
+        vm.shared.create("rules", "Extraordinarily circumspect. " * 2_000, type="constraint")
+        vm.session("first").assemble(ask("Hi"))
+
+        def use_many():
+            for number in range(60):
+                vm.session(str(number)).assemble(ask("Hi"))
+
+        assert retained_by(use_many) < MB
