@@ -28,6 +28,7 @@ from clawvm.formats.base import (
 )
 from clawvm.formats.content import blocks_of, is_blocks, is_name, is_signed, need, without
 from clawvm.formats.messages import Message
+from clawvm.formats.providers import ANTHROPIC
 
 # On a piece that continues the message of the piece before it, OURS holds where its blocks were.
 # On several replies made one, it holds each of them, with the number of its blocks for content.
@@ -38,8 +39,8 @@ _ROOM_FOR_SPACERS = Thought("", 24)
 class AnthropicMessages(Format):
     name = "anthropic"
     system_key = "system"
-    call_id = re.compile(r"[A-Za-z0-9_-]+")
-    most_marks = 4
+    call_id = re.compile(ANTHROPIC.call_id)
+    most_marks = ANTHROPIC.most_marks
     framing = Footprint(16, 400)  # With the opener and the cache marks.
 
     def check(self, message: Any) -> None:

@@ -12,6 +12,7 @@ from clawvm.core.layout import Edit, Footprint
 from clawvm.core.pages import Role
 from clawvm.core.texts import to_json
 from clawvm.formats.plain import copier
+from clawvm.formats.providers import ANTHROPIC
 
 if TYPE_CHECKING:
     from clawvm.formats.messages import Message
@@ -21,7 +22,7 @@ Count = Callable[[str], int]
 Marks = list[tuple[int, Json]]
 """Cache marks, each with the content block that carried it, or -1 for the message."""
 
-MARK = "cache_control"
+MARK = ANTHROPIC.cache_mark
 OURS = "_clawvm"
 """The field in which a stored piece says how it fits into the caller's messages."""
 APART = "apart"

@@ -4,28 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from functools import cache
 from typing import Any, NamedTuple
 
 from clawvm.core.errors import InvalidInputError
+from clawvm.formats.providers import PROFILES
 
 _MOST_TOKENS = 10**9
 _ERROR_CHARS = 4_000
-_N = r"\d{1,9}"
-_OVERFLOW = re.compile(
-    r"(?i)context[_ ]length[_ ]exceeded|maximum context length|(prompt|input) is too long"
-    r"|exceeds? (the )?(available )?context (limit|window|size)|exceed the configured limit"
-    r"|input token count.{0,40}exceeds"
-)
-_SIZES = tuple(
-    re.compile(pattern, re.S)
-    for pattern in (
-        rf"(?P<input>{_N}) tokens > (?P<limit>{_N})",
-        rf"(?P<input>{_N}) \+ (?P<output>{_N}) > (?P<limit>{_N})",
-        rf"(?:length is|limit of) (?P<limit>{_N}).*?resulted in (?P<input>{_N})",
-        rf"length is (?P<limit>{_N}).*?\((?P<input>{_N}) in the messages, (?P<output>{_N}) in the",
-        rf"count \((?P<input>{_N})\).*?allowed \((?P<limit>{_N})\)",
-    )
-)
+_TOO_LARGE, _TOO_MANY_REQUESTS = 413, 429
 _THINKING = re.compile(
     r"(?is)signature.*thinking|thinking.*(signature|cannot be modified|match)|expected `thinking`"
 )
@@ -39,6 +26,8 @@ class Overflow(NamedTuple):
 
     tokens: int = 0
     allowed: int = 0
+    over: int = 0
+    """How many tokens too many it had, if that is all that the error gives."""
 
 
 def input_tokens(usage: Any) -> int:
@@ -74,17 +63,37 @@ def _took_several_passes(reply: Any, usage: Any) -> bool:
 
 def overflow_in(error: Any) -> Overflow | None:
     """Return the overflow that an error reports, or None if it is another kind of error."""
-    text = _text_of(error)
-    if not _OVERFLOW.search(text):
+    text, status = _text_of(error), getattr(error, "status_code", None)
+    if status == _TOO_MANY_REQUESTS or _says("throttled", text):
         return None
-    for pattern in _SIZES:
+    if status != _TOO_LARGE and not _says("overflow", text):
+        return None
+    sizes = _sizes_in(text)
+    limit, output, over = (sizes.get(name, 0) for name in ("limit", "output", "over"))
+    tokens = sizes.get("input") or sizes.get("total", output) - output or (over and limit + over)
+    # A server blames the room for the reply even when the input has taken most of the window.
+    if 0 < limit <= output or (_says("reply_too_long", text) and tokens <= output):
+        return None
+    return Overflow(tokens, limit - output) if 0 < limit - output < tokens else Overflow(over=over)
+
+
+def _says(fact: str, text: str) -> bool:
+    return any(pattern.search(text) for pattern in _patterns(fact))
+
+
+def _sizes_in(text: str) -> dict[str, int]:
+    for pattern in _patterns("sizes"):
         if found := pattern.search(text):
-            sizes = {name: int(size) for name, size in found.groupdict().items()}
-            if (allowed := sizes["limit"] - sizes.get("output", 0)) <= 0:
-                return None  # The room asked for the reply is at fault.
-            if allowed < sizes["input"]:
-                return Overflow(sizes["input"], allowed)
-    return Overflow()
+            return {name: int(n.replace(",", "")) for name, n in found.groupdict().items() if n}
+    return {}
+
+
+@cache
+def _patterns(fact: str) -> list[re.Pattern[str]]:
+    """Compile every provider's patterns for one field of the profiles."""
+    number = r"(?<![0-9])(?P<\1>[0-9]{1,3}(?:,[0-9]{3}){1,2}|[0-9]{1,9})"
+    patterns = (pattern for profile in PROFILES.values() for pattern in getattr(profile, fact))
+    return [re.compile(re.sub(r"<(\w+)>", number, each), re.I | re.S) for each in patterns]
 
 
 def refuses_thinking(error: Any) -> bool:

@@ -14,6 +14,7 @@ from clawvm.formats import credentials, media
 from clawvm.formats import responses_items as items
 from clawvm.formats.base import APART, OURS, Format, Json, Marks, Thought, ToolSpec, View
 from clawvm.formats.content import is_name, need, without
+from clawvm.formats.providers import OPENAI
 from clawvm.formats.responses_items import TEXT_ARGUMENTS, TEXT_TYPES, kind_of
 
 _ROLES: dict[str, Role] = {
@@ -30,7 +31,7 @@ class OpenAIResponses(Format):
     name = "responses"
     messages_key = "input"
     system_key = "instructions"
-    call_id = re.compile(r".{1,64}", re.S)
+    call_id = re.compile(OPENAI.call_id)
 
     def check(self, message: Any) -> None:
         common.check_object(message)

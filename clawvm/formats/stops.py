@@ -4,27 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-# For each field that says how a reply ended, the values that mean refused, failed or cut off.
-_DISCARDED = {
-    # Anthropic: those on which its SDK's tool runner runs no calls.
-    "stop_reason": (
-        "max_tokens",
-        "model_context_window_exceeded",
-        "refusal",
-        "schema_enforcement_failed",
-        "server_timeout",
-    ),
-    # Chat Completions. The last three are OpenRouter's, Mistral's and DeepSeek's.
-    "finish_reason": (
-        "length",
-        "content_filter",
-        "error",
-        "model_length",
-        "insufficient_system_resource",
-    ),
-    # Responses, on the response and on each of its items.
-    "status": ("incomplete", "failed", "cancelled"),
-}
+from clawvm.formats.providers import PROFILES
+
+_DISCARDED = [each for profile in PROFILES.values() for each in profile.unfinished.items()]
 
 
 def discards_calls(reply: Any) -> bool:
@@ -39,5 +21,5 @@ def discards_calls(reply: Any) -> bool:
         return False
     if isinstance(choices := reply.get("choices"), list) and choices:
         return discards_calls(choices[0])
-    stopped = any(reply.get(field) in values for field, values in _DISCARDED.items())
+    stopped = any(reply.get(field) in values for field, values in _DISCARDED)
     return stopped or discards_calls(reply.get("output"))
