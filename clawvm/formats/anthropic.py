@@ -41,6 +41,7 @@ class AnthropicMessages(Format):
     system_key = "system"
     call_id = re.compile(ANTHROPIC.call_id)
     most_marks = ANTHROPIC.most_marks
+    system_is_blocks = results_are_users = has_spacers = True
     framing = Footprint(16, 400)  # With the opener and the cache marks.
 
     def check(self, message: Any) -> None:

@@ -28,6 +28,9 @@ OURS = "_clawvm"
 APART = "apart"
 """Its value on a piece of `system=`."""
 
+JOINT = "\n\n"
+"""What stands between two texts that are joined in one message."""
+
 MESSAGE_TOKENS = 4
 CALL_TOKENS = 3
 REQUEST_TOKENS = 3
@@ -131,6 +134,14 @@ class Format(ABC):
     most_marks = 0
     """The limit on cache marks, for a provider that caches only where it is told to."""
     framing = Footprint(REQUEST_TOKENS, 32)
+    text_type = "text"
+    """The type of a block of text in a user or system message."""
+    system_is_blocks = False
+    """All leading system pieces go out as the blocks of one field."""
+    results_are_users = False
+    """Results go out in a user message, which can hold text after them."""
+    has_spacers = False
+    """`request` itself fills the gaps around a later system message."""
 
     @abstractmethod
     def check(self, message: Any) -> None:
@@ -159,6 +170,20 @@ class Format(ABC):
     def join(self, pieces: Sequence[Json]) -> list[Json]:
         """Put pieces back together as the messages that they were split from."""
         return list(pieces)
+
+    def with_contents(self, message: Json, contents: Sequence[Any]) -> Json:
+        """Return a user or system message with these contents, in order, in place of its own."""
+        if all(isinstance(content, str) for content in contents):
+            return message | {"content": JOINT.join(contents)}
+        blocks: list[Json] = []
+        for content in filter(None, contents):
+            is_text = isinstance(content, str)
+            blocks += [{"type": self.text_type, "text": content}] if is_text else content
+        return message | {"content": blocks}
+
+    def after_results(self, message: Json) -> Json:
+        """Mark a user piece as part of the message with the results before it, if there is one."""
+        return message | {OURS: True} if self.results_are_users else message
 
     def system_pieces(self, system: Any) -> list[Json]:
         """Check the value of `system=`, and return it as pieces."""

@@ -32,6 +32,7 @@ class OpenAIResponses(Format):
     messages_key = "input"
     system_key = "instructions"
     call_id = re.compile(OPENAI.call_id)
+    text_type = "input_text"
 
     def check(self, message: Any) -> None:
         common.check_object(message)

@@ -18,6 +18,8 @@ from clawvm.core.pages import Role
 from clawvm.formats.base import Json, ToolSpec, View
 from clawvm.formats.openai import ASIDE, OpenAIChat
 from clawvm.text.lines import parse_arguments
+from clawvm.turn.markers import RULES
+from clawvm.turn.render.shape import END
 
 _FORMAT = OpenAIChat()
 
@@ -121,7 +123,9 @@ def restore(entries: Sequence[ChatEntry], request: Sequence[Json]) -> list[ChatE
     """Turn a request back into entries, reusing the given ones where nothing changed."""
     sent = [_read(message) for message in request]
     return [
-        _new(each, entries) if origin is None else _edited(origin, each)
+        _new(each, entries)
+        if origin is None
+        else _with_our_text(origin, each, entries) or _edited(origin, each)
         for each, origin in zip(sent, _origins(entries, sent), strict=True)
     ]
 
@@ -164,9 +168,39 @@ def _find(entries: Sequence[ChatEntry], sent: ChatEntry, end: int) -> int | None
         own = entry.values("call")
         if own == calls and entry.text == text and all(b in entry.values("block") for b in blocks):
             return place
+        if _our_text_around(entry, sent):
+            return place
         if calls and shrunk is None and [c[:2] for c in own] == [c[:2] for c in calls]:
             shrunk = place
     return shrunk
+
+
+def _our_text_around(entry: ChatEntry, sent: ChatEntry) -> tuple[str, str] | None:
+    """Return the text that ClawVM put before and after this message, if `sent` is that."""
+    text, own = sent.text, entry.text
+    if sent.role not in ("user", "system") or len(text) <= len(own):
+        return None
+    if not all(block in sent.values("block") for block in entry.values("block")):
+        return None
+    before, after = text[: len(text) - len(own)], text[len(own) :].lstrip("\n")
+    if text.endswith(own) and before.rstrip("\n").endswith(END):
+        return before.removesuffix("\n"), ""
+    # A message with no text opens every text, so only its media can tell that it is this one.
+    if entry.pieces and text.startswith(own) and after.startswith((RULES, "[ClawVM")):
+        return "", f"\n{after}"
+    return None
+
+
+def _with_our_text(
+    origin: ChatEntry, sent: ChatEntry, entries: Sequence[ChatEntry]
+) -> ChatEntry | None:
+    """Put the text and media that ClawVM joined to a message around the framework's own parts."""
+    if not (around := _our_text_around(origin, sent)):
+        return None
+    ours = [p for p in _new(sent, entries).pieces if p.kind == "block" and p not in origin.pieces]
+    added = [EntryPart("text", "".join(around)), *ours]
+    pieces = [*added, *origin.pieces] if around[0] else [*origin.pieces, *added]
+    return replace(origin, pieces=pieces, edited=True)
 
 
 def _results_after(entries: Sequence[ChatEntry], place: int) -> Iterator[ChatEntry]:

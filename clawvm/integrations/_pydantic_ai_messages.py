@@ -159,7 +159,12 @@ def _request_part(entry: ChatEntry, names: dict[str | None, str]) -> Any:
         # A new part, since a typed result's content must keep its shape.
         outcome: Any = getattr(part, "outcome", "retried" if part else "success")
         return ai.ToolReturnPart(names[entry.answers], content, entry.answers, outcome=outcome)
-    return ai.SystemPromptPart(entry.text) if entry.role == "system" else ai.UserPromptPart(content)
+    if entry.role == "system":
+        return ai.SystemPromptPart(entry.text)
+    if media:
+        in_order = iter(media)
+        content = [p.value if p.kind == "text" else next(in_order) for p in entry.pieces]
+    return ai.UserPromptPart(content)
 
 
 def _unwrapped(text: str) -> str:

@@ -86,7 +86,7 @@ class ClawVMCapability(AbstractCapability[Any]):
     ) -> ModelRequestContext:
         parameters = request_context.model_request_parameters
         text = _instructions(parameters)
-        # Instructions travel beside the messages: they are counted here, and sent as they are.
+        # Instructions travel beside the messages: they are counted here, and rules join them.
         instructions = [ChatEntry("system", [EntryPart("text", text)])] if text else []
         messages = list(request_context.messages)  # Entries do not keep them alive.
         entries = [*instructions, *to_entries(messages)]
@@ -95,10 +95,13 @@ class ClawVMCapability(AbstractCapability[Any]):
         prompt = await session.arun(
             session.ops.assemble([e.message for e in entries], tools=tools, model=model)
         )
-        fitted = to_messages(restore(entries, prompt.messages)[len(instructions) :])
+        restored = restore(entries, prompt.messages)
+        fitted = to_messages(restored[len(instructions) :])
+        if text and (rules := restored[0].text.removeprefix(text)):
+            parameters = _with_rules(parameters, rules)
         # A run without a prompt ends in a request that has no parts, and so no entries.
         fitted += [m for m in messages[-1:] if m.kind == "request" and not m.parts]
-        return replace(request_context, messages=fitted)
+        return replace(request_context, messages=fitted, model_request_parameters=parameters)
 
     async def after_model_request(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
@@ -167,6 +170,19 @@ def _is_discarded(reply: ModelResponse) -> bool:
     providers = (reply.provider_details or {}).get("finish_reason")
     stops = {"finish_reason": reply.finish_reason, "stop_reason": providers}
     return reply.state in ("incomplete", "interrupted") or discards_calls(stops)
+
+
+def _with_rules(parameters: ModelRequestParameters, rules: str) -> ModelRequestParameters:
+    """Add the rules to an instruction, as a part of their own can be another system message."""
+    parts = list(parameters.instruction_parts or ())
+    # A change to any other kind of part would be recorded in the history.
+    rewritten = [at for at, part in enumerate(parts) if part.on_change == "rewrite"]
+    if rewritten:
+        last = parts[rewritten[-1]]
+        parts[rewritten[-1]] = replace(last, content=last.content + rules)
+    else:
+        parts.append(InstructionPart(rules.lstrip()))
+    return replace(parameters, instruction_parts=parts)
 
 
 def _instructions(parameters: ModelRequestParameters) -> str:

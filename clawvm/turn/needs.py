@@ -18,6 +18,7 @@ from clawvm.formats.messages import History, Message
 from clawvm.turn import refs
 from clawvm.turn.caches import SessionCaches
 from clawvm.turn.extracts import is_quotable, unread_extracts
+from clawvm.turn.ingest.echoes import rules_at_the_end
 from clawvm.turn.ingest.history import leading_system
 from clawvm.turn.ingest.pairing import may_be_ours
 from clawvm.turn.ingest.recent_calls import unread_calls
@@ -114,7 +115,9 @@ def for_turn(
         _add_arrivals(forecast, new)
     if blocks and not rendered:
         _add_last_request(forecast, last)
-        ours = chain(leading_system(given), given[-len(blocks) - _MOST_ADDED :])
+        system = leading_system(given)
+        rules = (each for m in system for _, each in rules_at_the_end(pages.format, m))
+        ours = chain(system, rules, given[-len(blocks) - _MOST_ADDED :])
         forecast.in_session.update(refs.sent(message.fingerprint) for message in ours)
     forecast.add_originals(stored.visible.after(stored.laid_out_through))
     forecast.add_originals(row.page for row in stored.floors())

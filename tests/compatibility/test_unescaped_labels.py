@@ -40,9 +40,9 @@ def test_a_session_repacks_once_and_its_past_is_unchanged(vm, name):
     assert session.history()[: len(history)] == history
 
 
-def test_a_session_without_one_keeps_its_prefix(vm):
+def test_a_session_without_one_is_not_repacked_for_it(vm):
     *_, prompt = go_on(vm, "clean")
-    assert "[m3 fetch]" in str(prompt.request) and prompt.cache_break is None
+    assert "[m3 fetch]" in str(prompt.request) and prompt.repack != "labels"
 
 
 def test_notes_that_a_worker_stored_are_not_sent_unescaped(vm):

@@ -8,6 +8,12 @@ from clawvm.text.tokens import get_counter
 
 RULE_ROLES = ("system", "developer")
 NOTE_PREFIX = "[ClawVM"
+SPACER, END = "[ClawVM: continue]", "[ClawVM: end]"
+OURS_OPENS = (
+    r"Standing rules:\n|\[ClawVM memory|\[ClawVM: (?:earlier messages|the conv|the context"
+    r"|the media|m[-m\d]+(?: paged out| hidden|, a tool result))"
+)
+JOINT = re.compile(rf"\n\n(?={OURS_OPENS})")
 PER_MESSAGE = 3
 # No provider charges more than this for one of the images that the tests make.
 PER_IMAGE_AT_MOST = 2_000
@@ -37,8 +43,31 @@ def images_of(messages):
     return [part["image_url"]["url"] for part in parts if part["type"] == "image_url"]
 
 
+def apart(messages):
+    """The messages with ClawVM's text taken out of those that it joined, and with no spacers."""
+    return [each for message in messages for each in _apart(message) if text_of(each) != SPACER]
+
+
+def _apart(message):
+    content = message.get("content")
+    if message.get("role") not in ("user", *RULE_ROLES) or not content:
+        return [message]
+    if isinstance(content, str):
+        ours, ended, theirs = content.rpartition(f"\n\n{END}\n\n")
+        texts = [*JOINT.split(ours), theirs] if ended else JOINT.split(content)
+        return [message | {"content": text} for text in texts]
+    groups = [[]]
+    for part in content:
+        text = part.get("text", "")
+        if text == END or re.match(OURS_OPENS, text):
+            groups.append([])
+        groups[-1] += [] if text == END else [part]
+    return [message | {"content": group} for group in groups if group]
+
+
 def notes_of(messages):
-    return [m for m in messages if m["role"] == "user" and text_of(m).startswith(NOTE_PREFIX)]
+    users = (message for message in apart(messages) if message["role"] == "user")
+    return [message for message in users if text_of(message).startswith(NOTE_PREFIX)]
 
 
 def shown(messages):
@@ -136,7 +165,7 @@ def _least_beside(history, results, counter):
     # Short arguments are never cut, and a marker stands for long ones.
     spelled = sum(15 + (counter(each) if len(each) <= 120 else 50) for each in calls)
     strays, unanswered = len(history) - start - 1 - len(results), len(calls) - len(results)
-    return 120 + spelled + 50 * strays + 20 * unanswered
+    return 120 + 25 * len(floors_of(history)) + spelled + 50 * strays + 20 * unanswered
 
 
 def extends(prompt, previous):

@@ -251,6 +251,8 @@ class TurnTaken(Event):
     correction: int = 0
     """How much of `tokens` is calibration."""
     model: str = ""
+    shaped: bool = False
+    """ClawVM's own blocks were joined to the caller's messages, and not sent apart."""
     withheld: int = 0
     """How much of the budget calibration kept it from using."""
     escaped: bool = False

@@ -2,15 +2,24 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
+from functools import reduce
+from itertools import islice
+from typing import Any
 
 from clawvm.core.layout import Block, Edit
 from clawvm.core.pages import ERASED, PageRanges
+from clawvm.formats.base import JOINT, Format, View
 from clawvm.formats.messages import Message
 from clawvm.turn import refs
 from clawvm.turn.caches import WindowCache
 from clawvm.turn.layout.edits import new_id
+from clawvm.turn.markers import RULES
 from clawvm.turn.pages import Pages
+from clawvm.turn.render.shape import find_seams, has_seam_from, joined, spacer
+
+_MOST_CUTS = 8
 
 
 class _Echoes(WindowCache):
@@ -24,13 +33,28 @@ class _Echoes(WindowCache):
         self.sent, self.edited = {}, set()
 
 
-def record_sent(pages: Pages, blocks: Sequence[Block], messages: Sequence[Message]) -> None:
-    """Store what each message of our own making stands for."""
-    transcript, sent = pages.transcript, {}
-    for block, message in zip(blocks, messages, strict=True):
+def record_sent(
+    pages: Pages, blocks: Sequence[Block], messages: Sequence[Message], kept: int
+) -> None:
+    """Store what each message of our own making stands for, but for the `kept` first ones."""
+    transcript, format, sent = pages.transcript, pages.format, {}
+
+    def pages_of(block: Block) -> PageRanges:
+        behind = transcript.branch.between(block.first, block.last)
+        return behind if block.stands_for_pages else PageRanges()
+
+    for block, message in zip(blocks[kept:], messages[kept:], strict=True):
         if not block.is_original or transcript.row(block.first).quotes:
-            behind = transcript.branch.between(block.first, block.last)
-            sent[message.fingerprint] = behind if block.stands_for_pages else PageRanges()
+            sent[message.fingerprint] = pages_of(block)
+    if has_seam_from(kept, blocks, messages):
+        for seam in find_seams(format, blocks, messages):
+            if seam.end >= kept and seam.end - seam.start > 1:
+                piece = joined(format, seam, [message.outgoing for message in messages])
+                behind = reduce(PageRanges.union, map(pages_of, blocks[seam.start : seam.end]))
+                sent[Message(format, piece).fingerprint] = behind
+            if seam.spacer_before or seam.spacer_after:
+                for _, piece in format.split(format.join([spacer(format)])):
+                    sent[Message(format, piece).fingerprint] = PageRanges()
     if sent:
         cache = pages.caches.of(_Echoes)
         for fingerprint, behind in sent.items():
@@ -49,6 +73,35 @@ def stands_for(pages: Pages, messages: Sequence[Message], index: int) -> PageRan
             return None
         known[wanted] = PageRanges(tuple(map(tuple, stored)))
     return known[wanted]
+
+
+def without_our_rules(pages: Pages, system: Sequence[Message]) -> list[Message]:
+    """Take the rules that ClawVM added out of the leading system messages."""
+    theirs = [m for at, m in enumerate(system) if stands_for(pages, system, at) is None]
+    return [_without_joined_rules(pages, message) for message in theirs]
+
+
+def _without_joined_rules(pages: Pages, message: Message) -> Message:
+    for rest, rules in rules_at_the_end(pages.format, message):
+        if stands_for(pages, [rules], 0) is not None:
+            return Message(pages.format, message.original | {"content": rest})
+    return message
+
+
+def rules_at_the_end(format: Format, message: Message) -> list[tuple[Any, Message]]:
+    """List the ways to cut a system message into its own content and what may be our rules."""
+    content = message.original.get("content")
+    cuts: list[tuple[Any, str]] = []
+    if isinstance(content, str):
+        starts = (found.start() for found in re.finditer(re.escape(JOINT + RULES), content))
+        cuts = [(content[:at], content[at + len(JOINT) :]) for at in islice(starts, _MOST_CUTS)]
+    elif isinstance(content, list) and len(content) > 1:
+        cuts = [(content[:-1], str(content[-1].get("text")))]
+    return [
+        (rest, Message(format, format.bare(View("system", text))))
+        for rest, text in cuts
+        if text.startswith(RULES)
+    ]
 
 
 def edited_page(pages: Pages, given: Message, near: int) -> int | None:

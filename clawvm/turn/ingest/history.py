@@ -13,7 +13,7 @@ from clawvm.formats.messages import MAX_MARKS, History, Message, is_one_exchange
 from clawvm.turn.ingest import resets
 from clawvm.turn.ingest.adding import add_messages
 from clawvm.turn.ingest.align import align
-from clawvm.turn.ingest.echoes import stands_for
+from clawvm.turn.ingest.echoes import without_our_rules
 from clawvm.turn.ingest.erased_copies import erased_among, mark_erased
 from clawvm.turn.ingest.last_input import LastInput
 from clawvm.turn.pages import Pages
@@ -82,7 +82,7 @@ def _ingest_any(pages: Pages, slots: Slots, given: History) -> list[CacheMark]:
     system = leading_system(messages)
     body = messages[len(system) :]
     if pages.stored.turn and not slots.holds(system):
-        system = [m for i, m in enumerate(system) if stands_for(pages, system, i) is None]
+        system = without_our_rules(pages, system)
     transcript = pages.transcript
     kept, history, echoes, resumes_after = align(pages, system, body, given.may_slide)
     if resumes_after:

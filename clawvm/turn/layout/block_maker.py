@@ -26,9 +26,10 @@ from clawvm.turn.markers import CLOSING, UNKNOWN_OUTCOME, Markers
 from clawvm.turn.pages import Pages
 from clawvm.turn.quotes import Template
 from clawvm.turn.render.last_request import LastRequest
+from clawvm.turn.render.shape import SHAPING
 
 NOTHING = Footprint()
-NOTE_FOOTPRINT = Footprint(MESSAGE_TOKENS, 32)
+NOTE_FOOTPRINT = Footprint(MESSAGE_TOKENS, 32).plus(SHAPING)
 _MOST_CHARS_PER_TOKEN = 6
 _SHORTER_THAN_A_MARKER = 80
 _LARGE_FIELDS_CHARS = 1_000
@@ -97,13 +98,14 @@ class BlockMaker:
     def closing(self, page: int) -> Block:
         """Make the user message that ends an open tool turn after a repack."""
         message = self._parsed(self.pages.format.bare(View("user", CLOSING)))
-        return self._message("closing", page, message, "pointer", "repair")
+        block = self._message("closing", page, message, "pointer", "repair")
+        return block._replace(load=block.load.plus(SHAPING))
 
     def attachment(self, row: MessageAdded) -> Block:
         """Make the block that shows the media of a page that `memory_read` brought in."""
         footprint = attachment_message(self.pages, row.attaches).footprint(self.pages.count)
         part = Part(message_id(row.attaches), "full", "page_in", footprint.tokens)
-        return Block("attachment", row.page, row.page, footprint, (part,))
+        return Block("attachment", row.page, row.page, footprint.plus(SHAPING), (part,))
 
     def part(
         self,

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from clawvm.core.layout import Block, Footprint, footprint_of
 from clawvm.core.pages import PageRanges
+from clawvm.core.transcript import Transcript
 from clawvm.turn.layout.edits import with_unique_ids
 from clawvm.turn.layout.forgeries import layout_is_forged
 from clawvm.turn.layout.space import MEMORY_SHARE, Space, all_whole
+from clawvm.turn.render.blocks import last_request
+from clawvm.turn.render.shape import needs_shaping
 
 # A budget that wobbles from turn to turn should not break the cache each time.
 BUDGET_GROWTH = 1.25
@@ -37,8 +40,7 @@ def extend(space: Space) -> tuple[tuple[Block, ...], Footprint] | str:
         return "overflow"
     added = [block for head in sorted(groups) for block in groups[head]]
     if memory_blocks := space.memory.tail_blocks(kept, int(space.room.tokens * MEMORY_SHARE)):
-        # The user's message stays last.
-        at = len(added) - (bool(added) and added[-1].first == transcript.ask)
+        at = _place_for_memory(transcript, added)
         added[at:at] = memory_blocks
     old_rules = kept[:1] if kept and kept[0].kind == "rules" else ()
     rules = space.memory.rules(old_rules[0] if old_rules else None)
@@ -65,11 +67,29 @@ def _must_repack(space: Space) -> str | None:
         return "erasure"
     if layout_is_forged(pages):
         return "labels"
+    if not transcript.turn.shaped and needs_shaping(
+        pages.format, pages.stored.blocks, last_request(pages).messages
+    ):
+        return "shape"
     if space.limit.tokens > transcript.packed_for * BUDGET_GROWTH:
         parts = (part for block in transcript.blocks for part in block.parts)
         if any(part.reason in ("evicted", "oversize") for part in parts):
             return "budget"
     return None
+
+
+def _place_for_memory(transcript: Transcript, added: list[Block]) -> int:
+    """Find the place before the user's new message, or else after the latest results."""
+    for at in reversed(range(len(added))):
+        row = transcript.row(added[at].first)
+        if row.page == transcript.ask:
+            return at
+        if added[at].kind != "message" or row.role == "tool":
+            return at + 1
+        if row.role == "assistant":
+            # A request that ends in a reply asks the model to go on with it.
+            return at if at == len(added) - 1 else at + 1
+    return 0
 
 
 def _before(blocks: tuple[Block, ...], page: int) -> tuple[Block, ...]:

@@ -23,7 +23,7 @@ _SERIES = 8
 _HABIT = 5
 _LEAST_ROOM_SHARE = 0.2
 # Each floor splits the paged-out history, and each part takes a pointer.
-_POINTER_TOKENS = 20
+_POINTER_TOKENS = 42
 
 
 class _Floor(NamedTuple):

@@ -20,7 +20,7 @@ from clawvm.turn.slots import Slots
 TAIL_SHARE = 0.15
 """Of the room above the floors, what a repack keeps of the latest messages word for word."""
 
-_POINTER_TOKENS = 60
+_POINTER_TOKENS = 80
 _LEAST_NOTE_TOKENS = 800
 
 

@@ -10,6 +10,7 @@ from clawvm.core.transcript import Transcript
 from clawvm.turn.layout.block_maker import BlockMaker
 from clawvm.turn.pages import Pages
 from clawvm.turn.render.blocks import common_prefix, last_request, render
+from clawvm.turn.render.shape import unchanged_blocks
 from clawvm.turn.slots import Slots
 
 
@@ -23,6 +24,8 @@ def keeps_thinking_valid(maker: BlockMaker, slots: Slots, blocks: Sequence[Block
     same = common_prefix(transcript.blocks, blocks) if same_slots else 0
     body, _ = render(pages, blocks, maker.drafted)
     same = pages.format.same_in_request(last_request(pages).messages, body, same)
+    requests = (transcript.blocks, last_request(pages).messages), (blocks, body)
+    same = same and unchanged_blocks(pages.format, same, *requests)
     changed = not same_slots or same < len(transcript.blocks)
     has_own = transcript.repacked_through <= transcript.ask < transcript.signed
     if changed and not has_own and _in_tool_turn(transcript):

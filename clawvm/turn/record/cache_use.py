@@ -9,6 +9,7 @@ from clawvm.formats.messages import Message
 from clawvm.turn.layout.choice import Layout
 from clawvm.turn.pages import Pages
 from clawvm.turn.render.blocks import common_prefix
+from clawvm.turn.render.shape import unchanged_blocks
 from clawvm.turn.slots import Slots
 
 
@@ -28,6 +29,8 @@ def cache_use(
     while same < min(len(before), len(body)) and before[same].outgoing == body[same].outgoing:
         same += 1
     same = pages.format.same_in_request(before, body, same)
+    requests = (pages.stored.blocks, before), (layout.blocks, body)
+    alike, same = same, unchanged_blocks(pages.format, same, *requests) if same else 0
     cached += footprints.get("system", Footprint()).tokens
     cached += layout.footprint.tokens - footprint_of(layout.blocks[same:]).tokens
     # What was erased is gone from `before` too, so the two can look alike.
@@ -39,4 +42,6 @@ def cache_use(
         blocks[0].kind == "rules" for blocks in (pages.stored.blocks, layout.blocks) if blocks
     ):
         return cached, "rule"
+    if same < alike and not pages.transcript.branched:
+        return cached, "shape"
     return cached, "branch" if pages.transcript.branched else "repair"

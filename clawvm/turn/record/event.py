@@ -55,6 +55,7 @@ def record(
         counter=pages.count.name,
         memory_tools=pages.settings.memory_tools,
         escaped=True,
+        shaped=True,
     )
     if new := {ref: each for ref, each in renderings.items() if ref not in before.renderings}:
         for ref, stored in to_store(pages, turn.blocks, new).items():
@@ -67,7 +68,7 @@ def record(
             pages.caches.trim(transcript)
 
     pages.draft.when_settled.append(remember)
-    record_sent(pages, turn.blocks, messages[keep:])
+    record_sent(pages, layout.blocks, messages, keep)
     return turn
 
 

@@ -14,6 +14,7 @@ from clawvm.formats.base import Json
 from clawvm.formats.messages import Message
 from clawvm.turn.pages import Pages
 from clawvm.turn.render.cache_marks import apply_marks
+from clawvm.turn.render.shape import shaped
 from clawvm.turn.slots import Slots
 
 
@@ -56,6 +57,8 @@ def make_prompt(
     pieces: list[Json] = [message.copy() for message in (*slots.system(turn.system), *body)]
     tools = slots.tools_to_send(turn.tools).copy()
     apply_marks(pages.format, turn, blocks, tools, pieces)
+    if turn.shaped:
+        pieces = shaped(pages.format, blocks, body, pieces)
     system, messages = pages.format.request(pieces)
     return Prompt(
         messages=messages,

@@ -263,3 +263,16 @@ def test_usage_is_learned_under_the_models_name(Harness, vm):
     history, tools = session.history(), session.prompt_at(1).tools[:1]
     other = session.assemble(history, tools=tools, model="another").tokens
     assert session.assemble(history, tools=tools, model="scripted").tokens > 1.2 * other
+
+
+def test_rules_and_memory_add_no_message_to_the_frameworks_own(Harness, vm):
+    plain, fitted = Script(["Oui."]), Script(["Oui."])
+    Harness(plain, Harness.adapter(vm)).run(ASK)
+    vm.erase_session("chat")
+    vm.shared.create("rule", "Ask before deleting.", type="constraint")
+    vm.shared.create("hours", "We close at five.")
+    Harness(fitted, Harness.adapter(vm)).run(ASK)
+
+    (without,), (sent,) = plain.requests, fitted.requests
+    assert [each["role"] for each in sent.messages] == [each["role"] for each in without.messages]
+    assert sent.text.count("Ask before deleting.") == sent.text.count("We close at five.") == 1

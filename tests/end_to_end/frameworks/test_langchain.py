@@ -101,7 +101,8 @@ def test_claudes_thinking_goes_back_only_until_a_repack(thinking, vm):
     turns = [vm.session("chat").prompt_at(turn) for turn in range(1, 10)]
     repack = next(index for index, prompt in enumerate(turns) if prompt.repack == "overflow")
     assert all(each.content[0] == thinking for each in replies(script.requests[repack - 1]))
-    after = replies(script.requests[repack])
+    *after, spacer = replies(script.requests[repack])
+    assert spacer.content == "[ClawVM: continue]"
     assert after and all(each.content == [use | {"id": each.tool_calls[0]["id"]}] for each in after)
 
 

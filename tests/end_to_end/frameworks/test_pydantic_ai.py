@@ -9,6 +9,7 @@ from pydantic_ai.capabilities import Instrumentation
 from clawvm import ClawVM, ToolPolicy
 from clawvm.integrations.pydantic_ai import ClawVMCapability
 from tests.support import providers
+from tests.support.contract import apart
 from tests.support.frameworks.script import ASK, BUDGET, SYSTEM, Call, Script, log, reads
 from tests.support.frameworks.with_pydantic_ai import Harness, scripted
 
@@ -80,7 +81,8 @@ def test_claudes_thinking_goes_back_only_until_a_repack(id, vm):
     turns = [vm.session("chat").prompt_at(turn) for turn in range(1, 10)]
     repack = next(index for index, prompt in enumerate(turns) if prompt.repack == "overflow")
     assert all(each.parts[0] == thinking for each in replies(script.requests[repack - 1]))
-    after = replies(script.requests[repack])
+    *after, spacer = replies(script.requests[repack])
+    assert spacer.text == "[ClawVM: continue]"
     assert after and all(each.parts == each.tool_calls for each in after)
 
 
@@ -134,7 +136,7 @@ def test_retry_feedback_never_takes_the_place_of_the_users_request(vm):
     assert harness.run(ask) == "Fini."
     script.assert_fitted()
     assert "Not yet." in script.requests[1].text
-    assert all({"role": "user", "content": ask} in each.messages for each in script.requests)
+    assert all({"role": "user", "content": ask} in apart(each.messages) for each in script.requests)
 
 
 def test_a_prompted_output_schema_counts(vm):

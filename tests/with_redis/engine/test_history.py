@@ -5,7 +5,7 @@ import json
 import pytest
 
 from clawvm import AccessDeniedError, ClawVM, InvalidInputError
-from tests.support.contract import assert_contract, assert_same_request, notes_of, shown
+from tests.support.contract import apart, assert_contract, assert_same_request, notes_of, shown
 from tests.support.histories import (
     agent_history,
     assistant,
@@ -180,7 +180,7 @@ def test_a_new_conversation_may_end_as_the_one_before_the_reset_did(vm):
 def test_a_job_can_be_run_again_after_each_reset(vm, asks, steps):
     session, job = vm.session("s"), [system(), *(user(f"Part {n}.") for n in range(asks))]
     for _ in range(3):
-        assert session.assemble(job).messages[-asks:] == job[1:]
+        assert apart(session.assemble(job).messages)[-asks:] == job[1:]
         assert session.history() == job
         session.assemble(job + steps)
         session.reset()
@@ -194,7 +194,7 @@ def test_an_edit_behind_a_reset_does_not_undo_it(vm):
 
     prompt = session.assemble([*history, user("A new topic.")])
 
-    assert prompt.messages[-1] == user("A new topic.")
+    assert apart(prompt.messages)[-1] == user("A new topic.")
     assert "result 1" not in shown(prompt.messages)
 
 
@@ -280,7 +280,7 @@ def test_a_reset_also_hides_the_reply_that_had_not_yet_been_stored(vm):
     prompt = session.assemble([*history, user("second")])
 
     assert "old reply" not in str(prompt.messages)
-    assert prompt.messages[-1] == user("second")
+    assert apart(prompt.messages)[-1] == user("second")
 
 
 def test_hidden_messages_stay_hidden_when_only_some_are_sent_again(vm):
@@ -292,7 +292,7 @@ def test_hidden_messages_stay_hidden_when_only_some_are_sent_again(vm):
     prompt = session.assemble([*history[2:4], user("new")])
 
     assert "secret" not in str(prompt.messages)
-    assert prompt.messages[-1] == user("new")
+    assert apart(prompt.messages)[-1] == user("new")
 
 
 def test_a_reminder_that_repeats_is_pinned_once(vm):

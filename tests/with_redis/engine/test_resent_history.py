@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.contract import shown
+from tests.support.contract import apart, shown
 from tests.support.histories import assistant, call, read_text, result, user
 from tests.support.replicas import replica
 
@@ -30,7 +30,7 @@ def test_a_reset_holds_after_other_conversations(vm, redis_url, namespace, betwe
     with replica(redis_url, namespace) as other:
         for each in (session, other.session("s")):
             prompt = each.assemble([*again, ASK])
-            assert prompt.messages[-1] == ASK
+            assert apart(prompt.messages)[-1] == ASK
             assert "swordfish" not in shown(prompt.messages)
             assert each.recall("swordfish").status == "no_match"
             each.assemble(between[-1])

@@ -76,7 +76,7 @@ def test_a_corrected_page_is_marked_as_replaced_until_a_repack_drops_it(vm, firs
     for history in (CHAT[:3], CUTS["earlier edit"]):
         prompt = session.assemble(history)
         assert prompt.messages[: len(before.messages)] == before.messages
-        notice, _, current = prompt.messages[-2]["content"].partition(REPLACED)
+        notice, _, current = prompt.messages[-1]["content"].partition(REPLACED)
         assert "tofu" in current and "beef" not in notice + current
         assert text(prompt).count(REPLACED) == 1 and not prompt.faults
     session.compact()

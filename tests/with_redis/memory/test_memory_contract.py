@@ -85,7 +85,7 @@ class Harness:
         rules = "\n".join(text_of(m) for m in prompt.messages if m["role"] in RULE_ROLES)
         assert not [old for old in self.retired_rules if old in rules]
         if self.previous and not extends(prompt, self.previous):
-            assert prompt.repack or prompt.cache_break in ("repair", "rule")
+            assert prompt.repack or prompt.cache_break in ("repair", "rule", "shape")
             assert prompt.repack in (None, "overflow", "compact")
             assert prompt.cache_break != "rule" or self.may_break
         assert_same_request(prompt, self.prompts.setdefault(prompt.turn, prompt))

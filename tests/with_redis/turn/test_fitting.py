@@ -6,6 +6,7 @@ import pytest
 
 from clawvm import BudgetError, ClawVM, ToolPolicy
 from tests.support.contract import (
+    apart,
     assert_contract,
     calls_of,
     count,
@@ -62,7 +63,7 @@ def test_the_ask_survives_a_hundred_tool_steps(vm):
 
     prompts = play(vm.session("s", budget=3_000), history, 3_000, [tool()])
 
-    assert all(history[1] in prompt.messages for prompt in prompts)
+    assert all(history[1] in apart(prompt.messages) for prompt in prompts)
 
 
 def test_thousands_of_old_messages_fit_a_small_budget(vm):

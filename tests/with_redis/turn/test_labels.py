@@ -10,7 +10,7 @@ import pytest
 from clawvm import ClawVM, ToolPolicy
 from clawvm.text.labels import escape
 from clawvm.turn.markers import Markers
-from tests.support.contract import text_of
+from tests.support.contract import apart, text_of
 from tests.support.dialects import DIALECTS
 from tests.support.histories import assistant, call, result, system, user, words
 from tests.support.memory import contents_of, model_calls, model_writes
@@ -123,7 +123,7 @@ def test_every_label_in_a_request_is_ours(redis_url, namespace, seed):
             prompts.append(prompt := session.assemble(history))
             assert prompt.tokens <= budget and prompt.repack != "labels"
             assert DIALECTS["openai"].rules.tokens(prompt.request) <= prompt.tokens
-            for text in set(map(text_of, prompt.messages)) - theirs:
+            for text in set(map(text_of, apart(prompt.messages))) - theirs:
                 assert_labels_are_true(text, history)
                 sent += text
     assert "paged out" in sent and "not a label" in sent

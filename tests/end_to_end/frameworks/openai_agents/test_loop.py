@@ -76,7 +76,7 @@ def test_a_run_fits_pages_in_and_leaves_the_sdks_history_whole(runner, reader, e
 
     assert result.final_output == SECRET and not endpoint.refusals
     assert SECRET not in shown(endpoint.requests[-2])
-    assert all(RULE in shown(request) for request in endpoint.requests)
+    assert all(RULE in str(request.body) for request in endpoint.requests)
     items = asyncio.run(stored.get_items())
     assert items == result.to_input_list()
     assert outputs(items)[:8] == [ledger(n) for n in range(8)]
