@@ -33,6 +33,10 @@ from clawvm.formats.providers import ANTHROPIC
 # On a piece that continues the message of the piece before it, OURS holds where its blocks were.
 # On several replies made one, it holds each of them, with the number of its blocks for content.
 _KNOWN_FIELDS = frozenset({"role", "content", MARK, OURS})
+_ATTACHED = ("image", "document", "search_result")
+"""Blocks that nothing else in their message depends on, so that a marker can stand for them."""
+_TAKE_MARKS = ("text", "tool_use", "tool_result", *_ATTACHED)
+_TOOLSET = "toolset_name"
 _ROOM_FOR_SPACERS = Thought("", 24)
 
 
@@ -142,12 +146,14 @@ class AnthropicMessages(Format):
             call = result["tool_use_id"]
             failed = bool(result.get("is_error")) or result.get("status") == "failed"
             view = View("tool", "", answers=call, unknown_fields=fields, failed=failed)
+            if toolset := _toolset(result):
+                view = view._replace(call_kind=toolset)
             return common.read_content(view, result.get("content"), _media)
         blocks = blocks_of(message.get("content"))
         calls = tuple(
-            Call(block["id"], block["name"], json.dumps(block["input"], ensure_ascii=False))
-            for block in blocks
-            if block["type"] == "tool_use"
+            Call(b["id"], b["name"], json.dumps(b["input"], ensure_ascii=False), _toolset(b))
+            for b in blocks
+            if b["type"] == "tool_use"
         )
         fleeting = message.get("clear_at") == "next_user_message"
         role: Role = "user" if fleeting else message["role"]
@@ -181,6 +187,13 @@ class AnthropicMessages(Format):
             blocks += blocks_of(common.EMPTY)
         return without(message, MARK) | {"content": blocks}, marks
 
+    def refuses_mark(self, message: Json) -> bool:
+        blocks = message.get("content")
+        if not blocks or message.get("clear_at") == "next_user_message":
+            return True
+        kind = blocks[-1]["type"]
+        return kind not in _TAKE_MARKS and not kind.endswith(("_tool_use", "_tool_result"))
+
     def mark(self, message: Json, block: int, value: Json) -> None:
         common.put_mark(message.get("content", ()), block, value)
 
@@ -196,20 +209,25 @@ class AnthropicMessages(Format):
 
     def rewritten(self, message: Json, text: str, arguments: Sequence[str] = ()) -> Json:
         if result := _result(message):
-            content = common.with_text(result.get("content"), text)
+            content = common.with_text(result.get("content"), text, _is_attached)
             return message | {"content": [result | {"content": content}]}
-        blocks = blocks_of(message.get("content"))
-        calls = [block for block in blocks if block["type"] == "tool_use"]
+        blocks = blocks_of(common.with_text(message.get("content"), text, _is_attached))
         if arguments:
-            calls = [c | {"input": json.loads(a)} for c, a in zip(calls, arguments, strict=True)]
-        return message | {"content": [*filter(is_signed, blocks), *blocks_of(text), *calls]}
+            inputs = map(json.loads, arguments)
+            blocks = [b | {"input": next(inputs)} if b["type"] == "tool_use" else b for b in blocks]
+        return message | {"content": blocks}
 
     def bare(self, view: View) -> Json:
         if view.answers is not None:
-            result = {"type": "tool_result", "tool_use_id": view.answers, "content": view.text}
+            result: Json = {"type": "tool_result", "tool_use_id": view.answers}
+            result |= {"content": view.text} | _in_toolset(view.call_kind)
+            # A toolset prescribes the blocks of a success, but an error is always text.
+            if view.call_kind and (view.failed or view.unknown_blocks):
+                result["is_error"] = True
             return {"role": "user", "content": [result]}
         calls = [
             {"type": "tool_use", "id": c.id, "name": c.name, "input": json.loads(c.arguments)}
+            | _in_toolset(c.kind)
             for c in view.calls
         ]
         return {"role": view.role, "content": [*blocks_of(view.text), *calls]}
@@ -229,6 +247,18 @@ def _result(message: Json) -> Json | None:
     content = message.get("content")
     first = content[0] if isinstance(content, list) and content else None
     return first if first and first["type"] == "tool_result" else None
+
+
+def _toolset(block: Json) -> str:
+    return block[_TOOLSET] if is_name(block.get(_TOOLSET)) else ""
+
+
+def _in_toolset(toolset: str) -> Json:
+    return {_TOOLSET: toolset} if toolset else {}
+
+
+def _is_attached(block: Json) -> bool:
+    return block["type"] in _ATTACHED
 
 
 def _one_for_each_result(message: Json) -> Iterator[Json]:

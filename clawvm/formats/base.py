@@ -44,6 +44,10 @@ class Call(NamedTuple):
     arguments: str
     kind: str = ""
     """The provider's type of call, where each type has its own type of result."""
+    caller: str = ""
+    """The id of the provider's program that made it."""
+    is_async: bool = False
+    """The model goes on without its result, which may come any number of messages later."""
 
 
 class Thought(NamedTuple):
@@ -82,6 +86,8 @@ class View(NamedTuple):
     """It is a result that says that its call failed."""
     aside: bool = False
     """It has the user's role, but is the harness speaking."""
+    programs: tuple[str, ...] = ()
+    """The ids of the provider's programs that it starts, carries on or ends."""
 
     @property
     def images(self) -> int:
@@ -223,6 +229,10 @@ class Format(ABC):
     def outgoing(self, message: Json) -> tuple[Json, Marks]:
         """Return the message as a provider accepts it, and the cache marks taken off it."""
 
+    def refuses_mark(self, message: Json) -> bool:
+        """Tell whether the provider may refuse a cache mark at the end of this message."""
+        return False
+
     def mark(self, message: Json, block: int, value: Json) -> None:
         """Put a cache mark back."""
         message[MARK] = value
@@ -233,7 +243,10 @@ class Format(ABC):
 
     @abstractmethod
     def rewritten(self, message: Json, text: str, arguments: Sequence[str] = ()) -> Json:
-        """Return the message with other text and call arguments, and without media."""
+        """Return the message with other text and call arguments, and without media.
+
+        Every other field and block stays as it is, and where it is.
+        """
 
     @abstractmethod
     def bare(self, view: View) -> Json:
@@ -255,9 +268,9 @@ class Format(ABC):
         """Return a function that makes copies of the message."""
         return copier(message)
 
-    def result(self, call: Call, text: str) -> Json:
+    def result(self, call: Call, text: str, *, failed: bool = False) -> Json:
         """Make the message that answers a call with this text."""
-        return self.bare(View("tool", text, answers=call.id, call_kind=call.kind))
+        return self.bare(View("tool", text, answers=call.id, call_kind=call.kind, failed=failed))
 
     def count(self, message: Json, count: Count) -> int:
         return self.view(message).tokens(count)

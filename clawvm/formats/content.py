@@ -13,6 +13,9 @@ from clawvm.formats.base import MARK, OURS, Json, Marks, Media, View
 EMPTY = "[empty]"
 """Stands in for a message of which nothing can be sent."""
 
+MOVED = "[...]"
+"""Stands in for text that was shortened together with the text before it."""
+
 _MAX_NAME_CHARS = 4_096
 _TEXT_FIELDS = frozenset({"type", "text", MARK})
 
@@ -116,11 +119,33 @@ def other_fields(message: Json, known: frozenset[str]) -> str:
     return to_json(fields) if fields else ""
 
 
-def with_text(content: Any, text: str, text_types: Sequence[str] = ("text",)) -> Any:
-    """Return content that holds only this text. One text block stays one, with its other fields."""
-    if isinstance(content, list) and len(content) == 1 and content[0]["type"] in text_types:
-        return [content[0] | {"text": text}]
-    return text
+def with_text(
+    content: Any, text: str, goes: Callable[[Json], object], text_types: Sequence[str] = ("text",)
+) -> Any:
+    """Return content with this text in place of its own, and without the blocks that `goes` picks.
+
+    Other blocks stay, and so does each text block that has more than text.
+    """
+    if not isinstance(content, list):
+        return text
+    texts = [at for at, block in enumerate(content) if block["type"] in text_types]
+    gone = [at for at, block in enumerate(content) if goes(block)]
+    if not gone and text == "\n".join(content[at]["text"] for at in texts):
+        return content
+    blocks: dict[int, Json] = dict(enumerate(content))
+    for at in gone:
+        del blocks[at]
+    for at in texts[1:]:
+        if _TEXT_FIELDS.issuperset(block := blocks.pop(at)):
+            continue
+        blocks[at] = block | {"text": MOVED}
+    if texts:
+        blocks[texts[0]] = content[texts[0]] | {"text": text}
+    elif text:
+        blocks[gone[0] if gone else len(content)] = {"type": text_types[0], "text": text}
+    kept = [blocks[at] for at in sorted(blocks)]
+    only_text = kept in ([], [{"type": text_types[0], "text": text}])
+    return text if only_text and (gone or len(content) != 1) else kept
 
 
 def is_signed(block: Any) -> bool:

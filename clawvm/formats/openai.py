@@ -10,7 +10,7 @@ from clawvm.core.errors import InvalidInputError
 from clawvm.core.layout import Edit
 from clawvm.core.pages import Role
 from clawvm.formats import content as common
-from clawvm.formats import media
+from clawvm.formats import gateway_thinking, media
 from clawvm.formats.base import (
     MARK,
     Call,
@@ -35,8 +35,6 @@ _ROLES: dict[str, Role] = {
     "assistant": "assistant",
     "tool": "tool",
 }
-# Where gateways put Claude's thinking, if not among the content.
-_THINKING = "thinking_blocks"
 _KNOWN_FIELDS = frozenset({"role", "content", "tool_calls", "tool_call_id", MARK})
 _FOUR_STRINGS = (str,) * 4
 _SPEAKS_OTHERWISE = ("tool_calls", "function_call", "refusal", "audio")
@@ -95,15 +93,13 @@ class OpenAIChat(Format):
 
     def view(self, message: Json) -> View:
         role, content = _ROLES[message["role"]], message.get("content")
-        signed = _thinking_field(message) if _THINKING in message else ()
+        unsigned, signed = gateway_thinking.taken_out(message)
         view = View(
             role,
             content if type(content) is str else "",
             tuple(map(_call, message.get("tool_calls") or ())),
             message["tool_call_id"] if role == "tool" else None,
-            unknown_fields=common.other_fields(
-                without(message, _THINKING) if signed else message, _KNOWN_FIELDS
-            ),
+            unknown_fields=common.other_fields(unsigned, _KNOWN_FIELDS),
             thinking=tuple(map(media.thought, signed)),
             aside=message.get("name") == ASIDE,
         )
@@ -148,8 +144,8 @@ class OpenAIChat(Format):
 
     def edited(self, message: Json, edit: Edit) -> Json:
         """Take the thinking out if `edit` says so. Ids need not be unique here, so they stay."""
-        if edit.unsigned and _thinking_field(message):
-            message = without(message, _THINKING)
+        if edit.unsigned:
+            message, _ = gateway_thinking.taken_out(message)
         if edit.unsigned and isinstance(content := message.get("content"), list):
             return message | {"content": [block for block in content if not is_signed(block)]}
         return message
@@ -157,7 +153,7 @@ class OpenAIChat(Format):
     def rewritten(self, message: Json, text: str, arguments: Sequence[str] = ()) -> Json:
         changed = dict(message)
         if text or message.get("content"):
-            changed["content"] = common.with_text(message.get("content"), text)
+            changed["content"] = common.with_text(message.get("content"), text, _media)
         if arguments:
             changed["tool_calls"] = list(map(_with_arguments, message["tool_calls"], arguments))
         return changed
@@ -170,7 +166,7 @@ class OpenAIChat(Format):
         if view.calls:
             message["tool_calls"] = [
                 {"id": id_, "type": "function", "function": {"name": name, "arguments": arguments}}
-                for id_, name, arguments, _ in view.calls
+                for id_, name, arguments, *_ in view.calls
             ]
         return message
 
@@ -186,12 +182,6 @@ class OpenAIChat(Format):
 
     def declare(self, spec: ToolSpec) -> Json:
         return {"type": "function", "function": spec._asdict()}
-
-
-def _thinking_field(message: Json) -> list[Json]:
-    blocks = message.get(_THINKING)
-    signed = isinstance(blocks, list) and message["role"] == "assistant"
-    return blocks if signed and blocks and all(map(is_signed, blocks)) else []
 
 
 def _read_calling(given: Json) -> OrdinaryMessage | None:

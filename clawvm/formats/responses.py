@@ -12,7 +12,7 @@ from clawvm.core.pages import Role
 from clawvm.formats import content as common
 from clawvm.formats import credentials, media
 from clawvm.formats import responses_items as items
-from clawvm.formats.base import APART, OURS, Format, Json, Marks, Thought, ToolSpec, View
+from clawvm.formats.base import APART, OURS, Call, Format, Json, Marks, Thought, ToolSpec, View
 from clawvm.formats.content import is_name, need, without
 from clawvm.formats.providers import OPENAI
 from clawvm.formats.responses_items import TEXT_ARGUMENTS, TEXT_TYPES, kind_of
@@ -150,7 +150,11 @@ class OpenAIResponses(Format):
             return _reply(_rewritten_reply(reply, text, arguments))
         if items.is_output(message):
             return items.with_output(message, text)
-        return message | {"content": common.with_text(message.get("content"), text, TEXT_TYPES)}
+        return _with_text(message, text)
+
+    def result(self, call: Call, text: str, *, failed: bool = False) -> Json:
+        caller = {"caller": {"type": "program", "caller_id": call.caller}} if call.caller else {}
+        return super().result(call, text, failed=failed) | caller
 
     def bare(self, view: View) -> Json:
         if view.answers is not None:
@@ -218,26 +222,33 @@ def _view_reply(reply: Sequence[Json]) -> View:
             blocks.append(item | {"type": kind_of(item)})
     # Each item is framed as a message is.
     framing = Thought("", _ITEM_TOKENS * (len(reply) - len(reasoning) - 1))
-    view = View("assistant", "", tuple(calls), reasoning=(*reasoning, framing))
+    programs = tuple(dict.fromkeys(filter(None, map(items.program_of, reply))))
+    view = View("assistant", "", tuple(calls), reasoning=(*reasoning, framing), programs=programs)
     return common.read_content(view, blocks, items.media_of, TEXT_TYPES)
 
 
 def _rewritten_reply(reply: Sequence[Json], text: str, arguments: Sequence[str]) -> list[Json]:
-    """Cut a reply down to its calls and one message.
+    """Put the text in a reply's first message that has any, and the arguments in its calls.
 
-    An item that goes takes its reasoning with it.
+    An image that the model made goes, with the reasoning that led to it.
     """
     kept, values = [], iter(arguments)
+    same_text = placed = text == _view_reply(reply).text
     for *reasoning, item in _steps(reply):
         if call := items.call_of(item):
             value, field = next(values, call.arguments), TEXT_ARGUMENTS.get(call.kind)
             kept += [*reasoning, item | {field: value} if field else item]
-        elif kind_of(item) == "message" and text:
-            block = {"type": "output_text", "text": text, "annotations": []}
-            content = text if isinstance(item["content"], str) else [block]
-            kept += [*reasoning, item | {"content": content}]
-            text = ""
-    return [{"role": "assistant", "content": text}, *kept] if text or not kept else kept
+        elif kind_of(item) == "message" and not same_text and _view_reply([item]).text:
+            kept += [*reasoning, _with_text(item, common.MOVED if placed else text)]
+            placed = True
+        elif not items.media_of({"type": kind_of(item)}):
+            kept += [*reasoning, item]
+    return kept if placed and kept else [{"role": "assistant", "content": text}, *kept]
+
+
+def _with_text(message: Json, text: str) -> Json:
+    content = common.with_text(message.get("content"), text, items.media_of, TEXT_TYPES)
+    return message | {"content": content}
 
 
 def _identity(item: Json) -> Any:

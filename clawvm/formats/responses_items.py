@@ -7,7 +7,7 @@ from typing import Any
 from clawvm.core.texts import to_json
 from clawvm.formats import media
 from clawvm.formats.base import Call, Json, Media
-from clawvm.formats.content import is_blocks, with_text
+from clawvm.formats.content import is_blocks, is_name, with_text
 
 TEXT_TYPES = ("input_text", "output_text")
 FUNCTION = "function_call"
@@ -30,6 +30,7 @@ _BLANK_SCREEN = (
     "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgAB"
     "SK+kcQAAAABJRU5ErkJggg=="
 )
+_SILENT = {"stdout": "", "stderr": ""}
 _BOOKKEEPING = ("type", "id", "call_id", "status")
 
 
@@ -63,9 +64,20 @@ def call_of(item: Json) -> Call | None:
     if not (field := id_field(item)):
         return None
     if (kind := kind_of(item)) in TEXT_ARGUMENTS:
-        return Call(item[field], item["name"], item[TEXT_ARGUMENTS[kind]], kind)
-    arguments = {key: value for key, value in item.items() if key not in _BOOKKEEPING}
-    return Call(item[field], kind.removesuffix("_call"), to_json(arguments), kind)
+        name, arguments = item["name"], item[TEXT_ARGUMENTS[kind]]
+    else:
+        name = kind.removesuffix("_call")
+        arguments = to_json({key: value for key, value in item.items() if key not in _BOOKKEEPING})
+    return Call(item[field], name, arguments, kind, program_of(item), item.get("async") is True)
+
+
+def program_of(item: Json) -> str:
+    """Return the id of the program that an item is, ends or was called by, or ""."""
+    if kind_of(item) in ("program", "program_output"):
+        named = item.get("call_id")
+    else:
+        named = caller.get("caller_id") if isinstance(caller := item.get("caller"), dict) else None
+    return str(named) if is_name(named) else ""
 
 
 def answered_kind(output: Json) -> str:
@@ -92,10 +104,10 @@ def with_output(output: Json, text: str) -> Json:
     """Return the output with other text; or as it is, if its kind has no place for text."""
     value = output.get("output")
     if isinstance(value, str) or is_blocks(value):
-        return output | {"output": with_text(value, text, TEXT_TYPES)}
+        return output | {"output": with_text(value, text, media_of, TEXT_TYPES)}
     if kind_of(output) == "shell_call_output" and isinstance(value, list):
-        last = value[-1] if isinstance(value[-1], dict) else {}
-        return output | {"output": [last | {"stdout": text, "stderr": ""}]}
+        runs = [(run if isinstance(run, dict) else {}) | _SILENT for run in value]
+        return output | {"output": [*runs[:-1], runs[-1] | {"stdout": text}]}
     return output
 
 
@@ -110,7 +122,8 @@ def bare_call(call: Call) -> Json:
             **_BLANK_CALLS.get(kind, {}),
         }
     named = {"id": call.id, "server_label": ""} if kind == _APPROVAL else {"call_id": call.id}
-    return {"type": kind, **named, "name": call.name, TEXT_ARGUMENTS[kind]: call.arguments}
+    item: Json = {"type": kind, **named, "name": call.name, TEXT_ARGUMENTS[kind]: call.arguments}
+    return item | {"async": True} if call.is_async else item
 
 
 def bare_output(kind: str, call_id: str, text: str) -> Json:

@@ -73,6 +73,14 @@ class MessageAdded(Event):
     """Its load without its signed thinking, if it has any."""
     aside: bool = False
     """It has the user's role, but is the harness speaking."""
+    opens: tuple[str, ...] = ()
+    """The ids by which pages of later units may name it: its async calls and its programs."""
+    needs: tuple[int, ...] = ()
+    """The heads of the earlier units that it names, without which a provider refuses it."""
+    late: str = ""
+    """The id of the async call that it answers, if that call is in an earlier unit."""
+    unmarked: bool = False
+    """It gets no cache mark of ours."""
 
     @property
     def is_ask(self) -> bool:

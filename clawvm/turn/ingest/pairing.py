@@ -10,6 +10,7 @@ from clawvm.core.layout import Edit, Footprint
 from clawvm.formats.base import View
 from clawvm.formats.messages import Message
 from clawvm.harnesses import is_aside
+from clawvm.turn.ingest.open_ids import OpenIds
 from clawvm.turn.ingest.recent_calls import RecentCalls
 from clawvm.turn.markers import REUSED
 from clawvm.turn.own_tools import OWN_TOOL_NAMES
@@ -26,7 +27,8 @@ def may_be_ours(tool: str, result: View) -> bool:
 class Pairing:
     """A matcher of new results to the calls that they answer.
 
-    Call ids are reused, even within one reply, so a result answers only its own unit's calls.
+    Call ids are reused, even within one reply, so a result answers only its own unit's calls,
+    or else an async call that is still open.
     """
 
     def __init__(self, pages: Pages, recent_calls: RecentCalls) -> None:
@@ -36,6 +38,7 @@ class Pairing:
         self._unit = self._stale_through = 0
         self._calls: Sequence[tuple[str, str]] = ()
         self._waiting: dict[str, deque[int]] = {}
+        self._open_ids = OpenIds(pages.transcript)
 
     def rows(self, messages: Sequence[Message]) -> list[events.MessageAdded]:
         """Return a row for each message, numbered from the session's next page."""
@@ -68,8 +71,13 @@ class Pairing:
                 )
         elif not self._waiting or view.role in ("user", "assistant"):
             self._open_unit(page, calls, set())
+        late, named = "", [self._open_ids.head(program) for program in view.programs]
+        if view.answers is not None and answers is None:
+            caller = self._open_ids.head(view.answers)
+            if caller and view.answers in (tools := dict(caller.calls)):
+                late, named, tool = view.answers, [caller], tools[view.answers]
         policy = settings.tool_policies.get(tool)
-        return events.MessageAdded(
+        row = events.MessageAdded(
             page=page,
             role=view.role,
             load=message.footprint(settings.counter),
@@ -85,7 +93,13 @@ class Pairing:
             or bool(policy and policy.pinned and self._is_first_copy(view)),
             unsigned=self._unsigned(message) if view.thinking else None,
             aside=is_aside(self._pages.format, message),
+            opens=(*view.programs, *(call.id for call in view.calls if call.is_async)),
+            needs=tuple(head.page for head in named if head),
+            late=late,
+            unmarked=self._pages.format.refuses_mark(message.outgoing),
         )
+        self._open_ids.add(row)
+        return row
 
     def _unsigned(self, message: Message) -> Footprint:
         return message.edited(self._pages.format, Edit(unsigned=True)).footprint(self._pages.count)

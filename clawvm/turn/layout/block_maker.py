@@ -32,7 +32,6 @@ NOTHING = Footprint()
 NOTE_FOOTPRINT = Footprint(MESSAGE_TOKENS, 32).plus(SHAPING)
 _MOST_CHARS_PER_TOKEN = 6
 _SHORTER_THAN_A_MARKER = 80
-_LARGE_FIELDS_CHARS = 1_000
 
 
 class BlockMaker:
@@ -42,6 +41,8 @@ class BlockMaker:
         self.pages, self._turn = pages, turn
         self.markers = Markers(pages.settings.memory_tools)
         self.unsigned_through = pages.transcript.repacked_through
+        self.holds: Callable[[int], bool] = lambda page: False
+        """Tells whether the layout in the making sends the unit that this page opens."""
         self._sizes: dict[str, int] = {}
         self._refs: dict[tuple[str, str], str] = {}
         self.drafted: dict[str, Any] = {}
@@ -49,12 +50,8 @@ class BlockMaker:
 
     def whole(self, row: MessageAdded, reason: Reason) -> Block:
         """Make the block that sends a page word for word, as far as that is valid and safe."""
-        if row.role == "tool" and row.answers is None:
-            view = self.pages.message(row.page).view
-            text = [escape(view.text)]
-            if view.media:
-                text.append(self.markers.media_omitted(message_id(row.page), media_kinds(view)))
-            return self._orphan(row, join(text, "\n"), "full", reason)
+        if row.role == "tool" and row.answers is None and not self._has_late_call(row):
+            return self.without_call(row, reason)
         if row.quotes and answer_is_forged(self.pages, row):
             # The model can read it again, and then gets it escaped.
             message = self.pages.message(row.page)
@@ -64,6 +61,16 @@ class BlockMaker:
         footprint = self.pages.footprint(row, edit)
         part = Part(message_id(row.page), "full", reason, footprint.tokens)
         return Block("message", row.page, row.page, footprint, (part,), edit)
+
+    def without_call(self, row: MessageAdded, reason: Reason) -> Block:
+        """Make the labelled note that shows a result whose call is not sent."""
+        view = self.pages.message(row.page).view
+        text = [escape(view.text)]
+        if view.media:
+            text.append(self.markers.media_omitted(message_id(row.page), media_kinds(view)))
+        if view.unknown_blocks:
+            text.append(self.markers.blocks_omitted(message_id(row.page)))
+        return self._orphan(row, join(text, "\n"), "full", reason)
 
     def shrunk(self, row: MessageAdded, limit: Footprint, reason: Reason) -> Block:
         """Make a block with the most of a page that fits the limit, or else its smallest."""
@@ -91,7 +98,7 @@ class BlockMaker:
     def repair(self, head: MessageAdded, call: int) -> Block:
         """Make a stand-in result for a call that has none."""
         result = self.pages.format.result(
-            self.pages.message(head.page).view.calls[call], UNKNOWN_OUTCOME
+            self.pages.message(head.page).view.calls[call], UNKNOWN_OUTCOME, failed=True
         )
         return self._message("repair", head.page, self._parsed(result), "pointer", "repair")
 
@@ -144,6 +151,9 @@ class BlockMaker:
             sum(part.tokens for part in parts), sum(self._sizes[part.ref] for part in parts)
         )
 
+    def _has_late_call(self, row: MessageAdded) -> bool:
+        return bool(row.late) and all(map(self.holds, row.needs))
+
     def _shortener(self, row: MessageAdded, text: str) -> Callable[[int], Safe]:
         is_result = row.role == "tool" and not row.quotes
         shrinker = Shrinker(
@@ -170,7 +180,10 @@ class BlockMaker:
         chars: int,
         spoken: int,
     ) -> tuple[Safe, Message]:
-        """Return the smaller text, and the message that holds it."""
+        """Return the smaller text, and the message that holds it.
+
+        Only text, arguments and media give way. A provider may need anything else back.
+        """
         view, page = message.view, message_id(row.page)
         arguments = [
             valid_text(
@@ -183,20 +196,15 @@ class BlockMaker:
             for call in view.calls
         ]
         left = max(chars - sum(map(len, arguments)), 0 if row.quotes else _SHORTER_THAN_A_MARKER)
-        text = shorten(left)
+        text = shorten(left) if view.text else Safe("")
         if view.media:
             text = _with_marker(text, self.markers.media_omitted(page, media_kinds(view)))
-        # Unknown fields, such as a model's reasoning, go only when nothing else is left to cut.
-        stripped = not chars and len(view.unknown_fields) > _LARGE_FIELDS_CHARS
-        if view.unknown_blocks or stripped:
+        rewritten = partial(self.pages.format.rewritten, message.outgoing, arguments=arguments)
+        smaller = self._parsed(rewritten(text))
+        if smaller.view.unknown_blocks != view.unknown_blocks:  # A document of plain text went.
             text = _with_marker(text, self.markers.blocks_omitted(page))
-        if stripped:
-            calls = tuple(
-                c._replace(arguments=a) for c, a in zip(view.calls, arguments, strict=True)
-            )
-            bare = self.pages.format.bare(view._replace(text=text, calls=calls))
-            return text, self._parsed(bare)
-        return text, self._parsed(self.pages.format.rewritten(message.outgoing, text, arguments))
+            smaller = self._parsed(rewritten(text))
+        return text, smaller
 
     def _orphan(
         self, row: MessageAdded, text: Safe, resolution: Resolution, reason: Reason

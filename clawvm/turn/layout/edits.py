@@ -22,6 +22,7 @@ def with_unique_ids(pages: Pages, blocks: tuple[Block, ...], start: int) -> tupl
     taken = {id_ for b in sent if b.edit for id_ in b.edit.ids}
     taken |= {id_ for b in sent if not renamed.get(b.first) for id_, _ in row_of(b.first).calls}
     unanswered: dict[int, str] = {}
+    given_ids = {b.first: b.edit.ids for b in sent if b.edit}
     edited = list(blocks)
     for index, block in enumerate(blocks[start:], start):
         ids: list[str] = []
@@ -32,8 +33,14 @@ def with_unique_ids(pages: Pages, blocks: tuple[Block, ...], start: int) -> tupl
                 taken.add(ids[-1])
             same = ids == [id_ for id_, _ in row.calls]
             ids, unanswered = ([], {}) if same else (ids, dict(enumerate(ids)))
+            given_ids[row.page] = tuple(ids)
+        elif block.kind == "message" and row.late:
+            pairs = zip(row_of(row.needs[0]).calls, given_ids.get(row.needs[0], ()), strict=False)
+            ids = [new for (old, _), new in pairs if old == row.late][:1]
         elif unanswered and block.kind == "repair":
-            ids = [unanswered.pop(min(unanswered))]
+            head = row_of(block.first)
+            due = min(call for call in unanswered if head.calls[call][0] not in head.opens)
+            ids = [unanswered.pop(due)]
         elif unanswered and block.kind == "message" and row.answers is not None:
             ids = [unanswered.pop(row.answers)]
         if ids:

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from clawvm.core.effort import expect_long_work
+from clawvm.core.events import MessageAdded
 from clawvm.core.layout import Block, Footprint, footprint_of, total
 from clawvm.core.pages import message_id
 from clawvm.core.planner import require_fit
 from clawvm.turn.extracts import prefetch_extracts
+from clawvm.turn.layout.block_maker import BlockMaker
 from clawvm.turn.layout.digest import NoteMaker
 from clawvm.turn.layout.edits import with_unique_ids
 from clawvm.turn.layout.reminders import unpin_superseded
 from clawvm.turn.layout.space import MEMORY_SHARE, Groups, Space, all_whole
 from clawvm.turn.layout.thinking import leave_thinking_out
+from clawvm.turn.layout.ties import can_be_sent, needed_by
 from clawvm.turn.layout.units import Unit, fitted_unit, smallest_unit, whole_unit
 from clawvm.turn.slots import Slots
 
@@ -81,9 +84,11 @@ class Repack:
             return blocks
 
         units = self.transcript.units_backward(self.transcript.visible)
+        self.maker.holds = groups.__contains__
         if self._add_unseen(notes, groups, units):
             tail = Footprint(int(room.tokens * TAIL_SHARE), room.size // 2, room.images // 2)
-            self._add_tail(groups, units, tail.minus(self._footprint(notes, groups).minus(floors)))
+            left = tail.minus(self._footprint(notes, groups).minus(floors))
+            self._add_tail(notes, groups, units, left)
         placed = self._footprint(notes, groups)
         spare = low_water.minus(placed)
         # In a small window, forgetting costs more than repacking sooner.
@@ -107,12 +112,31 @@ class Repack:
     def _floor_groups(self) -> Groups:
         groups: Groups = {}
         units = {row.unit for row in self._space.floors if row.role == "tool"}
+        self.maker.holds = lambda page: False
         for unit in sorted(units):
-            groups[unit] = smallest_unit(self.maker, self.transcript.unit_of(unit))
+            groups |= self._pinned_results(self.transcript.unit_of(unit))
         for row in self._space.floors:
             if row.unit not in units:
                 groups[row.page] = [self.maker.whole(row, "pinned" if row.pinned else "ask")]
         return groups
+
+    def _pinned_results(self, unit: Unit) -> Groups:
+        """Lay pinned results out with their unit, or as notes if it cannot always be sent."""
+        head, pinned = unit[0], [row for row in unit if row.pinned]
+        blocks = smallest_unit(self.maker, unit)
+        if not (head.opens or self._crowds_out(head, blocks[0])):
+            return {head.page: blocks}
+        return {
+            row.page: [
+                (self.maker.without_call if row.role == "tool" else self.maker.whole)(row, "pinned")
+            ]
+            for row in pinned
+        }
+
+    def _crowds_out(self, head: MessageAdded, smallest: Block) -> bool:
+        """Tell whether what cannot be cut from a reply would take half the room for good."""
+        most = max(self._space.room.tokens // 2, _POINTER_TOKENS * (len(head.calls) + 1))
+        return head.role == "assistant" and smallest.load.tokens > most
 
     def _shrink_ask_or_raise(self, notes: NoteMaker, groups: Groups) -> None:
         ask = self.transcript.ask
@@ -151,9 +175,41 @@ class Repack:
                     break
         # A result that answers no call must not take the room of those that do.
         unseen.sort(key=lambda unit: unit[0].role == "tool")
-        return all(self._add_fitted(notes, groups, unit) for unit in unseen)
+        return all(self._add_with_needed(notes, groups, unit) for unit in unseen)
+
+    def _add_with_needed(self, notes: NoteMaker, groups: Groups, unit: Unit) -> bool:
+        """Add a unit after those that it needs, which go whole if there is room to spare."""
+        if needed := self._missing(groups, unit):
+            self.pages.prefetch(row.page for each in needed for row in each)
+            before, room = dict(groups), self._space.room.tokens
+            for lay_out, most in ((whole_unit, room // 4), (smallest_unit, room // 2)):
+                if (
+                    self._place_all(groups, needed, lay_out)
+                    and sum(footprint_of(groups[each[0].page]).tokens for each in needed) <= most
+                    and self._add_fitted(notes, groups, unit)
+                ):
+                    return True
+                _restore(groups, before)
+        return self._add_fitted(notes, groups, unit)
+
+    def _missing(self, groups: Groups, unit: Unit) -> list[Unit]:
+        return [each for each in needed_by(self.transcript, unit) if each[0].page not in groups]
+
+    def _place_all(
+        self,
+        groups: Groups,
+        units: Iterable[Unit],
+        lay_out: Callable[[BlockMaker, Unit], list[Block]],
+    ) -> bool:
+        for unit in units:
+            if not can_be_sent(self.maker, unit):
+                return False
+            _place(groups, unit, lay_out(self.maker, unit))
+        return True
 
     def _add_fitted(self, notes: NoteMaker, groups: Groups, unit: Unit) -> bool:
+        if not can_be_sent(self.maker, unit):
+            return False
         others = {
             p: blocks for p, blocks in groups.items() if not unit[0].page <= p <= unit[-1].page
         }
@@ -182,19 +238,33 @@ class Repack:
         yield fitted_unit(maker, unit, space.minus(footprint_of(smallest)), Footprint()), space
         yield smallest, space
 
-    def _add_tail(self, groups: Groups, units: Iterable[Unit], allowance: Footprint) -> None:
+    def _add_tail(
+        self, notes: NoteMaker, groups: Groups, units: Iterable[Unit], allowance: Footprint
+    ) -> None:
         for unit in units:
             if unit[0].page == self.transcript.ask:
                 continue
-            blocks = whole_unit(self.maker, unit)
-            placed = footprint_of(block for row in unit for block in groups.get(row.page, ()))
-            allowance = allowance.minus(footprint_of(blocks)).plus(placed)
-            if min(allowance) < 0:
+            before, needed = dict(groups), self._missing(groups, unit)
+            placed = self._place_all(groups, [*needed, unit], whole_unit)
+            rows = [row for each in (*needed, unit) for row in each]
+            allowance = allowance.plus(_taken_by(before, rows)).minus(_taken_by(groups, rows))
+            if needed:  # They split the note, and each part has its pointer.
+                allowance = allowance.plus(notes.pointers(before)).minus(notes.pointers(groups))
+            if not placed or min(allowance) < 0:
+                _restore(groups, before)
                 return
-            _place(groups, unit, blocks)
 
     def _footprint(self, notes: NoteMaker, groups: Groups) -> Footprint:
         return total(map(footprint_of, groups.values())).plus(notes.pointers(groups))
+
+
+def _taken_by(groups: Groups, rows: Unit) -> Footprint:
+    return footprint_of(block for row in rows for block in groups.get(row.page, ()))
+
+
+def _restore(groups: Groups, before: Groups) -> None:
+    groups.clear()
+    groups.update(before)
 
 
 def _place(groups: Groups, unit: Unit, blocks: list[Block]) -> None:

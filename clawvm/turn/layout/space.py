@@ -8,6 +8,7 @@ from clawvm.core.layout import Block, Footprint, footprint_of, total
 from clawvm.core.pages import PageRanges
 from clawvm.turn.layout.block_maker import BlockMaker
 from clawvm.turn.layout.memory_placer import MemoryPlacer
+from clawvm.turn.layout.ties import can_be_sent
 from clawvm.turn.layout.units import fitted_unit, whole_unit
 
 MEMORY_SHARE = 0.25
@@ -54,7 +55,18 @@ def all_whole(space: Space, pages: PageRanges, left: Footprint) -> Groups | None
     maker, for_results = space.maker, space.for_results
     groups: Groups = {}
     answered = False
-    for unit in maker.pages.transcript.units_backward(pages):
+    transcript = maker.pages.transcript
+    # What comes before these pages stays as the last request had it.
+    maker.holds = lambda page: (
+        page in pages
+        or (
+            page > transcript.hidden_through
+            and any(b.kind == "message" and b.first == page for b in transcript.blocks)
+        )
+    )
+    for unit in transcript.units_backward(pages):
+        if not can_be_sent(maker, unit):
+            return None
         blocks = whole_unit(maker, unit)
         footprint = footprint_of(blocks)
         if not answered and not footprint.within(for_results):

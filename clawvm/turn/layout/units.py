@@ -72,10 +72,10 @@ def _in_order(
     make_block: Callable[[MessageAdded], Block],
     media_room: Footprint | None = None,
 ) -> list[Block]:
-    """Order a unit's blocks: the head, a result for every call, then whatever came between."""
+    """Order a unit's blocks: the head, each result that is due, then whatever came between."""
     head, members = unit[0], unit[1:]
     blocks, later, attachments = [make_block(head)], [], []
-    unanswered = set(range(len(head.calls)))
+    unanswered = {at for at, (id_, _) in enumerate(head.calls) if id_ not in head.opens}
     for row in members:
         if row.answers is None:
             later.append(make_block(row))

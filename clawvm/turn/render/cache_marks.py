@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from clawvm.core.events import TurnTaken
+from clawvm.core.events import MessageAdded, TurnTaken
 from clawvm.core.layout import TOOLS_PAGE, Block, CacheMark
 from clawvm.formats.base import MARK, Format, Json
 from clawvm.formats.plain import plain
@@ -25,6 +25,7 @@ class _Request(NamedTuple):
     tools: int
     system: int
     blocks: Sequence[Block]
+    row: Callable[[int], MessageAdded]
 
     def theirs(self) -> Places:
         """Place the caller's marks, within the provider's limit."""
@@ -52,7 +53,8 @@ class _Request(NamedTuple):
         rules = bool(self.blocks) and self.blocks[0].kind == "rules"
         wanted = (start + len(self.blocks) - 1, start + rules - 1, start + self.turn.keep - 1)
         taken = {position for position, _ in theirs}
-        free = [at for at in dict.fromkeys(wanted) if at >= 0 and at not in taken][: max(0, room)]
+        markable = dict.fromkeys(map(self._markable, wanted))
+        free = [at for at in markable if at >= 0 and at not in taken][: max(0, room)]
         # A longer lifetime may not follow a shorter one.
         long = {
             at: value for (at, _), value in theirs.items() if value.get("ttl") not in (None, "5m")
@@ -68,6 +70,12 @@ class _Request(NamedTuple):
         block = self.blocks[position - self.tools - self.system]
         return block.first if block.kind == "message" else None
 
+    def _markable(self, position: int) -> int:
+        """Return the last position up to this one where the provider takes a mark."""
+        while (page := self.page_at(position) or 0) > 0 and self.row(page).unmarked:
+            position -= 1
+        return position
+
     def _block_of(self, page: int) -> int | None:
         for index in reversed(range(len(self.blocks))):
             block = self.blocks[index]
@@ -77,12 +85,13 @@ class _Request(NamedTuple):
 
 
 def apply_marks(
-    format: Format, turn: TurnTaken, blocks: Sequence[Block], tools: list[Json], pieces: list[Json]
+    pages: Pages, turn: TurnTaken, blocks: Sequence[Block], tools: list[Json], pieces: list[Json]
 ) -> None:
     """Put the turn's cache marks on its tools and pieces, in place."""
+    format, row = pages.format, pages.transcript.row
     if not turn.marks and not format.most_marks:
         return
-    request = _Request(format, turn, len(tools), len(pieces) - len(blocks), blocks)
+    request = _Request(format, turn, len(tools), len(pieces) - len(blocks), blocks, row)
     theirs = request.theirs()
     for (position, block), value in (theirs | request.ours(theirs)).items():
         if position < len(tools):
@@ -97,6 +106,6 @@ def without_echoes(pages: Pages, slots: Slots, marks: list[CacheMark]) -> list[C
     if not marks or not last or not pages.format.most_marks:
         return marks
     sizes = len(slots.tools(last.tools).outgoing), len(slots.system(last.system))
-    request = _Request(pages.format, last, *sizes, pages.stored.blocks)
+    request = _Request(pages.format, last, *sizes, pages.stored.blocks, pages.stored.row)
     ours = [(request.page_at(at), v) for (at, _), v in request.ours(request.theirs()).items()]
     return [m for m in marks if m in last.marks or (m.page, m.value) not in ours]

@@ -56,7 +56,7 @@ def make_prompt(
     """Copy a turn's rendered messages into a request in the session's format."""
     pieces: list[Json] = [message.copy() for message in (*slots.system(turn.system), *body)]
     tools = slots.tools_to_send(turn.tools).copy()
-    apply_marks(pages.format, turn, blocks, tools, pieces)
+    apply_marks(pages, turn, blocks, tools, pieces)
     if turn.shaped:
         pieces = shaped(pages.format, blocks, body, pieces)
     system, messages = pages.format.request(pieces)

@@ -83,6 +83,7 @@ def validate(body):
     names = [tool["name"] for tool in body.get("tools") or [] if "name" in tool]
     require(len(names) == len(set(names)), "tools: Tool names must be unique.")
     _check_pairs(messages)
+    _check_toolsets(messages)
     _check_server_pairs(messages)
     _check_system_places(messages)
     _check_marks(body)
@@ -101,6 +102,11 @@ def _check_message(message, where, last):
         content or (last and role == "assistant") or message.get("output_config"),
         f"{where}: all messages must have non-empty content except for the optional final "
         "assistant message",
+    )
+    require(
+        message.get("clear_at") != "next_user_message"
+        or not any(map(marks_on, blocks_of(content))),
+        f"{where}: cache_control is not permitted on a message with clear_at",
     )
     require(
         not content or blocks_of(content)[-1].get("type") != "thinking",
@@ -182,6 +188,19 @@ def _check_pairs(messages):
                 require(block["id"] not in seen, repeated)
                 seen.add(block["id"])
                 waiting.append(block["id"])
+
+
+def _check_toolsets(messages):
+    calls = {}
+    for where, _, block in located_blocks({"messages": messages}):
+        if block["type"] == "tool_use":
+            calls[block["id"]] = block.get("toolset_name"), block["name"]
+        elif block["type"] == "tool_result":
+            toolset, name = calls[block["tool_use_id"]]
+            require(block.get("toolset_name") == toolset, f"{where}.toolset_name: must match")
+            if (toolset, name) == ("browser", "list_tabs") and not block.get("is_error"):
+                kinds = [each["type"] for each in _inner(block)]
+                require(kinds == ["browser_state"], f"{where}: must be one `browser_state` block")
 
 
 def _check_server_pairs(messages):

@@ -70,6 +70,7 @@ def validate(body):
             )
             seen.add(item["id"])
     _check_pairs(items)
+    _check_programs(items)
     for item, following in zip(items, [*items[1:], None], strict=True):
         if kind_of(item) == "reasoning" and not (following and _is_the_models(following)):
             raise without_following(item)
@@ -116,12 +117,23 @@ def _check_pairs(items):
         if kind in CALLS:
             require(call_id not in seen, f"Duplicate call_id found: {call_id}.", "input")
             seen.add(call_id)
-            waiting[call_id] = kind
+            waiting[call_id] = item
         elif kind in OUTPUTS:
             orphan = f"No tool call found for {kind.replace('_', ' ')} with call_id {call_id}."
-            require(f"{waiting.pop(call_id, None)}_output" == kind, orphan, "input")
-    for call_id, kind in waiting.items():
-        raise Refusal(f"No tool output found for {kind.replace('_', ' ')} {call_id}.", "input")
+            require(f"{waiting.pop(call_id, {}).get('type')}_output" == kind, orphan, "input")
+    for call_id, call in waiting.items():
+        missing = f"No tool output found for {call['type'].replace('_', ' ')} {call_id}."
+        require(call.get("async"), missing, "input")
+
+
+def _check_programs(items):
+    started = set()
+    for item in items:
+        named = (item.get("caller") or {}).get("caller_id")
+        if kind_of(item) == "program":
+            started.add(item["call_id"])
+        elif named := item["call_id"] if kind_of(item) == "program_output" else named:
+            require(named in started, f"No program found with call_id {named}.", "input")
 
 
 def _parts(item):

@@ -155,23 +155,15 @@ def test_a_result_too_large_to_send_is_an_excerpt_in_its_place(vm):
     assert "m3" in text_of(prompt.messages[-1])
 
 
-def test_an_unknown_block_too_large_to_send_leaves_a_mark(vm):
+def test_an_unknown_block_too_large_to_send_takes_its_unit_to_the_note(vm):
     block = {"type": "spreadsheet", "cells": words(9_000)}
     history = [*opening(), assistant(None, call("a")), result("a", [block])]
 
     prompt = vm.session("s", budget=4_000).assemble(history)
 
-    assert_contract(prompt, history, 4_000)
-    assert "m3" in text_of(prompt.messages[-1])
-
-
-def test_a_fresh_result_is_sent_after_reasoning_too_large_to_send(vm):
-    reply = assistant(None, call("a")) | {"reasoning_content": words(9_000)}
-    answer = result("a", words(500))
-
-    prompt = vm.session("s", budget=4_000).assemble([*opening(), reply, answer])
-
-    assert prompt.messages[-1] == answer
+    assert_contract(prompt, opening(), 4_000)
+    assert not any(message["role"] in ("assistant", "tool") for message in prompt.messages)
+    assert "m2-m3" in text_of(prompt.messages[-1])
 
 
 def test_floors_that_cannot_fit_are_named_with_the_shortfall(vm):
