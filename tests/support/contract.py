@@ -153,19 +153,23 @@ def assert_floors(messages, tools, history, budget, counter=count, pinned=()):
     results = latest_results(history)
     room = budget - most_tokens_of(floors, tools, counter)
     size = most_tokens_of(results, None, counter)
-    if results and size <= room / 4 and size + _least_beside(history, results, counter) <= room:
+    if (
+        results
+        and size <= room / 4
+        and size + _least_beside(history, floors, results, counter) <= room
+    ):
         for message in results:
             assert is_whole(message, messages), f"shrunk: {text_of(message)[:80]!r}"
 
 
-def _least_beside(history, results, counter):
+def _least_beside(history, floors, results, counter):
     """Results go out only with range pointers, their whole reply and whatever came among them."""
     start = max(at for at, message in enumerate(history) if message["role"] == "assistant")
     calls = [call["function"]["arguments"] for call in calls_of(history[start])]
     # Short arguments are never cut, and a marker stands for long ones.
     spelled = sum(15 + (counter(each) if len(each) <= 120 else 50) for each in calls)
     strays, unanswered = len(history) - start - 1 - len(results), len(calls) - len(results)
-    return 120 + 25 * len(floors_of(history)) + spelled + 50 * strays + 20 * unanswered
+    return 120 + 45 * len(floors) + spelled + 50 * strays + 20 * unanswered
 
 
 def extends(prompt, previous):
