@@ -16,6 +16,7 @@ from clawvm.formats.base import Json
 from clawvm.formats.messages import accept_all
 from clawvm.formats.stops import discards_calls
 from clawvm.proxy import wire
+from clawvm.proxy.continuations import Continuations
 from clawvm.proxy.conversation import Conversation
 from clawvm.proxy.dialects.base import Dialect
 from clawvm.proxy.request import ProxyRequest
@@ -59,6 +60,7 @@ class Exchange:
         self._ours = OWN_TOOL_NAMES if hides else frozenset()
         self._stream = dialect.stream(body, self._ours, dialect.wants_json(body))
         self._streaming = False
+        self._continuations = Continuations(engine, request)
         open_session = partial(
             engine.session,
             user=request.user,
@@ -82,7 +84,7 @@ class Exchange:
         except ClawVMError as error:
             if not self._streaming:
                 raise
-            event = self._dialect.error_event(await self._transport.explain(error))
+            event = self._stream.error_event(await self._transport.explain(error))
             last = _Received(200, [], event, None)
         finally:
             # Before the client hears the end, since its next request may reach another replica.
@@ -101,7 +103,7 @@ class Exchange:
             if (answer := received.answer) is None:
                 return self._failure(received), []
             try:
-                answer = dialect.completed(answer)
+                answer = dialect.completed(dialect.as_asked(self._body, answer))
                 reply = dialect.reply(answer)
                 calls = [c for piece in accept_all(dialect.format, reply) for c in piece.view.calls]
             except _MALFORMED:
@@ -115,6 +117,9 @@ class Exchange:
             if ours or len(answers) > 1:
                 await self._run(self._session.answer(reply, ours))
             if not ours or len(ours) < len(calls) or last_round or self._stream.is_final:
+                if held := dialect.continuation(self._body, answer, self._ours):
+                    name = self._session.name
+                    await self._run(self._continuations.leave(name, self._stream.id, held))
                 whole = dialect.merged(self._body, answers, self._ours) if changed else answer
                 body = received.body if whole is received.answer else wire.encode(whole)
                 body = self._stream.ending(whole) if self._streaming else body
@@ -183,7 +188,7 @@ class Exchange:
             return received
         with suppress(*_MALFORMED):
             if (error := json.loads(received.body))["error"]:
-                return received._replace(body=self._dialect.error_event(error))
+                return received._replace(body=self._stream.error_event(error))
         raise UpstreamError(
             f"The provider answered with status {received.status} and no valid reply."
         )

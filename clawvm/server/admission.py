@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from fastapi import Request
@@ -19,18 +19,27 @@ class Admission:
         self._max_bytes, self._bytes = _LARGEST_BODIES_AT_ONCE * max_body_bytes, 0
 
     @contextmanager
-    def of(self, request: Request) -> Iterator[None]:
-        """Count a request for as long as it is served. Refuse it before its body is read."""
-        turns, size = int(_is_turn(request)), int(request.headers.get("content-length", 0))
+    def of(self, request: Request) -> Iterator[Callable[[int], None]]:
+        """Count a request for as long as it is served. Refuse it before its body is read.
+
+        Yields a function to call with each size that its body turns out to have.
+        """
+        turns, held = int(_is_turn(request)), 0
+
+        def hold(size: int) -> None:
+            nonlocal held
+            if (more := size - held) > 0:
+                if self._bytes + more > self._max_bytes:
+                    raise _overloaded(f"{self._max_bytes:,} bytes of requests")
+                self._bytes, held = self._bytes + more, size
+
         if self._turns + turns > self._max_turns:
             raise _overloaded(f"{self._max_turns:,} turns")
-        if self._bytes + size > self._max_bytes:
-            raise _overloaded(f"{self._max_bytes:,} bytes of requests")
-        self._turns, self._bytes = self._turns + turns, self._bytes + size
+        self._turns += turns
         try:
-            yield
+            yield hold
         finally:
-            self._turns, self._bytes = self._turns - turns, self._bytes - size
+            self._turns, self._bytes = self._turns - turns, self._bytes - held
 
 
 def _overloaded(limit: str) -> Refusal:

@@ -17,7 +17,7 @@ from clawvm.server import problems
 from clawvm.server.access import Gate
 from clawvm.server.admission import Admission
 from clawvm.server.body_limits import limited
-from clawvm.server.proxy.paths import dialect_of
+from clawvm.server.proxy.paths import dialect_of, takes_any_body
 
 PROBES = ("/healthz", "/readyz", "/metrics")
 DOCS_ASSETS = "/docs/assets"
@@ -77,8 +77,10 @@ class Front:
             await send(message)
 
         try:
-            receive = self._check(request)
-            with self._admission.of(request):
+            self._check(request)
+            with self._admission.of(request) as hold:
+                any_type = takes_any_body(request)
+                receive = limited(request, self._max_body_bytes, hold, any_type=any_type)
                 await self._app(request.scope, receive, send_noting_status)
         except Exception as error:
             if status:
@@ -89,7 +91,7 @@ class Front:
             await response(request.scope, request.receive, send_noting_status)
         return status
 
-    def _check(self, request: Request) -> Receive:
+    def _check(self, request: Request) -> None:
         scope = request.scope
         self._gate.check_origin(request.headers)
         # Routes are matched on escaped segments, so that an id can hold a slash.
@@ -101,4 +103,3 @@ class Front:
             unquote_to_bytes(scope["raw_path"] + b"?" + scope["query_string"]).decode()
         except UnicodeDecodeError:
             raise problems.Refusal(400, "INVALID_INPUT", "The URL is not valid UTF-8.") from None
-        return limited(request.receive, request.headers, self._max_body_bytes)

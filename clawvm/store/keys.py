@@ -79,6 +79,10 @@ class Partition(NamedTuple):
         """The proxy's unnamed sessions that a request with this digest may continue."""
         return f"{self.prefix}:{escape(namespace)}:waiting:{digest}"
 
+    def forward(self, namespace: str, digest: str) -> str:
+        """Where the proxy's response id with this digest leads at the provider."""
+        return f"{self.prefix}:{escape(namespace)}:forward:{digest}"
+
     def sessions_of(self, namespace: str, user: str) -> str:
         return f"{self.prefix}:{escape(namespace)}:owner:{escape(user)}:sessions"
 

@@ -1,4 +1,4 @@
-"""A client of either provider on its unmodified SDK, which knows only a base URL and headers."""
+"""A client of any of the three APIs on its unmodified SDK, which knows only a base URL and headers."""
 
 import json
 from functools import cache
@@ -10,6 +10,7 @@ import pytest
 from tests.support.histories import words
 from tests.support.providers import MODEL, Call, Reply
 from tests.support.providers.common import strings_of
+from tests.support.providers.responses import items_of
 from tests.support.service import token
 
 BUDGET = 4_000
@@ -23,14 +24,20 @@ SDK_ERRORS = (openai.APIError, anthropic.APIError)
 STATUS_ERRORS = (openai.APIStatusError, anthropic.APIStatusError)
 
 each_provider = pytest.mark.parametrize("provider", PROVIDERS)
+each_api = pytest.mark.parametrize("provider", [*PROVIDERS, "responses"])
 each_mode = pytest.mark.parametrize("stream", [False, True], ids=["plain", "streamed"])
 
 _SCHEMA = {"type": "object", "properties": {"path": {"type": "string"}}}
 TOOLS = {
     "openai": [{"type": "function", "function": {"name": "read_file", "parameters": _SCHEMA}}],
     "anthropic": [{"name": "read_file", "input_schema": _SCHEMA}],
+    "responses": [{"type": "function", "name": "read_file", "parameters": _SCHEMA}],
 }
-ROUTES = {"openai": "/v1/chat/completions", "anthropic": "/v1/messages"}
+ROUTES = {
+    "openai": "/v1/chat/completions",
+    "anthropic": "/v1/messages",
+    "responses": "/v1/responses",
+}
 
 
 def read(page=ASK_PAGE, id=None):
@@ -49,7 +56,12 @@ def file_text(path):
 
 def shown(request):
     """All the text that a request showed the model."""
-    return "\n".join(strings_of([request.body.get("system"), request.body["messages"]]))
+    system = request.body.get("system") or request.body.get("instructions")
+    return "\n".join(strings_of([system, messages_of(request)]))
+
+
+def messages_of(request):
+    return items_of(request.body) if request.format == "responses" else request.body["messages"]
 
 
 def tool_names(request):
@@ -59,7 +71,9 @@ def tool_names(request):
 def results_in(request):
     """The text of each tool result in a request, by the id of its call."""
     found = {}
-    for message in request.body["messages"]:
+    for message in messages_of(request):
+        if message.get("type") == "function_call_output":
+            found[message["call_id"]] = "\n".join(strings_of(message["output"]))
         blocks = message["content"] if isinstance(message.get("content"), list) else []
         for item in (message, *blocks):
             if call_id := item.get("tool_call_id") or item.get("tool_use_id"):
@@ -76,12 +90,12 @@ def unmarked(value):
 @cache
 def _sdk(provider):
     # One for all, as each new one loads the certificate store.
-    sdk = openai.OpenAI if provider == "openai" else anthropic.Anthropic
+    sdk = anthropic.Anthropic if provider == "anthropic" else openai.OpenAI
     return sdk(api_key=KEY, base_url="http://127.0.0.1", max_retries=0, timeout=60)
 
 
 def sdk(provider, url, key=KEY, headers=None):
-    base_url = f"{url}/v1" if provider == "openai" else url
+    base_url = url if provider == "anthropic" else f"{url}/v1"
     return _sdk(provider).with_options(base_url=base_url, api_key=key, default_headers=headers)
 
 
@@ -99,6 +113,8 @@ class Chat:
         self.messages = []
         if provider == "openai":
             self.messages.append({"role": "system", "content": RULE})
+        elif provider == "responses":
+            self.options["instructions"] = RULE
         else:
             self.options |= {"system": RULE, "max_tokens": 2_000}
 
@@ -108,7 +124,13 @@ class Chat:
         return sdk(self.provider, url, self.key, self.headers)
 
     @property
+    def history(self):
+        return {"input" if self.provider == "responses" else "messages": self.messages}
+
+    @property
     def api(self):
+        if self.provider == "responses":
+            return self.client.responses
         return self.client.chat.completions if self.provider == "openai" else self.client.messages
 
     def add(self, text):
@@ -120,7 +142,7 @@ class Chat:
 
     def send(self, **options):
         """Keeps the reply as the SDK gave it, and returns the whole response."""
-        api, request = self.api, self.options | {"messages": self.messages} | options
+        api, request = self.api, self.options | self.history | options
         self.sent += 1
         self.response = (self._streamed if self.stream else self._plain)(api, request)
         if self.provider == "openai":
@@ -131,6 +153,14 @@ class Chat:
                 Call(c.function.name, json.loads(c.function.arguments), c.id)
                 for c in message.tool_calls or ()
             ]
+        elif self.provider == "responses":
+            output = self.response.output
+            self.messages += [as_input(item) for item in output]
+            calls = [item for item in output if item.type == "function_call"]
+            self.calls = [Call(c.name, json.loads(c.arguments), c.call_id) for c in calls]
+            cut = self.response.incomplete_details
+            self.text = self.response.output_text
+            self.stop = cut.reason if cut else "tool_calls" if calls else "stop"
         else:
             blocks, self.stop = self.response.content, self.response.stop_reason
             self.messages.append({"role": "assistant", "content": blocks})
@@ -143,6 +173,9 @@ class Chat:
         results = [(call.id, run(**call.arguments)) for call in self.calls]
         if self.provider == "openai":
             self.messages += [{"role": "tool", "tool_call_id": i, "content": t} for i, t in results]
+        elif self.provider == "responses":
+            kind = {"type": "function_call_output"}
+            self.messages += [kind | {"call_id": i, "output": t} for i, t in results]
         else:
             blocks = [{"type": "tool_result", "tool_use_id": i, "content": t} for i, t in results]
             self.messages.append({"role": "user", "content": blocks})
@@ -159,16 +192,19 @@ class Chat:
         if self.provider == "openai":
             assert usage.total_tokens == usage.prompt_tokens + usage.completion_tokens
             return usage.prompt_tokens, usage.completion_tokens
+        if self.provider == "responses":
+            assert usage.total_tokens == usage.input_tokens + usage.output_tokens
+            return usage.input_tokens, usage.output_tokens
         cached = usage.cache_creation_input_tokens + usage.cache_read_input_tokens
         return usage.input_tokens + cached, usage.output_tokens
 
     def post(self, body=None, content=None, headers=None):
         """The same request without an SDK, to see what is on the wire."""
         if content is None:
-            whole = self.options | {"messages": self.messages, "stream": self.stream} | (body or {})
+            whole = self.options | self.history | {"stream": self.stream} | (body or {})
             content = json.dumps(whole, default=lambda model: model.to_dict(mode="json"))
         own = {"x-api-key": self.key, "anthropic-version": "2023-06-01"}
-        own = {"authorization": f"Bearer {self.key}"} if self.provider == "openai" else own
+        own = {"authorization": f"Bearer {self.key}"} if self.provider != "anthropic" else own
         own |= self.headers | {"content-type": "application/json"} | (headers or {})
         return self.services[0]().post(ROUTES[self.provider], content=content, headers=own)
 
@@ -182,6 +218,14 @@ class Chat:
             with api.stream(**request) as stream:
                 self.response_headers = stream.response.headers
                 return stream.get_final_message()
+        if self.provider == "responses":
+            with api.stream(**request) as stream:
+                self.response_headers = stream._response.headers  # noqa: SLF001
+                *_, last = stream
+                if last.type == "response.failed":
+                    error = last.response.error
+                    raise openai.APIError(error.message, None, body=error.to_dict(warnings=False))
+                return last.response
         # The SDK's accumulator, without the `stream` helper's demand for strict tools.
         state = openai.lib.streaming.chat.ChatCompletionStreamState()
         with api.create(**request, stream=True, stream_options={"include_usage": True}) as stream:
@@ -189,6 +233,11 @@ class Chat:
             for chunk in stream:
                 state.handle_chunk(chunk)
         return state.get_final_completion()
+
+
+def as_input(item):
+    """An item of a Responses reply, as a client sends it back."""
+    return item.to_dict(mode="json", warnings=False)
 
 
 def events_of(response):
@@ -208,6 +257,21 @@ def assert_one_stream(provider, events):
         calls = [call for choice in choices for call in choice["delta"].get("tool_calls") or ()]
         opened = [call["index"] for call in calls if "id" in call]
         assert opened == list(range(len(opened))) == sorted({call["index"] for call in calls})
+        return
+    if provider == "responses":
+        kinds = [event["type"] for event in events]
+        assert kinds[0] == "response.created" and kinds.count("response.created") == 1
+        assert [event["sequence_number"] for event in events] == list(range(len(events)))
+        responses = [event["response"] for event in events if "response" in event]
+        assert len({response["id"] for response in responses}) == 1
+        assert [r for r in responses if r["status"] != "in_progress"] == [events[-1]["response"]]
+        added = [event for event in events if event["type"] == "response.output_item.added"]
+        assert [event["output_index"] for event in added] == list(range(len(added)))
+        for event in (event for event in events if "item_id" in event):
+            assert added[event["output_index"]]["item"]["id"] == event["item_id"]
+        done = [event["item"] for event in events if event["type"] == "response.output_item.done"]
+        assert done == responses[-1]["output"]
+        assert len(done) == len(added) or kinds[-1] == "response.failed"
         return
     start, *inner, delta, stop = (event for event in events if event["type"] != "ping")
     kinds = start["type"], delta["type"], stop["type"]

@@ -3,6 +3,7 @@
 from clawvm.proxy.dialects.base import Dialect
 from clawvm.proxy.dialects.chat import Chat
 from clawvm.proxy.dialects.messages import Messages
+from clawvm.proxy.dialects.responses import Responses
 
-CHAT, MESSAGES = Chat(), Messages()
-DIALECTS: tuple[Dialect, ...] = (CHAT, MESSAGES)
+CHAT, MESSAGES, RESPONSES = Chat(), Messages(), Responses()
+DIALECTS: tuple[Dialect, ...] = (CHAT, MESSAGES, RESPONSES)

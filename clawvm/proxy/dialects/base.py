@@ -3,12 +3,20 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from clawvm.core.errors import InvalidInputError
 from clawvm.formats.base import Format, Json
 from clawvm.proxy.wire import ServerEvent
+
+
+class Continuation(NamedTuple):
+    """A last round that the provider has stored, and from which the client may go on."""
+
+    id: str
+    calls: list[str]
+    """The ids of our calls in it."""
 
 
 class Stream(ABC):
@@ -18,6 +26,8 @@ class Stream(ABC):
         self.body, self.ours, self.wants_json = body, ours, wants_json
         self.spoken = False
         """The client has some of the reply's text."""
+        self.id: str | None = None
+        """The id from which the client may go on, if the API has such."""
         self.rounds = 0
         self.failed = False
         """The provider sent an error, which has been passed on."""
@@ -45,6 +55,10 @@ class Stream(ABC):
     def ending(self, whole: Json) -> bytes:
         """Return the end of the client's stream, given all rounds as one answer."""
 
+    @abstractmethod
+    def error_event(self, error: Json) -> bytes:
+        """Spell an error as an event of a stream."""
+
 
 class Dialect(ABC):
     """One API's requests, answers and errors. Its `format` knows the messages in them.
@@ -63,6 +77,10 @@ class Dialect(ABC):
     @abstractmethod
     def url(self, base: str, path: str) -> str:
         """Return where the provider's SDK would send a request that came to our `path`."""
+
+    def unfitted(self, body: Json, headers: Mapping[str, str]) -> str | None:
+        """Name the field for which a request must pass as it is, if there is one."""
+        return None
 
     def checked(self, body: Json) -> Json:
         """Return the body if it has a history to fit."""
@@ -91,6 +109,14 @@ class Dialect(ABC):
         """Return the answer, or a copy with what a server left out and a history needs."""
         return answer
 
+    def as_asked(self, body: Json, answer: Json) -> Json:
+        """Return the answer, or a copy without our additions where it repeats the request."""
+        return answer
+
+    def continuation(self, body: Json, answer: Json, ours: Collection[str]) -> Continuation | None:
+        """Describe the last round, if a later request can name it in place of a history."""
+        return None
+
     @abstractmethod
     def reply(self, answer: Json) -> list[Json]:
         """Return the messages that an answer adds to a history. They make one piece."""
@@ -102,10 +128,6 @@ class Dialect(ABC):
     @abstractmethod
     def error(self, status: int, code: str, message: str) -> Json:
         """Spell one of our errors as the provider would."""
-
-    @abstractmethod
-    def error_event(self, error: Json) -> bytes:
-        """Spell an error as an event of a stream."""
 
 
 def summed(usages: Sequence[Any]) -> Any:

@@ -7,7 +7,6 @@ from collections.abc import Collection, Sequence
 from clawvm.formats import get_format
 from clawvm.formats.base import Json
 from clawvm.formats.stops import discards_calls
-from clawvm.proxy import wire
 from clawvm.proxy.dialects.base import Dialect, summed
 from clawvm.proxy.dialects.chat_calls import completed_call, name_of
 from clawvm.proxy.dialects.chat_stream import BETWEEN_ROUNDS, ChatStream
@@ -77,6 +76,3 @@ class Chat(Dialect):
         too_long = code == "BUDGET_EXCEEDED"
         error = {"message": message, "type": kind, "param": "messages" if too_long else None}
         return {"error": error | {"code": "context_length_exceeded" if too_long else code.lower()}}
-
-    def error_event(self, error: Json) -> bytes:
-        return wire.event(error)

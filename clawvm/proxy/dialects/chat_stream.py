@@ -95,6 +95,9 @@ class ChatStream(Stream):
         text = self._own_chunk({"content": withheld}) if withheld else b""
         return text + b"".join(map(wire.event, self._held)) + b"data: [DONE]\n\n"
 
+    def error_event(self, error: Json) -> bytes:
+        return wire.event(error)
+
     def _own_chunk(self, delta: Json) -> bytes:
         choices = [{"index": 0, "delta": delta, "finish_reason": None}]
         return wire.event(without(self._last_chunk, "usage") | {"id": self._id, "choices": choices})

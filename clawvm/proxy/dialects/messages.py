@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from clawvm.core.errors import InvalidInputError
 from clawvm.formats import get_format
@@ -75,6 +75,9 @@ class MessagesStream(Stream):
         delta = last["delta"] | {"stop_reason": whole.get("stop_reason")}
         return wire.event(last | {"delta": delta}, "message_delta") + self._stop
 
+    def error_event(self, error: Json) -> bytes:
+        return wire.event(error, "error")
+
     def _discard(self, index: int) -> None:
         """Drop a block that closed as incomplete. The next block has its index."""
         del self._blocks[index]
@@ -112,13 +115,20 @@ class Messages(Dialect):
     def url(self, base: str, path: str) -> str:
         return base.rstrip("/").removesuffix("/v1") + path
 
-    def prepared(self, body: Json) -> Json:
-        if body.get("thread"):
+    def unfitted(self, body: Json, headers: Mapping[str, str]) -> str | None:
+        if not (thread := body.get("thread")):
+            return None
+        # The SDK's tool runner asks for a thread by default, and can do without one.
+        is_runner = "ToolRunner" in headers.get("x-stainless-helper", "")
+        if is_runner and isinstance(thread, dict) and thread.get("type") == "create":
             raise InvalidInputError(
                 "A thread that the provider holds cannot be fitted. Send the whole history, "
                 "without thread.",
                 code="THREAD_UNSUPPORTED",
             )
+        return "thread"
+
+    def prepared(self, body: Json) -> Json:
         # A mark on the request is one on its last message, and must count among the four.
         messages = body["messages"]
         if not body.get(MARK) or not isinstance(messages[-1], dict):
@@ -157,9 +167,6 @@ class Messages(Dialect):
             # On this, the SDK's tool runner asks again with its whole history.
             error["details"] = {"error_code": "thread_unsupported_request"}
         return {"type": "error", "error": error}
-
-    def error_event(self, error: Json) -> bytes:
-        return wire.event(error, "error")
 
 
 def _is_ours(block: Json, ours: Collection[str]) -> bool:

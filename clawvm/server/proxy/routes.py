@@ -9,23 +9,29 @@ from functools import partial
 from urllib.parse import unquote
 
 from fastapi import APIRouter, Request, Response
+from starlette.convertors import PathConvertor, register_url_convertor
 from starlette.types import Receive, Scope, Send
 
 from clawvm.core.errors import InvalidInputError
 from clawvm.formats.base import Json
 from clawvm.proxy import wire
+from clawvm.proxy.continuations import Continuations
 from clawvm.proxy.dialects import CHAT, DIALECTS
 from clawvm.proxy.dialects.base import Dialect
 from clawvm.proxy.exchange import Exchange
 from clawvm.proxy.request import ProxyRequest, parse_body
 from clawvm.proxy.settings import Upstream
-from clawvm.server.access import Agent, Reader
+from clawvm.server.access import Agent, Caller, Reader
+from clawvm.server.body_limits import is_json
 from clawvm.server.large_bodies import loads, parsed
 from clawvm.server.problems import Refusal
-from clawvm.server.proxy.paths import dialect_of
+from clawvm.server.proxy.passing import relay
+from clawvm.server.proxy.paths import PROVIDERS_PATH, dialect_of, may_climb
 from clawvm.server.proxy.transport import HttpTransport
 
 router = APIRouter(include_in_schema=False)
+
+_METHODS = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
 
 
 class _WhileConnected(Response):
@@ -51,23 +57,35 @@ class _WhileConnected(Response):
                 await Response(status_code=499)(scope, receive, send)
 
 
+class _ProvidersPath(PathConvertor):
+    regex = PROVIDERS_PATH
+
+
+register_url_convertor("providers_path", _ProvidersPath())
+
+
 async def fit(request: Request, caller: Agent) -> Response:
     """Fit a request to the budget, and relay the provider's reply."""
-    dialect = dialect_of(request) or CHAT
-    body = await _body_of(request, dialect)
+    dialect, raw = dialect_of(request) or CHAT, await request.body()
+    body = await _parsed(raw)
+    if not (reason := dialect.unfitted(body, request.headers)):
+        dialect.checked(body)
     to = _upstream_for(request, dialect, body.get("model"))
     url = dialect.url(to.url or "", dialect.path)
-    proxied = ProxyRequest(
-        body=body,
-        headers=request.headers,
-        query=request.query_params.multi_items(),
-        token_digest=caller.digest.hex(),
-        session=_header(request, "x-clawvm-session"),
-        user=caller.acting_for(_header(request, "x-clawvm-user")),
-    )
+    proxied = _proxied(request, caller, body)
 
     async def answer(send: Send) -> None:
-        await Exchange(caller.engine, dialect, proxied, to, HttpTransport(request, send, url)).run()
+        transport = HttpTransport(request, send, url)
+        if reason:
+            await relay(transport, await _resumed(caller, proxied) or raw, reason)
+            return
+        try:
+            await Exchange(caller.engine, dialect, proxied, to, transport).run()
+        except InvalidInputError as error:
+            # The provider may take a message that we cannot read.
+            if error.code != "INVALID_INPUT" or error.index is None or transport.calls:
+                raise
+            await relay(transport, raw, f"{dialect.format.messages_key}[{error.index}]")
 
     return _WhileConnected(answer)
 
@@ -79,29 +97,55 @@ for _dialect in DIALECTS:
 @router.post("/v1/messages/count_tokens")
 @router.get("/v1/models")
 @router.get("/v1/models/{model:path}")
-async def pass_on(request: Request, _: Reader) -> Response:
+async def look_up(request: Request, caller: Reader) -> Response:
+    """Relay a request that costs nothing and shows nobody's data."""
+    return await pass_on(request, caller)
+
+
+@router.api_route("/v1/{path:providers_path}", methods=_METHODS)
+async def pass_on(request: Request, caller: Agent) -> Response:
     """Relay a request and its response as they are."""
-    dialect, body = dialect_of(request) or CHAT, await request.body()
-    model: object = unquote(request.scope["path"].partition("/models/")[2])
-    if {".", ".."} & set(str(model).split("/")):
-        raise Refusal(404, "NOT_FOUND", "There is no such model.")
-    if request.method == "POST":
-        model = (await _body_of(request, dialect)).get("model")
-    to = _upstream_for(request, dialect, model)
-    url = dialect.url(to.url or "", request.scope["raw_path"].decode())
+    # The folder's name is ours to spell, so that the base path always comes first.
+    path = "/v1/" + request.scope["raw_path"].decode().split("/", 2)[-1]
+    if not (dialect := dialect_of(request)) or may_climb(path):
+        raise Refusal(404, "NOT_FOUND", "There is no such route.")
+    if "websocket" in request.headers.get("upgrade", "").lower():
+        raise Refusal(426, "INVALID_INPUT", "Websockets are not served. Send the request by HTTP.")
+    raw, body = await request.body(), {}
+    if raw and is_json(request.headers):
+        with suppress(InvalidInputError):
+            body = await _parsed(raw)
+    model = body.get("model") or unquote(path.partition("/v1/models/")[2])
+    url = dialect.url(_upstream_for(request, dialect, model).url or "", path)
+    proxied = _proxied(request, caller, body)
 
     async def answer(send: Send) -> None:
-        transport = HttpTransport(request, send, url)
-        async with transport.call(body) as response:
-            content = await response.read()
-        await transport.start(response.status, wire.with_length(response.headers, content))
-        await transport.write(content)
+        await relay(HttpTransport(request, send, url), await _resumed(caller, proxied) or raw)
 
     return _WhileConnected(answer)
 
 
-async def _body_of(request: Request, dialect: Dialect) -> Json:
-    return dialect.checked(await parsed(partial(parse_body, loads=loads), await request.body()))
+async def _parsed(raw: bytes) -> Json:
+    return await parsed(partial(parse_body, loads=loads), raw)
+
+
+def _proxied(request: Request, caller: Caller, body: Json) -> ProxyRequest:
+    return ProxyRequest(
+        body=body,
+        headers=request.headers,
+        query=request.query_params.multi_items(),
+        token_digest=caller.digest.hex(),
+        session=_header(request, "x-clawvm-session"),
+        user=caller.acting_for(_header(request, "x-clawvm-user")),
+    )
+
+
+async def _resumed(caller: Caller, request: ProxyRequest) -> bytes | None:
+    """Return another body, if the request goes on from a response that took memory rounds."""
+    if not request.body.get("previous_response_id"):
+        return None
+    body = await caller.engine.run(Continuations(caller.engine, request).resumed())
+    return wire.encode(body) if body else None
 
 
 def _upstream_for(request: Request, dialect: Dialect, model: object) -> Upstream:

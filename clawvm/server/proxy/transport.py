@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 from collections.abc import Awaitable
 from contextlib import AbstractAsyncContextManager
-from itertools import count
 
 from starlette.requests import Request
 from starlette.types import Send
@@ -24,10 +23,11 @@ class HttpTransport:
 
     def __init__(self, request: Request, send: Send, url: str) -> None:
         self._request, self._send, self._url = request, send, url
-        self._calls = count()
+        self.calls = 0
 
     def call(self, body: bytes) -> AbstractAsyncContextManager[UpstreamResponse]:
-        return upstream.call(self._request, self._url, body, next(self._calls))
+        self.calls += 1
+        return upstream.call(self._request, self._url, body, self.calls - 1)
 
     async def start(self, status: int, headers: Headers) -> None:
         await self._send({"type": "http.response.start", "status": status, "headers": headers})

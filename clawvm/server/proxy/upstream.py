@@ -35,6 +35,9 @@ async def call(
     query = request.scope["query_string"].decode()
     target = URL(f"{url}?{query}" if query else url, encoded=True)
     headers = wire.passed_on(request.headers.raw)
+    if token := request.headers.get("x-clawvm-token", "").strip().encode("latin-1"):
+        # A client of the service's own routes may send the token as Authorization too.
+        headers = [(name, value) for name, value in headers if token not in value.split()]
     if number:
         # Under the same key, each later call for one request would get the first one's answer.
         suffix = b"-%d" % number

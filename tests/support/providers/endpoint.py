@@ -40,6 +40,8 @@ class Endpoint:
 
     def __init__(self, model=lambda request: "Done.", *, limit=None, multiplier=1.0, port=0):
         self.model, self.limit, self.multiplier = model, limit, multiplier
+        self.other_routes = None
+        """If set, answers any other route with the `events` of a `Reply` as the body's pieces."""
         self.requests = []
         self._port, self._answered, self._errors = port, 0, []
         self._servers = {
@@ -55,7 +57,7 @@ class Endpoint:
     def reset(self, limit=None):
         """Start over at the same URL, for the next test."""
         self.model, self.limit, self.multiplier = (lambda request: "Done."), limit, 1.0
-        self.requests, self._answered = [], 0
+        self.requests, self._answered, self.other_routes = [], 0, None
 
     def raise_errors(self):
         errors, self._errors = self._errors, []
@@ -111,6 +113,9 @@ class Endpoint:
         error_body = PROVIDERS[request.format].error_body
         if (request.method, path) == ("GET", "/v1/models"):
             await connection.send_json(request, 200, _models(request.format))
+        elif self.other_routes and (request.method != "POST" or path not in _FORMATS):
+            reply = self.other_routes(request)
+            await connection.send_events(request, reply.events, reply)
         elif request.method != "POST" or path not in _FORMATS:
             await connection.send_json(request, 404, error_body(404, "Not found"))
         elif refusal := self._refusal_of(request, counting=path == _COUNT_TOKENS):
@@ -131,7 +136,11 @@ class Endpoint:
                 version = "anthropic-version: header is required"
                 require("anthropic-version" in request.headers, version)
                 require(counting or body.get("max_tokens"), "max_tokens: Field required")
-            rules.validate(body)
+            if request.format == "responses":
+                request.held = self._servers["responses"].held(body)
+                rules.validate(body, request.held)
+            else:
+                rules.validate(body)
             self._servers[request.format].check(body)
             request.tokens = math.ceil(rules.tokens(body) * self.multiplier)
         except Refusal as refusal:

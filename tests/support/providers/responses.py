@@ -48,9 +48,10 @@ def kind_of(item):
     return item.get("type") or "message"
 
 
-def validate(body):
+def validate(body, held=()):
+    """`held` is the history that the provider has for `previous_response_id`."""
     require_json(body)
-    items = items_of(body)
+    items = [*held, *items_of(body)]
     require(items, "Missing required parameter: 'input'.", "input", "missing_required_parameter")
     wrong = "Invalid type for 'instructions': expected a string."
     require(isinstance(body.get("instructions"), str | None), wrong, "instructions", "invalid_type")

@@ -19,6 +19,15 @@ class ResponsesServer:
     def __init__(self):
         self._reasoning = {}  # By id: the encrypted content, and the next item's id.
         self._preceded_by = {}
+        self._stored = {}
+
+    def held(self, body):
+        """The history that a request names by its last response."""
+        if not (earlier := body.get("previous_response_id")):
+            return []
+        missing = f"Previous response with id '{earlier}' not found."
+        require(earlier in self._stored, missing, code="previous_response_not_found")
+        return self._stored[earlier]
 
     def check(self, body):
         items = items_of(body)
@@ -52,15 +61,20 @@ class ResponsesServer:
         if reply.thinking is not None:
             output.insert(0, self._reason(reply.thinking, output[0]["id"]))
         written = output_tokens(reply)
+        own = new_id("resp_")
+        if request.body.get("store") is not False:
+            self._stored[own] = [*self.held(request.body), *items_of(request.body), *output]
         return {
-            "id": new_id("resp_"),
+            "id": own,
             "object": "response",
             "created_at": 1_700_000_000,
-            "status": "completed",
+            "status": "incomplete" if reply.stop else "completed",
+            "incomplete_details": reply.stop and {"reason": reply.stop},
+            "instructions": request.body.get("instructions"),
             "model": request.body["model"],
             "output": output,
             "parallel_tool_calls": True,
-            "tool_choice": "auto",
+            "tool_choice": request.body.get("tool_choice") or "auto",
             "tools": request.body.get("tools") or [],
             "usage": {
                 "input_tokens": request.tokens,
@@ -94,7 +108,7 @@ def _response_events(answer):
         for kind, fields in _item_events(item):
             yield kind, place | {"item_id": item.get("id")} | fields
         yield "output_item.done", place | {"item": item}
-    yield "completed", {"response": answer}
+    yield answer["status"], {"response": answer}
 
 
 def _begun(item):

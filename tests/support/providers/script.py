@@ -15,6 +15,8 @@ class Request:
     format: str | None = None
     """Which of `PROVIDERS` it was addressed to."""
     body: dict | None = None
+    held: Sequence[dict] = ()
+    """The items before its own, if it continues from a stored response."""
     tokens: int | None = None
     """The endpoint's count, after its multiplier."""
     number: int | None = None
@@ -48,7 +50,7 @@ class Reply:
     extra: Sequence[dict] = ()
     """Blocks or items in the provider's own shape, placed after the thinking."""
     stop: str | None = None
-    """The stop reason of a chat or Anthropic reply, if not the usual one."""
+    """The stop reason of the reply, if not the usual one."""
     headers: Mapping[str, str] = field(default_factory=dict)
     delay: float = 0
     """Seconds before the response begins."""

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.chats import STATUS_ERRORS, each_provider, read, results_in, shown
+from tests.support.chats import STATUS_ERRORS, each_api, read, results_in, shown
 from tests.support.providers import Call, Failure, Reply, in_order
 from tests.support.waiting import wait_until
 from tests.with_redis.proxy.test_sessions import links_in
@@ -52,7 +52,7 @@ def test_another_caller_with_the_same_history_gets_no_rounds(new_chat, endpoint,
     assert "walrus" not in shown(endpoint.requests[-1])
 
 
-@each_provider
+@each_api
 @either_naming
 @pytest.mark.parametrize("text", ["You serve customer {}.", "The patient was born on 1980-01-0{}."])
 def test_other_system_text_with_the_same_history_gets_no_rounds(
@@ -198,7 +198,7 @@ def test_a_named_chat_keeps_its_session_and_memory_when_its_key_changes(chat, en
     assert chat.session == name and "walrus" in results_in(endpoint.requests[-1])["r1"]
 
 
-@each_provider
+@each_api
 @pytest.mark.parametrize("key", ["", "-another"], ids=["one caller", "two callers"])
 def test_a_read_sees_only_the_history_of_its_own_request(new_chat, endpoint, name, key):
     overtaken = threading.Event()
@@ -222,7 +222,7 @@ def test_a_read_sees_only_the_history_of_its_own_request(new_chat, endpoint, nam
     assert "r1" in results_in(last) and "walrus" not in shown(last)
 
 
-@each_provider
+@each_api
 def test_a_history_without_the_rounds_is_not_taken_for_a_window_past_them(chat, endpoint):
     endpoint.model = in_order(LOOKUP, "Hello.")
     for text in ("Hi", "More.", "More."):

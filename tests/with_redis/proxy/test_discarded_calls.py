@@ -15,6 +15,8 @@ STOPS = [
     ("anthropic", "refusal"),
     ("anthropic", "schema_enforcement_failed"),
     ("anthropic", "model_context_window_exceeded"),
+    ("responses", "max_output_tokens"),
+    ("responses", "content_filter"),
 ]
 
 
@@ -39,7 +41,7 @@ def test_the_client_gets_the_stop_reason_and_nothing_is_written(
 
 
 @pytest.mark.parametrize("stream", [True])
-@pytest.mark.parametrize(("provider", "stop"), [STOPS[1], STOPS[3]])
+@pytest.mark.parametrize(("provider", "stop"), [STOPS[1], STOPS[3], STOPS[6]])
 def test_a_stream_ends_with_the_stop_reason(chat, endpoint, replicas, name, stop):
     endpoint.model = in_order(Reply("Saving.", [WRITE], stop=stop))
     response = chat.add(ASK).post()

@@ -2,12 +2,12 @@
 
 import pytest
 
-from tests.support.chats import each_provider, results_in
+from tests.support.chats import each_api, results_in
 from tests.support.providers import Call, Reply, in_order
 from tests.with_redis.proxy.test_sessions import everything_in
 
 
-@each_provider
+@each_api
 @pytest.mark.parametrize("mixed", [False, True], ids=["alone", "mixed"])
 def test_a_hidden_write_loses_its_text_and_stays_in_the_conversation(
     new_chat, endpoint, store, replicas, name, mixed

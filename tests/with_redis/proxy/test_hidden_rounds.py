@@ -10,10 +10,11 @@ from tests.support.chats import (
     BUDGET,
     RULE,
     assert_one_stream,
+    each_api,
     each_mode,
-    each_provider,
     events_of,
     file_text,
+    messages_of,
     read,
     reading,
     results_in,
@@ -32,11 +33,11 @@ ENDED = ("stop", "end_turn")
 
 
 def extends(request, earlier):
-    before = unmarked(earlier.body["messages"])
-    return unmarked(request.body["messages"])[: len(before)] == before
+    before = unmarked(messages_of(earlier))
+    return unmarked(messages_of(request))[: len(before)] == before
 
 
-@each_provider
+@each_api
 @each_mode
 @pytest.mark.parametrize("named", [True, False], ids=["named", "unnamed"])
 def test_a_read_is_answered_counted_and_still_there_next_turn(new_chat, endpoint, name, named):
@@ -58,7 +59,7 @@ def test_a_read_is_answered_counted_and_still_there_next_turn(new_chat, endpoint
     assert shown(last).count("Looking.") == shown(last).count("Found.") == 1
 
 
-@each_provider
+@each_api
 @each_mode
 @pytest.mark.parametrize("named", [True, False], ids=["named", "unnamed"])
 def test_reads_mixed_with_the_clients_calls(new_chat, endpoint, name, named):
@@ -77,7 +78,7 @@ def test_reads_mixed_with_the_clients_calls(new_chat, endpoint, name, named):
     assert len(endpoint.requests) == 3 and extends(*endpoint.requests[:0:-1])
 
 
-@each_provider
+@each_api
 @pytest.mark.parametrize("stream", [True])
 @pytest.mark.parametrize(
     "replies",
@@ -96,7 +97,7 @@ def test_the_client_gets_one_valid_stream(chat, endpoint, provider, replies):
     assert response.text.count("read_file") == replies[-1].calls.count(OWN)
 
 
-@each_provider
+@each_api
 @each_mode
 def test_a_model_that_only_ever_reads_is_stopped(chat, endpoint):
     endpoint.model = in_order(Reply(calls=[read()]))
@@ -108,7 +109,7 @@ def test_a_model_that_only_ever_reads_is_stopped(chat, endpoint):
     assert chat.text == "Done." and not endpoint.refusals
 
 
-@each_provider
+@each_api
 def test_a_client_that_requires_a_call_gets_one_from_the_last_round(chat, endpoint, provider):
     def model(request):
         if "none" in str(request.body["tool_choice"]):
@@ -116,7 +117,7 @@ def test_a_client_that_requires_a_call_gets_one_from_the_last_round(chat, endpoi
         return Reply(calls=[read() if "memory_read" in tool_names(request) else OWN])
 
     endpoint.model = model
-    chat.say(tool_choice="required" if provider == "openai" else {"type": "any"})
+    chat.say(tool_choice="required" if provider != "anthropic" else {"type": "any"})
     assert len(endpoint.requests) == MOST_ROUNDS
     assert [call.name for call in chat.calls] == ["read_file"]
 
@@ -141,7 +142,7 @@ def test_anthropics_tool_runner_keeps_its_history(new_chat, endpoint, stream):
     assert ASK in results.pop("r1") and list(results.values()) == ["Text of a."]
 
 
-@each_provider
+@each_api
 @each_mode
 def test_a_write_reaches_the_users_next_session(new_chat, endpoint, name):
     write = Call(
@@ -158,7 +159,7 @@ def test_a_write_reaches_the_users_next_session(new_chat, endpoint, name):
     assert "pigeons" not in shown(endpoint.requests[-1])
 
 
-@each_provider
+@each_api
 def test_an_unnamed_session_cannot_write(new_chat, endpoint, name):
     write = Call(
         "memory_write", {"page": "contact", "content": "Prefers pigeons.", "scope": "user"}
@@ -171,7 +172,7 @@ def test_an_unnamed_session_cannot_write(new_chat, endpoint, name):
     assert "pigeons" not in shown(endpoint.requests[-1])
 
 
-@each_provider
+@each_api
 @each_mode
 def test_a_bad_memory_call_is_explained_to_the_model(chat, endpoint):
     calls = [read("m999", "r1"), Call("memory_read", {"start": "x"}, "r2")]
@@ -181,7 +182,7 @@ def test_a_bad_memory_call_is_explained_to_the_model(chat, endpoint):
     assert chat.text == "Sorry." and "m999" in results["r1"] and results["r2"]
 
 
-@each_provider
+@each_api
 @each_mode
 def test_a_long_loop_stays_in_budget_and_pages_in(new_chat, endpoint, provider):
     """With signed thinking in every round, which Anthropic refuses after any change before it."""
@@ -215,7 +216,7 @@ def test_a_long_loop_stays_in_budget_and_pages_in(new_chat, endpoint, provider):
         assert json.dumps(requests[5].body).count('"signature"') == 5
 
 
-@each_provider
+@each_api
 def test_an_edit_before_a_hidden_round_leaves_it_behind(chat, endpoint):
     endpoint.model = in_order(Reply(calls=[read(id="r1")], thinking="Hm."), "Found.")
     chat.say()
@@ -225,7 +226,7 @@ def test_an_edit_before_a_hidden_round_leaves_it_behind(chat, endpoint):
     assert not results_in(endpoint.requests[-1]) and ASK not in shown(endpoint.requests[-1])
 
 
-@each_provider
+@each_api
 def test_a_reply_that_is_asked_for_again_leaves_the_session_valid(chat, endpoint):
     first, second = Reply("One.", [read(id="r1"), OWN]), Reply("Two.", [OWN, read(id="r2")])
     endpoint.model = in_order(first, second, "Done.")
@@ -238,7 +239,7 @@ def test_a_reply_that_is_asked_for_again_leaves_the_session_valid(chat, endpoint
     assert results_in(last).keys() == {"r2", call.id} and "One." not in shown(last)
 
 
-@each_provider
+@each_api
 def test_a_fact_that_changes_back_is_stored(new_chat, endpoint, name):
     facts = ["Go left.", "Go right.", "Go left.", "Go left."]
     writes = [Call("memory_write", {"page": "way", "content": fact}) for fact in facts]

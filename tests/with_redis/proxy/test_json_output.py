@@ -8,8 +8,8 @@ import pytest
 from tests.support.chats import (
     ASK,
     assert_one_stream,
+    each_api,
     each_mode,
-    each_provider,
     events_of,
     read,
     results_in,
@@ -24,13 +24,15 @@ def chat(new_chat, provider):
     chat = new_chat()
     if provider == "openai":
         chat.options["response_format"] = {"type": "json_object"}
+    elif provider == "responses":
+        chat.options["text"] = {"format": {"type": "json_object"}}
     else:
         schema = {"type": "json_schema", "schema": {"type": "object"}}
         chat.options["output_config"] = {"format": schema}
     return chat
 
 
-@each_provider
+@each_api
 @each_mode
 def test_the_model_can_read_before_it_answers(chat, endpoint):
     endpoint.model = in_order(Reply(calls=[read(id="r1")]), '{"a": 2}')
@@ -39,14 +41,14 @@ def test_the_model_can_read_before_it_answers(chat, endpoint):
     assert ASK in results_in(endpoint.requests[-1])["r1"]
 
 
-@each_provider
+@each_api
 def test_a_plain_reply_has_the_last_rounds_text(chat, endpoint):
     endpoint.model = in_order(Reply('{"a": 1}', [read()]), '{"a": 2}')
     chat.say()
     assert chat.text == '{"a": 2}'
 
 
-@each_provider
+@each_api
 @streamed
 def test_json_that_has_been_streamed_is_the_answer(chat, endpoint):
     endpoint.model = in_order(Reply('{"a": 1}', [read(id="r1")]), '{"a": 2}')

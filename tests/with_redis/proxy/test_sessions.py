@@ -8,8 +8,8 @@ from tests.support.chats import (
     ASK,
     SDK_ERRORS,
     STATUS_ERRORS,
+    each_api,
     each_mode,
-    each_provider,
     error_of,
     read,
     results_in,
@@ -32,7 +32,7 @@ def links_in(store):
         return set(redis.scan_iter("*:waiting:*", count=1_000))
 
 
-@each_provider
+@each_api
 def test_the_header_names_the_session(new_chat, replicas, name):
     chat = new_chat(session=f"{name}/a b")
     chat.say()
@@ -41,7 +41,7 @@ def test_the_header_names_the_session(new_chat, replicas, name):
     assert ASK in history.text
 
 
-@each_provider
+@each_api
 @each_mode
 def test_two_chats_that_begin_alike_are_shown_nothing_of_each_other(new_chat, endpoint):
     def model(request):
@@ -66,7 +66,7 @@ def test_two_chats_that_begin_alike_are_shown_nothing_of_each_other(new_chat, en
     assert sessions["walrus"] != sessions["heron"]
 
 
-@each_provider
+@each_api
 def test_a_history_without_our_last_reply_starts_a_new_session(new_chat, endpoint):
     chat = new_chat()
     chat.say()
@@ -76,7 +76,7 @@ def test_a_history_without_our_last_reply_starts_a_new_session(new_chat, endpoin
     assert chat.session != first
 
 
-@each_provider
+@each_api
 def test_a_reply_kept_as_plain_text_continues_the_session(new_chat, endpoint):
     endpoint.model = in_order(Reply(calls=[read(id="r1")]), "Found.")
     chat = new_chat()
@@ -87,7 +87,7 @@ def test_a_reply_kept_as_plain_text_continues_the_session(new_chat, endpoint):
     assert chat.session == first and "r1" in results_in(endpoint.requests[-1])
 
 
-@each_provider
+@each_api
 def test_an_unnamed_session_goes_on_after_a_failed_request(new_chat, endpoint):
     endpoint.model = in_order(Reply(calls=[read(id="r1")]), "Found.", Failure(429), "Done.")
     chat = new_chat()
@@ -111,7 +111,7 @@ def test_an_unnamed_session_goes_on_after_a_failed_request(new_chat, endpoint):
     ],
     ids=str,
 )
-@each_provider
+@each_api
 def test_another_caller_with_the_same_history_does_not_continue_it(new_chat, endpoint, one, other):
     endpoint.model = in_order(Reply(calls=[read(id="r1")]), "Found.")
     chat, intruder = new_chat(**one), new_chat(**other)
@@ -124,7 +124,7 @@ def test_another_caller_with_the_same_history_does_not_continue_it(new_chat, end
     assert chat.session == first and results_in(endpoint.requests[-1])
 
 
-@each_provider
+@each_api
 @pytest.mark.parametrize(
     ("options", "status"),
     [
@@ -143,20 +143,20 @@ def test_a_caller_without_the_right_is_refused(new_chat, endpoint, provider, nam
     assert len(endpoint.requests) == 1
 
 
-@each_provider
+@each_api
 def test_our_token_in_place_of_the_providers_key_is_not_forwarded(new_chat, endpoint):
     new_chat(caller=None, key=token("agent")).add(ASK).post()
     assert token("agent") not in str([request.headers for request in endpoint.requests])
 
 
-@each_provider
+@each_api
 def test_the_routes_that_only_forward_need_a_token_too(new_chat, endpoint):
     with pytest.raises(STATUS_ERRORS) as caught:
         new_chat(caller=None).client.models.list()
     assert caught.value.status_code == 401 and not endpoint.requests
 
 
-@each_provider
+@each_api
 @each_mode
 def test_the_providers_key_is_in_no_stored_value_and_no_log(
     new_chat, endpoint, store, replicas, name
@@ -177,7 +177,7 @@ def test_the_providers_key_is_in_no_stored_value_and_no_log(
         assert not any(secret in replica.log for replica in replicas)
 
 
-@each_provider
+@each_api
 @pytest.mark.parametrize("mixed", [False, True], ids=["alone", "mixed"])
 def test_erasing_a_page_reaches_the_hidden_results_that_hold_it(
     new_chat, endpoint, store, replicas, name, mixed
@@ -219,7 +219,7 @@ def test_erasing_an_unnamed_session_or_its_user_leaves_nothing(
         assert secret not in endpoint.requests[-1].raw.decode()
 
 
-@each_provider
+@each_api
 def test_a_failed_request_leaves_nothing_for_a_chat_that_began_alike(new_chat, endpoint):
     search = Reply(calls=[Call("memory_read", {"query": "codeword"}), read("m3")])
     endpoint.model = in_order("Hello.", Failure(500), search, "Nothing.")
