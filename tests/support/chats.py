@@ -1,4 +1,4 @@
-"""A client of any of the three APIs on its unmodified SDK, which knows only a base URL and headers."""
+"""A client of any API on its unmodified SDK, which knows only a base URL and headers."""
 
 import json
 from functools import cache
@@ -155,7 +155,7 @@ class Chat:
             ]
         elif self.provider == "responses":
             output = self.response.output
-            self.messages += [as_input(item) for item in output]
+            self.messages += [item.to_dict(mode="json", warnings=False) for item in output]
             calls = [item for item in output if item.type == "function_call"]
             self.calls = [Call(c.name, json.loads(c.arguments), c.call_id) for c in calls]
             cut = self.response.incomplete_details
@@ -233,11 +233,6 @@ class Chat:
             for chunk in stream:
                 state.handle_chunk(chunk)
         return state.get_final_completion()
-
-
-def as_input(item):
-    """An item of a Responses reply, as a client sends it back."""
-    return item.to_dict(mode="json", warnings=False)
 
 
 def events_of(response):

@@ -35,7 +35,7 @@ def instruct(chat, text):
     if chat.provider == "openai":
         chat.messages[0] = {"role": "system", "content": text}
     else:
-        chat.options["system"] = text
+        chat.options["system" if chat.provider == "anthropic" else "instructions"] = text
     return chat
 
 

@@ -27,7 +27,7 @@ def is_written(replicas, name):
 @pytest.mark.parametrize(("provider", "stop"), STOPS)
 @pytest.mark.parametrize("earlier", [[], [Reply(calls=[read(id="r1")])]], ids=["first", "later"])
 def test_the_client_gets_the_stop_reason_and_nothing_is_written(
-    chat, endpoint, replicas, name, stop, earlier
+    chat, endpoint, replicas, name, provider, stop, earlier
 ):
     endpoint.model = in_order(*earlier, Reply(calls=[WRITE], stop=stop), Reply(calls=[WRITE]), "Ok")
     chat.say()
@@ -36,7 +36,9 @@ def test_the_client_gets_the_stop_reason_and_nothing_is_written(
 
     chat.say("Try again.")
     again = endpoint.requests[-2]
-    assert list(results_in(again)) == ["r1"] * len(earlier) and "Half" not in shown(again)
+    # A response with no items leaves nothing in the history for the rounds to return to.
+    kept = [] if provider == "responses" else ["r1"] * len(earlier)
+    assert list(results_in(again)) == kept and "Half" not in shown(again)
     assert is_written(replicas, name)
 
 

@@ -94,7 +94,11 @@ def test_the_client_gets_one_valid_stream(chat, endpoint, provider, replies):
     response = chat.add(ASK).post()
     assert_one_stream(provider, events_of(response))
     assert "memory_read" not in response.text
-    assert response.text.count("read_file") == replies[-1].calls.count(OWN)
+    # Responses names a call in several events, and repeats the request's tools.
+    told = (
+        events_of(response)[-1]["response"]["output"] if provider == "responses" else response.text
+    )
+    assert str(told).count("read_file") == replies[-1].calls.count(OWN)
 
 
 @each_api
@@ -231,7 +235,7 @@ def test_a_reply_that_is_asked_for_again_leaves_the_session_valid(chat, endpoint
     first, second = Reply("One.", [read(id="r1"), OWN]), Reply("Two.", [OWN, read(id="r2")])
     endpoint.model = in_order(first, second, "Done.")
     chat.say()
-    chat.messages.pop()
+    del chat.messages[1 + (chat.provider == "openai") :]
     chat.send()
     (call,) = chat.calls
     chat.answer().send()

@@ -11,6 +11,7 @@ from tests.support.chats import (
     each_api,
     each_mode,
     error_of,
+    messages_of,
     read,
     results_in,
     shown,
@@ -45,7 +46,7 @@ def test_the_header_names_the_session(new_chat, replicas, name):
 @each_mode
 def test_two_chats_that_begin_alike_are_shown_nothing_of_each_other(new_chat, endpoint):
     def model(request):
-        if request.body["messages"][-1]["role"] == "user" and shown(request).endswith("Search."):
+        if messages_of(request)[-1].get("role") == "user" and shown(request).endswith("Search."):
             return Reply(calls=[Call("memory_read", {"query": "codeword"}), read("m3"), read("m5")])
         return "Hello."
 
