@@ -220,11 +220,12 @@ class Chat:
                 return stream.get_final_message()
         if self.provider == "responses":
             with api.stream(**request) as stream:
-                self.response_headers = stream._response.headers  # noqa: SLF001
+                raw = stream._response  # noqa: SLF001
+                self.response_headers = raw.headers
                 *_, last = stream
                 if last.type == "response.failed":
                     error = last.response.error
-                    raise openai.APIError(error.message, None, body=error.to_dict(warnings=False))
+                    raise openai.APIError(error.message, raw.request, body=None)
                 return last.response
         # The SDK's accumulator, without the `stream` helper's demand for strict tools.
         state = openai.lib.streaming.chat.ChatCompletionStreamState()
