@@ -187,10 +187,11 @@ class AnthropicMessages(Format):
             blocks += blocks_of(common.EMPTY)
         return without(message, MARK) | {"content": blocks}, marks
 
-    def refuses_mark(self, message: Json) -> bool:
-        blocks = message.get("content")
-        if not blocks or message.get("clear_at") == "next_user_message":
+    def refuses_mark(self, holder: Json) -> bool:
+        if any(holder.get(field) == value for field, value in ANTHROPIC.no_mark_with.items()):
             return True
+        if not (blocks := holder.get("content") if "role" in holder else None):
+            return "role" in holder
         kind = blocks[-1]["type"]
         return kind not in _TAKE_MARKS and not kind.endswith(("_tool_use", "_tool_result"))
 

@@ -229,8 +229,8 @@ class Format(ABC):
     def outgoing(self, message: Json) -> tuple[Json, Marks]:
         """Return the message as a provider accepts it, and the cache marks taken off it."""
 
-    def refuses_mark(self, message: Json) -> bool:
-        """Tell whether the provider may refuse a cache mark at the end of this message."""
+    def refuses_mark(self, holder: Json) -> bool:
+        """Tell whether the provider may refuse a cache mark on this message or tool."""
         return False
 
     def mark(self, message: Json, block: int, value: Json) -> None:

@@ -36,6 +36,8 @@ class Profile(NamedTuple):
     cache_mark: str = ""
     most_marks: int = 0
     """The limit on cache marks, for a provider that caches only where it is told to."""
+    no_mark_with: Mapping[str, object] = {}
+    """The fields of a message or a tool, each with a value, beside which a mark is refused."""
     call_id: str = ""
     """A pattern for a call's id, where it must also be unique in a request."""
     must_return: tuple[str, ...] = ()
@@ -99,6 +101,8 @@ PROFILES: Mapping[str, Profile] = {
     "anthropic": Profile(
         cache_mark="cache_control",  # Its prompt caching guide, as is the limit.
         most_marks=4,
+        # Its SDK's `BetaMessageParam`; and its error, as CLIProxyAPI's issue 4561 quotes it.
+        no_mark_with={"clear_at": "next_user_message", "defer_loading": True},
         call_id=r"[A-Za-z0-9_-]+",  # Its error for `tool_use.id`.
         # Those on which its SDK's tool runner runs no calls.
         unfinished={

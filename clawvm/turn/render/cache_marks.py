@@ -26,6 +26,7 @@ class _Request(NamedTuple):
     system: int
     blocks: Sequence[Block]
     row: Callable[[int], MessageAdded]
+    definitions: Sequence[Json]
 
     def theirs(self) -> Places:
         """Place the caller's marks, within the provider's limit."""
@@ -74,6 +75,11 @@ class _Request(NamedTuple):
         """Return the last position up to this one where the provider takes a mark."""
         while (page := self.page_at(position) or 0) > 0 and self.row(page).unmarked:
             position -= 1
+        # A turn that was not shaped is rebuilt with its mark on the last tool, whatever that is.
+        while self.turn.shaped and 0 <= position < self.tools:
+            if not self.format.refuses_mark(self.definitions[position]):
+                break
+            position -= 1
         return position
 
     def _block_of(self, page: int) -> int | None:
@@ -91,7 +97,7 @@ def apply_marks(
     format, row = pages.format, pages.transcript.row
     if not turn.marks and not format.most_marks:
         return
-    request = _Request(format, turn, len(tools), len(pieces) - len(blocks), blocks, row)
+    request = _Request(format, turn, len(tools), len(pieces) - len(blocks), blocks, row, tools)
     theirs = request.theirs()
     for (position, block), value in (theirs | request.ours(theirs)).items():
         if position < len(tools):
@@ -105,7 +111,8 @@ def without_echoes(pages: Pages, slots: Slots, marks: list[CacheMark]) -> list[C
     last = pages.stored.turn
     if not marks or not last or not pages.format.most_marks:
         return marks
-    sizes = len(slots.tools(last.tools).outgoing), len(slots.system(last.system))
-    request = _Request(pages.format, last, *sizes, pages.stored.blocks, pages.stored.row)
+    tools = slots.tools(last.tools).outgoing
+    sizes = len(tools), len(slots.system(last.system))
+    request = _Request(pages.format, last, *sizes, pages.stored.blocks, pages.stored.row, tools)
     ours = [(request.page_at(at), v) for (at, _), v in request.ours(request.theirs()).items()]
     return [m for m in marks if m in last.marks or (m.page, m.value) not in ours]

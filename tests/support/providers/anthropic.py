@@ -115,6 +115,8 @@ def _check_message(message, where, last):
 
 
 def _check_tool(tool, where, _):
+    both = f"Tool '{tool.get('name')}' cannot have both defer_loading=true and cache_control set."
+    require(not (tool.get("defer_loading") and tool.get("cache_control")), both)
     if tool.get("type") in (None, "custom", "function"):
         require("input_schema" in tool, f"{where}.custom.input_schema: Field required")
         pattern = f"{where}.custom.name: String should match pattern '^[a-zA-Z0-9_-]{{1,128}}$'"

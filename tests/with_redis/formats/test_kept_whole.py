@@ -171,6 +171,16 @@ def test_our_mark_goes_before_a_message_that_may_refuse_it(send, last):
         history.append(said("assistant", "Done."))
 
 
+def test_our_mark_goes_before_deferred_tools(vm):
+    loaded = {"name": "read", "input_schema": {"type": "object"}}
+    tools = [loaded, loaded | {"name": "rare", "defer_loading": True}]
+
+    prompt = vm.session("s", format="anthropic", memory_tools=False).assemble([ASK], tools=tools)
+
+    anthropic.validate(prompt.request)
+    assert ["cache_control" in tool for tool in prompt.tools] == [True, False]
+
+
 def test_a_program_stays_or_goes_with_all_its_calls(send):
     history, kept = [ASK, PROGRAM], set()
     for step in range(1, 45):
