@@ -69,7 +69,7 @@ def answer(question: str, session: Session, client: Anthropic, model: str) -> st
 def main() -> None:
     parser = argparse.ArgumentParser(description="Answer a question about the current folder.")
     parser.add_argument("question")
-    parser.add_argument("--model", default="claude-haiku-4-5")
+    parser.add_argument("--model", default="claude-haiku-5-5")
     parser.add_argument("--budget", type=int, default=16_000)
     parser.add_argument("--session", default=f"agent-{uuid.uuid4().hex[:8]}")
     args = parser.parse_args()

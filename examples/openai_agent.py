@@ -5,6 +5,9 @@
 
 The agent can list and read files under the current folder. OPENAI_BASE_URL points it at any
 compatible endpoint. Run it again with the same --session to carry on the conversation.
+
+On Chat Completions, OpenAI refuses tools while a model reasons, as GPT-5.6 and later do by
+default. For those, see responses_agent.py.
 """
 
 from __future__ import annotations
@@ -70,7 +73,7 @@ def answer(question: str, session: Session, client: OpenAI, model: str) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description="Answer a question about the current folder.")
     parser.add_argument("question")
-    parser.add_argument("--model", default="gpt-4.1-mini")
+    parser.add_argument("--model", default="gpt-5.4-mini")
     parser.add_argument("--budget", type=int, default=16_000)
     parser.add_argument("--session", default=f"agent-{uuid.uuid4().hex[:8]}")
     args = parser.parse_args()

@@ -32,7 +32,7 @@ def read(path: str) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description="Answer a question about the current folder.")
     parser.add_argument("question")
-    parser.add_argument("--model", default="gpt-4.1-mini")
+    parser.add_argument("--model", default="gpt-6-luna")
     parser.add_argument("--budget", type=int, default=16_000)
     parser.add_argument("--session", default=f"agent-{uuid.uuid4().hex[:8]}")
     args = parser.parse_args()

@@ -115,7 +115,7 @@ TOOLS_PAGE = 0
 
 
 class CacheMark(NamedTuple):
-    """A caller's `cache_control`, which belongs to one request and not to the message."""
+    """A caller's cache mark, which belongs to one request and not to the message."""
 
     page: int
     """A transcript page, -1, -2, ... for the leading system messages, or `TOOLS_PAGE`."""

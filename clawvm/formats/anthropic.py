@@ -28,7 +28,7 @@ from clawvm.formats.base import (
 )
 from clawvm.formats.content import blocks_of, is_blocks, is_name, is_signed, need, without
 from clawvm.formats.messages import Message
-from clawvm.formats.providers import ANTHROPIC
+from clawvm.formats.providers import ANTHROPIC, ANTHROPIC_BILLING
 
 # On a piece that continues the message of the piece before it, OURS holds where its blocks were.
 # On several replies made one, it holds each of them, with the number of its blocks for content.
@@ -280,15 +280,15 @@ def _is_response(message: Json) -> bool:
 
 
 def _media(block: Json) -> Media | None:
-    if block["type"] == "image":
-        return media.image()
     source = block.get("source")
+    if block["type"] == "image":
+        return media.image(ANTHROPIC_BILLING, isinstance(source, dict) and source.get("data"))
     if block["type"] == "document" and isinstance(source, dict):
         inner = source["content"] if is_blocks(source.get("content")) else []
-        if images := sum(each["type"] == "image" for each in inner):
+        if images := [item for each in inner if each["type"] == "image" and (item := _media(each))]:
             text = sum(len(str(each.get("text", "")).encode()) for each in inner)
-            return Media("file", images * media.IMAGE_TOKENS + text // 2)
+            return media.document(images, text)
         # A document of plain text is counted as the text that it is.
         as_text = source.get("type") in ("text", "content")
-        return None if as_text else media.file(len(str(source.get("data") or "")))
+        return None if as_text else media.file(ANTHROPIC_BILLING, source.get("data"))
     return None

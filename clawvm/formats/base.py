@@ -11,8 +11,9 @@ from clawvm.core.errors import InvalidInputError
 from clawvm.core.layout import Edit, Footprint
 from clawvm.core.pages import Role
 from clawvm.core.texts import to_json
+from clawvm.formats import deferred
 from clawvm.formats.plain import copier
-from clawvm.formats.providers import ANTHROPIC
+from clawvm.formats.providers import ANTHROPIC, OPENAI
 
 if TYPE_CHECKING:
     from clawvm.formats.messages import Message
@@ -22,7 +23,7 @@ Count = Callable[[str], int]
 Marks = list[tuple[int, Json]]
 """Cache marks, each with the content block that carried it, or -1 for the message."""
 
-MARK = ANTHROPIC.cache_mark
+MARK, BREAKPOINT = ANTHROPIC.cache_mark, OPENAI.cache_mark
 OURS = "_clawvm"
 """The field in which a stored piece says how it fits into the caller's messages."""
 APART = "apart"
@@ -59,10 +60,15 @@ class Thought(NamedTuple):
 
 
 class Media(NamedTuple):
-    """An image, file or audio clip in a message, with its estimated tokens."""
+    """An image, file or audio clip in a message. It is read only when it has to be counted."""
 
     kind: str
-    tokens: int
+    estimate: Callable[..., int]
+    arguments: tuple[Any, ...]
+
+    @property
+    def tokens(self) -> int:
+        return self.estimate(*self.arguments)
 
 
 class View(NamedTuple):
@@ -88,6 +94,8 @@ class View(NamedTuple):
     """It has the user's role, but is the harness speaking."""
     programs: tuple[str, ...] = ()
     """The ids of the provider's programs that it starts, carries on or ends."""
+    loads: tuple[str, ...] = ()
+    """The names of the deferred tools that it brings into the model's context."""
 
     @property
     def images(self) -> int:
@@ -276,4 +284,14 @@ class Format(ABC):
         return self.view(message).tokens(count)
 
     def count_tools(self, tools: Sequence[Json], count: Count) -> int:
-        return count(to_json(tools)) if tools else 0
+        """Count the tools that the model sees before it has loaded any."""
+        return count(to_json(shown)) if (shown := deferred.in_context(tools)) else 0
+
+    def count_loaded(self, names: Sequence[str], tools: Sequence[Json], count: Count) -> int:
+        """Count the definitions of the deferred tools that have these names."""
+        wanted, waiting = set(names), filter(deferred.is_deferred, tools)
+        # An adapter passes on a tool that is already in its provider's spelling.
+        loaded = [
+            tool for tool in waiting if (self.tool_name(tool) or str(tool.get("name"))) in wanted
+        ]
+        return count(to_json(loaded)) if loaded else 0

@@ -7,8 +7,8 @@ from typing import Any, TypeGuard
 
 from clawvm.core.errors import InvalidInputError
 from clawvm.core.texts import to_json
-from clawvm.formats import media
-from clawvm.formats.base import MARK, OURS, Json, Marks, Media, View
+from clawvm.formats import deferred, media
+from clawvm.formats.base import BREAKPOINT, MARK, OURS, Json, Marks, Media, View
 
 EMPTY = "[empty]"
 """Stands in for a message of which nothing can be sent."""
@@ -64,12 +64,12 @@ def check_mark(holder: Json) -> None:
 
     A cache mark is written into the turn's event, which holds no large or nested values.
     """
-    if isinstance(mark := holder.get(MARK), dict):
-        for value in mark.values():
+    for field in (MARK, BREAKPOINT):
+        for value in mark.values() if isinstance(mark := holder.get(field), dict) else ():
             small = (
                 value is None or is_name(value) or (isinstance(value, int) and abs(value) < 2**53)
             )
-            need(small, f"its {MARK} has an invalid value")
+            need(small, f"its {field} has an invalid value")
 
 
 def blocks_of(content: Any) -> list[Json]:
@@ -108,6 +108,7 @@ def read_content(
         unknown_blocks=to_json(unknown) if unknown else "",
         unknown_fields=fields,
         thinking=tuple(thinking),
+        loads=tuple(deferred.loaded_by(unknown)) if unknown else (),
     )
 
 

@@ -9,8 +9,8 @@ from typing import Any
 from clawvm.core.errors import InvalidInputError
 from clawvm.core.layout import Edit
 from clawvm.core.pages import Role
+from clawvm.formats import breakpoints, gateway_thinking, media
 from clawvm.formats import content as common
-from clawvm.formats import gateway_thinking, media
 from clawvm.formats.base import (
     MARK,
     Call,
@@ -24,6 +24,7 @@ from clawvm.formats.base import (
 )
 from clawvm.formats.content import is_name, is_signed, need, without
 from clawvm.formats.plain import copier, is_flat
+from clawvm.formats.providers import CHAT_BILLING
 
 ASIDE = "clawvm-aside"
 """The `name` on a user message in which a framework speaks, not the user."""
@@ -129,6 +130,9 @@ class OpenAIChat(Format):
         content = message.get("content")
         if isinstance(content, list) and (marks := marks + common.marks_on(content)):
             message = message | {"content": [without(block, MARK) for block in content]}
+        unmarked, found = breakpoints.take(message.get("content"))
+        if found:
+            message, marks = message | {"content": unmarked}, marks + found
         if message.get("tool_calls") == []:
             message = without(message, "tool_calls")
         if content == [] or (content is None and not any(map(message.get, _SPEAKS_OTHERWISE))):
@@ -140,7 +144,8 @@ class OpenAIChat(Format):
             message[MARK] = value
         elif message.get("content"):
             message["content"] = common.blocks_of(message["content"])
-            common.put_mark(message["content"], block, value)
+            put = breakpoints.put if breakpoints.is_breakpoint(value) else common.put_mark
+            put(message["content"], block, value)
 
     def edited(self, message: Json, edit: Edit) -> Json:
         """Take the thinking out if `edit` says so. Ids need not be unique here, so they stay."""
@@ -242,9 +247,9 @@ def _media(block: Json) -> Media | None:
     fields = body if isinstance(body, dict) else {}
     match block["type"]:
         case "image_url":
-            return media.image(low_detail=fields.get("detail") == "low")
+            return media.image(CHAT_BILLING, fields.get("url", body), fields.get("detail"))
         case "input_audio":
-            return media.audio(len(str(fields.get("data") or "")))
+            return media.audio(CHAT_BILLING, fields.get("data"), fields.get("format"))
         case "file":
-            return media.file(len(str(fields.get("file_data") or "")))
+            return media.file(CHAT_BILLING, fields.get("file_data"))
     return None

@@ -15,14 +15,13 @@ class ImageRate(NamedTuple):
     patch: int
     longest_side: int
     most_tokens: int
-    unknown: int
-    """Our estimate for an image whose pixels cannot be read, such as a URL or a file id."""
 
 
 class Billing(NamedTuple):
     """How media is billed."""
 
-    image: ImageRate
+    image: tuple[ImageRate, ...]
+    """An image counts at the dearest of these."""
     pdf_page: int
     """For the text and the picture of one page."""
     by_detail: Mapping[str, ImageRate] = {}
@@ -55,22 +54,22 @@ class Profile(NamedTuple):
     """Patterns for an error that blames the room asked for the reply."""
 
 
-# OpenAI's vision guide, for GPT-5.5 and later, which take `auto` for `original`.
-_HIGH_DETAIL = ImageRate(patch=32, longest_side=2_048, most_tokens=2_500, unknown=1_600)
+# Anthropic's vision guide, for Claude 4.7 and later. Its PDF guide gives 1,500 to 3,000 tokens
+# for a page's text, and the page's picture comes on top.
+ANTHROPIC_BILLING = Billing(
+    image=(ImageRate(patch=28, longest_side=2_576, most_tokens=4_784),), pdf_page=4_000
+)
 OPENAI_BILLING = Billing(
-    image=ImageRate(patch=32, longest_side=6_000, most_tokens=10_000, unknown=1_600),
-    by_detail={"high": _HIGH_DETAIL, "low": ImageRate(32, 512, most_tokens=256, unknown=256)},
+    # OpenAI's vision guide, for GPT-5.5 and later, which take `auto` for `original`.
+    image=(ImageRate(patch=32, longest_side=6_000, most_tokens=10_000),),
+    by_detail={"high": ImageRate(32, 2_048, 2_500), "low": ImageRate(32, 512, 256)},
     # Its file guide: a page's text and its picture. It gives no figure, so this is our estimate.
     pdf_page=2_000,
     # Gemini's token guide. OpenAI bills 10, and the format does not tell the two apart.
     audio_second=32,
 )
-# Anthropic's vision guide, for Claude 4.7 and later. Its PDF guide gives 1,500 to 3,000 tokens
-# for a page's text, and the page's picture comes on top.
-ANTHROPIC_BILLING = Billing(
-    image=ImageRate(patch=28, longest_side=2_576, most_tokens=4_784, unknown=1_600),
-    pdf_page=3_000,
-)
+# Gateways and the framework adapters reach Claude in the chat format too.
+CHAT_BILLING = OPENAI_BILLING._replace(image=OPENAI_BILLING.image + ANTHROPIC_BILLING.image)
 
 # Wordings are the providers' own errors. Those with no other source are as pi's `overflow.ts`
 # and users' reports quote them.

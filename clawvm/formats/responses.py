@@ -126,15 +126,21 @@ class OpenAIResponses(Format):
         return list(map(_identity, _items(message) or [message]))
 
     def outgoing(self, message: Json) -> tuple[Json, Marks]:
-        """Return the piece without reasoning at its end, and no cache marks.
+        """Return the piece without reasoning at its end, and the cache marks taken off it.
 
         The API refuses reasoning that nothing follows, as an interrupted reply leaves it.
         """
         reply = _items(message)
-        if not reply or kind_of(reply[-1]) != "reasoning":
+        if reply and kind_of(reply[-1]) == "reasoning":
+            whole = [item for step in _steps(reply) for item in step]
+            message = _reply(reply := whole or [{"role": "assistant", "content": common.EMPTY}])
+        unmarked, marks = items.without_breakpoints(reply or [message])
+        if not marks:
             return message, []
-        whole = [item for step in _steps(reply) for item in step]
-        return _reply(whole or [{"role": "assistant", "content": common.EMPTY}]), []
+        return _reply(unmarked) if reply else unmarked[0], marks
+
+    def mark(self, message: Json, block: int, value: Json) -> None:
+        items.put_breakpoint(_items(message) or [message], block, value)
 
     def edited(self, message: Json, edit: Edit) -> Json:
         ids = iter(edit.ids)

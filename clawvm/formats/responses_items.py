@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from clawvm.core.texts import to_json
-from clawvm.formats import media
-from clawvm.formats.base import Call, Json, Media
+from clawvm.formats import breakpoints, media
+from clawvm.formats.base import Call, Json, Marks, Media
 from clawvm.formats.content import is_blocks, is_name, with_text
+from clawvm.formats.providers import OPENAI_BILLING
 
 TEXT_TYPES = ("input_text", "output_text")
 FUNCTION = "function_call"
@@ -146,12 +148,50 @@ def bare_output(kind: str, call_id: str, text: str) -> Json:
     return output | {"output": text}
 
 
+def without_breakpoints(items: Sequence[Json]) -> tuple[list[Json], Marks]:
+    """Take the cache marks off items. Their blocks are numbered through, and a string is one."""
+    unmarked, start = [], 0
+    marks: Marks = []
+    for item in items:
+        if field := _markable_field(item):
+            content, found = breakpoints.take(item[field], start)
+            start += 1 if isinstance(content, str) else len(content)
+            item, marks = item | {field: content} if found else item, marks + found
+        unmarked.append(item)
+    return unmarked, marks
+
+
+def put_breakpoint(items: Sequence[Json], index: int, value: Json) -> None:
+    """Put a cache mark on the block at an index from `without_breakpoints`, or else on the last."""
+    holders = [(item, field) for item in items if (field := _markable_field(item))]
+    for at, (item, field) in enumerate(holders, 1):
+        is_text = isinstance(item[field], str)
+        length = 1 if is_text else len(item[field])
+        if index < length or at == len(holders):
+            if is_text:
+                kind = "output_text" if item.get("role") == "assistant" else "input_text"
+                item[field] = [{"type": kind, "text": item[field]}]
+            return breakpoints.put(item[field], index, value)
+        index -= length
+    return None
+
+
+def _markable_field(item: Json) -> str | None:
+    field = "content" if "role" in item else "output" if is_output(item) else None
+    value = item.get(field) if field else None
+    return field if value and (isinstance(value, str) or is_blocks(value)) else None
+
+
 def media_of(block: Json) -> Media | None:
     match block["type"]:
         case "input_image" | "computer_screenshot" | "image_generation_call":
-            return media.image(low_detail=block.get("detail") == "low")
+            source = block.get("image_url") or block.get("result")
+            return media.image(OPENAI_BILLING, source, block.get("detail"))
         case "input_file":
-            return media.file(len(str(block.get("file_data") or "")))
+            return media.file(OPENAI_BILLING, block.get("file_data"))
         case "input_audio":
-            return media.audio(len(str(block.get("input_audio") or "")))
+            # Compatible servers nest it, as Chat Completions does.
+            clip = nested if isinstance(nested := block.get("input_audio"), dict) else block
+            source = clip.get("audio_url") or clip.get("data")
+            return media.audio(OPENAI_BILLING, source, clip.get("format"))
     return None

@@ -15,7 +15,7 @@ from langchain_core.messages import (
 
 from clawvm.core.pages import Role
 from clawvm.core.texts import to_json
-from clawvm.formats.base import Call, Json
+from clawvm.formats.base import BREAKPOINT, MARK, Call, Json
 from clawvm.integrations._conversions import Conversions
 from clawvm.integrations._entries import ChatEntry, EntryPart, jsonable, media_block, thinking_block
 from clawvm.text.lines import parse_arguments
@@ -108,7 +108,7 @@ def _piece(block: Any) -> EntryPart:
     kind = block.get("type")
     if kind in ("text", "text-plain") and isinstance(block.get("text"), str):
         return EntryPart("text", block["text"], block)
-    data = {key: value for key, value in jsonable(block).items() if key != "cache_control"}
+    data = {key: value for key, value in jsonable(block).items() if key not in (MARK, BREAKPOINT)}
     if kind in _MEDIA_BLOCKS and not isinstance(data.get("file"), dict):
         source = data["source"] if isinstance(data.get("source"), dict) else data
         inline = source.get("base64") or source.get("data")
@@ -128,7 +128,7 @@ def _block(piece: EntryPart, entry: ChatEntry) -> Any:
         return None
     if piece.kind == "text":
         if piece.edited:  # Citations point into the old text.
-            block = {k: block[k] for k in ("id", "phase", "cache_control", "extras") if k in block}
+            block = {k: block[k] for k in ("id", "phase", MARK, BREAKPOINT, "extras") if k in block}
             block |= {"type": "text", "text": piece.value}
         return {k: v for k, v in block.items() if k != "id"} if entry.lost_reasoning else block
     if piece.kind == "call":

@@ -174,7 +174,7 @@ class _Step:
         # `assemble` adds the memory tools to the count.
         tools = [tool for tool in request.tools if all(tool is not t for t in ours)]
         self._tools = [
-            *(jsonable(t if isinstance(t, dict) else convert_to_openai_tool(t)) for t in tools),
+            *map(_schema, tools),
             *_output_schemas(request.response_format),
         ]
         runtime = request.runtime or _runtime()
@@ -254,6 +254,13 @@ def _is_discarded(state: Any) -> bool:
         or any(discards_calls({"stop_reason": why, "finish_reason": why}) for why in given)
         or bool(reply.additional_kwargs.get("refusal"))
     )
+
+
+def _schema(tool: BaseTool | dict[str, Any]) -> Any:
+    if isinstance(tool, dict):
+        return jsonable(tool)
+    deferred = (tool.extras or {}).get("defer_loading")
+    return jsonable(convert_to_openai_tool(tool) | ({"defer_loading": True} if deferred else {}))
 
 
 def _output_schemas(strategy: Any) -> list[Json]:

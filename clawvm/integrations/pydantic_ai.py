@@ -150,7 +150,9 @@ class ClawVMCapability(AbstractCapability[Any]):
 
     def _schemas(self, parameters: ModelRequestParameters) -> list[Json]:
         ours = {spec.name for spec in self._binding.tools}  # `assemble` adds them to the count.
-        shown = parameters.declared_tool_defs.keys() | parameters.revealed_tool_names
+        declared = parameters.declared_tool_defs
+        loaded = {name for name in declared if parameters.visibility_of(name) != "deferred"}
+        shown = loaded | parameters.revealed_tool_names
         schemas = [
             tool_schema(name, tool.description, tool.parameters_json_schema)
             for name, tool in parameters.tool_defs.items()

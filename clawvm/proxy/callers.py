@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from clawvm.core.texts import fingerprint
-from clawvm.formats.base import MARK
+from clawvm.formats.base import BREAKPOINT, MARK
 
 _NAMES = (
     "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|january|february|march|april|june|july|"
@@ -55,7 +55,7 @@ class Sender:
 
 def _steady(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _steady(item) for key, item in value.items() if key != MARK}
+        return {key: _steady(item) for key, item in value.items() if key not in (MARK, BREAKPOINT)}
     if isinstance(value, list):
         return list(map(_steady, value))
     return _without_clocks(value) if isinstance(value, str) else value

@@ -68,6 +68,8 @@ class Pages:
         self.caches = SessionCaches.among(drafts) if caches is None else caches
         self._cache = self.caches.of(_Messages)
         self._recounting = False
+        self.given_tools: Sequence[Json] | None = None
+        """The tools of the turn that is being taken, which are stored after its messages."""
 
     def require_format(self) -> None:
         """Raise unless the session was opened in the format that it is stored in.
@@ -140,7 +142,17 @@ class Pages:
         if row.counter != self.count.name and not self._recounting:
             self.prefetch(self.transcript.working_set())
             self._recounting = True
-        return self.edited(row.page, edit).footprint(self.count)
+        return self.measure(self.edited(row.page, edit))
+
+    def measure(self, message: Message) -> Footprint:
+        """Return what a message takes, with the definitions of any tools that it loads."""
+        footprint = message.footprint(self.count)
+        if not (names := message.view.loads):
+            return footprint
+        tools = self.given_tools
+        if tools is None and (slot := self.transcript.tools):
+            tools = self.draft.text(refs.slot("tools", slot.version))
+        return footprint.plus(Footprint(self.format.count_loaded(names, tools or (), self.count)))
 
     def edited(self, page: int, edit: Edit | None) -> Message:
         return self.message(page).edited(self.format, edit) if edit else self.message(page)

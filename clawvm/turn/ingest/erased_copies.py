@@ -26,8 +26,10 @@ def was_erased(pages: Pages, page: int, given: Message) -> bool:
     if given.view.role != row.role:
         return False
     if kept is None:  # Format version 1 kept no tombstone, only the row.
+        # It counted media at a flat rate, so those tokens tell nothing.
+        comparable = row.counter == pages.count.name and not given.view.media
         same = given.size == row.load.size and (
-            row.counter != pages.count.name or given.footprint(pages.count) == row.load
+            not comparable or given.footprint(pages.count) == row.load
         )
     else:
         same = kept in (given.fingerprint, tombstone(given.fingerprint))

@@ -29,6 +29,7 @@ def ingest(pages: Pages, slots: Slots, history: History | None, tools: Tools) ->
     With no messages in `history`, the stored ones are used.
     """
     pages.require_format()
+    pages.given_tools = tools.outgoing
     if history and history.originals:
         if marks := [*tools.marks, *ingest_history(pages, slots, history)]:
             require_at_most(MAX_MARKS, len(marks), "cache marks")

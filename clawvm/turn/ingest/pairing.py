@@ -80,7 +80,7 @@ class Pairing:
         row = events.MessageAdded(
             page=page,
             role=view.role,
-            load=message.footprint(settings.counter),
+            load=self._pages.measure(message),
             unit=self._unit,
             counter=settings.counter.name,
             calls=calls,
@@ -102,7 +102,7 @@ class Pairing:
         return row
 
     def _unsigned(self, message: Message) -> Footprint:
-        return message.edited(self._pages.format, Edit(unsigned=True)).footprint(self._pages.count)
+        return self._pages.measure(message.edited(self._pages.format, Edit(unsigned=True)))
 
     def _is_first_copy(self, view: View) -> bool:
         """Tell whether no pinned result has this text yet.

@@ -216,7 +216,7 @@ class BlockMaker:
     def _message(
         self, kind: BlockKind, page: int, message: Message, resolution: Resolution, reason: Reason
     ) -> Block:
-        footprint, name = message.footprint(self.pages.count), message_id(page)
+        footprint, name = self.pages.measure(message), message_id(page)
         ref = self._rendering(name, message.original, to_json(message.original))
         return Block(
             kind, page, page, footprint, (Part(name, resolution, reason, footprint.tokens, ref),)

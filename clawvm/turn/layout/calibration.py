@@ -83,6 +83,8 @@ class Calibration:
     def report_overflow(self, turn: TurnTaken, overflow: Overflow) -> bool:
         """Learn from a turn that was refused as too long. False if no retry would help."""
         share = overflow.allowed / overflow.tokens / _MARGIN if overflow.tokens else _BLIND_CUT
+        if overflow.over:
+            share = min(share, turn.counted / (turn.counted + overflow.over) / _MARGIN)
         floors = turn.budget - turn.withheld - turn.room
         if (ceiling := int(turn.counted * share)) < floors + _LEAST_ROOM:
             return False  # No request would fit, and the cause may lie elsewhere.
