@@ -169,7 +169,9 @@ def _least_beside(history, floors, results, counter):
     # Short arguments are never cut, and a marker stands for long ones.
     spelled = sum(15 + (counter(each) if len(each) <= 120 else 50) for each in calls)
     strays, unanswered = len(history) - start - 1 - len(results), len(calls) - len(results)
-    return 120 + 45 * len(floors) + spelled + 50 * strays + 20 * unanswered
+    # A pinned result brings its reply along, with a marker for each of its other results.
+    spelled += 250 * sum(message["role"] == "tool" for message in floors)
+    return 120 + 25 * len(floors) + spelled + 50 * strays + 20 * unanswered
 
 
 def extends(prompt, previous):
