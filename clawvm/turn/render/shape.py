@@ -68,6 +68,7 @@ def _seam(
     if after == "user" and next_to_after:
         # If only memory comes between two user messages, the caller sent them in a row.
         in_a_row = next_to_before and all(block.kind == "memory" for block in blocks[start:end])
+        follows_results |= before == "tool" and _stays_apart(messages[end])
         return Seam(start, end + 1, end, (clashes or follows_results) and not in_a_row, False)
     spacer_after = after == "user" and not format.has_spacers
     spacer_after = spacer_after and blocks[_skip_system(messages, end)].kind == "message"
@@ -149,7 +150,13 @@ def needs_shaping(format: Format, blocks: Sequence[Block], messages: Sequence[Me
 
 
 def _after_tool(seam: Seam, messages: Sequence[Message]) -> bool:
-    return seam.start > 0 and messages[seam.start - 1].view.role == "tool"
+    follows = seam.start > 0 and messages[seam.start - 1].view.role == "tool"
+    return follows and not _stays_apart(messages[seam.host])
+
+
+def _stays_apart(message: Message) -> bool:
+    """Tell whether it has fields that it would lose as part of the results' message."""
+    return bool(message.view.unknown_fields)
 
 
 def has_seam_from(start: int, blocks: Sequence[Block], messages: Sequence[Message]) -> bool:
