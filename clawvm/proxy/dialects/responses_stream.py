@@ -22,11 +22,13 @@ _ADDED, _DONE = "response.output_item.added", "response.output_item.done"
 _STILL_THERE = b": waiting\n\n"
 
 
-@dataclass
+@dataclass(eq=False)
 class _Item:
     """An item of one round's output."""
 
     value: Json
+    given_index: object
+    """Its place in the provider's output, if that says."""
     shown: bool | None = None
     """None until it is known whether the client gets it."""
     index: int | None = None
@@ -45,7 +47,7 @@ class ResponsesStream(Stream):
 
     def begin_round(self) -> None:
         super().begin_round()
-        self._items: dict[int, _Item] = {}
+        self._items: list[_Item] = []
         self._waiting: deque[tuple[_Item, Json]] = deque()
         self._opens = not self._created
         self._last: Json = {}
@@ -74,13 +76,13 @@ class ResponsesStream(Stream):
                 self._created = as_asked(self.body, data["response"])
                 self.id = self._created.get("id")
                 return self._event(data | {"response": self._created})
-        if (index := self._index_of(data)) is None:
+        if not data.keys() & {"output_index", "item_id", "item"}:
             return self._event(data) if data.get("type") else event.raw
-        self._take(index, data)
+        self._take(self._find(data), data)
         return self._release() or (_STILL_THERE if self._waiting else b"")
 
     def answer(self) -> Json | None:
-        output = [item.value for item in self._items.values()]
+        output = [item.value for item in self._items]
         return self._last["response"] | {"output": output} if self.ended else None
 
     def ending(self, whole: Json) -> bytes:
@@ -113,22 +115,27 @@ class ResponsesStream(Stream):
         own = {key: self._created[key] for key in ("id", "created_at") if key in self._created}
         return self._created | response | own | {"output": output}
 
-    def _index_of(self, data: Json) -> int | None:
-        """Find the item that an event is about. Some servers give no index."""
-        if isinstance(index := data.get("output_index"), int):
-            return index
-        if data.get("type") not in (_ADDED, _DONE) and "item_id" not in data:
+    def _find(self, data: Json) -> _Item | None:
+        """Find the item that an event is about. Compatible servers may omit or reuse an index."""
+        if data["type"] == _ADDED:
             return None
-        last = next(reversed(self._items), -1)
-        is_new = data["type"] == _ADDED or last < 0 or self._items[last].done
-        return last + is_new
+        value = data.get("item") or {"id": data.get("item_id")}
+        for item in reversed(self._items):
+            ids = {item.value.get("id"), item.value.get("call_id")} - {None, ""}
+            if not item.done and (value.get("call_id") or value.get("id")) in ids:
+                return item
+        for item in reversed(self._items):
+            alike = value.get("type") in (None, item.value["type"])
+            if alike and not item.done and data.get("output_index") in (None, item.given_index):
+                return item
+        return None
 
-    def _take(self, index: int, data: Json) -> None:
+    def _take(self, item: _Item | None, data: Json) -> None:
         value = data.get("item") if data["type"] in (_ADDED, _DONE) else None
-        if not (item := self._items.get(index)):
+        if not item:
             if not value:
                 return
-            item = self._items[index] = _Item(value)
+            self._items.append(item := _Item(value, data.get("output_index")))
             if data["type"] == _DONE:
                 self._waiting.append((item, data | {"type": _ADDED}))
             self._judge(item)
@@ -151,23 +158,24 @@ class ResponsesStream(Stream):
         """Decide on an item, and on the reasoning that led to it."""
         item.shown = shown
         self.spoken = self.spoken or (shown and item.value["type"] == "message")
-        items = list(self._items.values())
-        at = next(at for at, each in enumerate(items) if each is item)
-        for before in reversed(items[:at]):
+        for before in reversed(self._items[: self._items.index(item)]):
             if before.shown is not None or before.value["type"] != "reasoning":
                 break
             before.shown = shown
 
     def _finish_round(self, response: Json) -> None:
         """Close the items that are open or were never announced, and decide on all that wait."""
+        items = self._items
+        announced = {item.value["type"] for item in items}
+        # Reasoning that comes only now would follow the item that it led to.
+        announced |= {"reasoning"} if items else set()
         for index, value in enumerate(response.get("output") or ()):
-            item = self._items.get(index)
-            if not item or not item.done:
-                self._take(index, {"type": _DONE, "output_index": index, "item": value})
-        for index, item in self._items.items():
+            done = {"type": _DONE, "output_index": index, "item": value}
+            if (item := self._find(done)) or value["type"] not in announced:
+                self._take(item, done)
+        for item in items:
             if not item.done:
-                self._take(index, {"type": _DONE, "output_index": index, "item": item.value})
-        items = list(self._items.values())
+                self._take(item, {"type": _DONE, "item": item.value})
         calls = [is_ours(item.value, self.ours) for item in items if call_of(item.value)]
         goes_on = bool(calls) and all(calls) and not (self.is_final or discards_calls(response))
         for item in reversed(items):

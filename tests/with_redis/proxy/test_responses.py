@@ -124,6 +124,30 @@ def test_a_server_may_send_the_items_only_once(chat, endpoint, where):
     assert stream_of(chat)[-1]["response"]["output"] == [message]
 
 
+@streamed
+@pytest.mark.parametrize("place", [{}, {"output_index": 0}], ids=["no index", "one index"])
+def test_items_are_told_apart_by_their_ids(chat, endpoint, place):
+    call = {"type": "function_call", "arguments": "{}"}
+    items = [call | {"id": n, "call_id": n, "name": n} for n in ("memory_read", "read_file")]
+    events = [
+        {"type": f"response.output_item.{step}", "item": item} | place
+        for step in ("added", "done")
+        for item in items
+    ]
+    response = {"id": "resp_1", "status": "completed", "output": items}
+    endpoint.model = in_order(
+        scripted(*events, {"type": "response.completed", "response": response})
+    )
+    assert stream_of(chat)[-1]["response"]["output"] == items[1:]
+
+
+@streamed
+def test_an_overflow_in_a_stream_keeps_the_code_that_codex_reads(chat, endpoint):
+    error = {"code": "context_length_exceeded", "message": "Your input exceeds the context window."}
+    endpoint.model = in_order(scripted({"type": "response.failed", "response": {"error": error}}))
+    assert stream_of(chat)[-1]["response"]["error"] == error
+
+
 @each_mode
 def test_a_client_goes_on_from_the_id_of_a_reply_that_took_rounds(chat, endpoint):
     endpoint.model = in_order(Reply(calls=[read(id="r1")]), "Found.", "Welcome.")
