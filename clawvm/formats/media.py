@@ -91,7 +91,7 @@ def _file_tokens(billing: Billing, source: Any) -> int:
         return _image_tokens(billing.image, data)
     if pages := media_files.pages(data):
         return pages * billing.pdf_page
-    return max(billing.pdf_page, size // FILE_BYTES_PER_TOKEN)
+    return max(IMAGE_TOKENS, size // FILE_BYTES_PER_TOKEN) if data else billing.pdf_page
 
 
 def _audio_tokens(billing: Billing, source: Any, format: Any) -> int:

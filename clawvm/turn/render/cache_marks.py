@@ -1,4 +1,4 @@
-"""Places a request's `cache_control` marks: the caller's first, then ours if there is room."""
+"""Places a request's cache marks: the caller's first, then ours if there is room."""
 
 from __future__ import annotations
 
@@ -8,6 +8,8 @@ from typing import NamedTuple
 from clawvm.core.events import MessageAdded, TurnTaken
 from clawvm.core.layout import TOOLS_PAGE, Block, CacheMark
 from clawvm.formats.base import MARK, Format, Json
+from clawvm.formats.breakpoints import is_breakpoint
+from clawvm.formats.messages import Message
 from clawvm.formats.plain import plain
 from clawvm.turn.pages import Pages
 from clawvm.turn.slots import Slots
@@ -104,6 +106,14 @@ def apply_marks(
             tools[position][MARK] = plain(value)
         else:
             format.mark(pieces[position - len(tools)], block, plain(value))
+
+
+def restore_breakpoints(format: Format, messages: Sequence[Message], pieces: list[Json]) -> None:
+    """Put back OpenAI's marks for a turn that recorded none, and sent them with their messages."""
+    for message, piece in zip(messages, pieces, strict=True):
+        for block, value in message.marks:
+            if is_breakpoint(value):
+                format.mark(piece, block, value)
 
 
 def without_echoes(pages: Pages, slots: Slots, marks: list[CacheMark]) -> list[CacheMark]:

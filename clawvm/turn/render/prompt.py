@@ -13,7 +13,7 @@ from clawvm.formats import get_format
 from clawvm.formats.base import Json
 from clawvm.formats.messages import Message
 from clawvm.turn.pages import Pages
-from clawvm.turn.render.cache_marks import apply_marks
+from clawvm.turn.render.cache_marks import apply_marks, restore_breakpoints
 from clawvm.turn.render.shape import shaped
 from clawvm.turn.slots import Slots
 
@@ -59,6 +59,8 @@ def make_prompt(
     apply_marks(pages, turn, blocks, tools, pieces)
     if turn.shaped:
         pieces = shaped(pages.format, blocks, body, pieces)
+    else:
+        restore_breakpoints(pages.format, (*slots.system(turn.system), *body), pieces)
     system, messages = pages.format.request(pieces)
     return Prompt(
         messages=messages,

@@ -191,3 +191,10 @@ def test_a_hand_built_graph_is_fitted_and_pages_in(vm):
     script.assert_fitted()
     assert_holds_log(script.requests[-1].last_result, 0)
     assert vm.session("graph").prompt_at(11).tokens >= script.requests[-1].tokens
+
+
+def test_a_deferred_tool_counts_as_nothing(vm):
+    huge = tool(description=log(0) * 30, extras={"defer_loading": True})(save)
+    script = Script([])
+    Harness(script, ClawVMMiddleware(vm, budget=BUDGET), [huge]).run(ASK)
+    assert len(script.requests) == 1

@@ -5,12 +5,14 @@ import struct
 import subprocess
 import sys
 import wave
+import zlib
 
 import pytest
 from PIL import Image
 from pypdf import PdfWriter
 
 from clawvm.formats import get_format
+from clawvm.integrations._entries import media_block
 
 
 def picture(width, height, kind="PNG"):
@@ -104,6 +106,20 @@ def test_a_pdf_counts_by_its_pages_whatever_its_bytes(format, page):
     assert as_file(format, b64(pdf(7, password="secret"))) == 7 * page
 
 
+@pytest.mark.parametrize(
+    ("kind", "data", "expected"),
+    [
+        ("image/png", picture(896, 448), 512),
+        ("application/pdf", pdf(3), 6_000),
+        ("audio/wav", wav(2, 8_000), 64),
+    ],
+    ids=["image", "pdf", "audio"],
+)
+def test_an_adapters_inline_media_is_measured(kind, data, expected):
+    for source in (b64(data), f"data:{kind};base64,{b64(data)}"):
+        assert tokens("openai", media_block(kind.split("/")[0], source, inline=True)) == expected
+
+
 def test_a_text_file_counts_by_its_length():
     assert as_file("responses", b64(b"a,b\n" * 30_000), "text/csv") == 40_001
 
@@ -132,7 +148,7 @@ def test_bare_samples_count_by_their_rate():
         ("responses", {"type": "input_audio", "file_id": "file-1"}, 60 * 32),
         ("anthropic", {"type": "document", "source": {"type": "file", "file_id": "f"}}, 4_000),
         ("anthropic", {"type": "image", "source": 3}, 1_600),
-        ("openai", {"type": "file", "file": {"file_data": "not base64: é"}}, 2_000),
+        ("openai", {"type": "file", "file": {"file_data": "not base64: é"}}, 1_600),
     ],
 )
 def test_what_cannot_be_measured_has_the_stated_estimate(format, block, expected):
@@ -145,6 +161,13 @@ def test_a_header_that_claims_too_much_is_not_believed():
         as_image("anthropic", b64(png[:16] + struct.pack(">II", 2**31, 2**31) + png[24:])) <= 4784
     )
     assert as_file("openai", b64(pdf(2).replace(b"/Count 2", b"/Count 999999999"))) == 4_000
+
+
+def test_a_pdf_that_unpacks_to_millions_of_objects_is_not_unpacked():
+    table = zlib.compress(bytes(30_000_000))
+    head = b"%PDF-1.5\n1 0 obj<</Type/XRef/W[1 1 1]/Size 10000000/Filter/FlateDecode"
+    stream = b"/Length %d>>stream\n%b\nendstream endobj\n" % (len(table), table)
+    assert as_file("openai", b64(head + stream + b"startxref\n9\n%%EOF")) == 1_600
 
 
 def test_damaged_files_get_a_modest_count_in_silence(caplog):

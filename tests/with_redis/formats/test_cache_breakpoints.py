@@ -1,6 +1,9 @@
 import pytest
 
 from clawvm import InvalidInputError
+from clawvm.formats import get_format
+from clawvm.formats.messages import accept_all
+from clawvm.turn.render.cache_marks import restore_breakpoints
 
 FIELD = "prompt_cache_breakpoint"
 MARK = {FIELD: {"mode": "explicit", "ttl": "12h"}}
@@ -56,3 +59,14 @@ def test_a_nested_breakpoint_is_refused_by_name(vm, format):
     block = said(format, "Hi", **{FIELD: {"mode": {"deep": 1}}})
     with pytest.raises(InvalidInputError, match=FIELD):
         vm.session("s", format=format).assemble([{"role": "user", "content": [block]}])
+
+
+@FORMATS
+def test_a_turn_that_recorded_no_breakpoints_is_rebuilt_with_those_of_its_messages(format):
+    history = exchange(format, 0)
+    history[0]["content"][0].update(MARK)
+    messages = accept_all(spelling := get_format(format), history)
+    pieces = [message.copy() for message in messages]
+    assert spelling.join(pieces) != history
+    restore_breakpoints(spelling, messages, pieces)
+    assert spelling.join(pieces) == history

@@ -179,3 +179,11 @@ def test_floors_within_the_budget_always_go_out(vm, report):
     prompt = session.assemble([*history, ask])
 
     assert prompt.messages[-1] == ask and prompt.tokens <= 8_000
+
+
+def test_an_overflow_that_says_how_far_over_it_was_is_mended_in_one_try(vm):
+    session, history = vm.session("agent", budget=32_000), agent_history(20)
+    refused = session.assemble(history).tokens
+    # The provider counts twice as many tokens as we do, and takes half of them.
+    assert session.report_error(f"prompt too long; exceeded max context length by {refused} tokens")
+    assert session.assemble(history).tokens <= refused // 2
