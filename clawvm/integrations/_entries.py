@@ -15,13 +15,14 @@ from weakref import ref
 from pydantic_core import to_jsonable_python
 
 from clawvm.core.pages import Role
-from clawvm.formats.base import Json, ToolSpec, View
+from clawvm.formats.base import JOINT, Json, ToolSpec, View
 from clawvm.formats.openai import ASIDE, OpenAIChat
 from clawvm.text.lines import parse_arguments
 from clawvm.turn.markers import RULES
 from clawvm.turn.render.shape import END
 
 _FORMAT = OpenAIChat()
+_OURS = "[ClawVM"
 
 
 class EntryPart(NamedTuple):
@@ -182,12 +183,14 @@ def _our_text_around(entry: ChatEntry, sent: ChatEntry) -> tuple[str, str] | Non
         return None
     if not all(block in sent.values("block") for block in entry.values("block")):
         return None
-    before, after = text[: len(text) - len(own)], text[len(own) :].lstrip("\n")
-    if text.endswith(own) and before.rstrip("\n").endswith(END):
-        return before.removesuffix("\n"), ""
-    # A message with no text opens every text, so only its media can tell that it is this one.
-    if entry.pieces and text.startswith(own) and after.startswith((RULES, "[ClawVM")):
-        return "", f"\n{after}"
+    # Wrapped text cannot hold the end marker, so the first one is ours.
+    ended = text.find(END) + len(END) if text.startswith(_OURS) and END in text else 0
+    for joint in (JOINT, "\n", "") if ended else ("",):
+        if text.startswith(joint + own, ended):
+            after = text[ended + len(joint + own) :].lstrip("\n")
+            # A message with no text opens every text, so only its media can tell that it is this.
+            if entry.pieces and (after.startswith((RULES, _OURS)) or (ended and not after)):
+                return f"{text[:ended]}\n" if ended else "", f"\n{after}" if after else ""
     return None
 
 
@@ -198,8 +201,8 @@ def _with_our_text(
     if not (around := _our_text_around(origin, sent)):
         return None
     ours = [p for p in _new(sent, entries).pieces if p.kind == "block" and p not in origin.pieces]
-    added = [EntryPart("text", "".join(around)), *ours]
-    pieces = [*added, *origin.pieces] if around[0] else [*origin.pieces, *added]
+    before, after = ([EntryPart("text", text)] if text else [] for text in around)
+    pieces = [*before, *ours, *origin.pieces, *after] if before else [*origin.pieces, *after, *ours]
     return replace(origin, pieces=pieces, edited=True)
 
 

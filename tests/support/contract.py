@@ -54,7 +54,7 @@ def _apart(message):
         return [message]
     if isinstance(content, str):
         ours, ended, theirs = content.rpartition(f"\n\n{END}\n\n")
-        texts = [*JOINT.split(ours), theirs] if ended else JOINT.split(content)
+        texts = [*JOINT.split(ours), *JOINT.split(theirs)] if ended else JOINT.split(content)
         return [message | {"content": text} for text in texts]
     groups = [[]]
     for part in content:

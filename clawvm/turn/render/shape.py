@@ -46,8 +46,10 @@ def find_seams(format: Format, blocks: Sequence[Block], messages: Sequence[Messa
         end = start + 1
         while end in ours:
             end += 1
-        taken = seams[-1].end if seams else 0
-        seams.append(_seam(format, blocks, messages, start, end, taken))
+        seam = _seam(format, blocks, messages, start, end)
+        if seams and seams[-1].end > seam.start:  # Both join the same message of the caller's.
+            seam = seams.pop()._replace(end=seam.end, spacer_after=seam.spacer_after)
+        seams.append(seam)
     return seams
 
 
@@ -57,9 +59,8 @@ def _seam(
     messages: Sequence[Message],
     start: int,
     end: int,
-    taken: int,
 ) -> Seam:
-    """`taken` is where the seam before ends. Two of the caller's messages are never joined."""
+    """Find the seam of one run of our blocks. Two of the caller's messages are never joined."""
     before, next_to_before = _speaker(messages, range(start - 1, -1, -1))
     after, next_to_after = _speaker(messages, range(end, len(messages)))
     # A format that has its own spacers puts them around system messages.
@@ -73,9 +74,7 @@ def _seam(
     spacer_after = after == "user" and not format.has_spacers
     spacer_after = spacer_after and blocks[_skip_system(messages, end)].kind == "message"
     if before == "user" and next_to_before:
-        if start > taken:
-            return Seam(start - 1, end, start - 1, False, spacer_after)
-        return Seam(start, end, start, True, spacer_after)
+        return Seam(start - 1, end, start - 1, False, spacer_after)
     return Seam(start, end, start, clashes or follows_results, spacer_after)
 
 
@@ -100,11 +99,12 @@ def joined(format: Format, seam: Seam, pieces: Sequence[Json]) -> Json:
     contents: list[Any] = [piece["content"] for piece in pieces[seam.start : seam.end]]
     if len(contents) == 1:
         return pieces[seam.host]
-    if seam.host > seam.start:
-        contents.insert(-1, END)
+    host = seam.host - seam.start
     for at in range(len(contents) - 1):
-        if isinstance(contents[at], str) and seam.start + at != seam.host:
+        if isinstance(contents[at], str) and at != host:
             contents[at] = contents[at].removesuffix("\n")
+    if host:
+        contents.insert(host, END)
     return format.with_contents(pieces[seam.host], contents)
 
 

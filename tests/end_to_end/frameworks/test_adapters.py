@@ -276,3 +276,14 @@ def test_rules_and_memory_add_no_message_to_the_frameworks_own(Harness, vm):
     (without,), (sent,) = plain.requests, fitted.requests
     assert [each["role"] for each in sent.messages] == [each["role"] for each in without.messages]
     assert sent.text.count("Ask before deleting.") == sent.text.count("We close at five.") == 1
+
+
+def test_the_request_stays_whole_between_two_notes(Harness, vm):
+    script = Script([*reads(0, 10), "Oui.", *reads(10, 22), "Fini."])
+    harness = Harness(script, Harness.adapter(vm, budget=BUDGET))
+    harness.run(ASK)
+    harness.run("Read the rest.")
+
+    script.assert_fitted()
+    (asked,) = [each for each in script.requests[-1].messages if each["role"] == "user"]
+    assert "[ClawVM: end]\n\nRead the rest.\n\n[ClawVM: m" in asked["content"]
