@@ -9,11 +9,13 @@ unexport PYTHONDONTWRITEBYTECODE
 # what gets imported, which is a small part.
 ifeq ($(shell command -v uv),)
 install = $(1)/bin/pip install --quiet --disable-pip-version-check --no-compile --editable
+install_into = $(BIN)/pip install --quiet --disable-pip-version-check --no-compile --target
 else
 install = uv pip install --quiet --python $(1)/bin/python --editable
+install_into = uv pip install --quiet --python $(BIN)/python --target
 endif
 
-.PHONY: chaos test test-pure test-checker test-topologies test-api test-browser test-corpus test-frameworks test-install test-chart test-matrix test-matrix-newest test-matrix-oldest test-processes test-slow test-traces record-interface record-store demo lint format bench paper
+.PHONY: chaos test test-pure test-checker test-topologies test-api test-browser test-corpus test-frameworks test-install test-chart test-matrix test-matrix-newest test-matrix-oldest test-model test-processes test-slow test-traces record-interface record-store demo lint format bench paper
 
 # A test's folder decides its target.
 test: .venv/.dev
@@ -30,6 +32,9 @@ test-api test-browser test-checker test-topologies: test-%: .venv/.dev
 
 test-chart test-processes test-traces: test-%: .venv/.dev | .tools
 	$(BIN)/pytest tests/deployment/$*
+
+test-model: .venv/.dev | .model
+	$(BIN)/pytest tests/end_to_end/model
 
 chaos: .venv/.dev
 	$(BIN)/python -m tests.chaos $(if $(SEEDS),--seeds $(SEEDS)) $(if $(TOPOLOGY),--topology $(TOPOLOGY)) \
@@ -111,6 +116,14 @@ $(BIN)/pip:
 	@command -v micromamba >/dev/null || { echo "The deployment tests need micromamba on PATH, to install Helm, Kubernetes and Jaeger from conda-forge." >&2; exit 1; }
 	micromamba create --quiet --yes --prefix "$(CURDIR)/.tools" --override-channels --channel conda-forge \
 		kubernetes-helm kubernetes-server kubernetes-client etcd jaeger || { rm -rf .tools; exit 1; }
+
+# llama.cpp's server and a small chat model. The converter's libraries are needed only here.
+.model: | $(BIN)/pip
+	@command -v micromamba >/dev/null || { echo "The test with a real model needs micromamba on PATH, to install llama.cpp from conda-forge." >&2; exit 1; }
+	micromamba create --quiet --yes --prefix "$(CURDIR)/.model" --override-channels --channel conda-forge 'llama.cpp=*=cpu*' \
+		&& $(install_into) .model/converter gguf huggingface-hub safetensors \
+		&& PYTHONPATH=.model/converter $(BIN)/python -m tests.support.real_model.convert .model/smollm2.gguf \
+		|| { rm -rf .model; exit 1; }
 
 # The ends of what is supported, from conda-forge. `make test` covers the machine's own Redis.
 .matrix/newest: PACKAGES := python=3.14 redis-server=8

@@ -1,11 +1,13 @@
-"""Recorded agent sessions hold the contract, and another process can rebuild them."""
+"""Recorded sessions hold the contract and pass others' checks, and any process rebuilds them."""
 
 import json
 
 import pytest
 
+from tests.support.changing_memory import assert_remembered, remember
 from tests.support.contract import assert_contract, extends
 from tests.support.histories import turns_of
+from tests.support.outside_checks import OutsideChecks
 from tests.support.replicas import delete_snapshots, digest, digests_in_new_process
 
 
@@ -35,10 +37,15 @@ def test_every_recorded_session(
 def replay(session, recording, budget):
     """Returns the digest of each turn's request, by turn."""
     messages, sent, previous = recording["messages"], {}, None
-    for history in turns_of(messages):
+    outside = OutsideChecks("openai", {"messages": messages, "tools": recording.get("tools")})
+    for turn, history in enumerate(turns_of(messages)):
+        remember(session.memory, turn)
         prompt = session.assemble(history, tools=recording.get("tools"))
         assert_contract(prompt, history, budget)
+        outside.check(prompt.request, history)
         assert previous is None or prompt.cache_break or extends(prompt, previous)
         sent[prompt.turn], previous = digest(prompt.request), prompt
+    assert_remembered(prompt)
+    assert outside.passed_mistral
     session.append(messages[len(history) :])
     return sent

@@ -9,17 +9,22 @@ from clawvm.harnesses.transcripts import read_transcript
 from clawvm.replay.cost import RequestSize, total_usage
 from clawvm.replay.needs import needs_of
 from clawvm.replay.runner import request_ends
+from tests.support.changing_memory import assert_remembered, remember
 from tests.support.contract import calls_of, text_of
 from tests.support.dialects import DIALECTS
+from tests.support.outside_checks import OutsideChecks
 from tests.support.providers.common import strings_of
 
 BUDGET = 32_000
 
 
-def prompts_of(vm, path, transcript):
+def prompts_of(vm, path, transcript, user=None):
     """Each request, by the length of its history."""
-    session = vm.session(f"{path.parent.name}-{path.stem}", budget=BUDGET, format=transcript.format)
-    for end in request_ends(transcript):
+    name = f"{path.parent.name}-{path.stem}"
+    session = vm.session(name, user=user, budget=BUDGET, format=transcript.format)
+    for turn, end in enumerate(request_ends(transcript)):
+        if user:
+            remember(vm.user(user), turn)
         history = transcript.messages[:end]
         yield end, session.assemble(history, tools=transcript.tools, system=transcript.system)
 
@@ -27,16 +32,21 @@ def prompts_of(vm, path, transcript):
 def test_every_native_file_replays_within_budget_and_valid(vm, corpus, subtests):
     paths = sorted((corpus / "native").glob("*/*"))
     assert paths
-    for path in paths:
+    for number, path in enumerate(paths):
         with subtests.test(f"{path.parent.name}/{path.name}"):
             transcript = read_transcript(path)
             dialect, previous = DIALECTS[transcript.format], None
-            for end, prompt in prompts_of(vm, path, transcript):
+            key = "input" if transcript.format == "responses" else "messages"
+            whole = {key: transcript.messages, "tools": transcript.tools}
+            outside = OutsideChecks(transcript.format, whole)
+            for end, prompt in prompts_of(vm, path, transcript, f"user-{number}"):
+                outside.check(prompt.request, transcript.messages[:end])
                 history = dialect.read(transcript.messages[:end], transcript.system)
                 dialect.assert_contract(prompt, history, BUDGET)
                 assert previous is None or prompt.cache_break or dialect.extends(prompt, previous)
                 previous = prompt
             assert previous.turn > 20
+            assert_remembered(previous)
 
 
 @cache
