@@ -42,7 +42,8 @@ def serve(
         typer.Option(
             metavar="N",
             min=1,
-            help="Input tokens for each proxied call. Default: CLAWVM_BUDGET.",
+            help="Input tokens for each proxied call. Default: CLAWVM_BUDGET, or half the "
+            "model's window.",
         ),
     ] = None,
     session: Annotated[

@@ -13,7 +13,7 @@ from clawvm.core.pages import Role
 from clawvm.core.texts import to_json
 from clawvm.formats import deferred
 from clawvm.formats.plain import copier
-from clawvm.formats.providers import ANTHROPIC, OPENAI
+from clawvm.formats.providers import ANTHROPIC, OPENAI, PROFILES
 
 if TYPE_CHECKING:
     from clawvm.formats.messages import Message
@@ -214,6 +214,11 @@ class Format(ABC):
     ) -> None:
         """Put back in a request's messages the credentials that `split` took out."""
         return
+
+    def takes_tools(self, count: int) -> bool:
+        """Tell whether a request may have this many tools."""
+        profile = PROFILES.get(self.name, OPENAI)
+        return not profile.most_tools or count <= profile.most_tools
 
     def same_in_request(
         self, before: Sequence[Message], after: Sequence[Message], same: int

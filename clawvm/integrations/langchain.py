@@ -166,7 +166,7 @@ class _Step:
     def __init__(
         self, binding: Binding[Runtime[Any]], ours: Sequence[BaseTool], request: _Request
     ) -> None:
-        self._request = request
+        self._request, self._ours = request, ours
         self._run: str | None = None
         system = [request.system_message] if request.system_message else []
         self._messages = [*system, *request.messages]  # Entries do not keep them alive.
@@ -187,7 +187,10 @@ class _Step:
     def fitted(self, prompt: Prompt) -> _Request:
         messages: list[Any] = [to_message(each) for each in restore(self._entries, prompt.messages)]
         system = messages.pop(0) if self._request.system_message else None
-        return self._request.override(system_message=system, messages=messages)
+        tools = self._request.tools
+        if len(prompt.tools) == len(self._tools):  # There is no room for the memory tools.
+            tools = [tool for tool in tools if all(tool is not t for t in self._ours)]
+        return self._request.override(system_message=system, messages=messages, tools=tools)
 
     def marked(self, response: _Response) -> _Response:
         """Put the session's id in the reply, so that a run without a thread can find it again."""

@@ -101,6 +101,10 @@ class ClawVMCapability(AbstractCapability[Any]):
             parameters = _with_rules(parameters, rules)
         # A run without a prompt ends in a request that has no parts, and so no entries.
         fitted += [m for m in messages[-1:] if m.kind == "request" and not m.parts]
+        if self._binding.tools and len(prompt.tools) == len(tools):  # They have no room.
+            ours = {spec.name for spec in self._binding.tools}
+            theirs = [tool for tool in parameters.function_tools if tool.name not in ours]
+            parameters = replace(parameters, function_tools=theirs)
         return replace(request_context, messages=fitted, model_request_parameters=parameters)
 
     async def after_model_request(

@@ -6,7 +6,6 @@ import json
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from functools import partial
-from typing import NamedTuple
 from urllib.parse import quote
 
 from clawvm.core.errors import ClawVMError, InvalidInputError
@@ -16,10 +15,14 @@ from clawvm.formats.base import Json
 from clawvm.formats.messages import accept_all
 from clawvm.formats.stops import discards_calls
 from clawvm.proxy import wire
+from clawvm.proxy.additions import Additions
+from clawvm.proxy.budgets import budget_for
 from clawvm.proxy.continuations import Continuations
 from clawvm.proxy.conversation import Conversation
 from clawvm.proxy.dialects.base import Dialect
+from clawvm.proxy.failures import Failure, Opening
 from clawvm.proxy.request import ProxyRequest
+from clawvm.proxy.rounds import Attempt, Received, Rounds
 from clawvm.proxy.session import ProxiedSession
 from clawvm.proxy.settings import Upstream
 from clawvm.proxy.transport import Transport, UpstreamError, UpstreamResponse
@@ -27,17 +30,6 @@ from clawvm.turn.own_tools import OWN_TOOL_NAMES
 
 MOST_ROUNDS = 8
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, InvalidInputError)
-
-
-class _Received(NamedTuple):
-    """The provider's response to one round."""
-
-    status: int
-    headers: wire.Headers
-    body: bytes
-    """What the client has not had of it yet."""
-    answer: Json | None
-    """None if the round failed."""
 
 
 class Exchange:
@@ -57,14 +49,16 @@ class Exchange:
         tools = body.get("tools") if isinstance(body.get("tools"), list) else ()
         theirs = {format.tool_name(tool) for tool in tools or () if isinstance(tool, dict)}
         hides = to.memory_tools and dialect.allows_rounds(body) and not theirs & OWN_TOOL_NAMES
-        self._ours = OWN_TOOL_NAMES if hides else frozenset()
+        self._ours: frozenset[str] = frozenset()
+        """Our tools, once the model has been given them."""
         self._stream = dialect.stream(body, self._ours, dialect.wants_json(body))
+        self._budget = to.budget or budget_for(to.url or "", request.model or "")
         self._streaming = False
         self._continuations = Continuations(engine, request)
         open_session = partial(
             engine.session,
             user=request.user,
-            budget=to.budget,
+            budget=self._budget,
             format=format.name,
             memory_tools=bool(hides),
             model_writes=request.session is not None,
@@ -73,6 +67,15 @@ class Exchange:
         system = body.get(format.system_key) if format.system_key else None
         self._session = ProxiedSession(
             open_session, request.session, given, system, request.keys, request.person
+        )
+        self._rounds = Rounds(
+            engine,
+            dialect,
+            request,
+            self._session,
+            transport,
+            url=to.url or "",
+            memory_tools=bool(hides),
         )
 
     async def run(self) -> None:
@@ -85,7 +88,7 @@ class Exchange:
             if not self._streaming:
                 raise
             event = self._stream.error_event(await self._transport.explain(error))
-            last = _Received(200, [], event, None)
+            last = Received(200, [], event, None)
         finally:
             # Before the client hears the end, since its next request may reach another replica.
             await self._run(self._session.end(shown))
@@ -93,13 +96,13 @@ class Exchange:
             await self._start(last.status, wire.with_length(last.headers, last.body))
         await self._transport.write(last.body)
 
-    async def _converse(self) -> tuple[_Received, list[Json]]:
+    async def _converse(self) -> tuple[Received, list[Json]]:
         """Hold the rounds. Returns what is left to send, and the reply that the client then has."""
         dialect = self._dialect
         answers: list[Json] = []
         while True:
             last_round = len(answers) + 1 == MOST_ROUNDS
-            received = await self._ask(self._without_our_tools() if last_round else {})
+            received = await self._rounds.send(self._call, last=last_round)
             if (answer := received.answer) is None:
                 return self._failure(received), []
             try:
@@ -116,7 +119,9 @@ class Exchange:
                 ours, reply = [], dialect.reply(dialect.merged(self._body, [answer], self._ours))
             if ours or len(answers) > 1:
                 await self._run(self._session.answer(reply, ours))
-            if not ours or len(ours) < len(calls) or last_round or self._stream.is_final:
+            has_tools = Additions.TOOLS in self._session.added
+            is_final = last_round or self._stream.is_final or not has_tools
+            if not ours or len(ours) < len(calls) or is_final:
                 if held := dialect.continuation(self._body, answer, self._ours):
                     name = self._session.name
                     await self._run(self._continuations.leave(name, self._stream.id, held))
@@ -125,53 +130,56 @@ class Exchange:
                 body = self._stream.ending(whole) if self._streaming else body
                 return received._replace(body=body), dialect.reply(whole)
 
-    def _without_our_tools(self) -> Json:
-        """Return the changes to a request that keep the model from calling our tools."""
-        if self._dialect.requires_call(self._body) and self._body.get("tools"):
-            return {"tools": self._body["tools"]}
-        return {"tool_choice": self._dialect.no_tools}
+    async def _call(self, attempt: Attempt) -> Received:
+        if Additions.TOOLS in attempt.added:
+            self._stream.ours = self._ours = OWN_TOOL_NAMES
+        async with self._transport.call(attempt.body) as response:
+            return await (self._relay if response.is_stream else self._read)(response)
 
-    async def _ask(self, changes: Json) -> _Received:
-        """Hold one round. A refusal that another layout would mend is tried again."""
-        tools, model = self._body.get("tools"), self._body.get("model")
-        call = ModelCall(self._session)
-        while True:
-            prompt = await self._transport.measure(self._run(self._session.assemble(tools, model)))
-            body = wire.encode(self._body | prompt.request | changes)
-            async with self._transport.call(body) as response:
-                received = await (self._relay if response.is_stream else self._read)(response)
-            if received.status != 400:
-                return received
-            error = received.body.decode(errors="replace")
-            if not await self._run(call.refused(_unescaped(error))):
-                return received
-
-    async def _read(self, response: UpstreamResponse) -> _Received:
-        body, answer = await response.read(), None
-        if response.status == 200 and not self._streaming:
-            with suppress(ValueError, RecursionError):
+    async def _read(self, response: UpstreamResponse) -> Received:
+        status, body = response.status, await response.read()
+        if status == 200:
+            with suppress(*_MALFORMED, RecursionError):
+                # Some gateways send an error as a 200.
                 answer = json.loads(body)
-        return _Received(response.status, response.headers, body, answer)
+                if self._dialect.reply(answer) or not answer.get("error"):
+                    answer = None if self._streaming else answer
+                    return Received(status, response.headers, body, answer)
+        return Received(status, response.headers, body, None, Failure.of_response(status, body))
 
-    async def _relay(self, response: UpstreamResponse) -> _Received:
-        """Pass a round's stream on to the client, all but its end."""
+    async def _relay(self, response: UpstreamResponse) -> Received:
+        """Pass a round's stream on to the client, all but its end and an error that opens it."""
         if not self._streaming:
             self._streaming = True
             await self._start(200, response.headers)
-        stream = self._stream
-        stream.begin_round()
+        stream, opening, begun = self._stream, Opening(), False
+        stream.ended = False
         async for events in wire.read_events(self._chunks(response)):
-            try:
-                relayed = b"".join(map(stream.relay, events))
-            except _MALFORMED:
-                raise UpstreamError("The provider's stream is malformed.") from None
+            relayed, error = b"", None
+            for event in events:
+                if not opening.is_over and opening.is_filler(event):
+                    relayed += event.raw
+                elif opening.failure:
+                    error = event
+                    break
+                else:
+                    if not begun:
+                        begun = True
+                        stream.begin_round()
+                    relayed += self._relayed(event)
             if relayed:
                 await self._transport.write(relayed, more=True)
-            if stream.failed:
-                return _Received(200, response.headers, b"", None)
-        if (answer := stream.answer()) is None:
+            if error or stream.failed:
+                return Received(200, response.headers, b"", None, opening.failure, error)
+        if not begun or (answer := stream.answer()) is None:
             raise UpstreamError("The provider's stream was cut off.")
-        return _Received(200, response.headers, b"", answer)
+        return Received(200, response.headers, b"", answer)
+
+    def _relayed(self, event: wire.ServerEvent) -> bytes:
+        try:
+            return self._stream.relay(event)
+        except _MALFORMED:
+            raise UpstreamError("The provider's stream is malformed.") from None
 
     async def _chunks(self, response: UpstreamResponse) -> AsyncIterator[bytes]:
         """Read to the very end, so that the connection can be used again."""
@@ -182,8 +190,12 @@ class Exchange:
             if not self._stream.ended:
                 raise
 
-    def _failure(self, received: _Received) -> _Received:
+    def _failure(self, received: Received) -> Received:
         """Return the provider's own response or, once a stream has begun, its error as an event."""
+        if received.error_event:
+            if not self._stream.rounds:
+                self._stream.begin_round()
+            return received._replace(body=self._relayed(received.error_event))
         if not self._streaming or self._stream.failed:
             return received
         with suppress(*_MALFORMED):
@@ -195,11 +207,5 @@ class Exchange:
 
     async def _start(self, status: int, headers: wire.Headers) -> None:
         name = quote(self._session.name, safe="").encode()
-        await self._transport.start(status, [*headers, (b"x-clawvm-session", name)])
-
-
-def _unescaped(error: str) -> object:
-    """Parse an error's body if it is JSON, as some servers write `>` as an escape."""
-    with suppress(ValueError, RecursionError):
-        return json.loads(error)
-    return error
+        own = [(b"x-clawvm-session", name), (b"x-clawvm-budget", b"%d" % self._budget)]
+        await self._transport.start(status, [*headers, *own])

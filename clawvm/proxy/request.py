@@ -12,7 +12,9 @@ from typing import Any
 import orjson
 
 from clawvm.core.errors import InvalidInputError
+from clawvm.core.pages import MAX_NAME_CHARS
 from clawvm.formats.base import Json
+from clawvm.formats.plain import valid_text
 
 _KEY_HEADERS = ("authorization", "x-api-key", "api-key")
 _ACCOUNT_HEADERS = (
@@ -34,12 +36,20 @@ class ProxyRequest:
     """What the proxy reads of an HTTP request. It holds keys, so its repr shows no fields."""
 
     body: Json
+    raw: bytes
+    """The body as it came, once decompressed."""
     headers: Mapping[str, str]
     query: Sequence[tuple[str, str]]
     token_digest: str
     """Stands for the ClawVM token that it came with."""
     session: str | None
     user: str | None
+
+    @property
+    def model(self) -> str | None:
+        """The model's name. One that is not valid is the provider's to refuse."""
+        name = self.body.get("model")
+        return valid_text(name[:MAX_NAME_CHARS]) if isinstance(name, str) and name else None
 
     @property
     def keys(self) -> list[Any]:

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from clawvm.core.errors import InvalidInputError, StoreUnavailableError
 from clawvm.core.events import TurnTaken
-from clawvm.core.pages import MAX_NAME_CHARS
+from clawvm.core.transcript import Transcript
 from clawvm.engine import model_tools
 from clawvm.engine.session import SessionOps
 from clawvm.formats import reports
 from clawvm.formats.base import Call, Json
-from clawvm.formats.plain import valid_text
-from clawvm.proxy import hidden
+from clawvm.proxy import hidden, resumption
+from clawvm.proxy.additions import Additions
 from clawvm.proxy.callers import Sender
 from clawvm.proxy.conversation import Conversation
 from clawvm.proxy.matching import Matcher
@@ -26,6 +27,8 @@ from clawvm.store.peek import OutdatedError
 from clawvm.turn.layout import calibration
 from clawvm.turn.pages import Pages
 from clawvm.turn.render.prompt import Prompt
+from clawvm.turn.slots import accept_tools
+from clawvm.turn.take import NotAsGivenError
 
 
 class ProxiedSession:
@@ -52,32 +55,71 @@ class ProxiedSession:
         self._rounds: list[Json] = []
         self._turn: TurnTaken | None = None
         """The one that is upstream. Other requests may have taken later ones."""
+        self.goes_as_it_came = False
+        """That turn's request is the client's own: it has no tools, fits and shows no memory."""
+        self._resumed = False
 
     @property
     def name(self) -> str:
         return self._session.settings.session
 
+    @property
+    def added(self) -> Additions:
+        """What ClawVM has added to the turn that is upstream."""
+        added, turn = Additions.NONE, self._turn
+        if turn and turn.memory_tools:
+            added |= Additions.TOOLS
+        if turn and turn.own_marks and self._given.format.most_marks:
+            added |= Additions.MARKS
+        return added
+
     def begin(self) -> Op[None]:
         """Find the request's session."""
         return self._finder.find()
 
-    def assemble(self, tools: Any, model: Any = None) -> Op[Prompt]:
+    def assemble(self, tools: Any, model: str | None, allowed: Additions) -> Op[Prompt]:
         """Take the turn of the next round."""
-        # A model that has no valid name is the provider's to refuse.
-        model = valid_text(model[:MAX_NAME_CHARS]) if isinstance(model, str) and model else None
         try:
-            prompt = yield from self._assemble(tools, model)
+            prompt = yield from self._assemble(tools, model, allowed)
         except OutdatedError:
             yield from self._finder.find_again()
-            prompt = yield from self._assemble(tools, model)
+            prompt = yield from self._assemble(tools, model, allowed)
         session = self._session
         self._turn = session.log.replica(session.scope).table.transcript.turn
         if not self._turn or self._turn.turn != prompt.turn:
             self._turn, _ = yield from session.layout_at(prompt.turn)
         return prompt
 
+    def paused_request(self, tools: Any) -> Op[Prompt | None]:
+        """Rebuild the request that this one resumes. None if that went upstream as it came."""
+        self._resumed = True
+        if self._session.presumed:
+            self._session.presumed = None
+            yield from self._finder.find_again()
+
+        def paused_turn(pages: Pages) -> TurnTaken | None:
+            match, turn = self._matcher.match(pages, self._sender), pages.transcript.turn
+            # A history that may not slide has another caller's rounds in its session.
+            if not (turn and match.continues and match.history.may_slide):
+                return None
+            as_it_came = not (tools or turn.memory_tools or turn.own_marks)
+            return None if as_it_came and _is_whole(pages.transcript) else turn
+
+        self._turn = yield from self._session.decide(paused_turn)
+        if not self._turn:
+            return None
+        prompt = yield from self._session.prompt_at(self._turn.turn)
+        # The stored request has no credentials.
+        theirs = accept_tools(self._session.settings, tools, None).outgoing[: len(tools or ())]
+        self._given.format.restore_credentials(prompt.messages, self._given.messages, theirs)
+        for stored, given in zip(prompt.tools, theirs, strict=False):
+            stored |= given
+        return prompt
+
     def report_usage(self, answer: Json) -> Op[None]:
         """Learn from the provider's count. One that teaches nothing costs no round trip."""
+        if self._resumed and not self._rounds:
+            return  # The count is of more than the turn.
         turn, reported = self._turn, reports.input_tokens(answer)
         report = partial(calibration.report_usage, turn=turn, reported=reported)
         if not (yield from self._session.peek(report)):
@@ -90,6 +132,10 @@ class ProxiedSession:
     def answer(self, reply: Sequence[Json], calls: Sequence[Call]) -> Op[None]:
         """Keep a reply that the client will not see as it is, and the results of our calls."""
         self._rounds += [*reply, *(yield from model_tools.run_calls(self._session, calls))]
+
+    def forget_rounds(self) -> None:
+        """Go back to the client's history, without this request's rounds."""
+        self._rounds = []
 
     def end(self, shown: Sequence[Json]) -> Op[None]:
         """Store the hidden rounds. `shown` is the reply that the client gets, if it gets one."""
@@ -104,6 +150,8 @@ class ProxiedSession:
             if shown and self._rounds:
                 yield from self._session.decide(hide)
             answered = bool(shown or self._rounds)
+            if self._resumed:
+                seen = Conversation(seen.format, resumption.joined(seen.messages))
             yield from self._finder.leave(seen, took_turn=bool(self._turn), answered=answered)
 
     @property
@@ -116,11 +164,37 @@ class ProxiedSession:
         history = self._finder.history
         return [*(history.originals if history else self._given.messages), *self._rounds]
 
-    def _assemble(self, tools: Any, model: str | None) -> Op[Prompt]:
+    def _assemble(self, tools: Any, model: str | None, allowed: Additions) -> Op[Prompt]:
         session, checked = self._session, None if self._rounds else self._finder.history
         session.serves_one_request = True
+        messages = checked or self._messages
         try:
-            messages = checked or self._messages
+            if not tools and self._may_go_as_it_came():
+                self._allow(Additions.NONE, only_as_given=True)
+                with suppress(NotAsGivenError):
+                    return (yield from session.assemble(messages, tools, self._system, model))
+            self._allow(allowed, only_as_given=False)
             return (yield from session.assemble(messages, tools, self._system, model))
         finally:
             session.presumed = None
+
+    def _may_go_as_it_came(self) -> bool:
+        """Rule out what can be ruled out without laying the history out twice."""
+        session, given = self._session, self._given
+        last = session.log.replica(session.scope).table.transcript
+        has_grown = len(given.body) >= len(last.branch)
+        return (_is_whole(last) or not has_grown) and self._messages == given.messages
+
+    def _allow(self, allowed: Additions, *, only_as_given: bool) -> None:
+        self.goes_as_it_came = only_as_given
+        settings = self._session.settings
+        wanted = Additions.TOOLS in allowed, Additions.MARKS in allowed, only_as_given
+        if (settings.memory_tools, settings.own_marks, settings.only_as_given) != wanted:
+            self._session.settings = replace(
+                settings, memory_tools=wanted[0], own_marks=wanted[1], only_as_given=wanted[2]
+            )
+
+
+def _is_whole(transcript: Transcript) -> bool:
+    """Tell whether the last request held the caller's messages and nothing else."""
+    return all(block.is_original and not block.edit for block in transcript.blocks)

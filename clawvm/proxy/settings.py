@@ -11,7 +11,6 @@ from pydantic import BaseModel, ConfigDict, Field, Json
 
 from clawvm.core.environment import Variables
 from clawvm.core.errors import InvalidInputError
-from clawvm.turn.settings import DEFAULT_BUDGET
 
 
 class Upstream(BaseModel):
@@ -68,7 +67,7 @@ class ProxySettings:
 
     def choose(self, provider: str, model: str | None) -> Upstream:
         """Take each setting from the first matching entry. With no model, all entries match."""
-        chosen = {"budget": DEFAULT_BUDGET, "memory_tools": True}
+        chosen = {"memory_tools": True}
         # For the list of models, an entry for every model comes before one for some.
         entries = self.upstreams if model else sorted(self.upstreams, key=lambda e: e.model != "*")
         for each in reversed(entries):

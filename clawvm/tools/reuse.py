@@ -38,7 +38,8 @@ def answer_repeat(pages: Pages, call: Call, calls_left: int, spent: int) -> tupl
     if quote.escapes:
         tokens = pages.count(quote.from_text(view.text)) + MESSAGE_TOKENS
     if tokens + pages.count(notice) > allowance:
-        if not pages.settings.memory_tools:
+        last = pages.transcript.turn
+        if not pages.settings.memory_tools or (last and not last.memory_tools):
             return None  # The model could not read on.
         template = [notice, *read_page(pages, {"page": page}, allowance - _MARKER_TOKENS).template]
     text = pages.fill(template)

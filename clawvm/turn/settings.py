@@ -58,6 +58,10 @@ class Settings:
     model_writes: bool = True
     parent: str | None = None
     """For a subagent's session, the session that it is erased with."""
+    own_marks: bool = True
+    """False leaves out ClawVM's cache marks."""
+    only_as_given: bool = False
+    """For the proxy: take the turn only if its request is the caller's history, unchanged."""
 
     @property
     def scopes(self) -> tuple[ScopeKind, ...]:

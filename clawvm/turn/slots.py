@@ -29,6 +29,8 @@ class Tools:
         self, outgoing: list[Json], source: Any = None, marks: Sequence[CacheMark] = ()
     ) -> None:
         self.outgoing, self.source, self.marks = outgoing, source, marks
+        self.crowd_ours_out = False
+        """Ours are left out, as with them there would be more than a provider takes."""
         self.copy = copier(outgoing)
         self._footprint: Footprint | None = None
 
@@ -92,7 +94,10 @@ def accept_tools(settings: Settings, tools: Any, known: Tools | None) -> Tools:
     if len(encode_text(theirs)) > MAX_MESSAGE_BYTES:
         raise InvalidInputError(f"tools is over {MAX_MESSAGE_BYTES >> 20} MB.", code="TOO_LARGE")
     source = None if tools is None else given, settings.own_tools, format
-    return Tools([*theirs, *ours.values()], source, marks)
+    crowded = bool(ours) and not format.takes_tools(len(theirs) + len(ours))
+    accepted = Tools(theirs if crowded else [*theirs, *ours.values()], source, marks)
+    accepted.crowd_ours_out = crowded
+    return accepted
 
 
 class Slots:

@@ -27,7 +27,7 @@ retention: ""
 proxy:
   # The base URL that the provider's SDK would take, such as https://api.openai.com/v1.
   upstream: ""
-  # In tokens. 0 sets none, so that only `upstreams` gives budgets.
+  # In tokens. With 0, a model that `upstreams` gives no budget gets half its window.
   budget: 0
   # As [{provider: anthropic, model: "claude-*", url: https://api.anthropic.com, budget: 100000}].
   # For each setting, the first matching entry that has it wins, and the two above come last.

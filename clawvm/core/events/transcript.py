@@ -265,6 +265,8 @@ class TurnTaken(Event):
     """How much of the budget calibration kept it from using."""
     escaped: bool = False
     """Every label in its blocks is known to be ours. Format 1 did not see to that."""
+    own_marks: bool = True
+    """False if it went without ClawVM's cache marks."""
 
     @property
     def counted(self) -> int:

@@ -93,6 +93,10 @@ class Dialect(ABC):
     def prepared(self, body: Json) -> Json:
         """Return the request as it is to be fitted."""
 
+    def with_usage(self, body: Json) -> Json:
+        """Return the request, made to ask for its usage if it would not be told."""
+        return body
+
     def allows_rounds(self, body: Json) -> bool:
         """Tell whether the model can be given our tools in this request."""
         return True

@@ -25,6 +25,9 @@ class Chat(Dialect):
         return base.rstrip("/") + path.removeprefix("/v1")
 
     def prepared(self, body: Json) -> Json:
+        return body
+
+    def with_usage(self, body: Json) -> Json:
         """Ask a stream for its usage, which it reports only on request."""
         options = body.get("stream_options") or {}
         if not body.get("stream") or not isinstance(options, dict):

@@ -25,6 +25,7 @@ class ChatStream(Stream):
         super().__init__(body, ours, wants_json)
         self._wants_usage = _wants_usage(body)
         self._id: Any = None
+        self._role_shown = False
         self._last_chunk: Json = {}
 
     def begin_round(self) -> None:
@@ -116,8 +117,9 @@ class ChatStream(Stream):
             if self.spoken:
                 shown["content"] = BETWEEN_ROUNDS + shown["content"]
             self.spoken = True
-        if self.rounds > 1:
+        if self.rounds > 1 and self._role_shown:
             shown.pop("role", None)
+        self._role_shown = self._role_shown or bool(shown.get("role"))
         if calls := [c for part in delta.get("tool_calls") or () if (c := self._take_call(part))]:
             shown["tool_calls"] = calls
         return shown

@@ -73,6 +73,8 @@ class MessagesStream(Stream):
     def ending(self, whole: Json) -> bytes:
         last = self._last_delta | {"usage": whole["usage"]} if self.rounds > 1 else self._last_delta
         delta = last["delta"] | {"stop_reason": whole.get("stop_reason")}
+        if delta.get("stop_details"):
+            delta["stop_details"] = whole["stop_details"]
         return wire.event(last | {"delta": delta}, "message_delta") + self._stop
 
     def error_event(self, error: Json) -> bytes:
@@ -157,6 +159,10 @@ class Messages(Dialect):
         whole = answers[-1] | {"content": content}
         if whole.get("stop_reason") == "tool_use" and all(b["type"] != "tool_use" for b in content):
             whole["stop_reason"] = "end_turn"
+        details = whole.get("stop_details") or {}
+        if details.get("resumption") and any(_is_ours(b, ours) for b in answers[-1]["content"]):
+            # The token needs every block back, and the client does not get our calls.
+            whole["stop_details"] = details | {"resumption": None}
         return whole | {"usage": summed([answer.get("usage") for answer in answers])}
 
     def error(self, status: int, code: str, message: str) -> Json:

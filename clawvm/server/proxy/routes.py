@@ -72,7 +72,7 @@ async def fit(request: Request, caller: Agent) -> Response:
         dialect.checked(body)
     to = _upstream_for(request, dialect, body.get("model"))
     url = dialect.url(to.url or "", dialect.path)
-    proxied = _proxied(request, caller, body)
+    proxied = _proxied(request, caller, body, raw)
 
     async def answer(send: Send) -> None:
         transport = HttpTransport(request, send, url)
@@ -129,9 +129,10 @@ async def _parsed(raw: bytes) -> Json:
     return await parsed(partial(parse_body, loads=loads), raw)
 
 
-def _proxied(request: Request, caller: Caller, body: Json) -> ProxyRequest:
+def _proxied(request: Request, caller: Caller, body: Json, raw: bytes) -> ProxyRequest:
     return ProxyRequest(
         body=body,
+        raw=raw,
         headers=request.headers,
         query=request.query_params.multi_items(),
         token_digest=caller.digest.hex(),

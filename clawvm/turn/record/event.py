@@ -54,6 +54,7 @@ def record(
         seen=pages.seen,
         counter=pages.count.name,
         memory_tools=pages.settings.memory_tools,
+        own_marks=pages.settings.own_marks,
         escaped=True,
         shaped=True,
     )
@@ -83,5 +84,6 @@ def _repeats(
         and (last.tokens, last.model) == (calibration.corrected(layout.counted), calibration.model)
         and (last.system, last.tools) == (slots.version("system"), slots.version("tools"))
         and (last.budget, last.marks, last.seen) == (layout.budget, tuple(marks), pages.seen)
+        and last.own_marks == pages.settings.own_marks
         and not pages.draft.table.memory.unreported
     )

@@ -52,6 +52,8 @@ class _Request(NamedTuple):
 
     def ours(self, theirs: Places) -> Places:
         """Mark the ends of this request, of what outlasts a repack, and of the last request."""
+        if not self.turn.own_marks:
+            return {}
         start, room = self.tools + self.system, self.format.most_marks - len(theirs)
         rules = bool(self.blocks) and self.blocks[0].kind == "rules"
         wanted = (start + len(self.blocks) - 1, start + rules - 1, start + self.turn.keep - 1)
