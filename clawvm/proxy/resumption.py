@@ -1,4 +1,4 @@
-"""Resumes a turn that Anthropic paused: the same request again, then the blocks that it returned."""
+"""Resumes a turn that Anthropic paused: the same request, then the blocks that it returned."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A turn that Anthropic paused is resumed with the same request, and the blocks that it returned."""
+"""A paused turn is resumed with the same request, and the blocks that it returned."""
 
 import json
 
