@@ -52,7 +52,11 @@ class AgentTurn:
             for name in ("turn", "tokens", "cached_tokens", "repack", "cache_break"):
                 span.span_data.data[name] = getattr(prompt, name)
             span.span_data.data["faults"] = [fault.kind for fault in prompt.faults]
-        return self._request | {"system_instructions": prompt.system, "input": prompt.messages}
+        fitted = {"system_instructions": prompt.system, "input": prompt.messages}
+        if self.session.ops.settings.memory_tools and len(prompt.tools) == len(self._schemas):
+            # There is no room for the memory tools.
+            fitted["tools"] = [t for t in self._request["tools"] if t.name not in OWN_TOOL_NAMES]
+        return self._request | fitted
 
     async def replied(self, call: ModelCall, output: Sequence[Any], usage: Any) -> None:
         self._calls = [

@@ -69,10 +69,13 @@ class Trial:
         self._refused, self._untried = Additions.NONE, None
 
     def accepted(self, sent: Additions) -> Additions:
-        """Note that an attempt was answered. Returns what it showed the model to refuse."""
+        """Note that an attempt was answered. Returns what the model goes without from here on."""
         experience, model = self._experience, self._model
-        if blamed := self._refused & ~self.allowed:
-            experience.refused[model] = experience.refused.get(model, blamed) | blamed
-        experience.accepted[model] = (experience.accepted.get(model, sent) | sent) & ~blamed
+        known = experience.accepted.get(model, Additions.NONE)
+        blamed = self._refused & ~self.allowed
+        # One odd request must not cost everyone what the model has accepted: that takes two.
+        if refused := blamed & ~known:
+            experience.refused[model] = experience.refused.get(model, refused) | refused
+        experience.accepted[model] = (known | sent) & ~blamed
         self._refused, self._untried = Additions.NONE, None
-        return blamed
+        return refused

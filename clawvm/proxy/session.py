@@ -77,7 +77,9 @@ class ProxiedSession:
         """Find the request's session."""
         return self._finder.find()
 
-    def assemble(self, tools: Any, model: str | None, allowed: Additions) -> Op[Prompt]:
+    def assemble(
+        self, tools: Any, model: str | None = None, allowed: Additions = Additions.ALL
+    ) -> Op[Prompt]:
         """Take the turn of the next round."""
         try:
             prompt = yield from self._assemble(tools, model, allowed)

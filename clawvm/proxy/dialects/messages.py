@@ -159,7 +159,7 @@ class Messages(Dialect):
         whole = answers[-1] | {"content": content}
         if whole.get("stop_reason") == "tool_use" and all(b["type"] != "tool_use" for b in content):
             whole["stop_reason"] = "end_turn"
-        details = whole.get("stop_details") or {}
+        details = answers[-1].get("stop_details") or {}
         if details.get("resumption") and any(_is_ours(b, ours) for b in answers[-1]["content"]):
             # The token needs every block back, and the client does not get our calls.
             whole["stop_details"] = details | {"resumption": None}

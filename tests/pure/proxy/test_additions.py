@@ -28,3 +28,13 @@ def test_the_oldest_refusal_makes_room():
     for model in range(MOST_REMEMBERED + 1):
         learn(experience, model)
     assert has_tools(experience, 0) and not has_tools(experience, MOST_REMEMBERED)
+
+
+def test_what_a_model_has_accepted_takes_two_refusals_in_a_row():
+    experience = Experience()
+    for _ in range(2):
+        Trial(experience, "a", Additions.ALL).accepted(Additions.TOOLS)
+        learn(experience, "a")
+        assert has_tools(experience, "a")
+    learn(experience, "a")
+    assert not has_tools(experience, "a")

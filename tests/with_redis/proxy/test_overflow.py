@@ -79,6 +79,13 @@ def test_with_no_budget_it_is_half_the_models_window(store, endpoint, new_chat):
             chat = new_chat([service], caller=None)
             chat.say(model=model)
             assert chat.response_headers["x-clawvm-budget"] == str(budget)
-            turn = service().get(f"/v1/sessions/{chat.session}").text
-            assert str(budget) in turn
+        endpoint.limit = None
+        for model, whole in (("gpt-4o", True), ("our-own", False)):
+            chat = new_chat([service], caller=None)
+            for turn in range(8):
+                chat.add("More.").messages.append(
+                    {"role": "assistant", "content": words(5_000, turn)}
+                )
+            chat.say(model=model)
+            assert (endpoint.requests[-1].tokens > 32_000) == whole
         assert service.log.count("The budget for 'gpt-4o' is 64,000") == 1

@@ -130,7 +130,7 @@ def test_a_plain_request_goes_byte_for_byte_and_is_stored(chat, endpoint, replic
         assert chat.post(content=content).status_code == 200
         assert endpoint.requests[-1].raw == content
         chat.messages.append({"role": "assistant", "content": "Done."})
-    assert "And then?" in replicas[0]("agent").get(f"/v1/sessions/{name}/messages").text
+    assert "And then?" in replicas[0]("agent").get(f"/v1/sessions/{name}/history").text
 
     outgrown(chat).say()
     assert "memory_read" in tool_names(endpoint.requests[-1]) and not endpoint.refusals

@@ -77,7 +77,7 @@ def test_eighteen_turns_on_two_replicas_repeat_the_earlier_content_exactly(
 
 
 @each_mode
-@pytest.mark.parametrize("status", [400, 401, 429, 529])
+@pytest.mark.parametrize("status", [401, 429, 503, 529])
 def test_an_error_passes_with_its_headers_and_is_not_retried(chat, endpoint, provider, status):
     endpoint.model = in_order(Failure(status, "No.", {"retry-after": "7"}), "Yes.")
     with pytest.raises(STATUS_ERRORS) as caught:
