@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 
 from clawvm.formats import get_format
 from clawvm.formats.base import Json
+from clawvm.formats.providers import MUST_RETURN
 from clawvm.formats.stops import discards_calls
 from clawvm.proxy.dialects.base import Dialect, summed
 from clawvm.proxy.dialects.chat_calls import completed_call, name_of
@@ -55,7 +56,8 @@ class Chat(Dialect):
 
     def reply(self, answer: Json) -> list[Json]:
         message: Json = answer["choices"][0]["message"]
-        return [{k: v for k, v in message.items() if v or k == "content"}]
+        needed = {"content", *(key for key in MUST_RETURN if message.get(key) is not None)}
+        return [{key: value for key, value in message.items() if value or key in needed}]
 
     def merged(self, body: Json, answers: Sequence[Json], ours: Collection[str]) -> Json:
         choice = dict(answers[-1]["choices"][0])

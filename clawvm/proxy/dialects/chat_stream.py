@@ -18,6 +18,7 @@ from clawvm.text.lines import parse_arguments
 BETWEEN_ROUNDS = "\n\n"
 # Some providers repeat these in every chunk.
 _NOT_CONTINUED = ("role", "id", "type")
+_THOUGHT_TEXT = {"reasoning.text": "text", "reasoning.summary": "summary"}
 
 
 class ChatStream(Stream):
@@ -83,6 +84,8 @@ class ChatStream(Stream):
 
     def answer(self) -> Json | None:
         calls = {"tool_calls": self._calls} if self._calls else {}
+        if isinstance(details := self._message.get("reasoning_details"), list):
+            self._message["reasoning_details"] = _whole_details(details)
         choice = {"message": self._message | calls, "finish_reason": self._finish}
         return {"choices": [choice], "usage": self._usage} if self._finish or self.ended else None
 
@@ -176,6 +179,25 @@ class ChatStream(Stream):
 def _wants_usage(body: Json) -> bool:
     options = body.get("stream_options")
     return isinstance(options, dict) and bool(options.get("include_usage"))
+
+
+def _whole_details(parts: list[Any]) -> list[Any]:
+    """Join the pieces of each streamed thought, as its signature is for the whole text."""
+    whole: list[Any] = []
+    for part in parts:
+        last = whole[-1] if whole else None
+        field = _THOUGHT_TEXT.get(str(part.get("type"))) if isinstance(part, dict) else None
+        if (
+            field
+            and isinstance(last, dict)
+            and not last.get("signature")
+            and all(last.get(key) == part.get(key) for key in ("type", "index"))
+        ):
+            text = f"{last.get(field) or ''}{part.get(field) or ''}"
+            whole[-1] = last | {key: value for key, value in part.items() if value} | {field: text}
+        else:
+            whole.append(part)
+    return whole
 
 
 def _extend(whole: Json, part: Json) -> None:

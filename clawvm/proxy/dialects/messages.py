@@ -102,6 +102,8 @@ class MessagesStream(Stream):
                 block["citations"] = [*(block.get("citations") or ()), value]
             elif isinstance(value, str):
                 block[field] = (block.get(field) or "") + value
+            elif value is not None:
+                block[field] = value
         self.spoken = self.spoken or bool(block.get("text"))
 
 
