@@ -35,6 +35,8 @@ class Failure(NamedTuple):
     def of_response(cls, status: int, body: bytes) -> Failure:
         # It is parsed if it can be, as some servers write `>` as an escape.
         error = _parsed(body) or body.decode(errors="replace")
+        if isinstance(error, dict) and error.get("object") == "response":
+            error = error.get("error")  # The rest repeats the request.
         if status == 413 and not overflow_in(error):
             error = f"context length exceeded: {error}"
         return cls(status, error)

@@ -117,7 +117,7 @@ async def pass_on(request: Request, caller: Agent) -> Response:
             body = await _parsed(raw)
     model = body.get("model") or unquote(path.partition("/v1/models/")[2])
     url = dialect.url(_upstream_for(request, dialect, model).url or "", path)
-    proxied = _proxied(request, caller, body)
+    proxied = _proxied(request, caller, body, raw)
 
     async def answer(send: Send) -> None:
         await relay(HttpTransport(request, send, url), await _resumed(caller, proxied) or raw)
