@@ -2,7 +2,14 @@
 
 import pytest
 
-from tests.support.chats import ASK, assert_one_stream, each_mode, each_provider, events_of
+from tests.support.chats import (
+    ASK,
+    assert_one_stream,
+    each_api,
+    each_mode,
+    each_provider,
+    events_of,
+)
 from tests.support.histories import words
 from tests.support.providers import PROVIDERS, Failure, Reply
 from tests.support.providers.wire import event
@@ -40,7 +47,7 @@ def long_chat(chat):
     return chat.add(ASK)
 
 
-@each_provider
+@each_api
 @each_mode
 @pytest.mark.parametrize("failure", [Failure(413, "Too big."), Failure(500, TOO_LONG)], ids=str)
 def test_an_overflow_with_another_status_is_mended(long_chat, endpoint, failure):

@@ -9,6 +9,7 @@ from tests.support.chats import (
     BUDGET,
     STATUS_ERRORS,
     TOOLS,
+    each_api,
     each_mode,
     each_provider,
     read,
@@ -40,7 +41,7 @@ def refusing(text, status=400):
     return lambda request: Failure(status, "No.") if text in request.raw else "Done."
 
 
-@each_provider
+@each_api
 @each_mode
 @pytest.mark.parametrize("status", [400, 404, 422, 500])
 def test_refused_tools_are_left_out_and_that_is_remembered(chat, endpoint, status):
@@ -69,7 +70,7 @@ def test_another_refused_addition_goes_and_the_tools_stay(chat, endpoint, field)
     assert "memory_read" in tool_names(endpoint.requests[-1])
 
 
-@each_provider
+@each_api
 @each_mode
 def test_the_callers_own_refusal_reaches_them_and_teaches_nothing(chat, endpoint, provider):
     endpoint.model = refusing(b"read_file")
@@ -89,7 +90,7 @@ def test_a_passing_fault_is_not_blamed_on_the_tools(chat, endpoint):
     assert all("memory_read" in tool_names(request) for request in endpoint.requests)
 
 
-@each_provider
+@each_api
 @each_mode
 def test_a_refused_memory_round_is_left_out(chat, endpoint):
     def model(request):
