@@ -52,13 +52,12 @@ class Exchange:
         self._ours: frozenset[str] = frozenset()
         """Our tools, once the model has been given them."""
         self._stream = dialect.stream(body, self._ours, dialect.wants_json(body))
-        self._budget = to.budget or budget_for(to.url or "", request.model or "")
         self._streaming = False
         self._continuations = Continuations(engine, request)
         open_session = partial(
             engine.session,
             user=request.user,
-            budget=self._budget,
+            budget=to.budget or budget_for(to.url or "", request.model or ""),
             format=format.name,
             memory_tools=bool(hides),
             model_writes=request.session is not None,
@@ -76,6 +75,7 @@ class Exchange:
             transport,
             url=to.url or "",
             memory_tools=bool(hides),
+            budget_may_grow=not to.budget,
         )
 
     async def run(self) -> None:
@@ -207,5 +207,5 @@ class Exchange:
 
     async def _start(self, status: int, headers: wire.Headers) -> None:
         name = quote(self._session.name, safe="").encode()
-        own = [(b"x-clawvm-session", name), (b"x-clawvm-budget", b"%d" % self._budget)]
+        own = [(b"x-clawvm-session", name), (b"x-clawvm-budget", b"%d" % self._session.budget)]
         await self._transport.start(status, [*headers, *own])

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
 from clawvm.core.errors import BudgetError
+from clawvm.core.texts import fingerprint
 from clawvm.engine.engine import AsyncEngine
 from clawvm.engine.model_call import ModelCall
 from clawvm.formats.base import Json
@@ -58,12 +59,18 @@ class Rounds:
         *,
         url: str,
         memory_tools: bool,
+        budget_may_grow: bool,
     ) -> None:
         self._run, self._dialect, self._request = engine.run, dialect, request
         self._session, self._transport = session, transport
         self._body = dialect.prepared(request.body)
         wanted = Additions.ALL if memory_tools else ~Additions.TOOLS
-        self._trial = Trial(_EXPERIENCE, (url, dialect.path, request.model), wanted)
+        if dialect.with_usage(self._body) == self._body:
+            wanted &= ~Additions.USAGE
+        # A refusal may be of our tools beside one option, which says nothing of other requests.
+        options = fingerprint(sorted(request.body))
+        self._trial = Trial(_EXPERIENCE, (url, dialect.path, request.model, options), wanted)
+        self._budget_may_grow = budget_may_grow
         self._rounds = 0
 
     async def send(self, call: Callable[[Attempt], Awaitable[Received]], *, last: bool) -> Received:
@@ -88,9 +95,10 @@ class Rounds:
     def _try_without(self, added: Additions, failure: Failure, *, mended: bool) -> bool:
         if overflow_in(failure.error):
             # Where no history can make room, our tools can.
-            if mended or Additions.TOOLS not in added:
+            if (mended and self._rounds == 1) or Additions.TOOLS not in added:
                 return False
             self._trial.drop_tools()
+            self._session.forget_rounds()
         elif self._rounds > 1 and Additions.TOOLS in added and failure.is_refusal:
             # The first round was accepted, so the cause is in the rounds.
             self._trial.drop_tools()
@@ -108,10 +116,14 @@ class Rounds:
             return await self._resumed()
         try:
             return await self._fitted(last)
-        except BudgetError:
-            if Additions.TOOLS not in self._trial.allowed:
+        except BudgetError as error:
+            if self._budget_may_grow:
+                # Nobody asked for this budget, so it is for the provider to say what is too long.
+                self._session.raise_budget(error.shortfall)
+            elif Additions.TOOLS in self._trial.allowed:
+                self._trial.drop_tools()  # The floors may fit without them.
+            else:
                 raise
-        self._trial.drop_tools()  # The floors may fit without them.
         return await self._fitted(last)
 
     async def _fitted(self, last: bool) -> Attempt:

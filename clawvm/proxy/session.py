@@ -135,6 +135,15 @@ class ProxiedSession:
         """Keep a reply that the client will not see as it is, and the results of our calls."""
         self._rounds += [*reply, *(yield from model_tools.run_calls(self._session, calls))]
 
+    @property
+    def budget(self) -> int:
+        return self._session.settings.budget or 0
+
+    def raise_budget(self, shortfall: int) -> None:
+        """Make room in this request for floors that fell short, and for a quarter more."""
+        budget = self.budget + shortfall + self.budget // 4
+        self._session.settings = replace(self._session.settings, budget=budget)
+
     def forget_rounds(self) -> None:
         """Go back to the client's history, without this request's rounds."""
         self._rounds = []
@@ -171,7 +180,7 @@ class ProxiedSession:
         session.serves_one_request = True
         messages = checked or self._messages
         try:
-            if not tools and self._may_go_as_it_came():
+            if not (tools and allowed) and self._may_go_as_it_came():
                 self._allow(Additions.NONE, only_as_given=True)
                 with suppress(NotAsGivenError):
                     return (yield from session.assemble(messages, tools, self._system, model))

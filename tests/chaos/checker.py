@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import NamedTuple
 
-from tests.support.contract import assert_contract, assert_sendable, is_whole, shown, text_of
+from tests.support.contract import apart, assert_contract, assert_sendable, is_whole, shown, text_of
 
 from .workload import BUDGET, SESSIONS, TEAM_OPENING, TEAM_RULE, history_of
 
@@ -194,7 +194,7 @@ def _floors_missed(op, messages, operations):
         said = _before(operations, op, ["say"], ["team"])
         latest = max((each.began for each in said), default=0)
         possible = {each.id for each in operations if each.kind == "say" and each.ended > latest}
-        if said and not possible & {text_of(message) for message in messages}:
+        if said and not possible & set(map(text_of, apart(messages))):
             missed.append("the latest ask")
     return missed
 

@@ -20,7 +20,7 @@ _LIKELY_PREAMBLE = 700
 # The next request has other text, on which the two tokenisers differ by another ratio.
 _MARGIN = 1.03
 _CLOSE_ENOUGH = (1.01, 1.06)
-_BLIND_CUT = 0.8
+_BLIND_CUT, _SECOND_BLIND_CUT = 0.8, 0.5
 _LEAST_ROOM = 300
 _TELLING_TOKENS = 1_000
 # How long a single report is believed. It doubles each time that letting go was a mistake.
@@ -89,6 +89,8 @@ class Calibration:
         if (ceiling := int(turn.counted * share)) < floors + _LEAST_ROOM:
             return False  # No request would fit, and the cause may lie elsewhere.
         known = self._known
+        if not overflow.tokens and known.ceiling and known.refused == turn.turn - 1:
+            ceiling = max(int(turn.counted * _SECOND_BLIND_CUT), floors + _LEAST_ROOM)
         changes = {"ceiling": ceiling, "budget": turn.budget, "refused": turn.turn}
         if known.refused and not known.ceiling:
             changes["relapses"] = known.relapses + 1

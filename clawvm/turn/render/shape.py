@@ -22,7 +22,8 @@ END = "[ClawVM: end]"
 SHAPING = Footprint(22, 200)
 """The most that shaping adds for one block: two spacers, or one and the end marker."""
 
-_NOT_ADDED = ("message", "repair", "rules")
+# Every other kind of block is a user message of ours.
+_OTHER_KINDS = ("message", "repair", "rules")
 
 
 class Seam(NamedTuple):
@@ -38,7 +39,7 @@ class Seam(NamedTuple):
 
 def find_seams(format: Format, blocks: Sequence[Block], messages: Sequence[Message]) -> list[Seam]:
     """Work out how each run of our own user messages goes out."""
-    ours = [at for at, block in enumerate(blocks) if block.kind not in _NOT_ADDED]
+    ours = [at for at, block in enumerate(blocks) if block.kind not in _OTHER_KINDS]
     seams: list[Seam] = []
     for start in ours:
         if start - 1 in ours:
@@ -164,7 +165,7 @@ def has_seam_from(start: int, blocks: Sequence[Block], messages: Sequence[Messag
     before = start - 1
     while before > 0 and _is_system(messages[before]):
         before -= 1
-    return any(block.kind not in _NOT_ADDED for block in blocks[max(0, before) :])
+    return any(block.kind not in _OTHER_KINDS for block in blocks[max(0, before) :])
 
 
 def unchanged_blocks(

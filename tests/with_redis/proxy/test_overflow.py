@@ -96,3 +96,12 @@ def test_with_no_budget_it_is_half_the_models_window(store, endpoint, new_chat):
             chat.say(model=model)
             assert (endpoint.requests[-1].tokens > 32_000) == whole
         assert service.log.count("The budget for 'gpt-4o' is 64,000") == 1
+
+
+def test_a_default_budget_gives_way_to_floors_that_the_model_takes(store, endpoint, new_chat):
+    endpoint.limit, ask = None, "word " * 40_000
+    with Service(store.url, flags=("--upstream", f"{endpoint.url}/v1")) as service:
+        chat = new_chat([service], caller=None)
+        chat.say(ask, model="our-own")
+    assert ask in str(endpoint.requests[-1].body)
+    assert 40_000 < int(chat.response_headers["x-clawvm-budget"]) < 50_000

@@ -83,6 +83,23 @@ def test_the_callers_own_refusal_reaches_them_and_teaches_nothing(chat, endpoint
     assert "memory_read" in tool_names(endpoint.requests[-1])
 
 
+def test_a_refusal_beside_one_option_leaves_other_requests_their_tools(chat, endpoint):
+    endpoint.model = lambda r: Failure(400) if b"seed" in r.raw and b"memory_" in r.raw else "Done."
+    chat.say(seed=7)
+    chat.say("Go on.")
+    assert "memory_read" in tool_names(endpoint.requests[-1])
+
+
+@pytest.mark.parametrize("provider", ["anthropic"])
+def test_the_last_try_is_the_request_as_it_came(chat, endpoint):
+    endpoint.model = refusing(b'"type":"text"')
+    chat.options.pop("system", None)
+    for _ in range(2):
+        chat.messages = []
+        chat.say()
+        assert chat.text == "Done." and endpoint.requests[-1].body["messages"][0]["content"] == ASK
+
+
 def test_a_passing_fault_is_not_blamed_on_the_tools(chat, endpoint):
     endpoint.model = in_order(Failure(500), "Done.")
     chat.say()
@@ -92,10 +109,11 @@ def test_a_passing_fault_is_not_blamed_on_the_tools(chat, endpoint):
 
 @each_api
 @each_mode
-def test_a_refused_memory_round_is_left_out(chat, endpoint):
+@pytest.mark.parametrize("why", ["No.", "context_length_exceeded"])
+def test_a_refused_memory_round_is_left_out(chat, endpoint, why):
     def model(request):
         if results_in(request):
-            return Failure(400)
+            return Failure(400, why)
         return Reply(calls=[read()]) if "memory_read" in tool_names(request) else "Done."
 
     endpoint.model = model

@@ -136,6 +136,14 @@ def test_a_compressed_request_is_fitted(chat, endpoint, encoding):
 
 
 @pytest.mark.parametrize("encoding", COMPRESS)
+def test_an_upload_that_is_cut_short_is_refused(send, endpoint, encoding):
+    whole = COMPRESS[encoding](str(list(range(9_999))).encode())
+    headers = {"content-encoding": encoding, "content-type": "application/octet-stream"}
+    response = send("POST", "/v1/files", headers=headers, content=whole[: len(whole) // 2])
+    assert response.status_code == 400 and not endpoint.requests
+
+
+@pytest.mark.parametrize("encoding", COMPRESS)
 def test_the_limits_hold_after_decompression(chat, endpoint, encoding):
     compress = COMPRESS[encoding]
     for content, status, says in [
