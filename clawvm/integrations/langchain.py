@@ -262,7 +262,7 @@ def _is_discarded(state: Any) -> bool:
 def _schema(tool: BaseTool | dict[str, Any]) -> Any:
     if isinstance(tool, dict):
         return jsonable(tool)
-    deferred = (tool.extras or {}).get("defer_loading")
+    deferred = (getattr(tool, "extras", None) or {}).get("defer_loading")
     return jsonable(convert_to_openai_tool(tool) | ({"defer_loading": True} if deferred else {}))
 
 

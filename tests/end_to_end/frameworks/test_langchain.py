@@ -107,7 +107,7 @@ def test_claudes_thinking_goes_back_only_until_a_repack(thinking, vm):
 
 
 @pytest.mark.parametrize("encrypted", [10, 4_000])
-def test_a_shortened_call_keeps_its_reasoning_or_else_loses_its_item_id(encrypted, vm):
+def test_a_shortened_call_keeps_its_reasoning_or_else_is_paged_out(encrypted, vm):
     arguments = {"path": "a.txt", "text": "\n".join(map(log, range(9)))}
     reasoning = {"type": "reasoning", "id": "rs_1", "encrypted_content": "gA7x" * encrypted}
     call = {"type": "function_call", "id": "fc_1", "call_id": "c", "name": "save"}
@@ -115,14 +115,14 @@ def test_a_shortened_call_keeps_its_reasoning_or_else_loses_its_item_id(encrypte
     script = Script([reply(blocks, "c", "save", arguments)])
     Harness(script, ClawVMMiddleware(vm, budget=BUDGET), [save]).run(ASK)
     script.assert_fitted()
+    if encrypted > 10:
+        assert not replies(script.requests[-1]) and "paged out" in script.requests[-1].text
+        return
     (sent,) = replies(script.requests[-1])
     shortened = sent.tool_calls[0]["args"]
     assert shortened["path"] == "a.txt" and "omitted" in shortened["text"]
-    if encrypted == 10:
-        assert (sent.content[0], sent.content[1]["id"]) == (reasoning, "fc_1")
-        assert json.loads(sent.content[1]["arguments"]) == shortened
-    else:
-        assert "rs_1" not in str(sent) and "fc_1" not in str(sent)
+    assert (sent.content[0], sent.content[1]["id"]) == (reasoning, "fc_1")
+    assert json.loads(sent.content[1]["arguments"]) == shortened
 
 
 def test_a_call_without_a_result_is_repaired_in_the_request_only(vm):

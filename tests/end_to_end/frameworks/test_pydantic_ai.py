@@ -87,18 +87,21 @@ def test_claudes_thinking_goes_back_only_until_a_repack(id, vm):
 
 
 @pytest.mark.parametrize("encrypted", [10, 4_000])
-def test_a_shortened_call_keeps_its_reasoning_or_else_loses_its_item_id(encrypted, vm):
+def test_a_shortened_call_keeps_its_reasoning_or_else_is_paged_out(encrypted, vm):
     arguments = {"path": "a.txt", "text": "\n".join(map(log, range(9)))}
     reasoning = ai.ThinkingPart("", id="rs_1", signature="gA7x" * encrypted, provider_name="openai")
     call = ai.ToolCallPart("save", arguments, "c", id="fc_1", provider_name="openai")
     script = Script([ai.ModelResponse([reasoning, call])])
     Harness(script, ClawVMCapability(vm, budget=BUDGET), [save]).run(ASK)
     script.assert_fitted()
+    if encrypted > 10:
+        assert not replies(script.requests[-1]) and "paged out" in script.requests[-1].text
+        return
     (sent,) = replies(script.requests[-1])
     shortened = sent.tool_calls[0].args_as_dict()
     assert shortened["path"] == "a.txt" and "omitted" in shortened["text"]
     ids = [part.id for part in sent.parts if part.id]
-    assert ids == (["rs_1", "fc_1"] if encrypted == 10 else [])
+    assert ids == ["rs_1", "fc_1"]
 
 
 def test_a_system_prompt_and_changes_of_settings_outlast_the_pages_around_them(vm):

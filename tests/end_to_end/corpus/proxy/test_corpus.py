@@ -41,7 +41,6 @@ def test_a_recorded_session(corpus, new_chat, endpoint, provider, name, named):
     transcript = read_transcript(corpus / FOLDERS[provider] / SESSION)
     chat = new_chat(session=name if named else None)
     chat.messages, chat.options["model"] = [], "scripted-large"
-    del chat.options["tools"]
     chat.options |= {k: v for k, v in transcript.request(0).items() if v}
     script = []
     endpoint.model, endpoint.limit = lambda request: script.pop(0), BUDGET

@@ -287,8 +287,8 @@ def test_on_windows_it_imports_and_asks_for_a_url():
 import os, sys, clawvm
 import clawvm.store.embedded.private_server
 for module in ["private_server", "server_keeper"]:
-    del sys.modules[f"clawvm.store.{module}"]
-    delattr(clawvm.store, module)
+    del sys.modules[f"clawvm.store.embedded.{module}"]
+    delattr(clawvm.store.embedded, module)
 sys.platform, sys.modules["fcntl"] = "win32", None
 del os.geteuid
 from clawvm.store.embedded.private_server import PrivateServer
