@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from clawvm.formats import content as common
-from clawvm.formats.base import MARK, Json
+from clawvm.formats.base import MARK, SPACER, Json
 from clawvm.formats.content import blocks_of, is_blocks, without
 from clawvm.formats.plain import plain
 
 OPENER = {"role": "user", "content": [{"type": "text", "text": "[ClawVM: start]"}]}
 # A later system message must come between a user's message and a reply. These fill either gap.
 SPACERS = {
-    ("assistant", "system"): {"role": "user", "content": blocks_of("[ClawVM: continue]")},
-    ("system", "user"): {"role": "assistant", "content": blocks_of("[ClawVM: continue]")},
+    ("assistant", "system"): {"role": "user", "content": blocks_of(SPACER)},
+    ("system", "user"): {"role": "assistant", "content": blocks_of(SPACER)},
 }
 _ERROR = "[error]"
 _HOLD_BLOCKS = ("tool_result", "search_result", "document")

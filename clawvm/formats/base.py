@@ -28,6 +28,8 @@ OURS = "_clawvm"
 """The field in which a stored piece says how it fits into the caller's messages."""
 APART = "apart"
 """Its value on a piece of `system=`."""
+SPACER = "[ClawVM: continue]"
+"""Stands between messages whose roles would clash. No layout stores it, so it cannot change."""
 
 JOINT = "\n\n"
 """What stands between two texts that are joined in one message."""

@@ -11,11 +11,10 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from clawvm.core.layout import Block, Footprint
-from clawvm.formats.base import Format, Json, View
+from clawvm.formats.base import SPACER, Format, Json, View
 from clawvm.formats.messages import Message
 
-# Neither is stored with a layout, so their wording cannot change.
-SPACER = "[ClawVM: continue]"
+# It is not stored with a layout, so its wording cannot change.
 END = "[ClawVM: end]"
 """Closes our text where the user's own words follow it."""
 
