@@ -15,7 +15,7 @@ install = uv pip install --quiet --python $(1)/bin/python --editable
 install_into = uv pip install --quiet --python $(BIN)/python --target
 endif
 
-.PHONY: chaos test test-pure test-checker test-topologies test-api test-browser test-corpus test-frameworks test-install test-chart test-matrix test-matrix-newest test-matrix-oldest test-model test-processes test-slow test-traces record-interface record-store demo lint format bench paper
+.PHONY: agents chaos test test-agents test-pure test-checker test-topologies test-api test-browser test-corpus test-frameworks test-install test-chart test-matrix test-matrix-newest test-matrix-oldest test-model test-processes test-slow test-traces record-interface record-store demo lint format bench paper
 
 # A test's folder decides its target.
 test: .venv/.dev
@@ -35,6 +35,13 @@ test-chart test-processes test-traces: test-%: .venv/.dev | .tools
 
 test-model: .venv/.dev | .model
 	$(BIN)/pytest tests/end_to_end/model
+
+test-agents: agents
+	$(BIN)/python -m tests.support.agents.sealing pytest $(or $(ONLY),tests/end_to_end/agents)
+
+# Node.js, Claude Code, Codex and OpenClaw, in .agents. What is there already is kept.
+agents: .venv/.dev
+	$(BIN)/python -m tests.support.agents.install
 
 chaos: .venv/.dev
 	$(BIN)/python -m tests.chaos $(if $(SEEDS),--seeds $(SEEDS)) $(if $(TOPOLOGY),--topology $(TOPOLOGY)) \
