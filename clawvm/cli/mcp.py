@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 
 from clawvm.cli.options import DEFAULT_NAMESPACE, Namespace, Url
-from clawvm.core.environment import Environment
 from clawvm.core.errors import InvalidInputError
 from clawvm.core.extras import needs_extra
 
@@ -34,9 +33,8 @@ def mcp(
 ) -> None:
     """Serve memory to an MCP client, on standard input and output."""
     with needs_extra("mcp", "clawvm mcp", InvalidInputError):
-        from clawvm.mcp.server import run
-    if user is None and session is None and (url or Environment.read().url):
-        raise InvalidInputError(
-            "Give --user. Other people may use this Redis, and would share one memory with you."
-        )
+        from clawvm.mcp.memory import default_user
+        from clawvm.mcp.stdio import run
+    if user is None and session is None:
+        user = default_user(url, "--user")
     run(url, namespace, user=user, session=session, shared_writes=shared_writes)

@@ -1,1 +1,1 @@
-"""The MCP server. It needs the extra `clawvm[mcp]`, and no other."""
+"""The MCP server. Its transports need the extra `clawvm[mcp]`, and no other."""

@@ -34,3 +34,5 @@ class JsonLines(SafeFormatter):
 
 def log_as_json(redact: Callable[[str], str]) -> None:
     log_safely(JsonLines(redact))
+    # The MCP SDK would add several lines to each request's own.
+    logging.getLogger("mcp").setLevel(logging.WARNING)

@@ -10,8 +10,8 @@ from starlette.requests import Request
 from clawvm.proxy.dialects import CHAT, DIALECTS, MESSAGES
 from clawvm.proxy.dialects.base import Dialect
 
-PROVIDERS_PATH = r"(?!(?:sessions|users|shared)(?:/|$))[^/].*"
-"""Matches what follows `/v1/`, unless it is in one of the service's own folders."""
+PROVIDERS_PATH = r"(?!(?:sessions|users|shared)(?:/|$)|mcp$)[^/].*"
+"""Matches what follows `/v1/`, unless it is one of the service's own paths."""
 
 _PROVIDERS = re.compile(f"/v1/{PROVIDERS_PATH}")
 _BY_FOLDER = {each.path.split("/")[2]: each for each in DIALECTS}
