@@ -6,8 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 import redis
+import yaml
 
 from tests.support.deployment.local_release import LocalRelease
+from tests.support.deployment.tools import ROOT
+from tests.support.mcp import LIST_TOOLS
 from tests.support.waiting import wait_until
 from tests.support.workers import catch_up
 
@@ -66,6 +69,13 @@ def test_the_workers_probe_and_the_helm_test_pass(release):
 @pytest.mark.skipif(not shutil.which("redis-cli"), reason="needs redis-cli")
 def test_the_probe_of_redis_passes(release):
     assert release.run_probe("StatefulSet", "redis", "-p", str(release.redis_port)) == "PONG\n"
+
+
+def test_mcp_is_served_within_the_paths_of_the_default_ingress(release):
+    values = yaml.safe_load((ROOT / "helm" / "clawvm" / "values.yaml").read_text())
+    (prefix,) = values["ingress"]["paths"]
+    answer = release.request("server-a", "POST", f"{prefix}/mcp", json=LIST_TOOLS)
+    assert "memory_list" in answer.raise_for_status().text
 
 
 def test_a_session_and_a_write_through_one_replica_are_seen_everywhere(release):
