@@ -9,12 +9,13 @@ from typing import Annotated
 
 import typer
 
-from clawvm.cli import erase, faults, health, inspection, mcp, memory, replay, serve, transfer
+from clawvm.cli import erase, faults, health, inspection, mcp, memory, replay, run, serve, transfer
 from clawvm.cli.terminal import print_line
 from clawvm.core.errors import ClawVMError, InvalidInputError
 from clawvm.core.failures import describe
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+app.add_typer(run.commands)
 app.add_typer(replay.commands)
 app.add_typer(inspection.commands)
 app.add_typer(faults.commands)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from clawvm.core.errors import InvalidInputError
-from clawvm.core.events import dump_event
+from clawvm.core.events import Commit, dump_event
 from clawvm.core.spans import split_name
 from clawvm.core.table import PageTable
 from clawvm.core.transcript import Transcript
@@ -43,12 +43,16 @@ class Inspector:
 
     def log(self, session: str) -> Iterator[Report]:
         """Yield each event, with the position, time and writer of its commit."""
+        for commit in self.commits(session):
+            about = {"seq": commit.seq, "at": commit.at, "writer": commit.writer}
+            yield from (about | dump_event(event) for event in commit.events)
+
+    def commits(self, session: str) -> Iterator[Commit]:
+        """Yield a session's commits, oldest first."""
         keys = self._run(self._log.keys(self._scope(session)))
         cursor = 0, ""
         while commits := self._run(self._log.after(keys, cursor)):
-            for commit in commits:
-                about = {"seq": commit.seq, "at": commit.at, "writer": commit.writer}
-                yield from (about | dump_event(event) for event in commit.events)
+            yield from commits
             cursor = commits[-1].seq, commits[-1].id
 
     def explain(self, session: str, turn: int | None = None) -> Report:

@@ -44,6 +44,8 @@ class ProxyRequest:
     """Stands for the ClawVM token that it came with."""
     session: str | None
     user: str | None
+    one_person: bool = False
+    """The token alone says whose it is."""
 
     @property
     def model(self) -> str | None:
@@ -54,6 +56,8 @@ class ProxyRequest:
     @property
     def keys(self) -> list[Any]:
         """The token, the provider's key and account, and the cache key. A person may change any."""
+        if self.one_person:
+            return [self.token_digest, self.user, self.body.get("prompt_cache_key")]
         named = [(name, self.headers.get(name)) for name in _ACCOUNT_HEADERS]
         named += [each for each in self.query if "key" in each[0].lower()]
         named.append(("prompt_cache_key", self.body.get("prompt_cache_key")))

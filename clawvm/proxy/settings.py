@@ -47,6 +47,10 @@ class ProxyVariables(Variables):
 class ProxySettings:
     upstreams: tuple[Upstream, ...] = ()
     timeout: float = 600
+    caller: str | None = None
+    """Stands for the token, where one caller has a new token at each start."""
+    one_person: bool = False
+    """Every request is that caller's own, so a renewed login is nobody new."""
 
     @classmethod
     def from_environment(cls, url: str | None, budget: int | None) -> ProxySettings:
@@ -55,7 +59,7 @@ class ProxySettings:
         sources = [("CLAWVM_UPSTREAMS", each) for each in variables.upstreams]
         sources.append(("--upstream" if url else "CLAWVM_UPSTREAM", last))
         for source, each in sources:
-            if each.url is not None and not _is_base_url(each.url):
+            if each.url is not None and not is_base_url(each.url):
                 raise InvalidInputError(
                     f"{source}: An upstream must be a base URL, as in https://api.openai.com/v1, "
                     "with no password or query."
@@ -76,7 +80,8 @@ class ProxySettings:
         return Upstream.model_validate(chosen)
 
 
-def _is_base_url(url: str) -> bool:
+def is_base_url(url: str) -> bool:
+    """Tell whether a URL is http(s), with no login, query or fragment."""
     try:
         parts = urlsplit(url)
         plain = not (parts.username or parts.password or parts.query or parts.fragment)

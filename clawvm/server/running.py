@@ -8,6 +8,7 @@ import sys
 from contextlib import suppress
 
 import uvicorn
+from starlette.types import ASGIApp
 
 from clawvm.core.errors import InvalidInputError
 from clawvm.engine.tracing.telemetry import setup_tracing
@@ -37,19 +38,10 @@ class _Server(uvicorn.Server):
             open_in_browser(host, port, self._session)
 
 
-def run(config: Config, host: str, port: int, session: str | None) -> None:
-    if not config.grants and not is_loopback(host):
-        raise InvalidInputError(
-            f"With no tokens, the service only listens on loopback. Set CLAWVM_TOKENS to listen "
-            f"on {host!r}."
-        )
-    app = create_app(config)
+def settings_for(app: ASGIApp, host: str, port: int) -> uvicorn.Config:
+    """Tune this process for serving, and return uvicorn's settings."""
     sys.setswitchinterval(_SWITCH_SECONDS)
-    log_as_json(config.redact)
-    setup_tracing("clawvm")
-    # Once it has drained, uvicorn raises the signal again. Dying of it would drop the last spans.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    settings = uvicorn.Config(
+    return uvicorn.Config(
         app,
         host=host,
         port=port,
@@ -61,7 +53,20 @@ def run(config: Config, host: str, port: int, session: str | None) -> None:
         timeout_keep_alive=_KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=_DRAIN_SECONDS,
     )
-    server = _Server(settings, session)
+
+
+def run(config: Config, host: str, port: int, session: str | None) -> None:
+    if not config.grants and not is_loopback(host):
+        raise InvalidInputError(
+            f"With no tokens, the service only listens on loopback. Set CLAWVM_TOKENS to listen "
+            f"on {host!r}."
+        )
+    app = create_app(config)
+    log_as_json(config.redact)
+    setup_tracing("clawvm")
+    # Once it has drained, uvicorn raises the signal again. Dying of it would drop the last spans.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    server = _Server(settings_for(app, host, port), session)
     with suppress(KeyboardInterrupt):
         server.run()
     if not server.started:

@@ -20,7 +20,7 @@ from clawvm.proxy.dialects import CHAT, DIALECTS
 from clawvm.proxy.dialects.base import Dialect
 from clawvm.proxy.exchange import Exchange
 from clawvm.proxy.request import ProxyRequest, parse_body
-from clawvm.proxy.settings import Upstream
+from clawvm.proxy.settings import ProxySettings, Upstream
 from clawvm.server.access import Agent, Caller, Reader
 from clawvm.server.body_limits import is_json
 from clawvm.server.large_bodies import loads, parsed
@@ -130,12 +130,14 @@ async def _parsed(raw: bytes) -> Json:
 
 
 def _proxied(request: Request, caller: Caller, body: Json, raw: bytes) -> ProxyRequest:
+    settings = _settings_of(request)
     return ProxyRequest(
         body=body,
         raw=raw,
         headers=request.headers,
         query=request.query_params.multi_items(),
-        token_digest=caller.digest.hex(),
+        token_digest=settings.caller or caller.digest.hex(),
+        one_person=settings.one_person,
         session=_header(request, "x-clawvm-session"),
         user=caller.acting_for(_header(request, "x-clawvm-user")),
     )
@@ -149,9 +151,14 @@ async def _resumed(caller: Caller, request: ProxyRequest) -> bytes | None:
     return wire.encode(body) if body else None
 
 
+def _settings_of(request: Request) -> ProxySettings:
+    """Return the service's settings, or those that a private proxy chose for this request."""
+    chosen: ProxySettings = getattr(request.state, "proxy", request.app.state.config.proxy)
+    return chosen
+
+
 def _upstream_for(request: Request, dialect: Dialect, model: object) -> Upstream:
-    settings = request.app.state.config.proxy
-    to: Upstream = settings.choose(dialect.provider, model if type(model) is str else None)
+    to = _settings_of(request).choose(dialect.provider, model if type(model) is str else None)
     if not to.url:
         detail = "No upstream is set for this provider and model. See clawvm serve --upstream."
         raise Refusal(404, "NOT_FOUND", detail)

@@ -38,6 +38,12 @@ _SERVER_OPTIONS = (
 )
 
 
+def home_folder(given: Path | None = None) -> Path:
+    """Return the folder in which ClawVM keeps this user's data."""
+    chosen = given or Environment.read().home or platformdirs.user_data_dir("clawvm")
+    return Path(chosen).expanduser().absolute()
+
+
 class PrivateServer:
     """A durable server on a unix socket, shared by all processes that use the same home folder.
 
@@ -46,8 +52,7 @@ class PrivateServer:
     """
 
     def __init__(self, home: Path | None = None) -> None:
-        chosen = home or Environment.read().home or platformdirs.user_data_dir("clawvm")
-        self.home = Path(chosen).expanduser().absolute()
+        self.home = home_folder(home)
         self._folder = self.home / "redis"
         self._socket_folder = _socket_folder_for(self._folder)
         self._registration: _Registration | None = None

@@ -57,7 +57,7 @@ def main(command: list[str]) -> int:
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     # The server holds the lock too, so that the folder stays taken if the keeper is killed.
-    server = subprocess.Popen(command, pass_fds=[server_lock], preexec_fn=_end_with_parent)
+    server = subprocess.Popen(command, pass_fds=[server_lock], preexec_fn=end_with_parent)
     try:
         _wait_until_unused(server)
     finally:
@@ -73,7 +73,8 @@ def _write_output_to(log: Path) -> None:
         os.dup2(file.fileno(), sys.stderr.fileno())
 
 
-def _end_with_parent() -> None:
+def end_with_parent() -> None:
+    """Have Linux terminate this process when its parent ends, even by SIGKILL."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGTERM))
 

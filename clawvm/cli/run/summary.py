@@ -1,0 +1,68 @@
+"""What `clawvm run` says when the agent has ended. Standard output stays the agent's."""
+
+from __future__ import annotations
+
+import shlex
+from collections import Counter
+from collections.abc import Sequence
+from decimal import Decimal
+from functools import partial
+
+from clawvm.cli.terminal import counted, print_line
+from clawvm.core.environment import Environment
+from clawvm.engine.engine import SyncEngine
+from clawvm.engine.inspection import Inspector
+from clawvm.replay.cost import RequestSize, total_usage
+from clawvm.replay.prices import input_dollars
+from clawvm.replay.savings import ComparedTurn, compare_turns
+
+_say = partial(print_line, stderr=True)
+
+
+def print_summary(
+    engine: SyncEngine,
+    sessions: Counter[str],
+    unfitted: Counter[str],
+    since: float,
+    *,
+    has_url: bool,
+) -> None:
+    """Print this run's turns, tokens and cost, and the command that opens the inspector."""
+    inspector = Inspector(engine)
+    turns = {name: compare_turns(inspector.commits(name), since) for name in sessions}
+    everything = [turn for each in turns.values() for turn in each]
+    if everything:
+        _say(f"ClawVM: {counted(len(everything), 'turn')} in {counted(len(turns), 'session')}.")
+        _print_costs(everything)
+    else:
+        _say("ClawVM fitted no requests.")
+    for cause, number in unfitted.items():
+        _say(f"  {counted(number, 'request')} passed through unfitted, because of {cause}.")
+    if everything:
+        # A side call, as for a title, has a small session of its own.
+        main = max(turns, key=lambda name: sum(turn.fitted.tokens for turn in turns[name]))
+        command = ["clawvm", "serve", "--open", main]
+        if engine.namespace != Environment.read().namespace:
+            command += ["--namespace", engine.namespace]
+        # The URL may hold a password.
+        _say(f"To see each request: {shlex.join(command)}{' --url URL' if has_url else ''}")
+
+
+def _print_costs(turns: Sequence[ComparedTurn]) -> None:
+    sides = {
+        "With ClawVM": [(turn.model, turn.fitted) for turn in turns],
+        "Sending everything": [(turn.model, turn.whole) for turn in turns if turn.whole],
+    }
+    for label, requests in sides.items():
+        _say(f"  {label + ':':<20}{_describe(requests)}")
+
+
+def _describe(requests: Sequence[tuple[str, RequestSize]]) -> str:
+    totals = total_usage([size for _, size in requests], budget=0)
+    dollars = input_dollars(requests)
+    cost = f"{totals.cost:,} uncached tokens' worth" if dollars is None else _money(dollars)
+    return f"{totals.tokens:,} input tokens, at most {totals.peak_tokens:,} at once, about {cost}"
+
+
+def _money(dollars: Decimal) -> str:
+    return f"${dollars:,.2f}" if dollars >= Decimal("0.1") else f"${dollars:.4f}"
