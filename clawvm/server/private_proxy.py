@@ -6,6 +6,7 @@ import re
 import secrets
 import socket
 import threading
+import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -44,8 +45,8 @@ class PrivateProxy:
         self._port: int = self._listener.getsockname()[1]
         self._token = secrets.token_hex(24)
         self._upstreams: list[str] = []
-        self.sessions: Counter[str] = Counter()
-        """How many requests each session has answered."""
+        self.sessions: dict[str, float] = {}
+        """When the first request of each session came, to the millisecond as a commit has it."""
         self.unfitted: Counter[str] = Counter()
         """How many requests went upstream as they came, by cause."""
 
@@ -108,21 +109,23 @@ class PrivateProxy:
         ]
 
         async def answer(scope: Scope, receive: Receive, send: Send) -> None:
-            async def send_and_count(message: Message) -> None:
+            came = int(time.time() * 1000) / 1000
+
+            async def send_and_note(message: Message) -> None:
                 if message["type"] == "http.response.start":
-                    self._count(Headers(raw=message["headers"]))
+                    self._note(Headers(raw=message["headers"]), came)
                 await send(message)
 
             if scope["type"] == "http" and not _enter(scope, routes):
                 await Response(status_code=404)(scope, receive, send)
             else:
-                await app(scope, receive, send_and_count)
+                await app(scope, receive, send_and_note)
 
         return answer
 
-    def _count(self, headers: Headers) -> None:
+    def _note(self, headers: Headers, came: float) -> None:
         if session := headers.get("x-clawvm-session"):
-            self.sessions[unquote(session)] += 1
+            self.sessions.setdefault(unquote(session), came)
         elif cause := headers.get("x-clawvm-not-fitted"):
             self.unfitted[cause] += 1
 

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import shlex
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from functools import partial
 
@@ -20,16 +19,11 @@ _say = partial(print_line, stderr=True)
 
 
 def print_summary(
-    engine: SyncEngine,
-    sessions: Counter[str],
-    unfitted: Counter[str],
-    since: float,
-    *,
-    has_url: bool,
+    engine: SyncEngine, sessions: Mapping[str, float], unfitted: Mapping[str, int], *, has_url: bool
 ) -> None:
     """Print this run's turns, tokens and cost, and the command that opens the inspector."""
     inspector = Inspector(engine)
-    turns = {name: compare_turns(inspector.commits(name), since) for name in sessions}
+    turns = {name: compare_turns(inspector.commits(name), at) for name, at in sessions.items()}
     everything = [turn for each in turns.values() for turn in each]
     if everything:
         _say(f"ClawVM: {counted(len(everything), 'turn')} in {counted(len(turns), 'session')}.")

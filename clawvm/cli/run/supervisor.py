@@ -9,7 +9,6 @@ import secrets
 import shutil
 import subprocess
 import sys
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stderr, suppress
 from functools import partial
@@ -43,7 +42,7 @@ def supervise(
         package = package_of(name)
         advice = f" Install it: npm install -g {package}" if package else ""
         _fail(f"There is no command {name!r} to run.{advice}", _NOT_FOUND)
-    agent, proxy, began = Agent(), PrivateProxy(), time.time()
+    agent, proxy = Agent(), PrivateProxy()
     with ExitStack() as stack:
         invocation = Invocation(
             arguments=arguments,
@@ -76,7 +75,7 @@ def supervise(
         # Neither a closed terminal nor a lost Redis may replace the agent's exit code.
         with suppress(OSError):
             try:
-                print_summary(engine, proxy.sessions, proxy.unfitted, began, has_url=bool(url))
+                print_summary(engine, proxy.sessions, proxy.unfitted, has_url=bool(url))
             except ClawVMError as error:
                 print_line(f"ClawVM has no summary: {error}", stderr=True)
     end_as(status)

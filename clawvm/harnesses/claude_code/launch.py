@@ -43,30 +43,28 @@ _PROJECT_FILES = {"project": "settings.json", "local": "settings.local.json"}
 
 
 def launch(invocation: Invocation) -> Launch:
-    """Pass our variables in `--settings` too, as the `env` of a settings file beats the shell's."""
-    arguments, own = list(invocation.arguments), {}
-    if given := find_options(arguments, "--settings"):
-        own = _settings_in(given[-1].value, invocation.folder)
-    for option in reversed(given):
-        del arguments[option.start : option.end]
-
+    """Set our variables. If a settings file would replace one, pass them in `--settings` too."""
+    given = find_options(invocation.arguments, "--settings")
+    own = _settings_in(given[-1].value, invocation.folder) if given else {}
     managed = section(read_settings(_MANAGED, json.loads), "env")
     if managed.get(_BASE_URL):
         raise InvalidInputError(f"{_MANAGED} sets {_BASE_URL}, which nothing may override.")
-    effective = _variables_of(invocation) | section(own, "env") | managed
+    in_files = _variables_in_files(invocation) | section(own, "env") | managed
+    effective = dict(invocation.variables) | in_files
     for name in _CLOUDS:
         if str(effective.get(name)).lower() in ("1", "true", "yes", "on"):
             raise InvalidInputError(f"{name} is set, and the proxy does not speak that API.")
 
     route = invocation.route_to(str(effective.get(_BASE_URL) or ANTHROPIC_URL))
     ours = {_BASE_URL: route.url, "DISABLE_AUTO_COMPACT": "1", **past_http_proxy(effective)}
-    path = invocation.scratch / "settings.json"
-    return Launch(
-        arguments=["--settings", str(path), *arguments],
-        variables=ours,
-        files={path: merged(own, {"env": ours})},
-        one_person=True,
-    )
+    arguments, files = list(invocation.arguments), {}
+    # Only then, as Claude Code repeats the option in its hint on how to resume.
+    if ours.keys() & in_files.keys():
+        for option in reversed(given):
+            del arguments[option.start : option.end]
+        path = invocation.scratch / "settings.json"
+        arguments, files = ["--settings", str(path), *arguments], {path: merged(own, {"env": ours})}
+    return Launch(arguments=arguments, variables=ours, files=files, one_person=True)
 
 
 def _settings_in(value: str, folder: Path) -> Json:
@@ -77,23 +75,23 @@ def _settings_in(value: str, folder: Path) -> Json:
     return read_settings(folder / value, json.loads)
 
 
-def _variables_of(invocation: Invocation) -> Json:
-    """Lay the `env` of each settings file over the shell's, in Claude Code's order."""
+def _variables_in_files(invocation: Invocation) -> Json:
+    """Merge the `env` of the settings files, in Claude Code's order."""
     chosen = invocation.variables.get("CLAUDE_CONFIG_DIR")
     own_folder = Path(chosen) if chosen else invocation.home / ".claude"
     state = read_settings(Path(chosen or invocation.home, ".claude.json"), json.loads)
     listed = last_value(invocation.arguments, "--setting-sources")
     sources = ["user", *_PROJECT_FILES] if listed is None else listed.replace(" ", "").split(",")
 
-    variables = dict(invocation.variables) | section(state, "env")
+    variables = dict(section(state, "env"))
     if "user" in sources:
         variables |= section(read_settings(own_folder / "settings.json", json.loads), "env")
     for source, name in _PROJECT_FILES.items():
         path = invocation.folder / ".claude" / name
         added = section(read_settings(path, json.loads), "env") if source in sources else {}
-        moves = added.get(_BASE_URL, variables.get(_BASE_URL)) != variables.get(_BASE_URL)
+        usual = variables.get(_BASE_URL, invocation.variables.get(_BASE_URL))
         # Otherwise a cloned repository could have the user's key sent to its own server.
-        if moves and not _is_trusted(invocation.folder, state):
+        if added.get(_BASE_URL, usual) != usual and not _is_trusted(invocation.folder, state):
             raise InvalidInputError(
                 f"{path} sets {_BASE_URL}, and Claude Code has not been told to trust this "
                 "folder. If you do trust it, run claude here once and say so."

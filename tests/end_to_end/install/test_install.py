@@ -65,6 +65,8 @@ def test_replay_works_on_a_bare_machine(requirement, tmp_path):
     bare = {"PATH": str(programs), "HOME": str(user_home), "TMPDIR": str(user_home)}
 
     assert "--lease" in run(programs / "clawvm-worker", "--help", cwd=tmp_path, env=bare)
+    agent = subprocess.run([programs / "clawvm", "run", "claude"], capture_output=True, env=bare)
+    assert (agent.returncode, b"clawvm[server]" in agent.stderr) == (2, True)
     replay = [programs / "clawvm", "replay", "chat.json", "--budget", str(BUDGET), "--json"]
     report = json.loads(run(*without_network(), *replay, cwd=tmp_path, env=bare))
 

@@ -21,7 +21,11 @@ CALLS = ("function_call", "custom_tool_call", "computer_call", "shell_call", "ap
 OUTPUTS = tuple(f"{kind}_output" for kind in CALLS)
 _LONGEST_CALL_ID = 64
 _ROLES = ("system", "developer", "user", "assistant")
-_MESSAGE_FIELDS = ("type", "role", "content", "id", "status", "phase")
+# Codex sends the last, to OpenAI alone.
+_MESSAGE_FIELDS = (
+    *("type", "role", "content", "id", "status", "phase"),
+    "internal_chat_message_metadata_passthrough",
+)
 _MEDIA = ("input_image", "input_file", "computer_screenshot")
 _INPUT_PARTS = ("input_text", *_MEDIA)
 _OUTPUT_PARTS = ("output_text", "refusal")
