@@ -4,9 +4,9 @@
 import { delegateCompactionToRuntime } from "openclaw/plugin-sdk/core";
 import type { OpenClawConfig, OpenClawPluginApi } from "openclaw/plugin-sdk/plugin-entry";
 
-import { Service } from "./service.ts";
+import { messageOf, Service } from "./service.ts";
 import { type Conversation, sessionOf, turns } from "./sessions.ts";
-import { baseUrlOf, ID, tokenOf } from "./settings.ts";
+import { baseUrlOf, ID, tokenHeader } from "./settings.ts";
 
 type Engine = Awaited<ReturnType<Parameters<OpenClawPluginApi["registerContextEngine"]>[1]>>;
 
@@ -29,15 +29,11 @@ export function createEngine(api: OpenClawPluginApi, config: OpenClawConfig): En
     ingest: async () => ({ ingested: false }),
     commitTurn: async () => ({ status: "committed" }),
 
-    async assemble({ sessionId, sessionKey, messages, runtimeSettings }) {
+    async assemble({ sessionId, sessionKey, messages }) {
       if (!own.has(sessionId)) {
         const conversation = { sessionId, sessionKey };
         own.set(sessionId, conversation);
         turns.set(sessionId, conversation);
-        const provider = runtimeSettings?.model.provider;
-        if (provider && provider !== ID) {
-          api.logger.warn(`ClawVM does not fit this turn: its provider is ${provider}, not ${ID}.`);
-        }
       }
       // The size that counts is known only after fitting, and OpenClaw reads it from the usage.
       return { messages, estimatedTokens: 0 };
@@ -45,19 +41,18 @@ export function createEngine(api: OpenClawPluginApi, config: OpenClawConfig): En
 
     async compact(request) {
       try {
-        const provider = request.runtimeSettings?.model.provider;
+        const { provider, resolved: model } = request.runtimeSettings?.model ?? {};
         // One engine serves the whole gateway, and other providers' models still need summaries.
         if (provider && provider !== ID) return await delegateCompactionToRuntime(request);
         if (request.runtimeContext?.trigger !== "manual") {
           // OpenClaw goes on with the turn only for a reason in these words.
           return { ok: true, compacted: false, reason: "Nothing to compact: ClawVM fits it." };
         }
-        const service = new Service(baseUrlOf(config), tokenOf(api));
-        await service.compact(sessionOf(api, request), request.abortSignal);
+        const service = new Service(baseUrlOf(config, model), tokenHeader(api));
+        await service.compact(sessionOf(api, request));
         return { ok: true, compacted: true };
       } catch (error) {
-        const reason = error instanceof Error ? error.message : String(error);
-        return { ok: false, compacted: false, reason };
+        return { ok: false, compacted: false, reason: messageOf(error) };
       }
     },
 

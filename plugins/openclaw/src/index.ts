@@ -5,6 +5,7 @@
 import { definePluginEntry } from "openclaw/plugin-sdk/plugin-entry";
 
 import { createEngine } from "./engine.ts";
+import { registerGate } from "./gate.ts";
 import { createProvider } from "./provider.ts";
 import { ID } from "./settings.ts";
 
@@ -15,5 +16,6 @@ export default definePluginEntry({
   register(api) {
     api.registerProvider(createProvider(api));
     api.registerContextEngine(ID, ({ config }) => createEngine(api, config ?? api.config));
+    registerGate(api);
   },
 });

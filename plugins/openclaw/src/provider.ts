@@ -1,10 +1,9 @@
-// The provider. It names the session of each model call, which goes to the service's proxy.
+// The provider. It adds the token and the session to each model call on its way to the proxy.
 
 import type { OpenClawPluginApi, ProviderPlugin } from "openclaw/plugin-sdk/plugin-entry";
 
-import { Service } from "./service.ts";
 import { sessionOf, turns } from "./sessions.ts";
-import { checkSettings, ID, tokenOf } from "./settings.ts";
+import { checkSettings, ID, tokenHeader } from "./settings.ts";
 
 // As its history nears the window, OpenClaw cuts tool results and the room for the reply, whatever
 // the engine. No history that the service accepts comes near this one.
@@ -16,20 +15,23 @@ export function createProvider(api: OpenClawPluginApi): ProviderPlugin {
     label: "ClawVM",
     auth: [],
 
-    normalizeResolvedModel: ({ model }) => ({ ...model, contextWindow: WINDOW }),
+    // The token is on the model because side calls, such as /btw, skip the wrapper below.
+    normalizeResolvedModel: ({ model }) => ({
+      ...model,
+      contextWindow: WINDOW,
+      headers: { ...model.headers, ...tokenHeader(api) },
+    }),
 
-    wrapStreamFn({ streamFn, config, extraParams }) {
+    wrapStreamFn({ streamFn, config }) {
       if (!streamFn) return undefined;
-      return async (model, context, options) => {
-        checkSettings(config ?? api.config, model);
-        // Only the agent's own loop has extraParams. A side question such as /btw has the same
-        // session id and another history, which the proxy would take for an edit.
-        const conversation = extraParams && turns.get(options?.sessionId ?? "");
-        const session = conversation && sessionOf(api, conversation);
-        const service = new Service(model.baseUrl, tokenOf(api));
-        await service.check(session ?? ID, options?.signal);
-        const headers = { ...options?.headers, ...service.headers };
-        if (session) headers["X-ClawVM-Session"] = encodeURIComponent(session);
+      return (model, context, options) => {
+        // The gate has checked this too, unless OpenClaw was not allowed to run it.
+        checkSettings(config ?? api.config, model.id);
+        const conversation = turns.get(options?.sessionId ?? "");
+        // Background work runs without the engine. The proxy fits it in a session with no name.
+        if (!conversation) return streamFn(model, context, options);
+        const session = encodeURIComponent(sessionOf(api, conversation));
+        const headers = { ...options?.headers, "X-ClawVM-Session": session };
         return streamFn(model, context, { ...options, headers });
       };
     },

@@ -1,58 +1,52 @@
 // The plugin's own calls to the ClawVM service.
 
-const WAIT_MS = 10_000;
+// Two calls must end within the 15 seconds that OpenClaw gives a check.
+const WAIT_MS = 7_000;
+
+type Headers = Record<string, string>;
 
 export class Service {
   readonly #root: string;
-  /** What every request to the service carries. */
-  readonly headers: Record<string, string>;
+  readonly #token: Headers;
 
   /** `baseUrl` is the provider's, which ends in /v1 for OpenAI's APIs. */
-  constructor(baseUrl: string, token: string | undefined) {
+  constructor(baseUrl: string, token: Headers) {
     this.#root = baseUrl.replace(/(\/v1)?\/*$/, "");
-    this.headers = token ? { "X-ClawVM-Token": token } : {};
+    this.#token = token;
   }
 
-  /**
-   * Throw unless a ClawVM service is there and takes our token. From a failed model call, OpenClaw
-   * would blame the provider or its key. A call sent straight to a provider would not fail at all.
-   */
-  async check(session: string, signal?: AbortSignal): Promise<void> {
+  /** Throw unless a ClawVM service is there, has its store, and knows our token. */
+  async check(): Promise<void> {
     // The token is held back until the address has answered as ClawVM does.
-    await this.#send("GET", "/readyz", {}, signal);
-    await this.#send("GET", `${pathOf(session)}/memory?limit=1`, this.headers, signal);
+    await this.#send("GET", "/readyz", {});
+    await this.#send("GET", "/v1/shared/memory?limit=1", this.#token);
   }
 
-  async compact(session: string, signal?: AbortSignal): Promise<void> {
-    await this.#send("POST", `${pathOf(session)}/compact`, this.headers, signal);
+  async compact(session: string): Promise<void> {
+    await this.#send("POST", `/v1/sessions/${encodeURIComponent(session)}/compact`, this.#token);
   }
 
-  async #send(
-    method: string,
-    path: string,
-    headers: Record<string, string>,
-    signal?: AbortSignal,
-  ): Promise<void> {
-    const limit = AbortSignal.any([AbortSignal.timeout(WAIT_MS), ...(signal ? [signal] : [])]);
+  async #send(method: string, path: string, headers: Headers): Promise<void> {
+    const [root, signal] = [this.#root, AbortSignal.timeout(WAIT_MS)];
     let response: Response, text: string;
     try {
-      response = await fetch(this.#root + path, { method, headers, redirect: "manual", signal: limit });
+      response = await fetch(root + path, { method, headers, signal, redirect: "manual" });
       text = await response.text();
     } catch (cause) {
-      signal?.throwIfAborted();
-      throw new Error(`ClawVM does not answer at ${this.#root}. Is clawvm serve running?`, { cause });
+      throw new Error(`ClawVM does not answer at ${root}. Is clawvm serve running?`, { cause });
     }
     const type = response.headers.get("content-type") ?? "";
     if (response.ok && type.startsWith("application/json")) return;
     if (!type.startsWith("application/problem+json")) {
-      throw new Error(`${this.#root} is not a ClawVM service. Correct the provider's baseUrl.`);
+      throw new Error(`${root} is not a ClawVM service. Correct the provider's baseUrl.`);
     }
-    const { detail } = JSON.parse(text) as { detail: string };
-    const hint = response.status === 401 ? " Check plugins.entries.clawvm.config.token." : "";
-    throw new Error(`ClawVM at ${this.#root} says: ${detail}${hint}`);
+    if (response.status === 401) {
+      throw new Error(`ClawVM at ${root} needs a valid token in plugins.entries.clawvm.config.`);
+    }
+    throw new Error(`ClawVM at ${root} says: ${(JSON.parse(text) as { detail: string }).detail}`);
   }
 }
 
-function pathOf(session: string): string {
-  return `/v1/sessions/${encodeURIComponent(session)}`;
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
 }
