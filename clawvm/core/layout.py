@@ -42,6 +42,7 @@ def total(loads: Iterable[Footprint]) -> Footprint:
 Reason = Literal[
     "pinned",  # a rule, or a result that its tool's policy pins
     "ask",  # the user's latest message
+    "task",  # the earlier message that the latest one carries on
     "recent",  # in the tail, which goes out word for word
     "oversize",  # too large for its share of the room
     "utility",  # the planner bought this resolution

@@ -38,6 +38,8 @@ class Transcript:
     opened: events.SessionOpened | None = None
     system: SlotSet | None = None
     tools: SlotSet | None = None
+    trailer: SlotSet | None = None
+    """The latest message that a harness ended one request with, and did not keep."""
     rows: dict[int, MessageAdded] = field(default_factory=dict)
     next_page: int = 1
     branch: PageRanges = field(default_factory=PageRanges)
@@ -94,9 +96,14 @@ class Transcript:
         return self.asks[-1] if self.asks and self.asks[-1] > self.hidden_through else 0
 
     def floors(self) -> list[MessageAdded]:
-        """Return the hard-pinned pages. Of those before a reset, only system messages stay."""
-        rows = map(self.row, self.pinned)
-        return [row for row in rows if row.role == "system" or row.page > self.hidden_through]
+        """Return the hard-pinned pages. Of those before a reset, only the rules stay."""
+        rows, hidden = map(self.row, self.pinned), self.hidden_through
+        return [row for row in rows if row.role == "system" or row.rules or row.page > hidden]
+
+    @property
+    def summarised_at(self) -> int:
+        """The page before which the provider would ignore everything, or 0."""
+        return max((row.page for row in self.floors() if row.summary == "hides"), default=0)
 
     def units_backward(self, pages: PageRanges) -> Iterator[list[MessageAdded]]:
         """Yield each unit of `pages` as its rows in order, the newest unit first."""
@@ -161,6 +168,8 @@ class Transcript:
                 self.system = event
             case SlotSet(slot="tools"):
                 self.tools = event
+            case SlotSet(slot="trailer"):
+                self.trailer = event
             case events.Branched():
                 self._branch(event)
             case events.Reset():
@@ -199,6 +208,8 @@ class Transcript:
         self.closed = False
         if row.pinned:
             self.pinned += (row.page,)
+        if row.summary == "hides":
+            self.must_repack = self.must_repack or "summary"
         if row.unsigned:
             self.signed = row.page
         if row.is_ask:

@@ -17,6 +17,7 @@ Memories = Mapping[ScopeKind, MemoryTable]
 _WHY: dict[Reason | str, str] = {
     "pinned": "hard-pinned: in every request",
     "ask": "the user's latest message: in every request",
+    "task": "the task that the user's latest message carries on",
     "recent": "in the recent tail, which is sent word for word",
     "oversize": "too large for its share of the room",
     "utility": "the best resolution that its utility per token could buy",

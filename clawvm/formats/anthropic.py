@@ -45,7 +45,7 @@ class AnthropicMessages(Format):
     system_key = "system"
     call_id = re.compile(ANTHROPIC.call_id)
     most_marks = ANTHROPIC.most_marks
-    system_is_blocks = results_are_users = has_spacers = True
+    system_is_blocks = results_are_users = has_spacers = summary_hides_earlier = True
     framing = Footprint(16, 400)  # With the opener and the cache marks.
 
     def check(self, message: Any) -> None:
@@ -131,6 +131,12 @@ class AnthropicMessages(Format):
             takes_more = is_result
         system = [block for piece in leading for block in piece.get("content", ())]
         return system or None, repairs.valid_messages(messages)
+
+    def has_summary(self, message: Json) -> bool:
+        return any(map(repairs.is_summary, blocks_of(message.get("content"))))
+
+    def with_summary_first(self, messages: list[Json]) -> list[Json]:
+        return repairs.with_summary_first(messages)
 
     def same_in_request(
         self, before: Sequence[Message], after: Sequence[Message], same: int

@@ -33,6 +33,26 @@ def valid_messages(messages: list[Json]) -> list[Json]:
     return list(_spaced(messages))
 
 
+def is_summary(block: Json) -> bool:
+    """Tell whether a block is a compaction that succeeded."""
+    return bool(block["type"] == "compaction" and block.get("content"))
+
+
+def with_summary_first(messages: list[Json]) -> list[Json]:
+    """Move the last compaction block to the very start. The API ignores all that precedes it."""
+    holders = [at for at, m in enumerate(messages) if any(map(is_summary, m.get("content", ())))]
+    if not holders:
+        return messages
+    holder = messages[at := holders[-1]]
+    *_, summary = filter(is_summary, holder["content"])
+    before = [] if messages[:at] == [OPENER] else messages[:at]
+    if not before and holder["content"][0] is summary:
+        return messages[at:]
+    rest = [block for block in holder["content"] if not is_summary(block)]
+    after = [*([holder | {"content": rest}] if rest else ()), *messages[at + 1 :]]
+    return list(_spaced([{"role": holder["role"], "content": [summary]}, *before, *after]))
+
+
 def repaired_alike(before: Sequence[Json], after: Sequence[Json], same: int) -> int:
     """Count the `same` messages that open both lists are still the same once valid."""
     if differing := _unpaired(before) ^ _unpaired(after):

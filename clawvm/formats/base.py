@@ -158,6 +158,8 @@ class Format(ABC):
     """Results go out in a user message, which can hold text after them."""
     has_spacers = False
     """`request` itself fills the gaps around a later system message."""
+    summary_hides_earlier = False
+    """The provider ignores all that comes before its own summary of the conversation."""
 
     @abstractmethod
     def check(self, message: Any) -> None:
@@ -216,6 +218,14 @@ class Format(ABC):
     ) -> None:
         """Put back in a request's messages the credentials that `split` took out."""
         return
+
+    def has_summary(self, message: Json) -> bool:
+        """Tell whether a piece holds the provider's own summary of the conversation so far."""
+        return False
+
+    def with_summary_first(self, messages: list[Json]) -> list[Json]:
+        """Move the provider's summary to the start of a request, so that it hides nothing."""
+        return messages
 
     def takes_tools(self, count: int) -> bool:
         """Tell whether a request may have this many tools."""

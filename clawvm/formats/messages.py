@@ -95,6 +95,19 @@ class History(NamedTuple):
     may_slide: bool = True
     """False if it must not be taken for a window on the stored history."""
 
+    def without_last(self) -> History:
+        """Return the history without its last piece."""
+        assert self.format
+        originals, messages = without_last_piece(self.format, self.originals), self.messages[:-1]
+        repeats = self.repeats if len(self.repeats) <= len(messages) else ()
+        return self._replace(messages=messages, originals=originals, repeats=repeats)
+
+
+def without_last_piece(format: Format, messages: Sequence[Json]) -> list[Json]:
+    """Take the last piece off checked messages. It may be only a part of the last of them."""
+    pieces = [plain(piece) for _, piece in format.split(messages[-1:])]
+    return [*messages[:-1], *format.join(pieces[:-1])]
+
 
 def accept_history(format: Format, given: Any, system: Any, previous: History) -> History:
     """Check and copy a history, reusing what it shares with the previous one."""

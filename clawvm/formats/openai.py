@@ -148,7 +148,9 @@ class OpenAIChat(Format):
             put(message["content"], block, value)
 
     def edited(self, message: Json, edit: Edit) -> Json:
-        """Take the thinking out if `edit` says so. Ids need not be unique here, so they stay."""
+        """Take the thinking out, or change a result's id. Calls need no unique ids here."""
+        if edit.ids and message["role"] == "tool":
+            return message | {"tool_call_id": edit.ids[0]}
         if edit.unsigned:
             message, _ = gateway_thinking.taken_out(message)
         if edit.unsigned and isinstance(content := message.get("content"), list):

@@ -46,6 +46,8 @@ class OpenAIResponses(Format):
             blocks = common.blocks_of(message.get("content"))
             foreign = any(block["type"] in ("tool_use", "tool_result") for block in blocks)
             need(not foreign, "it is in Anthropic's format, not a Responses item")
+        elif kind == items.AGENT_MESSAGE:
+            common.check_content(message.get("content"), TEXT_TYPES)
         elif kind == "item_reference":
             need(is_name(message.get("id")), "it has no type and no role")
         elif field := items.id_field(message) or (
@@ -119,7 +121,8 @@ class OpenAIResponses(Format):
             view = View("tool", "", answers=call_id, call_kind=items.answered_kind(message))
             return common.read_content(view, items.content_of(message), items.media_of, TEXT_TYPES)
         fields = common.other_fields(message, _KNOWN_FIELDS)
-        view = View(_ROLES[message.get("role", "system")], "", unknown_fields=fields)
+        implied = "user" if kind_of(message) == items.AGENT_MESSAGE else "system"
+        view = View(_ROLES[message.get("role", implied)], "", unknown_fields=fields)
         return common.read_content(view, message.get("content"), items.media_of, TEXT_TYPES)
 
     def identity(self, message: Json) -> Any:
@@ -150,6 +153,9 @@ class OpenAIResponses(Format):
             return item | {field: next(ids)} if field and edit.ids else item
 
         return _reply(list(map(renamed, reply))) if (reply := _items(message)) else renamed(message)
+
+    def has_summary(self, message: Json) -> bool:
+        return any(kind_of(item) == "compaction" for item in _items(message))
 
     def rewritten(self, message: Json, text: str, arguments: Sequence[str] = ()) -> Json:
         if reply := _items(message):

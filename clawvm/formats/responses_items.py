@@ -15,6 +15,8 @@ TEXT_TYPES = ("input_text", "output_text")
 FUNCTION = "function_call"
 SETTING = "configuration_update"
 """The caller's, though it has no role. Like a system message, it holds until it is changed."""
+AGENT_MESSAGE = "agent_message"
+"""What one agent says to another, such as a subagent's task. It has the user's place."""
 _APPROVAL = "mcp_approval_request"
 
 TEXT_ARGUMENTS = {FUNCTION: "arguments", "custom_tool_call": "input", _APPROVAL: "arguments"}
@@ -59,7 +61,7 @@ def is_output(item: Json) -> bool:
 def from_the_model(item: Json) -> bool:
     if "role" in item:
         return bool(item["role"] == "assistant")
-    return not is_output(item) and kind_of(item) != SETTING
+    return not is_output(item) and kind_of(item) not in (SETTING, AGENT_MESSAGE)
 
 
 def call_of(item: Json) -> Call | None:

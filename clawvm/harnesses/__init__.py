@@ -6,10 +6,14 @@ The rest of ClawVM asks the functions and tables here, and names no harness.
 
 from __future__ import annotations
 
-from clawvm.formats.base import Format
+import re
+from collections.abc import Mapping
+
+from clawvm.formats.base import Call, Format, Json, View
 from clawvm.formats.content import blocks_of
 from clawvm.formats.messages import Message
 from clawvm.harnesses import claude_code, codex, openclaw
+from clawvm.harnesses.profile import Remark, Thread
 from clawvm.text.calls import ArgumentNames, CallFacts, read_call
 
 PROFILES = {each.name: each for each in (claude_code.PROFILE, codex.PROFILE, openclaw.PROFILE)}
@@ -22,20 +26,52 @@ NOTE_FOLDERS = frozenset(folder for each in PROFILES.values() for folder in each
 # Names that are common among the tools of harnesses without a profile.
 _OTHER_ARGUMENTS = ArgumentNames(command=("script",), folder=("cwd",), search=("regex",))
 _ARGUMENTS = ArgumentNames.union(*(p.arguments for p in PROFILES.values()), _OTHER_ARGUMENTS)
-_ASIDES = [(each.format, each.aside) for each in PROFILES.values() if each.aside]
+_SKILL_FILE = "SKILL.md"
+_FRONT_MATTER = re.compile(r"^---\r?\n(?:.*\n){0,8}?(?:name|description):", re.M)
+_LONGEST_REFUSAL = 1_000
+
+
+def thread_of(format: Format, headers: Mapping[str, str], body: Json) -> Thread | None:
+    """Find the conversation of a request from a harness that names it."""
+    senders = (each for each in PROFILES.values() if each.sends(format))
+    return next(filter(None, (each.thread(headers, body) for each in senders)), None)
 
 
 def call_facts(name: str, arguments: str) -> CallFacts:
     """Work out what a call to any harness's tool read and wrote."""
-    return read_call(name, arguments, _ARGUMENTS)
+    inner = (each.inner_call(name, arguments) for each in PROFILES.values())
+    return read_call(*next(filter(None, inner), (name, arguments)), _ARGUMENTS)
 
 
-def is_aside(format: Format, message: Message) -> bool:
-    """Tell whether a harness is speaking under the user's role, so that it is no user's request."""
-    if message.view.aside or message.view.role != "user":
-        return message.view.aside
-    for name, aside in _ASIDES:
-        blocks = blocks_of(message.outgoing.get("content")) if name == format.name else ()
-        if blocks and all(b["type"] == "text" and aside.fullmatch(b["text"]) for b in blocks):
-            return True
-    return False
+def remarks_in(format: Format, message: Message) -> list[Remark | None]:
+    """Say what each block of a user message is. None stands for the user's own."""
+    if message.view.role != "user":
+        return []
+    blocks = blocks_of(message.outgoing.get("content"))
+    found = [_remark(format, block.get("text")) for block in blocks]
+    # In a message between agents, the first block says what the rest is.
+    if found and found[0] == "aside" and "role" not in message.outgoing:
+        return [found[0]] * len(found)
+    return found
+
+
+def loads_skill(call: Call, result: View) -> bool:
+    """Tell whether a result is a skill, which Codex and OpenClaw load by reading its file."""
+    if _SKILL_FILE not in call.arguments or not _FRONT_MATTER.search(result.text, 0, 1_000):
+        return False
+    return (call_facts(call.name, call.arguments).reads or "").endswith(f"/{_SKILL_FILE}")
+
+
+def is_withheld(result: View) -> bool:
+    """Tell whether a harness has answered a second read of a file with "unchanged"."""
+    patterns = (each.withheld for each in PROFILES.values() if each.withheld)
+    return len(result.text) < _LONGEST_REFUSAL and any(p.match(result.text) for p in patterns)
+
+
+def _remark(format: Format, text: object) -> Remark | None:
+    for profile in PROFILES.values():
+        if isinstance(text, str) and profile.sends(format):
+            for remark, pattern in profile.remarks.items():
+                if pattern.match(text):
+                    return remark
+    return None

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import takewhile
 from typing import Any
 
 from clawvm.core.texts import fingerprint
 from clawvm.formats.base import Format, Json
 from clawvm.formats.content import role_of
-from clawvm.formats.messages import accept_all
+from clawvm.formats.messages import accept_all, without_last_piece
 from clawvm.turn.ingest.recent_calls import signature
+
+_KEPT_OF_AN_ID = 32
 
 
 class Conversation:
@@ -24,6 +26,15 @@ class Conversation:
 
     def extended(self, messages: Sequence[Json]) -> Conversation:
         return Conversation(self.format, [*self.messages, *messages])
+
+    def without_last(self) -> Conversation | None:
+        """Return it without its last piece, if that may be a trailer. Call it once checked."""
+        if len(self.body) < 2 or role_of(self.body[-1]) not in ("user", "system", "developer"):
+            return None
+        *before, last = accept_all(self.format, self.body[-2:])
+        if last.view.role == "tool" or not before:
+            return None
+        return Conversation(self.format, without_last_piece(self.format, self.messages))
 
     def reply_at(self, at: int) -> list[Json]:
         """Return the messages of the reply that starts here, if one does."""
@@ -46,9 +57,14 @@ class Conversation:
         return [text for text in texts if text]
 
 
-def gist(format: Format, messages: Sequence[Json]) -> str:
+def _core_of(call_id: str) -> str:
+    """Reduce an id to what outlasts a client's tidying. OpenClaw keeps only letters and digits."""
+    return "".join(filter(str.isalnum, call_id))[:_KEPT_OF_AN_ID]
+
+
+def gist(format: Format, messages: Sequence[Json], ids: Callable[[str], str] = _core_of) -> str:
     """Fingerprint the text and calls of these messages, however a client respells them."""
     views = [piece.view for piece in accept_all(format, messages)]
     return fingerprint(
-        [["".join(v.text.split()), [[c.id, signature(c)] for c in v.calls]] for v in views]
+        [["".join(v.text.split()), [[ids(c.id), signature(c)] for c in v.calls]] for v in views]
     )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from clawvm.engine.session import SessionOps
 from clawvm.formats.messages import History
@@ -38,5 +38,5 @@ class Finder(ABC):
         """Set them anew, as the cached page table has turned out to be behind."""
 
     @abstractmethod
-    def leave(self, seen: Conversation, *, took_turn: bool, answered: bool) -> Op[None]:
-        """Prepare for the client's next request. `seen` is the conversation as it has it now."""
+    def leave(self, seen: Iterable[Conversation], *, took_turn: bool, answered: bool) -> Op[None]:
+        """Prepare for the client's next request, which will begin with one of `seen`."""

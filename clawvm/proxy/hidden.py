@@ -12,14 +12,16 @@ from functools import cache
 from itertools import islice, takewhile
 
 from clawvm.core.events import RoundsHidden
+from clawvm.core.layout import Edit
 from clawvm.core.texts import fingerprint
 from clawvm.formats.base import Json
-from clawvm.formats.messages import History
+from clawvm.formats.messages import History, accept_all
 from clawvm.formats.plain import plain
 from clawvm.proxy.callers import Sender
 from clawvm.proxy.conversation import Conversation, gist
 from clawvm.turn import refs
 from clawvm.turn.ingest.history import ingest_history
+from clawvm.turn.own_tools import OWN_TOOL_NAMES
 from clawvm.turn.pages import Pages
 from clawvm.turn.slots import Slots
 
@@ -60,7 +62,11 @@ def shown_in(pages: Pages, given: Conversation, rounds: list[RoundsHidden]) -> l
     """Keep the rounds whose reply is in the conversation, each with the index that it has there."""
     if not rounds:
         return []
-    gist_at = cache(lambda at: (reply := given.reply_at(at)) and gist(pages.format, reply))
+
+    @cache
+    def gist_at(at: int, *ids: type[str]) -> str | None:
+        return gist(pages.format, reply, *ids) if (reply := given.reply_at(at)) else None
+
     found: list[RoundsHidden] = []
     end = len(given.body)
     for each in reversed(rounds):
@@ -69,7 +75,8 @@ def shown_in(pages: Pages, given: Conversation, rounds: list[RoundsHidden]) -> l
         earliest = max(0, each.index - since - 2) if since < 2 * len(given.body) else each.index
         shown = pages.draft.text(refs.shown(each.pages[0]))
         for at in range(min(each.index, end - 1), earliest - 1, -1):
-            if gist_at(at) == shown:
+            # Format 1 took the ids of calls as they were spelled.
+            if shown and (gist_at(at) == shown or gist_at(at, str) == shown):
                 found.append(replace(each, index=at))
                 end = at
                 break
@@ -82,8 +89,32 @@ def put_back(pages: Pages, given: Conversation, rounds: Sequence[RoundsHidden]) 
     body = list(given.body)
     for each in reversed(rounds):
         pieces = [plain(pages.message(page).original) for page in each.pages]
-        body[each.index : each.index + len(given.reply_at(each.index))] = pages.format.join(pieces)
+        reply = given.reply_at(each.index)
+        end = each.index + len(reply)
+        _restore_ids(pages, each, reply, body, end)
+        body[each.index : end] = pages.format.join(pieces)
     return given.leading + body
+
+
+def _restore_ids(
+    pages: Pages, rounds: RoundsHidden, reply: list[Json], body: list[Json], start: int
+) -> None:
+    """Make the results from `start` on name the stored calls, if the client respelled their ids."""
+    format = pages.format
+    made = (call for page in rounds.pages for call in pages.message(page).view.calls)
+    kept = [call for piece in accept_all(format, reply) for call in piece.view.calls]
+    theirs = [call for call in made if call.name not in OWN_TOOL_NAMES]
+    stored = {given.id: call.id for given, call in zip(kept, theirs, strict=False)}
+    if all(given == id_ for given, id_ in stored.items()):
+        return
+    for at in takewhile(lambda at: not format.reply_length(body, at), range(start, len(body))):
+        pieces = [
+            format.edited(piece.original, Edit(ids=(stored[piece.view.answers],)))
+            if piece.view.answers in stored
+            else piece.original
+            for piece in accept_all(format, [body[at]])
+        ]
+        (body[at],) = format.join(pieces)
 
 
 def holds_only_history(pages: Pages) -> bool:

@@ -12,7 +12,9 @@ from clawvm.proxy.conversation import Conversation
 from clawvm.turn.ingest.align import align
 from clawvm.turn.ingest.history import leading_system
 from clawvm.turn.ingest.last_input import LastInput
+from clawvm.turn.ingest.trailer import dropped_page, split_trailer
 from clawvm.turn.pages import Pages
+from clawvm.turn.slots import Slots
 
 
 class Match(NamedTuple):
@@ -45,8 +47,9 @@ class Matcher:
         while True:
             messages = hidden.put_back(pages, self.given, rounds)
             history = self.check(pages, messages)._replace(may_slide=may_slide)
-            system = leading_system(history.messages)
-            body = history.messages[len(system) :]
+            stays, _ = split_trailer(pages, Slots(pages), history)
+            system = leading_system(stays.messages)
+            body = stays.messages[len(system) :]
             aligned = align(pages, system, body, may_slide)
             # Rounds after an edit answered another history.
             still = [each for each in rounds if aligned.kept and each.pages[-1] <= aligned.kept[-1]]
@@ -56,12 +59,16 @@ class Matcher:
         # A window lacks the start of the history, so it proves no right to the session.
         kept = [] if aligned.resumes_after else aligned.kept
         replies = (at for at in reversed(range(len(body))) if body[at].view.role == "assistant")
-        last = next(replies, len(body))
+        # The session also holds the trailers that its rounds followed.
+        extra = len(aligned.messages) - len(body) if rounds and kept else 0
+        last = next(replies, len(body)) + extra
         # A request that failed leaves its messages, which another chat must not inherit.
         left = pages.transcript.branch.after(kept[-1]).first if kept else 0
+        if left and stays is not history and left == dropped_page(pages, history.messages):
+            left = 0
         whole = bool(kept) and (not left or pages.transcript.row(left).role == "assistant")
-        covers = bool(kept) and not left and last < len(body)
-        is_next = covers and is_one_exchange(body[len(kept) :])
+        covers = bool(kept) and not left and last - extra < len(body)
+        is_next = covers and is_one_exchange(body[len(kept) - extra :])
         return Match(history, whole and len(kept) >= last, covers, is_next)
 
     def check(self, pages: Pages, messages: list[Json]) -> History:

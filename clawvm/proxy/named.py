@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from clawvm.core.errors import AccessDeniedError
 from clawvm.core.events import NameHeld
@@ -44,7 +44,7 @@ class NamedFinder(Finder):
                     return
         raise AccessDeniedError(f"Session {name!r} is another caller's. Use another name.")
 
-    def leave(self, seen: Conversation, *, took_turn: bool, answered: bool) -> Op[None]:
+    def leave(self, seen: Iterable[Conversation], *, took_turn: bool, answered: bool) -> Op[None]:
         # A first request that failed, perhaps for a mistyped key, leaves the name free.
         if self._first_holder and not answered:
             yield from self.session.decide(self._release)

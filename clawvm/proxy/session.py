@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -57,7 +57,7 @@ class ProxiedSession:
         """The one that is upstream. Other requests may have taken later ones."""
         self.goes_as_it_came = False
         """That turn's request is the client's own: it has no tools, fits and shows no memory."""
-        self._resumed = False
+        self._resumed = self._may_have_trailer = False
 
     @property
     def name(self) -> str:
@@ -90,6 +90,8 @@ class ProxiedSession:
         self._turn = session.log.replica(session.scope).table.transcript.turn
         if not self._turn or self._turn.turn != prompt.turn:
             self._turn, _ = yield from session.layout_at(prompt.turn)
+        # A harness shows that it drops its last message only with its second request.
+        self._may_have_trailer |= bool(self._turn.trailer) or prompt.turn == 1
         return prompt
 
     def paused_request(self, tools: Any) -> Op[Prompt | None]:
@@ -163,7 +165,14 @@ class ProxiedSession:
             answered = bool(shown or self._rounds)
             if self._resumed:
                 seen = Conversation(seen.format, resumption.joined(seen.messages))
-            yield from self._finder.leave(seen, took_turn=bool(self._turn), answered=answered)
+            next_ = self._as_sent_next(seen, shown)
+            yield from self._finder.leave(next_, took_turn=bool(self._turn), answered=answered)
+
+    def _as_sent_next(self, seen: Conversation, shown: Sequence[Json]) -> Iterator[Conversation]:
+        """Yield what the client's next request may begin with: it may drop its last message."""
+        yield seen
+        if shown and self._may_have_trailer and (shorter := self._given.without_last()):
+            yield shorter.extended(shown)
 
     @property
     def _session(self) -> SessionOps:

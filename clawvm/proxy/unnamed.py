@@ -6,7 +6,7 @@ no other session has had the same conversation.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 from uuid import uuid4
 
@@ -62,9 +62,12 @@ class UnnamedFinder(Finder):
             self.session, self.history = self._new, None
             yield from waiting.give_back(session.log, session.scope, self._links[-1])
 
-    def leave(self, seen: Conversation, *, took_turn: bool, answered: bool) -> Op[None]:
-        if (took_turn or self.history) and (links := (yield from self._links_of(seen))):
-            yield from waiting.put(self.session.log, self.session.scope, links)
+    def leave(self, seen: Iterable[Conversation], *, took_turn: bool, answered: bool) -> Op[None]:
+        links: list[str] = []
+        for each in seen if took_turn or self.history else ():
+            links += yield from self._links_of(each)
+        if links:
+            yield from waiting.put(self.session.log, self.session.scope, list(dict.fromkeys(links)))
 
     def _if_theirs(self, pages: Pages) -> Match | None:
         match = self._matcher.match(pages, self._sender)

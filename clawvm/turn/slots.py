@@ -1,15 +1,15 @@
-"""Keeps the tools and the leading system messages in versioned slots, outside the history."""
+"""Keeps the tools, the leading system messages and the trailer in versioned slots."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 from clawvm.core.effort import expect_work_on
 from clawvm.core.errors import InvalidInputError
-from clawvm.core.events import SlotSet
+from clawvm.core.events import Slot, SlotSet
 from clawvm.core.layout import TOOLS_PAGE, CacheMark, Footprint, total
 from clawvm.core.texts import encode_text
 from clawvm.formats.base import APART, MARK, OURS, Json
@@ -101,7 +101,7 @@ def accept_tools(settings: Settings, tools: Any, known: Tools | None) -> Tools:
 
 
 class Slots:
-    """A decision's access to a session's two slots: its system messages and its tools."""
+    """A decision's access to a session's slots."""
 
     def __init__(self, pages: Pages) -> None:
         self._pages = pages
@@ -109,14 +109,21 @@ class Slots:
         self._given: Tools | None = None
         """This call's tools, if they hold credentials."""
         self._cache = pages.caches.of(_SlotCache)
+        self.trailer_sent = 0
+        """The version of the trailer that ends this turn's request, if one does."""
 
     def system(self, version: int | None = None) -> Sequence[Message]:
         messages: Sequence[Message] = self._value("system", version) or ()
         return messages
 
+    def trailer(self, version: int | None = None) -> Message | None:
+        messages: Sequence[Message] = self._value("trailer", version) or ()
+        return messages[0] if messages else None
+
     def unread(self) -> list[str]:
         """List the current slots' texts that are not cached."""
-        slots = filter(None, (self._pages.stored.system, self._pages.stored.tools))
+        stored = self._pages.stored
+        slots = filter(None, (stored.system, stored.tools, stored.trailer))
         cached = {(name, version) for name, (version, _) in self._cache.items()}
         return [refs.slot(s.slot, s.version) for s in slots if (s.slot, s.version) not in cached]
 
@@ -133,7 +140,7 @@ class Slots:
         """Return the tools for a request, with credentials only if this call gave them."""
         return self._given or self.tools(version)
 
-    def version(self, name: Literal["system", "tools"]) -> int:
+    def version(self, name: Slot) -> int:
         slot: SlotSet | None = getattr(self._pages.transcript, name)
         return slot.version if slot else 0
 
@@ -142,6 +149,8 @@ class Slots:
         footprints: dict[str, Footprint] = {
             s.slot: s.load for s in (transcript.system, transcript.tools) if s
         }
+        if self.trailer_sent and transcript.trailer:
+            footprints["trailer"] = transcript.trailer.load
         if self._given:
             # The request must fit with this call's credentials, whatever their length.
             footprints["tools"] = self._given.footprint(self._pages)
@@ -155,6 +164,15 @@ class Slots:
         if not self.holds(messages) or self._counted_otherwise(self._pages.transcript.system):
             footprint = total(message.footprint(self._pages.count) for message in messages)
             self._replace("system", footprint, messages, [message.original for message in messages])
+
+    def set_trailer(self, message: Message | None) -> None:
+        if message is None:
+            return
+        pages, known = self._pages, self.trailer()
+        same = known is not None and known.outgoing == message.outgoing
+        if not same or self._counted_otherwise(pages.transcript.trailer):
+            self._replace("trailer", pages.measure(message), [message], [message.original])
+        self.trailer_sent = self.version("trailer")
 
     def set_tools(self, tools: Tools) -> None:
         pages, current = self._pages, self.tools()
@@ -183,9 +201,7 @@ class Slots:
     def _counted_otherwise(self, slot: SlotSet | None) -> bool:
         return slot is not None and slot.counter != self._pages.count.name
 
-    def _replace(
-        self, name: Literal["system", "tools"], footprint: Footprint, value: Any, stored: Any
-    ) -> None:
+    def _replace(self, name: Slot, footprint: Footprint, value: Any, stored: Any) -> None:
         pages, version = self._pages, self.version(name) + 1
         slot = SlotSet(slot=name, version=version, load=footprint, counter=pages.count.name)
         pages.changes.emit_exclusive(replace(slot, redacted=name == "tools"))
@@ -193,7 +209,7 @@ class Slots:
         self._set[name] = version, value
         pages.draft.when_settled.append(lambda: self._cache.update(self._set))
 
-    def _value(self, name: Literal["system", "tools"], version: int | None) -> Any:
+    def _value(self, name: Slot, version: int | None) -> Any:
         pages = self._pages
         version = self.version(name) if version is None else version
         for known in (self._set, self._cache):

@@ -57,7 +57,8 @@ def take_turn(
 def _is_as_given(pages: Pages, slots: Slots, history: History | None, layout: Layout) -> bool:
     return (
         history is not None
-        and len(slots.system()) + len(layout.blocks) == len(history.messages)
+        and len(slots.system()) + len(layout.blocks) + bool(slots.trailer_sent)
+        == len(history.messages)
         and all(block.is_original and not block.edit for block in layout.blocks)
         and not pages.transcript.erased
     )

@@ -15,6 +15,8 @@ from clawvm.core.pages import Role, ScopeKind
 
 _USUAL_COUNTER = "o200k_base"
 
+Slot = Literal["system", "tools", "trailer"]
+
 
 @validated(frozen=True, kw_only=True)
 class SessionOpened(Event):
@@ -29,11 +31,11 @@ class SessionOpened(Event):
 
 @validated(frozen=True, kw_only=True)
 class SlotSet(Event):
-    """A new version of the tools, or of the leading system messages."""
+    """A new version of the tools, the leading system messages or the trailer."""
 
     name = "slot_set"
 
-    slot: Literal["system", "tools"]
+    slot: Slot
     version: int
     load: Footprint
     counter: str = _USUAL_COUNTER
@@ -81,6 +83,16 @@ class MessageAdded(Event):
     """The id of the async call that it answers, if that call is in an earlier unit."""
     unmarked: bool = False
     """It gets no cache mark of ours."""
+    rules: Footprint | None = None
+    """If it holds a harness's standing instructions, its load without the user's own words."""
+    skill: bool = False
+    """It is a skill that a harness loaded."""
+    summary: Literal["", "adds", "hides"] = ""
+    """It holds the provider's own summary. One that hides makes it ignore all earlier messages."""
+    withheld: bool = False
+    """It is a result that only refers to an earlier read of the same file."""
+    trailed: bool = False
+    """It was a trailer that the model answered with our tools, so it stays where it was."""
 
     @property
     def is_ask(self) -> bool:
@@ -267,6 +279,10 @@ class TurnTaken(Event):
     """Every label in its blocks is known to be ours. Format 1 did not see to that."""
     own_marks: bool = True
     """False if it went without ClawVM's cache marks."""
+    trailer: int = 0
+    """The version of the trailer that ended it, if one did."""
+    summary_first: bool = False
+    """The provider's own summary was moved to its start."""
 
     @property
     def counted(self) -> int:

@@ -1,8 +1,6 @@
 """The profile of Claude Code."""
 
-import re
-
-from clawvm.harnesses.claude_code import log
+from clawvm.harnesses.claude_code import log, requests
 from clawvm.harnesses.profile import Profile
 from clawvm.text.calls import ArgumentNames
 
@@ -11,9 +9,9 @@ PROFILE = Profile(
     format="anthropic",
     wrote=log.recognises,
     read_log=log.read,
-    aside=re.compile(
-        r"\s*<system-reminder>(?:(?!</system-reminder>).)*+</system-reminder>\s*", re.S
-    ),
+    thread=requests.thread,
+    remarks=requests.REMARKS,
+    withheld=requests.WITHHELD,
     arguments=ArgumentNames(command=("command",), search=("pattern", "glob")),
     workspace_files={"claude": "instructions"},
 )

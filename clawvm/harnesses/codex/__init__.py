@@ -1,6 +1,6 @@
 """The profile of Codex."""
 
-from clawvm.harnesses.codex import log
+from clawvm.harnesses.codex import log, requests
 from clawvm.harnesses.profile import Profile
 from clawvm.text.calls import ArgumentNames
 
@@ -9,6 +9,9 @@ PROFILE = Profile(
     format=log.FORMAT,
     wrote=log.recognises,
     read_log=log.read,
+    thread=requests.thread,
+    remarks=requests.REMARKS,
+    inner_call=requests.inner_call,
     arguments=ArgumentNames(command=("command", "cmd"), folder=("workdir",)),
     workspace_files={"agents": "instructions"},
 )

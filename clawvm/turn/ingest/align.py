@@ -74,6 +74,9 @@ class _Aligner:
         in_step = not may_echo
         for index, message in enumerate(body):
             at = len(expanded)
+            if self._skips_trailer(at, message):
+                expanded.append(self.branch[at])
+                at += 1
             past_end = at >= len(self.branch)
             if in_step if past_end else self.stored[at] == message.fingerprint:
                 expanded.append(message)
@@ -87,6 +90,15 @@ class _Aligner:
                 expanded += behind
                 in_step = in_step and expanded[at:] == self.branch[at : len(expanded)]
         return expanded
+
+    def _skips_trailer(self, at: int, message: Message) -> bool:
+        """Tell whether the input lacks only a trailer here, which stayed in the stored branch."""
+        if at + 1 >= len(self.branch) or self.stored[at + 1] != message.fingerprint:
+            return False
+        return (
+            self.stored[at] != message.fingerprint
+            and self.pages.transcript.row(self.branch[at]).trailed
+        )
 
     def _continued(self, message: Message) -> Message:
         """Put the original back in a shrunk reply that the harness kept and added to."""

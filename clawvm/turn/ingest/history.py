@@ -16,6 +16,7 @@ from clawvm.turn.ingest.align import align
 from clawvm.turn.ingest.echoes import without_our_rules
 from clawvm.turn.ingest.erased_copies import erased_among, mark_erased
 from clawvm.turn.ingest.last_input import LastInput
+from clawvm.turn.ingest.trailer import split_trailer
 from clawvm.turn.pages import Pages
 from clawvm.turn.render.cache_marks import without_echoes
 from clawvm.turn.slots import Slots, Tools
@@ -31,9 +32,11 @@ def ingest(pages: Pages, slots: Slots, history: History | None, tools: Tools) ->
     pages.require_format()
     pages.given_tools = tools.outgoing
     if history and history.originals:
+        history, trailer = split_trailer(pages, slots, history)
         if marks := [*tools.marks, *ingest_history(pages, slots, history)]:
             require_at_most(MAX_MARKS, len(marks), "cache marks")
             marks = without_echoes(pages, slots, marks)
+        slots.set_trailer(trailer)
     else:
         marks = [*tools.marks, *_held_marks(pages, slots, history)]
     if not pages.transcript.branch.runs and not slots.system():

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 from collections import defaultdict, deque
 from collections.abc import Sequence
+from itertools import pairwise
 
 from clawvm.core import events
 from clawvm.core.layout import Edit, Footprint
 from clawvm.formats.base import View
 from clawvm.formats.messages import Message
-from clawvm.harnesses import is_aside
+from clawvm.harnesses import is_withheld, loads_skill, remarks_in
 from clawvm.turn.ingest.open_ids import OpenIds
 from clawvm.turn.ingest.recent_calls import RecentCalls
+from clawvm.turn.instructions import instructions_with
 from clawvm.turn.markers import REUSED
 from clawvm.turn.own_tools import OWN_TOOL_NAMES
 from clawvm.turn.pages import Pages
+from clawvm.turn.slots import Slots
 
 _REUSED_OPENING = REUSED.partition("{")[0]
 
@@ -52,12 +55,23 @@ class Pairing:
         )
         everything = transcript.next_page + len(messages)
         self._stale_through = everything if transcript.branched else max(replies, default=0)
-        return [self._row(page, each) for page, each in enumerate(messages, transcript.next_page)]
+        rows = [self._row(page, each) for page, each in enumerate(messages, transcript.next_page)]
+        if transcript.turn and transcript.turn.trailer:
+            self._mark_answered_trailer(rows)
+        return rows
+
+    def _mark_answered_trailer(self, rows: Sequence[events.MessageAdded]) -> None:
+        """Mark the last request's trailer, if the proxy's own rounds have followed it."""
+        for row, reply in pairwise(rows):
+            if row.role != "tool" and any(tool in OWN_TOOL_NAMES for _, tool in reply.calls):
+                trailer = Slots(self._pages).trailer()
+                if trailer and trailer.fingerprint == self._made[row.page].fingerprint:
+                    row.trailed, row.aside, row.pinned = True, row.role == "user", False
 
     def _row(self, page: int, message: Message) -> events.MessageAdded:
         view, settings = message.view, self._pages.settings
         calls = tuple((call.id, call.name) for call in view.calls)
-        answers, tool, earlier = None, "", {}
+        answers, tool, earlier, skill = None, "", {}, False
         self._made[page] = message
         if view.answers in self._waiting:
             answers = self._waiting[view.answers].popleft()
@@ -66,9 +80,9 @@ class Pairing:
             tool = self._calls[answers][1]
             if not may_be_ours(tool, view):
                 head = self._made.get(self._unit) or self._pages.message(self._unit)
-                earlier = self._recent_calls.record(
-                    page, head.view.calls[answers], view, fresh=page > self._stale_through
-                )
+                call, fresh = head.view.calls[answers], page > self._stale_through
+                earlier = self._recent_calls.record(page, call, view, fresh=fresh)
+                skill = loads_skill(call, view)
         elif not self._waiting or view.role in ("user", "assistant"):
             self._open_unit(page, calls, set())
         late, named = "", [self._open_ids.head(program) for program in view.programs]
@@ -92,14 +106,34 @@ class Pairing:
             pinned=view.role == "system"
             or bool(policy and policy.pinned and self._is_first_copy(view)),
             unsigned=self._unsigned(message) if view.thinking else None,
-            aside=is_aside(self._pages.format, message),
+            aside=view.aside,
+            skill=skill,
+            withheld=answers is not None and is_withheld(view),
             opens=(*view.programs, *(call.id for call in view.calls if call.is_async)),
             needs=tuple(head.page for head in named if head),
             late=late,
             unmarked=self._pages.format.refuses_mark(message.outgoing),
         )
+        if view.role == "user":
+            self._read_remarks(row, message)
+        if view.unknown_blocks and (format := self._pages.format).has_summary(message.outgoing):
+            row.summary = "hides" if format.summary_hides_earlier else "adds"
+        if skill and row.load.tokens > settings.limits(self._pages.transcript).tokens // 4:
+            row.skill = False  # It was only read as a file, which must not fail a turn.
+        row.pinned = bool(row.pinned or row.skill or row.rules or row.summary)
         self._open_ids.add(row)
         return row
+
+    def _read_remarks(self, row: events.MessageAdded, message: Message) -> None:
+        """Note in a user message's row what its harness says in it."""
+        format = self._pages.format
+        if not any(remarks := remarks_in(format, message)):
+            return
+        row.aside = row.aside or all(remarks)
+        if "rules" in remarks:
+            row.rules = self._pages.measure(instructions_with(format, message))
+        else:
+            row.skill = "skill" in remarks
 
     def _unsigned(self, message: Message) -> Footprint:
         return self._pages.measure(message.edited(self._pages.format, Edit(unsigned=True)))

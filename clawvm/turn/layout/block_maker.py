@@ -14,6 +14,7 @@ from clawvm.core.texts import encode_text, to_json
 from clawvm.formats.base import MESSAGE_TOKENS, Json, View
 from clawvm.formats.messages import Message
 from clawvm.formats.plain import valid_text
+from clawvm.harnesses import remarks_in
 from clawvm.text.arguments import without_long_values
 from clawvm.text.kinds import classify
 from clawvm.text.labels import NEWLINE, Safe, escape, join
@@ -21,6 +22,7 @@ from clawvm.text.lines import Lines
 from clawvm.text.shrink import Shrinker
 from clawvm.turn import refs
 from clawvm.turn.extracts import answered_call, resolver_for
+from clawvm.turn.instructions import instructions_with, users_words
 from clawvm.turn.layout.forgeries import answer_is_forged
 from clawvm.turn.markers import CLOSING, UNKNOWN_OUTCOME, Markers
 from clawvm.turn.pages import Pages
@@ -32,6 +34,8 @@ NOTHING = Footprint()
 NOTE_FOOTPRINT = Footprint(MESSAGE_TOKENS, 32).plus(SHAPING)
 _MOST_CHARS_PER_TOKEN = 6
 _SHORTER_THAN_A_MARKER = 80
+# An earlier request that shares its message with the rules stays whole up to this size.
+_REQUEST_BESIDE_RULES = Footprint(1_000, 8_000)
 
 
 class BlockMaker:
@@ -62,6 +66,21 @@ class BlockMaker:
         part = Part(message_id(row.page), "full", reason, footprint.tokens)
         return Block("message", row.page, row.page, footprint, (part,), edit)
 
+    def floor(self, row: MessageAdded) -> Block:
+        """Make the least of a floor that a request may hold."""
+        if not row.rules or row.page == self.pages.transcript.ask:
+            return self.whole(row, "pinned" if row.pinned else "ask")
+        if row.page <= self.pages.transcript.hidden_through:
+            return self._rules(row, row.rules)
+        return self.shrunk(row, row.rules.plus(_REQUEST_BESIDE_RULES), "pinned")
+
+    def floor_footprint(self, row: MessageAdded) -> Footprint:
+        """Return about what `floor` takes, without reading the page."""
+        whole = self.pages.footprint(row)
+        if not row.rules or row.page == self.pages.transcript.ask:
+            return whole
+        return Footprint(*map(min, whole, row.rules.plus(_REQUEST_BESIDE_RULES)))
+
     def without_call(self, row: MessageAdded, reason: Reason) -> Block:
         """Make the labelled note that shows a result whose call is not sent."""
         view = self.pages.message(row.page).view
@@ -75,8 +94,10 @@ class BlockMaker:
     def shrunk(self, row: MessageAdded, limit: Footprint, reason: Reason) -> Block:
         """Make a block with the most of a page that fits the limit, or else its smallest."""
         whole = self.whole(row, reason)
-        if whole.load.within(limit) or row.pinned:
+        if whole.load.within(limit) or (row.pinned and not row.rules):
             return whole
+        if row.rules:
+            return self._rules(row, limit)
         message = self.pages.edited(row.page, whole.edit)
         shorten = self._shortener(row, message.view.text)
         spoken = len(message.view.text) + sum(len(call.arguments) for call in message.view.calls)
@@ -150,6 +171,24 @@ class BlockMaker:
         return Footprint(
             sum(part.tokens for part in parts), sum(self._sizes[part.ref] for part in parts)
         )
+
+    def _rules(self, row: MessageAdded, limit: Footprint) -> Block:
+        """Make a block with a harness's instructions whole, and the user's words cut to fit."""
+        pages, message = self.pages, self.pages.message(row.page)
+        if all(remarks := remarks_in(pages.format, message)) or not any(remarks):
+            return self.whole(row, "pinned")
+        words = ""
+        if row.rules and row.page > pages.transcript.hidden_through:
+            shorten = self._shortener(row, users_words(pages.format, message))
+            chars = (limit.tokens - row.rules.tokens) * _MOST_CHARS_PER_TOKEN
+            while chars and pages.count(shorten(chars)) > limit.tokens - row.rules.tokens:
+                chars = max(0, chars * 3 // 4)
+            words = shorten(chars)
+            if message.view.media:
+                kinds = media_kinds(message.view)
+                words = _with_marker(words, self.markers.media_omitted(message_id(row.page), kinds))
+        smaller = instructions_with(pages.format, message, words)
+        return self._message("message", row.page, smaller, "compressed", "pinned")
 
     def _has_late_call(self, row: MessageAdded) -> bool:
         return bool(row.late) and all(map(self.holds, row.needs))

@@ -112,7 +112,9 @@ class NoteMaker:
         }
         newest = sorted(transcript.working_set() - transcript.erased, reverse=True)
         newest = newest[:_MOST_PAGES] + [p for p in newest[_MOST_PAGES:] if p in transcript.asks]
-        rows = [transcript.row(page) for page in newest if page > transcript.hidden_through]
+        # The provider's own summary stands for what came before it.
+        start = max(transcript.hidden_through + 1, transcript.summarised_at)
+        rows = [transcript.row(page) for page in newest if page >= start]
         rows = [row for row in rows if not row.quotes and placed.get(row.page, True)]
         return extracts_of(self.pages, rows, placed), placed
 

@@ -7,6 +7,7 @@ from clawvm.core.pages import PageRanges
 from clawvm.core.transcript import Transcript
 from clawvm.turn.layout.edits import with_unique_ids
 from clawvm.turn.layout.forgeries import layout_is_forged
+from clawvm.turn.layout.rereads import earlier_reads
 from clawvm.turn.layout.space import MEMORY_SHARE, Space, all_whole
 from clawvm.turn.render.blocks import last_request
 from clawvm.turn.render.shape import needs_shaping
@@ -39,6 +40,9 @@ def extend(space: Space) -> tuple[tuple[Block, ...], Footprint] | str:
     if groups is None:
         return "overflow"
     added = [block for head in sorted(groups) for block in groups[head]]
+    for page in earlier_reads(pages):
+        if not any(block.is_original and block.first == page for block in (*kept, *added)):
+            return "reread"
     if memory_blocks := space.memory.tail_blocks(kept, int(space.room.tokens * MEMORY_SHARE)):
         at = _place_for_memory(transcript, added)
         added[at:at] = memory_blocks

@@ -1,4 +1,4 @@
-"""Unpins the later system messages that newer ones have replaced, so that floors stay bounded.
+"""Unpins the floors that newer ones have replaced, so that floors stay bounded.
 
 A system message in mid-conversation is a floor. But some harnesses add one on every turn, with the
 time or a to-do list, and those would fill any budget.
@@ -6,17 +6,14 @@ time or a to-do list, and those would fill any budget.
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from clawvm.core.events import Unpinned
+from clawvm.core.events import MessageAdded, Unpinned
+from clawvm.text.likeness import alike, plain_words
 from clawvm.turn.pages import Pages
 
-# Numbers and ids are what changes from one reminder to the next.
-_WORD = re.compile(r"\b[^\W\d]+\b")
-_ALIKE = 0.6
 _SERIES_COMPARED = 32
 _SERIES = 8
 # So many within twice as many of the user's messages are a habit, and not a new rule now and then.
@@ -33,11 +30,37 @@ class _Floor(NamedTuple):
 
 
 def unpin_superseded(pages: Pages, room: int) -> bool:
-    """Unpin what newer system messages replace. `room` is what all the floors leave free."""
-    rows = [row for row in pages.transcript.floors() if row.role == "system"]
-    if len(rows) < 2:
-        return False
-    pages.prefetch(row.page for row in rows)
+    """Unpin what newer floors replace. `room` is what all the floors leave free."""
+    floors, unpinned = pages.transcript.floors(), False
+    for rows, choose in (
+        ([row for row in floors if row.summary], lambda pages, rows, room: {rows[-1].page}),
+        ([row for row in floors if row.role == "system"], _system_messages_staying),
+        ([row for row in floors if row.skill or row.rules], _instructions_staying),
+    ):
+        if len(rows) > 1:
+            pages.prefetch(row.page for row in rows)
+            staying = choose(pages, rows, room)
+            if gone := [row for row in rows if row.page not in staying]:
+                event = Unpinned(pages=tuple(row.page for row in gone), by=rows[-1].page)
+                pages.changes.emit_exclusive(event)
+                room, unpinned = room + sum(pages.footprint(row).tokens for row in gone), True
+    return unpinned
+
+
+def _instructions_staying(pages: Pages, rows: Sequence[MessageAdded], room: int) -> set[int]:
+    """Keep the last of equal copies. The oldest skills go if they leave no room to work in."""
+    kept = sorted({pages.message(row.page).view.text: row.page for row in rows}.values())
+    tokens = {row.page: pages.footprint(row).tokens + _POINTER_TOKENS for row in rows}
+    space = room + sum(tokens.values())
+    left = space - sum(tokens[page] for page in kept)
+    for page in [page for page in kept if pages.transcript.row(page).skill][:-1]:
+        if left < space * _LEAST_ROOM_SHARE:
+            kept.remove(page)
+            left += tokens[page]
+    return set(kept)
+
+
+def _system_messages_staying(pages: Pages, rows: Sequence[MessageAdded], room: int) -> set[int]:
     space = room + sum(pages.footprint(row).tokens for row in rows)
 
     # Of equal messages the last is kept, so that on, off, on ends as on.
@@ -45,20 +68,15 @@ def unpin_superseded(pages: Pages, room: int) -> bool:
     for row in rows:
         view = pages.message(row.page).view
         said = view.text, view.unknown_fields, view.unknown_blocks, view.media and row.page
-        latest[said] = _Floor(
-            row.page, pages.footprint(row).tokens + _POINTER_TOKENS, _words(view.text)
-        )
+        tokens = pages.footprint(row).tokens + _POINTER_TOKENS
+        latest[said] = _Floor(row.page, tokens, plain_words(view.text))
     kept = sorted(latest.values())
 
     if _tokens(kept) > space / 2 and _is_habit(kept, pages.transcript.asks):
         kept = _newest_of_each_series(kept, _SERIES)
     if _tokens(kept) > space * (1 - _LEAST_ROOM_SHARE) and _is_habit(kept, pages.transcript.asks):
         kept = _least_routine(_newest_of_each_series(kept, 2), space // 4)
-
-    staying = {floor.page for floor in kept}
-    if gone := tuple(row.page for row in rows if row.page not in staying):
-        pages.changes.emit_exclusive(Unpinned(pages=gone, by=rows[-1].page))
-    return bool(gone)
+    return {floor.page for floor in kept}
 
 
 def _newest_of_each_series(floors: Sequence[_Floor], length: int) -> list[_Floor]:
@@ -69,7 +87,7 @@ def _newest_of_each_series(floors: Sequence[_Floor], length: int) -> list[_Floor
     groups: list[list[_Floor]] = []
     for floor in reversed(floors):
         recent = range(len(groups))[-_SERIES_COMPARED:]
-        at = next((at for at in reversed(recent) if _alike(groups[at][0], floor)), None)
+        at = next((at for at in reversed(recent) if alike(groups[at][0].words, floor.words)), None)
         groups.append([] if at is None else groups.pop(at))
         groups[-1].append(floor)
     kept = []
@@ -107,14 +125,6 @@ def _occasions(floors: Sequence[_Floor]) -> list[int]:
     """Return the first page of each run of messages that came together."""
     pages = {floor.page for floor in floors}
     return [floor.page for floor in floors if floor.page - 1 not in pages]
-
-
-def _alike(one: _Floor, other: _Floor) -> bool:
-    return len(one.words & other.words) > _ALIKE * len(one.words | other.words)
-
-
-def _words(text: str) -> frozenset[str]:
-    return frozenset(_WORD.findall(text.casefold()))
 
 
 def _tokens(floors: Sequence[_Floor]) -> int:

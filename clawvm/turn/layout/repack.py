@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from statistics import median_low
 
 from clawvm.core.effort import expect_long_work
 from clawvm.core.events import MessageAdded
@@ -14,17 +16,22 @@ from clawvm.turn.layout.block_maker import BlockMaker
 from clawvm.turn.layout.digest import NoteMaker
 from clawvm.turn.layout.edits import with_unique_ids
 from clawvm.turn.layout.reminders import unpin_superseded
+from clawvm.turn.layout.rereads import earlier_reads
 from clawvm.turn.layout.space import MEMORY_SHARE, Groups, Space, all_whole
+from clawvm.turn.layout.task import task_carried_on
 from clawvm.turn.layout.thinking import leave_thinking_out
 from clawvm.turn.layout.ties import can_be_sent, needed_by
-from clawvm.turn.layout.units import Unit, fitted_unit, smallest_unit, whole_unit
+from clawvm.turn.layout.units import POINTER_TOKENS, Unit, fitted_unit, smallest_unit, whole_unit
 from clawvm.turn.slots import Slots
 
 TAIL_SHARE = 0.15
 """Of the room above the floors, what a repack keeps of the latest messages word for word."""
 
-_POINTER_TOKENS = 80
 _LEAST_NOTE_TOKENS = 800
+# A repack costs about as much as ten turns from the cache, so it makes room for at least so many.
+_TURNS_AHEAD = 4.4
+_MOST_FREED_SHARE = 0.72
+_TURNS_MEASURED = 7
 
 
 class Repack:
@@ -33,7 +40,9 @@ class Repack:
     def __init__(self, space: Space, slots: Slots) -> None:
         self._space, self._slots = space, slots
         self.maker, self.pages = space.maker, space.maker.pages
-        self.transcript = self.pages.transcript
+        self.transcript = transcript = self.pages.transcript
+        self._shown = transcript.visible.after(transcript.summarised_at - 1)
+        """The pages that may be sent, besides the floors."""
 
     def blocks(self, reason: str) -> tuple[Block, ...]:
         """Choose the blocks, or raise `BudgetError` if the floors do not fit."""
@@ -55,8 +64,12 @@ class Repack:
     def _place_memory(self) -> tuple[Block | None, Block | None]:
         """Choose memory's blocks. What they take above their floors, the transcript loses."""
         space = self._space
-        pointers = _POINTER_TOKENS * (len(space.floors) + 1)
-        blocks = space.memory.repacked(int((space.room.tokens - pointers) * MEMORY_SHARE))
+        room = space.room.tokens - POINTER_TOKENS * (len(space.floors) + 1)
+        spare = int(room * MEMORY_SHARE)
+        for unit in islice(self._replies(), 1):
+            if (files := space.for_results_of(unit)) != space.for_results:
+                spare = min(spare, room - files.tokens - unit[0].load.tokens)
+        blocks = space.memory.repacked(spare)
         left = space.for_blocks.minus(footprint_of(filter(None, blocks)))
         space.fixed["memory"], space.for_transcript = space.for_transcript.minus(left), left
         return blocks
@@ -75,19 +88,19 @@ class Repack:
             self._shrink_ask_or_raise(notes, groups)
         floors = self._footprint(notes, groups)
         room = self._space.for_transcript.minus(floors)
-        # Free a quarter of the budget, or half the room if that is less.
-        freed = Footprint(
-            *(min(most // 4, left // 2) for most, left in zip(self._space.limit, room, strict=True))
-        )
-        low_water = self._space.for_transcript.minus(freed)
+        low_water = self._space.for_transcript.minus(self._to_free(room))
         if reason == "compact" and (blocks := self._unpaged_layout(notes, groups, low_water)):
             return blocks
 
-        units = self.transcript.units_backward(self.transcript.visible)
+        units = self.transcript.units_backward(self._shown)
         self.maker.holds = groups.__contains__
+        self._add_task(notes, groups, room)
+        with_task = self._footprint(notes, groups)
         if self._add_unseen(notes, groups, units):
+            for page in earlier_reads(self.pages):
+                self._add_with_needed(notes, groups, self.transcript.unit_of(page))
             tail = Footprint(int(room.tokens * TAIL_SHARE), room.size // 2, room.images // 2)
-            left = tail.minus(self._footprint(notes, groups).minus(floors))
+            left = tail.minus(self._footprint(notes, groups).minus(with_task))
             self._add_tail(notes, groups, units, left)
         placed = self._footprint(notes, groups)
         spare = low_water.minus(placed)
@@ -98,33 +111,57 @@ class Repack:
         spare = spare._replace(tokens=max(spare.tokens, least))
         return notes.around(groups, spare)
 
+    def _to_free(self, room: Footprint) -> Footprint:
+        """Free a quarter of the budget or half the room, and more if turns are large."""
+        pairs = zip(self._space.limit, room, strict=True)
+        freed = Footprint(*(min(most // 4, left // 2) for most, left in pairs))
+        latest = islice(self._replies(), _TURNS_MEASURED)
+        sizes = [sum(row.load.tokens for row in unit) for unit in latest]
+        wanted = min(median_low(sizes or [0]) * _TURNS_AHEAD, room.tokens * _MOST_FREED_SHARE)
+        return freed._replace(tokens=max(freed.tokens, int(wanted)))
+
+    def _replies(self) -> Iterator[Unit]:
+        """Yield the recent units that a reply opens, the newest first."""
+        units = islice(self.transcript.units_backward(self._shown), 4 * _TURNS_MEASURED)
+        return (unit for unit in units if unit[0].role == "assistant")
+
+    def _add_task(self, notes: NoteMaker, groups: Groups, room: Footprint) -> None:
+        """Add the task that the latest request carries on, if it takes at most half the room."""
+        if task := task_carried_on(self.transcript):
+            whole = {task.page: [self.maker.whole(task, "task")]}
+            added = self._footprint(notes, groups | whole).minus(self._footprint(notes, groups))
+            if added.within(Footprint(room.tokens // 2, room.size // 2, room.images)):
+                groups |= whole
+
     def _unpaged_layout(
         self, notes: NoteMaker, floors: Groups, space: Footprint | None = None
     ) -> tuple[Block, ...]:
         """Return the layout with nothing paged out, if that fits."""
-        hidden = {p: blocks for p, blocks in floors.items() if p <= self.transcript.hidden_through}
+        hidden = {page: blocks for page, blocks in floors.items() if page not in self._shown}
         space = space or self._space.for_transcript
-        if (shown := all_whole(self._space, self.transcript.visible, space)) is None:
+        if (shown := all_whole(self._space, self._shown, space)) is None:
             return ()
+        if self.transcript.summarised_at:
+            self._add_task(notes, hidden, space.minus(self._footprint(notes, hidden | shown)))
         blocks = notes.around(hidden | shown)
         return blocks if footprint_of(blocks).within(space) else ()
 
     def _floor_groups(self) -> Groups:
         groups: Groups = {}
-        units = {row.unit for row in self._space.floors if row.role == "tool"}
+        units = {row.unit for row in self._space.floors if row.role == "tool" or row.calls}
         self.maker.holds = lambda page: False
         for unit in sorted(units):
             groups |= self._pinned_results(self.transcript.unit_of(unit))
         for row in self._space.floors:
             if row.unit not in units:
-                groups[row.page] = [self.maker.whole(row, "pinned" if row.pinned else "ask")]
+                groups[row.page] = [self.maker.floor(row)]
         return groups
 
     def _pinned_results(self, unit: Unit) -> Groups:
         """Lay pinned results out with their unit, or as notes if it cannot always be sent."""
         head, pinned = unit[0], [row for row in unit if row.pinned]
         blocks = smallest_unit(self.maker, unit)
-        if not (head.opens or self._crowds_out(head, blocks[0])):
+        if head.pinned or not (head.opens or self._crowds_out(head, blocks[0])):
             return {head.page: blocks}
         return {
             row.page: [
@@ -135,7 +172,7 @@ class Repack:
 
     def _crowds_out(self, head: MessageAdded, smallest: Block) -> bool:
         """Tell whether what cannot be cut from a reply would take half the room for good."""
-        most = max(self._space.room.tokens // 2, _POINTER_TOKENS * (len(head.calls) + 1))
+        most = max(self._space.room.tokens // 2, POINTER_TOKENS * (len(head.calls) + 1))
         return head.role == "assistant" and smallest.load.tokens > most
 
     def _shrink_ask_or_raise(self, notes: NoteMaker, groups: Groups) -> None:
@@ -228,7 +265,7 @@ class Repack:
         self, unit: Unit, space: Footprint
     ) -> Iterator[tuple[list[Block], Footprint]]:
         """Yield ever smaller blocks for a unit, each with the most that they may take."""
-        maker, results = self.maker, self._space.for_results
+        maker, results = self.maker, self._space.for_results_of(unit)
         half = Footprint(*(amount // 2 for amount in self._space.room))
         # The first choice leaves room for a few more turns.
         yield fitted_unit(maker, unit, results, half), space._replace(tokens=space.tokens * 3 // 4)
@@ -242,7 +279,7 @@ class Repack:
         self, notes: NoteMaker, groups: Groups, units: Iterable[Unit], allowance: Footprint
     ) -> None:
         for unit in units:
-            if unit[0].page == self.transcript.ask:
+            if unit[0].role == "user" and unit[0].page in groups:
                 continue
             before, needed = dict(groups), self._missing(groups, unit)
             placed = self._place_all(groups, [*needed, unit], whole_unit)

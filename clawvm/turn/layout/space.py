@@ -9,7 +9,7 @@ from clawvm.core.pages import PageRanges
 from clawvm.turn.layout.block_maker import BlockMaker
 from clawvm.turn.layout.memory_placer import MemoryPlacer
 from clawvm.turn.layout.ties import can_be_sent
-from clawvm.turn.layout.units import fitted_unit, whole_unit
+from clawvm.turn.layout.units import POINTER_TOKENS, Unit, fitted_unit, is_read, whole_unit
 
 MEMORY_SHARE = 0.25
 """Of the room above the floors, what memory may take above its own."""
@@ -36,11 +36,11 @@ class Space:
 
     def find_floors(self) -> None:
         """Find the transcript pages that must be sent, and the room that they leave."""
-        pages = self.maker.pages
-        transcript = pages.transcript
+        transcript = self.maker.pages.transcript
         self.floors = transcript.floors()
-        self.floors += [transcript.row(transcript.ask)] if transcript.ask else []
-        self.room = self.for_transcript.minus(total(map(pages.footprint, self.floors)))
+        if ask := transcript.ask:
+            self.floors = [*(row for row in self.floors if row.page != ask), transcript.row(ask)]
+        self.room = self.for_transcript.minus(total(map(self.maker.floor_footprint, self.floors)))
         """What is left above the floors."""
 
     @property
@@ -48,6 +48,21 @@ class Space:
         """The most that the results of one reply may take."""
         tokens = max(self.room.tokens // 2, min(self.room.tokens, _ALWAYS_WHOLE_TOKENS))
         return Footprint(tokens, self.room.size, self.room.images)
+
+    def for_results_of(self, unit: Unit) -> Footprint:
+        """Return the most that these results may take. Files that were asked for get more."""
+        usual, pages = self.for_results, self.maker.pages
+        results = [row for row in unit if row.role == "tool" and not row.pinned]
+        wanted = sum(pages.footprint(row).tokens for row in results)
+        if wanted <= usual.tokens:
+            return usual
+        beside = sum(pages.footprint(row).tokens for row in unit) - wanted
+        most = self.room.tokens - beside - POINTER_TOKENS * (len(self.floors) + len(results))
+        files = 0
+        for tokens in sorted(pages.footprint(r).tokens for r in results if is_read(self.maker, r)):
+            files += tokens if files + tokens <= most else 0
+        rest = min(wanted - files, (most - files) // 2 + POINTER_TOKENS * len(results))
+        return usual._replace(tokens=max(usual.tokens, files + rest)) if files else usual
 
 
 def all_whole(space: Space, pages: PageRanges, left: Footprint) -> Groups | None:
@@ -70,7 +85,8 @@ def all_whole(space: Space, pages: PageRanges, left: Footprint) -> Groups | None
         blocks = whole_unit(maker, unit)
         footprint = footprint_of(blocks)
         if not answered and not footprint.within(for_results):
-            footprint = footprint_of(blocks := fitted_unit(maker, unit, for_results, None))
+            most = space.for_results_of(unit)
+            footprint = footprint_of(blocks := fitted_unit(maker, unit, most, None))
         groups[unit[0].page] = blocks
         answered = answered or unit[0].role == "assistant"
         left = left.minus(footprint)

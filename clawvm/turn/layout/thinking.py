@@ -30,6 +30,8 @@ def keeps_thinking_valid(maker: BlockMaker, slots: Slots, blocks: Sequence[Block
     has_own = transcript.repacked_through <= transcript.ask < transcript.signed
     if changed and not has_own and _in_tool_turn(transcript):
         return False  # The note that closed the tool turn may be among what changed.
+    if _continues_unsigned(transcript) and _in_tool_turn(transcript):
+        return False  # The two replies are read as one, which would not open with its thinking.
     return not _follows_unseen(transcript, blocks[same:], changed=changed)
 
 
@@ -58,6 +60,13 @@ def _in_tool_turn(transcript: Transcript) -> bool:
         return False
     row = transcript.row(last)
     return row.role != "assistant" or bool(row.calls)
+
+
+def _continues_unsigned(transcript: Transcript) -> bool:
+    """Tell whether a reply follows one that ended the last request without its thinking."""
+    edit = transcript.blocks[-1].edit if transcript.blocks else None
+    following = transcript.branch.after(transcript.laid_out_through).first
+    return bool(edit and edit.unsigned and following and transcript.row(following).unsigned)
 
 
 def _follows_unseen(transcript: Transcript, added: Sequence[Block], *, changed: bool) -> bool:

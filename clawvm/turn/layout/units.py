@@ -6,9 +6,13 @@ from collections.abc import Callable, Sequence
 
 from clawvm.core.events import MessageAdded
 from clawvm.core.layout import Block, Footprint, Reason, footprint_of, total
+from clawvm.turn.extracts import answered_call
 from clawvm.turn.layout.block_maker import NOTHING, BlockMaker
 
 Unit = Sequence[MessageAdded]
+
+POINTER_TOKENS = 80
+"""About the most that a pointer takes."""
 
 
 def whole_unit(maker: BlockMaker, unit: Unit) -> list[Block]:
@@ -46,20 +50,34 @@ def reason_for(maker: BlockMaker, row: MessageAdded) -> Reason:
     )
 
 
+def is_read(maker: BlockMaker, row: MessageAdded) -> bool:
+    """Tell whether a result is the text of files that the model asked for."""
+    call = answered_call(maker.pages, row)
+    return call is not None and call.reads is not None
+
+
 def _share_out(
     maker: BlockMaker, rows: Unit, allowance: Footprint
 ) -> tuple[dict[int, Block], Footprint]:
     """Fit results into one allowance.
 
-    Small results stay whole and the large ones share what is left. Page-ins are served first.
+    Small results stay whole and the large ones share what is left. Page-ins are served first, and
+    then the files that fit whole.
     """
     blocks = {row.page: maker.whole(row, reason_for(maker, row)) for row in rows}
     if not footprint_of(blocks.values()).within(allowance):
         maker.pages.prefetch(blocks)
-        left = allowance
+        left, first = allowance, {row.page for row in rows if row.quotes}
         queue = sorted(rows, key=lambda row: (not row.quotes, blocks[row.page].load.tokens))
+        free = allowance.tokens - POINTER_TOKENS * len(rows)
+        for row in queue:
+            needs = blocks[row.page].load.tokens - POINTER_TOKENS
+            if row.quotes or (needs <= free and is_read(maker, row)):
+                first.add(row.page)
+                free -= needs
+        queue.sort(key=lambda row: row.page not in first)
         for index, row in enumerate(queue):
-            ways = 1 if row.quotes else len(queue) - index
+            ways = 1 if row.page in first else len(queue) - index
             share = Footprint(left.tokens // ways, left.size // ways, left.images)
             blocks[row.page] = maker.shrunk(row, share, reason_for(maker, row))
             left = left.minus(blocks[row.page].load)

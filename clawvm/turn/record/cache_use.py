@@ -25,6 +25,8 @@ def cache_use(
     cached = footprints.get("tools", Footprint()).tokens
     if last.system != slots.version("system"):
         return cached, "system"
+    if layout.repack == "summary":
+        return cached + footprints.get("system", Footprint()).tokens, layout.repack
     same = common_prefix(before, body)
     while same < min(len(before), len(body)) and before[same].outgoing == body[same].outgoing:
         same += 1

@@ -57,6 +57,8 @@ def record(
         own_marks=pages.settings.own_marks,
         escaped=True,
         shaped=True,
+        trailer=slots.trailer_sent,
+        summary_first=pages.format.summary_hides_earlier and bool(transcript.summarised_at),
     )
     if new := {ref: each for ref, each in renderings.items() if ref not in before.renderings}:
         for ref, stored in to_store(pages, turn.blocks, new).items():
@@ -84,6 +86,7 @@ def _repeats(
         and (last.tokens, last.model) == (calibration.corrected(layout.counted), calibration.model)
         and (last.system, last.tools) == (slots.version("system"), slots.version("tools"))
         and (last.budget, last.marks, last.seen) == (layout.budget, tuple(marks), pages.seen)
+        and last.trailer == slots.trailer_sent
         and last.own_marks == pages.settings.own_marks
         and not pages.draft.table.memory.unreported
     )

@@ -12,6 +12,7 @@ from clawvm.core.events import MessageAdded
 from clawvm.core.observer import Observer
 from clawvm.core.pages import TYPE_OF_ROLE, PageType, message_id
 from clawvm.formats.messages import Message
+from clawvm.turn.instructions import harness_blocks
 from clawvm.turn.layout.memory_renderings import memory_pages
 from clawvm.turn.own_tools import MEMORY_READ
 from clawvm.turn.pages import Pages
@@ -50,7 +51,7 @@ def _observe_floors(observer: Observer, pages: Pages, body: Sequence[Message], g
             return
     pages.prefetch(row.page for row in rows)
     pinned: dict[str, PageType] = {message_id(row.page): TYPE_OF_ROLE[row.role] for row in rows}
-    texts = {message_id(row.page): [pages.message(row.page).view.text] for row in rows}
+    texts = {message_id(row.page): [_floor_text(pages, row)] for row in rows}
     if not settled or (last and last.seen != pages.seen):
         for scope, contents in pages.memory.items():
             for page in memory_pages(scope, contents, list(contents.table.pinned)):
@@ -60,6 +61,13 @@ def _observe_floors(observer: Observer, pages: Pages, body: Sequence[Message], g
                 )
     boundary = transcript.must_repack if transcript.must_repack in ("compact", "reset") else None
     observer.request(pinned.items(), lambda page: _shows(body, texts[page]), boundary)
+
+
+def _floor_text(pages: Pages, row: MessageAdded) -> str:
+    message = pages.message(row.page)
+    if row.rules and row.page != pages.transcript.ask:
+        return "".join(block["text"] for block in harness_blocks(pages.format, message)[:1])
+    return message.view.text
 
 
 def _observe_result(

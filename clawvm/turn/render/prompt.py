@@ -8,7 +8,7 @@ from typing import Any
 
 from clawvm.core.events import Rejection, TurnTaken
 from clawvm.core.faults import Fault
-from clawvm.core.layout import Block
+from clawvm.core.layout import Block, Footprint
 from clawvm.formats import get_format
 from clawvm.formats.base import Json
 from clawvm.formats.messages import Message
@@ -57,11 +57,17 @@ def make_prompt(
     pieces: list[Json] = [message.copy() for message in (*slots.system(turn.system), *body)]
     tools = slots.tools_to_send(turn.tools).copy()
     apply_marks(pages, turn, blocks, tools, pieces)
+    if turn.trailer and (trailer := slots.trailer(turn.trailer)):
+        # After the marks, as the next request will not repeat it.
+        pieces.append(trailer.copy())
+        blocks, body = (*blocks, Block("message", 0, 0, Footprint(), ())), (*body, trailer)
     if turn.shaped:
         pieces = shaped(pages.format, blocks, body, pieces)
     else:
         restore_breakpoints(pages.format, (*slots.system(turn.system), *body), pieces)
     system, messages = pages.format.request(pieces)
+    if turn.summary_first:
+        messages = pages.format.with_summary_first(messages)
     return Prompt(
         messages=messages,
         tools=tools,

@@ -77,7 +77,10 @@ def validate(body):
     require(messages, "messages: at least one message is required")
     for index, message in enumerate(messages):
         _check_message(message, f"messages.{index}", last=index == len(messages) - 1)
-    require(messages[0]["role"] == "user", 'messages: first message must use the "user" role')
+    opens = [block["type"] for block in blocks_of(messages[0]["content"])][:1] == ["compaction"]
+    require(
+        opens or messages[0]["role"] == "user", 'messages: first message must use the "user" role'
+    )
     for where, role, block in located_blocks(body):
         (_check_tool if role == "tools" else _check_block)(block, where, role)
     names = [tool["name"] for tool in body.get("tools") or [] if "name" in tool]

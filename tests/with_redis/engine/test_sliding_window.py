@@ -107,7 +107,7 @@ def test_a_small_window_with_a_reminder_that_is_not_kept(vm):
     for turns in range(1, 10):
         session.assemble([*chat(turns)[-5:], system(f"It is turn {turns}.")])
 
-    assert session.history()[:-1] == chat(9)
+    assert session.history() == chat(9)
 
 
 MENU = [user("Show me the menu."), assistant("1 to pay, 2 to leave."), user("1")]

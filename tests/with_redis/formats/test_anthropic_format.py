@@ -90,7 +90,7 @@ def test_the_callers_marks_keep_their_lifetimes_through_a_repack(assemble):
 
 
 def test_a_long_mark_on_a_message_that_is_paged_out_leaves_a_valid_request(assemble):
-    history = [said("user", marked(words(1_500), "1h")), assistant("Read."), user(ASK)]
+    history = [said("user", marked(words(1_500), "1h")), assistant("Read."), user(words(60))]
     for number in range(20):
         history += step(number)
         last = said("user", marked(history[-1]["content"][0]))

@@ -108,7 +108,7 @@ def test_a_document_goes_out_unchanged_and_can_be_paged_back_in(talk):
 
     talk.add_native(user([document]))
     assert is_sent()
-    talk.add(assistant("Read."), user(ASK))
+    talk.add(assistant("Read."), user(words(60)))
     talk.page_out()
     assert not is_sent()
     talk.read("m1")

@@ -1,6 +1,7 @@
 """What workers make from a page is stored once, and kept only while it is needed."""
 
 import json
+import re
 
 import pytest
 
@@ -11,6 +12,7 @@ from clawvm.notes.extract.page import result_extract, uncounted
 from clawvm.notes.select.text import select_text
 from clawvm.notes.selection import PageSelection
 from clawvm.text.tokens import get_counter
+from tests.support.contract import notes_of, text_of
 from tests.support.histories import assistant, call, opening, result
 from tests.support.redis_server import RedisServer
 from tests.support.task_sessions import keys_for, pages_with
@@ -36,8 +38,8 @@ def test_a_files_lines_are_stored_once_and_every_request_can_be_rebuilt():
                 history += reading(number)
                 sent.append(session.assemble(history))
                 catch_up(client)
-        line = "total_17_30 = add_line_item(order_30, price)"
-        assert any(f"\n{line}" in (m["content"] or "") for p in sent for m in p.messages)
+        noted = "\n".join(text_of(note) for each in sent for note in notes_of(each.messages))
+        line = re.findall(r"^total_\d+_\d+ = .*\)$", noted, re.M)[-1]
         stored = client.hvals(keys_for("default").text)
         assert sum(line.encode() in text for text in stored) == 1
         with ClawVM(server.url) as vm:

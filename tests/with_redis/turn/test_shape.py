@@ -93,10 +93,10 @@ def test_memory_does_not_come_after_a_reply_that_the_model_is_to_continue(vm):
 
 def test_the_notes_on_both_sides_of_the_request_join_it_with_no_spacer(vm):
     history = [user("Hello."), *(each for number in range(8) for each in chat_step(number))]
-    history += [assistant("Yes?"), user("Tidy up.")]
+    history += [assistant("Yes?"), user(task := f"Tidy up. {words(40)}")]
     history += [each for number in range(12) for each in tool_step(number)]
 
     first, *rest = vm.session("s", budget=2_000).assemble(history).messages
 
-    assert "\n\n[ClawVM: end]\n\nTidy up.\n\n[ClawVM: m20-" in text_of(first)
+    assert f"\n\n[ClawVM: end]\n\n{task}\n\n[ClawVM: m20-" in text_of(first)
     assert all(message in history for message in rest)
