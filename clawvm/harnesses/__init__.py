@@ -68,6 +68,13 @@ def is_withheld(result: View) -> bool:
     return len(result.text) < _LONGEST_REFUSAL and any(p.match(result.text) for p in patterns)
 
 
+def preamble_of(result: str) -> tuple[int, bool]:
+    """Find where a harness's bookkeeping ends in a result, and whether it reports a failure."""
+    patterns = (each.preamble for each in PROFILES.values() if each.preamble)
+    found = next(filter(None, (pattern.match(result) for pattern in patterns)), None)
+    return (found.end(), found["exit"] not in (None, "0")) if found else (0, False)
+
+
 def _remark(format: Format, text: object) -> Remark | None:
     for profile in PROFILES.values():
         if isinstance(text, str) and profile.sends(format):

@@ -49,6 +49,8 @@ class Profile:
     """Each matches at the start of a text block under the user's role. The first match counts."""
     withheld: re.Pattern[str] | None = None
     """Matches at the start of a result that only refers to an earlier read of the same file."""
+    preamble: re.Pattern[str] | None = None
+    """Matches the whole lines of bookkeeping that open a result, with its `exit` code if any."""
     inner_call: Callable[[str, str], tuple[str, str] | None] = lambda name, arguments: None
     """Finds the name and arguments of the call that a call of a scripting tool stands for."""
     arguments: ArgumentNames = field(default_factory=ArgumentNames)

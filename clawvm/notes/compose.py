@@ -2,53 +2,83 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container, Mapping, Sequence
+from typing import NamedTuple
 
 from clawvm.core.layout import Footprint, total
-from clawvm.notes.extract.page import Extract
-from clawvm.notes.select.mentions import MentionSelector, Surroundings
-from clawvm.notes.select.text import select_text
-from clawvm.notes.select.weights import tokens_for_names
+from clawvm.notes.extract.parts import Extract
+from clawvm.notes.select import weights
+from clawvm.notes.select.evidence import Evidence, take_back
+from clawvm.notes.select.names import MissingNames, Surroundings
+from clawvm.notes.select.prose import least_tokens, select_prose
 from clawvm.notes.selection import PageSelection
 from clawvm.notes.write.paragraphs import Paragraph, paragraphs
 
 _MOST_BYTES_PER_TOKEN = 8
 
 
+class Room(NamedTuple):
+    """What the notes may take."""
+
+    usual: Footprint
+    most: Footprint
+    """For the sake of the user's own words."""
+
+
 def compose_notes(
     extracts: Mapping[int, Extract],
     resident: Container[int],
     surroundings: Surroundings,
-    room: Footprint,
+    room: Room,
     measure: Callable[[int, Paragraph], Footprint],
 ) -> dict[int, list[Paragraph]]:
-    """Selects and writes what the notes show of each page, within `room`.
+    """Selects and writes what the notes show of each page.
 
-    `extracts` are by page number. The request holds the `resident` pages whole, so nothing in them
-    is repeated. `measure` says exactly what one of a page's paragraphs takes.
+    `extracts` are by page number. The request holds the `resident` pages, so nothing in them is
+    repeated. `measure` says exactly what one of a page's paragraphs takes.
     """
     pages = [
         PageSelection(number, extracts[number], age, number in resident)
         for age, number in enumerate(sorted(extracts, reverse=True))
     ]
-    tokens = min(room.tokens, room.size // _MOST_BYTES_PER_TOKEN)
-    mentions = MentionSelector(pages, surroundings)
-    spent = select_text(pages, tokens - mentions.most_tokens(tokens_for_names(tokens)))
-    mentions.select(tokens - spent)
+    users, replies = (
+        [p for p in pages if p.extract.kind == kind and p.extract.gists and not p.resident]
+        for kind in ("user", "reply")
+    )
+    limit = _limit(room, users)
+    left = min(limit.tokens, limit.size // _MOST_BYTES_PER_TOKEN)
+    names = MissingNames(pages, surroundings)
+    evidence = Evidence(pages, names)
+    left -= select_prose(users, max(min(left, least_tokens(users)), int(left * weights.USER_SHARE)))
+    left -= select_prose(replies, max(weights.tokens_for_prose(left), left - evidence.most_tokens))
+    names.show(name for page in pages if page.gist for name in page.gist.names)
+    left -= evidence.select_calls(weights.tokens_for_calls(left))
+    evidence.select_rest(left)
 
-    # The selection went by estimates. If they were low, the least likely names make up for it,
-    # and failing that the oldest pages.
-    changed = [page for page in pages if page.has_text or page.names]
-    expendable = sorted(changed, key=lambda page: page.extract.kind != "user")
+    # The selection went by estimates. If they were low, the least worthy evidence makes up for it,
+    # and failing that the oldest prose.
+    expendable = [page for page in (*users, *replies) if page.gist]
+    changed = [page for page in pages if page.gist or page.listed or page.passages]
     written: dict[int, list[Paragraph]] = {}
     loads: dict[int, Footprint] = {}
     while True:
         for page in changed:
             written[page.number] = list(paragraphs(page))
             loads[page.number] = total(measure(page.number, each) for each in written[page.number])
-        over = total(loads.values()).minus(room)
-        if max(over.tokens, over.size) <= 0 or not expendable:
+        over = total(loads.values()).minus(limit)
+        if max(over.tokens, over.size) <= 0 or not (evidence.taken or expendable):
             return written
-        if not (changed := mentions.take_back(over.tokens)):
+        changed, freed = [], 0
+        while evidence.taken and freed < max(1, over.tokens):
+            take_back(offer := evidence.taken.pop())
+            changed.append(offer.page)
+            freed += max(1, offer.tokens)
+        if not changed:
             changed = [page := expendable.pop()]
-            page.gist, page.passages, page.names = None, [], []
+            page.gist = None
+
+
+def _limit(room: Room, users: Sequence[PageSelection]) -> Footprint:
+    """Widens the usual room if the user's words would leave little of it."""
+    wanted = least_tokens(users) + room.usual.tokens * (1 - weights.USER_SHARE)
+    return room.usual._replace(tokens=max(room.usual.tokens, min(int(wanted), room.most.tokens)))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from clawvm.notes.extract.page import Extract, Gist, Passage
+from clawvm.notes.extract.parts import Extract, Gist, Passage
 from clawvm.text.labels import Safe
 
 
@@ -18,6 +18,13 @@ class ShownPassage(NamedTuple):
     """False if lines were taken out since the passage was counted."""
 
 
+class Later(NamedTuple):
+    """The latest page that changed a file, or that may have."""
+
+    page: int
+    is_sure: bool
+
+
 @dataclass(slots=True, eq=False)
 class PageSelection:
     """A page's extract, and the parts of it that have been selected so far."""
@@ -27,15 +34,14 @@ class PageSelection:
     age: int
     """How many pages are newer."""
     resident: bool
-    """The request holds it word for word, so nothing needs to repeat it."""
+    """The request holds it, so nothing needs to repeat it."""
+    listed: bool = False
+    """Its call has a line."""
     gist: Gist | None = None
+    lines: set[int] = field(default_factory=set)
+    """Indexes into the extract's."""
     passages: list[ShownPassage] = field(default_factory=list)
-    names: list[str] = field(default_factory=list)
     run_again_in: int = 0
     """A later page with another result of the same call."""
-    changed_in: dict[str, int] = field(default_factory=dict)
-    """For each of its files that a later page changed, the latest such page."""
-
-    @property
-    def has_text(self) -> bool:
-        return bool(self.gist or self.passages)
+    changed: dict[str, Later] = field(default_factory=dict)
+    """By the path of each file that it shows."""

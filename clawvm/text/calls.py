@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from clawvm.core.texts import to_json
 from clawvm.text.lines import parse_arguments
 from clawvm.text.shell import files_printed, prints_one_whole_file, split_change_of_folder
+from clawvm.text.shell_effects import effect_of
 
 HUNK_BREAK = "[...]"
 
@@ -22,8 +23,15 @@ _RANGE_KEY = re.compile(r"(?i)offset|limit|range|start|end|line")
 _OLD_KEY = re.compile(r"(?i)old|search|before")
 _PATCH_FILE = re.compile(r"(?:\*\*\* (Update|Add|Delete) File: |\+\+\+ (?:b/)?)(.+)")
 _PATCH = re.compile(r"^(\*\*\* Begin Patch|@@ -\d)", re.M)
-_TITLE_CHARS = 160
-_SHORT_VALUE_CHARS = 60
+_WHOLE_FILE = re.compile(
+    r"""cat *(?:> *(?P<before>\S+) *)?<< *(["'])(?P<end>\w+)\2 *(?:> *(?P<after>\S+) *)?\n"""
+    r"(?P<text>.*?)\n(?P=end)\s*",
+    re.S,
+)
+# A script or a subagent can do anything.
+_DELEGATES = frozenset({"code", "prompt", "script", "task", "task_name"})
+_TITLE_CHARS = 200
+_SHORT_VALUE_CHARS = 100
 
 
 class ArgumentNames(NamedTuple):
@@ -59,6 +67,10 @@ class CallFacts(NamedTuple):
     searches: bool = False
     changes: tuple[Change, ...] = ()
     checksum: int = 0
+    rewrites: tuple[str, ...] = ()
+    """The files and folders that it changed in a way that its arguments do not show."""
+    unknown_effect: bool = False
+    """It runs something that may have changed any file."""
 
 
 def read_call(name: str, arguments: str, names: ArgumentNames) -> CallFacts:
@@ -67,8 +79,9 @@ def read_call(name: str, arguments: str, names: ArgumentNames) -> CallFacts:
 
 
 def _facts(name: str, arguments: str, names: ArgumentNames) -> CallFacts:
-    if (values := parse_arguments(arguments)) is None:
-        values = {"input": arguments}
+    values = parse_arguments(arguments)
+    is_script = values is None and bool(arguments.strip())
+    values = {"input": arguments} if values is None else values
     texts = {key: value for key, value in values.items() if isinstance(value, str)}
     folder = next((texts[key] for key in names.folder if key in texts), "")
     if patch := next((text for text in texts.values() if _PATCH.search(text)), None):
@@ -79,7 +92,9 @@ def _facts(name: str, arguments: str, names: ArgumentNames) -> CallFacts:
     path = next((text for key, text in texts.items() if _PATH_KEY.fullmatch(key)), "")
     searches = any(key in values for key in names.search)
     if not path or searches:
-        return CallFacts(_title(name, _short_values(values)), searches=searches)
+        unknown = is_script or ("url" not in values and not _DELEGATES.isdisjoint(values))
+        title = _title(name, _short_values(values))
+        return CallFacts(title, searches=searches, unknown_effect=unknown)
     if changes := _edits(_resolved(folder, path), values):
         return CallFacts(_title(name, path), changes=changes)
     part = {key: value for key, value in values.items() if value and _RANGE_KEY.search(key)}
@@ -125,12 +140,23 @@ def _command(values: dict[str, Any], names: ArgumentNames) -> str:
 def _shell_facts(name: str, command: str, folder: str) -> CallFacts:
     moved_to, command = split_change_of_folder(command)
     folder = _resolved(folder, moved_to) if moved_to else folder
+    title = _title(name, command if "<<" not in command else _first_line(command))
+    if (written := _WHOLE_FILE.fullmatch(command)) and (to := written["before"] or written["after"]):
+        change = Change(_resolved(folder, to.strip("\"'")), written["text"], whole=True)
+        return CallFacts(title, changes=(change,))
+    effect = effect_of(command)
+    rewrites = tuple(_resolved(folder, path) for path in effect.rewrites)
+    facts = CallFacts(title, rewrites=rewrites, unknown_effect=effect.unknown)
     if not (files := files_printed(command)):
-        searches = bool(re.match(r"(git )?(rg|grep|find|ls)\b", command))
-        return CallFacts(_title(name, command), searches=searches)
+        return facts._replace(searches=bool(re.match(r"(git )?(rg|grep|find|ls)\b", command)))
     path = _resolved(folder, files[0]) if len(set(files)) == 1 else ""
     whole = bool(path) and prints_one_whole_file(command)
-    return CallFacts(_title(name, command), path, whole)
+    return facts._replace(reads=path, reads_whole=whole)
+
+
+def _first_line(command: str) -> str:
+    first, _, rest = command.strip().partition("\n")
+    return f"{first} [...]" if rest else first
 
 
 def _edits(path: str, values: dict[str, Any]) -> tuple[Change, ...]:
@@ -155,5 +181,8 @@ def _short_values(values: dict[str, Any]) -> str:
 def _title(name: str, subject: str) -> str:
     subject = " ".join(subject[: 2 * _TITLE_CHARS].split())
     if len(subject) > _TITLE_CHARS:
-        subject = subject[:_TITLE_CHARS].rpartition(" ")[0] + " [...]"
+        kept = subject[:_TITLE_CHARS]
+        # At the end of one of several commands, or else of a word.
+        end = max(kept.rfind("; "), kept.rfind(" && "), kept.rfind(" | "))
+        subject = kept[: end if end > _TITLE_CHARS // 3 else max(0, kept.rfind(" "))] + " [...]"
     return f"{name} {subject}".strip()

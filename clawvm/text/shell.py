@@ -1,4 +1,4 @@
-"""Finds the files that a shell command prints."""
+"""Splits a shell command into its parts, and finds the files that it prints."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ import re
 import shlex
 from contextlib import suppress
 
-_MOST_CHARS = 2_000
-_OPERATORS = "();<>|&\n"
+MOST_CHARS = 2_000
+OPERATORS = "();<>|&\n"
 _READERS = ("cat", "nl", "head", "tail", "bat")
 # shlex is slow, and most commands have none of these words.
 _MAY_READ = re.compile(rf"\b(?:sed|{'|'.join(_READERS)})\b")
@@ -17,19 +17,19 @@ _CHANGE_FOLDER = re.compile(r"cd\s+([^&;|\n]{1,400}?)\s*&&\s*")
 
 def split_change_of_folder(command: str) -> tuple[str, str]:
     """Returns the folder of a leading `cd folder &&`, or "", and the rest of the command."""
-    if (moved := _CHANGE_FOLDER.match(command)) and len(words := _words(moved[1])) == 1:
+    if (moved := _CHANGE_FOLDER.match(command)) and len(words := words_of(moved[1])) == 1:
         return words[0], command[moved.end() :]
     return "", command
 
 
 def files_printed(command: str) -> list[str]:
     """Returns the files that `cat`, `sed -n` and the like print, wherever in the command."""
-    if "<<" in command or not _MAY_READ.search(command, 0, _MOST_CHARS):
+    if "<<" in command or not _MAY_READ.search(command, 0, MOST_CHARS):
         return []
     files: list[str] = []
     words: list[str] = []
-    for word in [*_words(command[:_MOST_CHARS]), ";"]:
-        if word.strip(_OPERATORS) or word == "<":
+    for word in [*words_of(command[:MOST_CHARS]), ";"]:
+        if word.strip(OPERATORS) or word == "<":
             words.append(word)
             continue
         substitutes = word == "(" and bool(words) and words[-1].endswith("$")
@@ -42,15 +42,15 @@ def files_printed(command: str) -> list[str]:
 
 def prints_one_whole_file(command: str) -> bool:
     """Tells whether the command is only `cat` or `nl` of one file."""
-    if not command.lstrip().startswith(("cat ", "nl ")) or len(command) > _MOST_CHARS:
+    if not command.lstrip().startswith(("cat ", "nl ")) or len(command) > MOST_CHARS:
         return False
-    words = _words(command.strip())
+    words = words_of(command.strip())
     return len(words) > 1 and all(word.startswith("-") for word in words[1:-1])
 
 
-def _words(command: str) -> list[str]:
+def words_of(command: str) -> list[str]:
     """Splits a command into words and operators, as far as its quotes are closed."""
-    lexer = shlex.shlex(command, posix=True, punctuation_chars=_OPERATORS)
+    lexer = shlex.shlex(command, posix=True, punctuation_chars=OPERATORS)
     lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
     words = []
     with suppress(ValueError):

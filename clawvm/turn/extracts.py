@@ -10,13 +10,9 @@ from clawvm.core.failures import log_failure
 from clawvm.formats.base import Count
 from clawvm.formats.plain import valid_text
 from clawvm.harnesses import call_facts
-from clawvm.notes.extract.page import (
-    Extract,
-    message_extract,
-    result_extract,
-    uncounted,
-    with_summary,
-)
+from clawvm.notes.extract.page import message_extract, result_extract, with_summary
+from clawvm.notes.extract.parts import Extract
+from clawvm.notes.extract.source import uncounted
 from clawvm.notes.extract.stored import load_extract
 from clawvm.text.calls import CallFacts
 from clawvm.text.kinds import classify

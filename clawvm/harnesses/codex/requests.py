@@ -27,6 +27,11 @@ REMARKS: dict[Remark, re.Pattern[str]] = {
     ),
 }
 
+PREAMBLE = re.compile(
+    r"(?:Command: (?s:.{0,4000}?)\n)?(?:Chunk ID: \w+\n|Script \w+.*\n|(?=Exit code: ))"
+    r"(?:(?:Process exited with code|Exit code:) (?P<exit>-?\d+)\n|[A-Z].{0,60}\n){0,5}?Output:\n"
+)
+
 _STRING = r"""(?P<quote>["'`])(?P<text>(?:(?!(?P=quote))[^\\]|\\.)*+)(?P=quote)"""
 _TOOL = re.compile(r"\btools\.(\w+)\(")
 _COMMAND = re.compile(rf"""\bcmd["']?\s*:\s*{_STRING}""", re.S)

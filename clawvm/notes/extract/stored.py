@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from itertools import chain, repeat
 from typing import Any
 
 from clawvm.notes.extract.excerpts import refer, restore
-from clawvm.notes.extract.page import Extract, Gist, Passage, line_marks
+from clawvm.notes.extract.parts import Effects, Extract, Gist, Line, Passage
+from clawvm.notes.extract.source import line_marks
 from clawvm.text.labels import Safe
 
-VERSION = 6
+VERSION = 7
 """Raise it when extracts are made differently. Those of another version are passed over."""
-
-_EMPTY = Extract("", "", 0, (), "", 0, (), (), {}, (), {}, {}, ())
 
 
 def dump_extract(extract: Extract, counter: str, source: str) -> list[Any]:
@@ -22,52 +22,65 @@ def dump_extract(extract: Extract, counter: str, source: str) -> list[Any]:
     def numbered(names: Iterable[str]) -> list[int]:
         return [words.setdefault(name, len(words)) for name in names]
 
-    emphasis = list(extract.emphasis)
+    emphasis = list(extract.names.values())
     while emphasis and emphasis[-1] == 1:
         emphasis.pop()
     fields: dict[str, Any] = extract._asdict() | {
         "title_names": numbered(extract.title_names),
+        "names": [len(extract.names), *emphasis],
         "gists": [
             [g.resolution, refer(g.text, source), g.tokens, numbered(g.names)]
             for g in extract.gists
+        ],
+        "lines": [
+            [*numbered([line.text, line.key]), line.tokens, line.tells, *numbered(line.names)]
+            for line in extract.lines
         ],
         "passages": [
             [*numbered([p.path]), p.first, refer(p.text[:-1], source), p.tokens, numbered(p.names)]
             for p in extract.passages
         ],
-        "names": list(extract.names.values()),
-        "emphasis": emphasis,
+        "effects": _trimmed(extract.effects._replace(removed=dict(extract.effects.removed))),
     }
-    values = list(fields.values())
-    while not values[-1]:
-        values.pop()
-    return [VERSION, counter, len(source), _places(words, source), *values]
+    return [VERSION, counter, len(source), _places(words, source), *_trimmed(fields.values())]
 
 
 def load_extract(stored: Any, counter: str, source: str) -> Extract | None:
     """Loads an extract. Returns None if it is absent, or was made otherwise or of other text."""
     if not stored or stored[:3] != [VERSION, counter, len(source)]:
         return None
-    words, values = _words(stored[3], source), stored[4:]
-    raw: Any = Extract._make([*values, *_EMPTY[len(values) :]])
+    words = _words(stored[3], source)
+    raw: Any = Extract(*stored[4:])
     word = words.__getitem__
     passages = []
     for path, first, excerpt, tokens, names in raw.passages:
         text = restore(excerpt, source) + "\n"
         last, found = first + text.count("\n") - 1, list(map(word, names))
         passages.append(Passage(word(path), first, last, text, tokens, found, line_marks(text)))
-    plain = 0 if raw.kind == "json" else len(raw.names) - len(raw.emphasis)
+    named, *emphasis = raw.names
     extract: Extract = raw._replace(
         title_names=list(map(word, raw.title_names)),
+        names=dict(zip(words[:named], chain(emphasis, repeat(1.0)), strict=False)),
         gists=[
             Gist(resolution, Safe(restore(excerpt, source)), tokens, list(map(word, names)))
             for resolution, excerpt, tokens, names in raw.gists
         ],
+        lines=[
+            Line(word(text), tokens, list(map(word, names)), tells, word(key))
+            for text, key, tokens, tells, *names in raw.lines
+        ],
         passages=passages,
-        names=dict(zip(words, raw.names, strict=False)),
-        emphasis=[*raw.emphasis, *[1.0] * plain],
+        effects=Effects(*raw.effects),
     )
     return extract
+
+
+def _trimmed(fields: Iterable[Any]) -> list[Any]:
+    """Leaves off the last fields, as far as they are empty. An empty `reads` says something."""
+    values = list(fields)
+    while values and not values[-1] and values[-1] != "":
+        values.pop()
+    return values
 
 
 def _places(words: Iterable[str], source: str) -> list[str | int]:

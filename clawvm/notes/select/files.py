@@ -3,69 +3,91 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Container, Iterable
 
-from clawvm.notes.extract.page import Passage, line_marks
-from clawvm.notes.selection import PageSelection, ShownPassage
+from clawvm.notes.extract.parts import Effects, Passage
+from clawvm.notes.extract.source import line_marks
+from clawvm.notes.selection import Later, ShownPassage
 from clawvm.notes.write.wording import CHANGED_LINE
 from clawvm.text.labels import escape, join
 
-_NO_PATHS = frozenset[str]()
-
-Outdated = tuple[set[int], list[str]]
-"""The marks of a passage's lines that were taken out since, and the fragments that were."""
-
 
 class FileHistory:
-    """What the pages visited so far did to each file. Visit them from the newest back."""
+    """What the pages visited so far did to each file. Visit them from the newest back.
+
+    One call may name a file from the root and another from its folder, so paths match by their ends.
+    """
 
     def __init__(self) -> None:
-        self._lines: set[int] = set()
-        self._replaced: set[str] = set()
-        self._unchanged: set[str] = set()
+        self._replaced, self._rewritten, self._edited = _Paths(), _Paths(), _Paths()
         self._removed: dict[str, set[int]] = defaultdict(set)
         self._fragments: dict[str, list[str]] = defaultdict(list)
-        self._changed_in: dict[str, int] = {}
+        self._unknown = self._any = 0
 
-    def visit(self, page: PageSelection) -> list[tuple[Passage, int, Outdated | None]]:
-        """Returns the passages that still hold, each with how many lines no newer page has."""
-        extract, current, seen = page.extract, [], self._lines
-        # A result is visited just before the call that it answers.
-        self._unchanged.update(extract.unchanged)
-        refused = self._unchanged if extract.kind == "reply" else _NO_PATHS
-        for passage in extract.passages:
-            path, marks, outdated = passage.path, passage.marks, None
-            if path in self._replaced or path in refused:
-                continue
-            lines = set(marks) - seen
-            # A short edit has no marks, but nothing else shows its new text.
-            news = len(lines) or (not marks and extract.kind == "reply")
-            if path in self._changed_in:
-                page.changed_in[path] = self._changed_in[path]
-                if not news:
-                    continue
-                gone = self._removed[path].intersection(marks)
-                fragments = [old for old in self._fragments[path] if old in passage.text]
-                if gone or fragments:
-                    news, outdated = len(lines - gone), (gone, fragments)
-            if news:
-                current.append((passage, news, outdated))
-                seen |= lines
-        self._replaced.update(path for path in extract.replaces if path not in refused)
-        for path, removed in extract.removed.items():
-            self._changed_in.setdefault(path, page.number)
-            self._removed[path].update(() if path in refused else removed)
-        for path, old in extract.fragments:
+    def add(self, page: int, effects: Effects, refused: Container[str] = ()) -> None:
+        """Takes in an older page. Its edits of the `refused` files were not made."""
+        edited = [path for path in effects.removed if path not in refused]
+        self._replaced.add(page, (path for path in effects.replaces if path not in refused))
+        self._rewritten.add(page, effects.rewrites)
+        self._edited.add(page, edited)
+        for path in edited:
+            self._removed[path].update(effects.removed[path])
+        for path, old in effects.fragments:
             self._fragments[path] += () if path in refused else [old]
-        if refused:
-            self._unchanged = set()
-        return current
+        self._unknown = self._unknown or page * effects.unknown
+        self._any = self._any or page * bool(edited or effects.rewrites or effects.unknown)
+
+    def is_gone(self, path: str) -> bool:
+        """Tells whether a newer page has all of the file, or changed it in a way not shown."""
+        return path in self._replaced.pages or bool(self._rewritten.matching(path))
+
+    def later(self, path: str) -> Later | None:
+        """Finds the latest change to a file. An empty path stands for files that are not named."""
+        if not path:
+            return Later(self._any, is_sure=False) if self._any else None
+        pages = [each.pages[p] for each in (self._edited, self._rewritten) for p in each.matching(path)]
+        if self._unknown > max(pages, default=0):
+            return Later(self._unknown, is_sure=False)
+        return Later(max(pages), is_sure=True) if pages else None
+
+    def current(self, passage: Passage) -> ShownPassage:
+        """Shows a passage with a mark in place of each line that a newer edit took out."""
+        gone, fragments = self.outdated(passage)
+        if not gone and not fragments:
+            return ShownPassage(passage, escape(passage.text))
+
+        def holds(line: str) -> bool:
+            return gone.isdisjoint(line_marks(line)) and not any(old in line for old in fragments)
+
+        lines = (escape(line) if holds(line) else CHANGED_LINE for line in passage.text.split("\n"))
+        return ShownPassage(passage, join(lines, "\n"), exact=False)
+
+    def outdated(self, passage: Passage) -> tuple[set[int], list[str]]:
+        """Returns the marks of a passage's lines that were taken out, and the fragments that were."""
+        gone: set[int] = set()
+        fragments: list[str] = []
+        for path in self._edited.matching(passage.path) if passage.path else self._edited.pages:
+            gone |= self._removed[path].intersection(passage.marks)
+            fragments += [old for old in self._fragments[path] if old in passage.text]
+        return gone, fragments
 
 
-def without(passage: Passage, gone: set[int], fragments: list[str]) -> ShownPassage:
-    """Shows a passage with a mark in place of each line that is out of date."""
+class _Paths:
+    """Paths, each with the newest page that named it."""
 
-    def holds(line: str) -> bool:
-        return gone.isdisjoint(line_marks(line)) and not any(old in line for old in fragments)
+    def __init__(self) -> None:
+        self.pages: dict[str, int] = {}
+        self._matching: dict[str, list[str]] = {}
 
-    lines = (escape(line) if holds(line) else CHANGED_LINE for line in passage.text.split("\n"))
-    return ShownPassage(passage, join(lines, "\n"), exact=False)
+    def add(self, page: int, paths: Iterable[str]) -> None:
+        for path in paths:
+            if path not in self.pages:
+                self.pages[path], self._matching = page, {}
+
+    def matching(self, path: str) -> list[str]:
+        """Lists those that may be this file, or a folder that it is in."""
+        if path not in self._matching:
+            own = f"/{path.lstrip('/')}/"
+            spelled = ((each, f"/{each.lstrip('/')}/") for each in self.pages)
+            self._matching[path] = [p for p, other in spelled if other in own or other.endswith(own)]
+        return self._matching[path]

@@ -5,37 +5,27 @@ Counting the wording of every candidate would take longer than the rest of a rep
 
 from __future__ import annotations
 
-from clawvm.notes.extract.page import Extract
 from clawvm.notes.selection import PageSelection
 
-LEAST_LABEL = 5
-"""A label without its title: `[m12 ]`, and the join after it."""
 JSON_KEY = 4
 """What opens the values of one key: `; order_id:`."""
+RANGE = 3
+"""A passage's share of `@10-24`, which it often has with its neighbours."""
 
-_RANGE = 4  # @10-24
-_FILE_HEADING = 15  # The path, and what changed it since.
-_ALSO = 4  # Also mentions
-_MENTIONS = 1
-_LONG_LIST_OPENING = 20
-_LONG_SEPARATOR = 2
-
-
-def gist_label(extract: Extract) -> int:
-    """Estimates the label before a page's gist."""
-    return LEAST_LABEL + extract.title_tokens
+_BRACKETS = 5  # [m12 ], and the join after it.
+_OUTCOME = 4
+_LATER = 7  # ; file changed in m40
+_WROTE_TO = 3
 
 
-def passage_headings(extract: Extract, passages: int) -> int:
-    """Estimates one passage's line range, and its share of the heading above all of them."""
-    return _RANGE + (gist_label(extract) + _FILE_HEADING) // passages
+def label(page: PageSelection) -> int:
+    """Estimates the label of a message, or of a call."""
+    remarks = _OUTCOME * page.extract.is_result + _LATER * bool(page.changed or page.run_again_in)
+    return _BRACKETS + page.extract.title_tokens + remarks
 
 
-def list_opening(page: PageSelection) -> int:
-    """Estimates what opens a page's list of names."""
-    return _ALSO if page.has_text else LEAST_LABEL + page.extract.brief_tokens + _MENTIONS
-
-
-def most_for_lists(lists: int, names: int) -> int:
-    """Estimates, generously, the wording of this many lists with this many names in all."""
-    return _LONG_LIST_OPENING * lists + _LONG_SEPARATOR * names
+def file_heading(page: PageSelection, path: str) -> int:
+    """Estimates the label above a page's passages of one file."""
+    extract = page.extract
+    what = extract.title_tokens if extract.kind == "source" else _WROTE_TO + len(path) // 3
+    return _BRACKETS + what + _LATER * (path in page.changed)

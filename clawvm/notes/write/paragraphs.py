@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from clawvm.core.pages import Resolution, message_id
 from clawvm.notes.selection import PageSelection, ShownPassage
-from clawvm.notes.write.wording import after_label, listed_name, listed_value
+from clawvm.notes.write.wording import after_label, listed_value, what_changed
 from clawvm.text.labels import NEWLINE, Safe, call_title, escape, join, label
 
 
 class Paragraph(NamedTuple):
-    """A page's gist, passages or names, with their label."""
+    """A page's part of the story, or its source, with its label."""
 
     resolution: Resolution
     text: Safe
@@ -21,48 +21,60 @@ class Paragraph(NamedTuple):
     """The part of the text that `tokens` leaves out."""
     tokens: int = 0
     """From the extract. It holds only for a counter that `adds_up`."""
+    is_source: bool = False
+    """It goes after the story."""
 
 
 def paragraphs(page: PageSelection) -> Iterator[Paragraph]:
-    """Writes a page's paragraphs. Names stand apart, as only they change with most repacks."""
+    """Writes a page's paragraphs."""
     if gist := page.gist:
-        again = f"; run again in {message_id(page.run_again_in)}" if page.run_again_in else ""
-        opening = _label(page, page.extract.title, again)
-        yield Paragraph(
-            gist.resolution, join([opening, after_label(gist.text)]), opening, gist.tokens
-        )
+        opening = _label(page, page.extract.title, _remarks(page))
+        text = join([opening, after_label(gist.text)])
+        if (values := _values(page)) and gist.resolution != "full":
+            text = join([text, label("More values:"), values])
+            yield Paragraph(gist.resolution, text, text)
+        else:
+            yield Paragraph(gist.resolution, text, opening, gist.tokens)
+    elif page.listed and not page.passages:
+        text = _call(page)
+        yield Paragraph("structured", text, text)
     if page.passages:
         yield _passages(page)
-    if page.names:
-        opening = label("Also") if page.has_text else _label(page, page.extract.brief)
-        yield _values(page, opening) if page.extract.kind == "json" else _mentions(page, opening)
 
 
-def _label(page: PageSelection, title: str, remark: str = "") -> Safe:
-    if page.extract.kind not in ("user", "reply"):
-        title = call_title(title)
-    return label("[{} {}{}]", message_id(page.number), title, remark)
+def _label(page: PageSelection, title: str, remarks: str = "") -> Safe:
+    title = call_title(title) if page.extract.is_result else title
+    return label("[{} {}{}]", message_id(page.number), title, remarks)
 
 
-def _mentions(page: PageSelection, opening: Safe) -> Paragraph:
-    extract, names = page.extract, sorted(page.names)
-    shown = [extract.keys.get(name, name) for name in names]
-    listed = f" mentions{''.join(map(listed_name, shown[:-1]))} {shown[-1]}\n"
-    text = join([opening, escaped := escape(listed)])
-    if escaped != listed:
-        return Paragraph("structured", text, text)
-    # The extract counts each name with a comma, which the last one lacks.
-    tokens = sum(extract.names[name] for name in names[:-1])
-    return Paragraph("structured", text, f"{opening} mentions {shown[-1]}\n", tokens)
+def _remarks(page: PageSelection) -> str:
+    """Words how a call ended, unless its result shows that, and what has happened since."""
+    extract, is_whole = page.extract, page.gist is not None and page.gist.resolution == "full"
+    outcome = "" if is_whole and not extract.failed else extract.outcome
+    if page.lines and not page.gist and outcome.endswith(" lines") and extract.kind != "json":
+        outcome = f"{len(page.lines)} of {outcome}"
+    again = f"run again in {message_id(page.run_again_in)}" if page.run_again_in else ""
+    shows_files = extract.reads is not None and (page.gist or page.lines)
+    changed = what_changed(page.changed.get(extract.reads or "")) if shows_files else ""
+    return "".join(f"; {each}" for each in (outcome, again, changed) if each)
 
 
-def _values(page: PageSelection, opening: Safe) -> Paragraph:
+def _call(page: PageSelection) -> Safe:
+    opening = _label(page, page.extract.title, _remarks(page))
+    if page.extract.kind == "json":
+        return join([opening, _values(page) or NEWLINE])
+    lines = (escape(f"{page.extract.lines[at].text}\n") for at in sorted(page.lines))
+    return join([opening, label(" ") if len(page.lines) == 1 else NEWLINE, *lines])
+
+
+def _values(page: PageSelection) -> Safe:
+    """Words the selected values of JSON under their keys, but for those that its gist shows."""
     values = defaultdict(list)
-    for name in sorted(page.names):
-        values[page.extract.keys[name]].append(name)
-    pairs = (f"{key}:{''.join(map(listed_value, names))}" for key, names in values.items())
-    text = join([opening, escape(f" {'; '.join(pairs)}\n")])
-    return Paragraph("structured", text, text)
+    for line in map(page.extract.lines.__getitem__, sorted(page.lines)):
+        if line.key and not (page.gist and line.text in page.gist.text):
+            values[line.key].append(line.text)
+    pairs = (f"{key}:{''.join(map(listed_value, texts))}" for key, texts in values.items())
+    return escape(f" {'; '.join(pairs)}\n") if values else Safe("")
 
 
 def _passages(page: PageSelection) -> Paragraph:
@@ -70,7 +82,7 @@ def _passages(page: PageSelection) -> Paragraph:
     texts: list[Safe] = []
     uncounted: list[str] = []
     tokens, path = 0, None
-    for run in _runs(page.passages):
+    for run in _runs(sorted(page.passages, key=lambda shown: shown.passage.first)):
         before, path = path, run[0].passage.path
         heading = [_file_heading(page, path)] if path != before else []
         heading = [*heading, *_range(page, run)] or [label("[...]\n")]
@@ -78,7 +90,7 @@ def _passages(page: PageSelection) -> Paragraph:
         uncounted += [*heading, *(shown.text for shown in run if not shown.exact)]
         # Each join may add a token.
         tokens += 1 + sum(1 + shown.passage.tokens * shown.exact for shown in run)
-    return Paragraph("compressed", join(texts), "".join(uncounted), tokens)
+    return Paragraph("compressed", join(texts), "".join(uncounted), tokens, is_source=True)
 
 
 def _runs(passages: list[ShownPassage]) -> list[list[ShownPassage]]:
@@ -95,8 +107,7 @@ def _runs(passages: list[ShownPassage]) -> list[list[ShownPassage]]:
 def _file_heading(page: PageSelection, path: str) -> Safe:
     extract = page.extract
     what = {"source": extract.title, "diff": f"after the diff, {path}"}.get(extract.kind)
-    later = page.changed_in.get(path)
-    changed = f"; file changed in {message_id(later)}" if later else ""
+    changed = f"; {what_changed(later)}" if (later := page.changed.get(path)) else ""
     return join([_label(page, what or f"assistant wrote to {path}", changed), NEWLINE])
 
 

@@ -1,10 +1,12 @@
-"""The wording around one gist, name or line.
+"""The wording around one gist, value or line.
 
 An extract holds their counts with this wording, so a change here needs a new `stored.VERSION`.
 """
 
 from __future__ import annotations
 
+from clawvm.core.pages import message_id
+from clawvm.notes.selection import Later
 from clawvm.text.labels import NEWLINE, Safe, escape, join, label
 
 CHANGED_LINE = label("[maybe changed since]")
@@ -20,9 +22,11 @@ def as_summary(summary: str) -> Safe:
     return join([label("(summary by a model) "), escape(summary)])
 
 
-def listed_name(name: str) -> str:
-    """Words a name as it stands in a list, before another one."""
-    return f" {name},"
+def what_changed(later: Later | None) -> str:
+    """Words the remark on a label above lines of a file that may no longer be so."""
+    if not later:
+        return ""
+    return f"{'file' if later.is_sure else 'maybe'} changed in {message_id(later.page)}"
 
 
 def listed_value(value: str) -> str:

@@ -28,7 +28,7 @@ from clawvm.turn.slots import Slots
 
 _SMALLER: tuple[Resolution, ...] = ("compressed", "structured", "pointer")
 _PREVIEW_CHARS = 600
-_PREVIEW_NAMES = 20
+_PREVIEW_LINES = 5
 
 
 def side_by_side(session: Opened, turn: int, page: str, offset: int) -> Op[Report]:
@@ -127,7 +127,8 @@ def _shrink(pages: Pages, row: MessageAdded) -> dict[Resolution, Report]:
     """Make example renderings of a page. A real repack sizes them by the room that it has."""
     notes, text = make_extract(pages, row, pages.count), pages.message(row.page).view.text
     kind = classify(text, answered_call(pages, row)) if row.role == "tool" else "prose"
-    named = PageSelection(row.page, notes, 0, False, names=list(notes.names)[:_PREVIEW_NAMES])
+    lines = set(range(len(notes.lines))[:_PREVIEW_LINES])
+    named = PageSelection(row.page, notes, 0, resident=False, listed=notes.is_result, lines=lines)
     texts: dict[Resolution, str] = {piece.resolution: piece.text for piece in paragraphs(named)}
     if len(text) > _PREVIEW_CHARS:
         texts["compressed"] = Shrinker(text, kind).shrink(_PREVIEW_CHARS)

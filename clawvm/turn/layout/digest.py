@@ -10,9 +10,9 @@ from clawvm.core.layout import Block, Footprint, Part, total
 from clawvm.core.pages import PageRanges, message_id, range_id
 from clawvm.core.texts import to_json
 from clawvm.core.transcript import RECENT_PAGES
-from clawvm.notes.compose import compose_notes
-from clawvm.notes.extract.page import Extract
-from clawvm.notes.select.mentions import Surroundings
+from clawvm.notes.compose import Room, compose_notes
+from clawvm.notes.extract.parts import Extract
+from clawvm.notes.select.names import Surroundings
 from clawvm.notes.write.paragraphs import Paragraph
 from clawvm.turn.extracts import extracts_of
 from clawvm.turn.layout.block_maker import NOTHING, BlockMaker
@@ -20,6 +20,7 @@ from clawvm.turn.own_tools import OWN_TOOL_NAMES
 from clawvm.turn.slots import Slots
 
 _MOST_PAGES = 2 * RECENT_PAGES
+_NO_ROOM = Room(NOTHING, NOTHING)
 
 
 class _KnownSurroundings:
@@ -39,17 +40,13 @@ class NoteMaker:
         """Returns what the range pointers around these blocks take."""
         return total(block.load for block in self._gaps(groups))
 
-    def around(
-        self, groups: Mapping[int, list[Block]], spare: Footprint = NOTHING
-    ) -> tuple[Block, ...]:
-        """Returns the whole layout: these blocks, and between them notes that spend `spare`."""
+    def around(self, groups: Mapping[int, list[Block]], room: Room = _NO_ROOM) -> tuple[Block, ...]:
+        """Returns the whole layout: these blocks, and between them notes within `room`."""
         gaps = self._gaps(groups)
-        shown = self._choose(groups, gaps, spare) if spare.tokens > 0 else {}
+        shown = self._choose(groups, gaps, room) if room.most.tokens > 0 else []
         ordered = dict(groups)
         for gap in gaps:
-            parts = [
-                p for page in sorted(shown) if gap.first <= page <= gap.last for p in shown[page]
-            ]
+            parts = [part for page, part in shown if gap.first <= page <= gap.last]
             ordered[gap.first] = [
                 self.maker.note("digest", gap.first, gap.last, [*gap.parts, *parts])
             ]
@@ -84,20 +81,22 @@ class NoteMaker:
         return self._pointers[key]
 
     def _choose(
-        self, groups: Mapping[int, list[Block]], gaps: list[Block], spare: Footprint
-    ) -> dict[int, list[Part]]:
+        self, groups: Mapping[int, list[Block]], gaps: list[Block], room: Room
+    ) -> list[tuple[int, Part]]:
+        """Lists the notes' parts, each with its page: the story in order, and then the source."""
         if not any(gap.first > self.transcript.hidden_through for gap in gaps):
-            return {}
+            return []
         extracts, resident = self._extracts(groups)
         part = cache(self._part)
         written = compose_notes(
             extracts,
             resident,
             self._surroundings(),
-            spare,
+            room,
             lambda page, paragraph: self.maker.footprint_of_parts([part(page, paragraph)]),
         )
-        return {page: [part(page, each) for each in written[page]] for page in written}
+        ordered = sorted((each.is_source, page, each) for page in written for each in written[page])
+        return [(page, part(page, each)) for _, page, each in ordered]
 
     def _extracts(
         self, groups: Mapping[int, list[Block]]
@@ -115,8 +114,12 @@ class NoteMaker:
         # The provider's own summary stands for what came before it.
         start = max(transcript.hidden_through + 1, transcript.summarised_at)
         rows = [transcript.row(page) for page in newest if page >= start]
-        rows = [row for row in rows if not row.quotes and placed.get(row.page, True)]
-        return extracts_of(self.pages, rows, placed), placed
+        extracts = extracts_of(self.pages, [row for row in rows if not row.quotes], placed)
+        # A page that goes out shortened may show none of its text, but its edits were made.
+        for page in [page for page in extracts if not placed.get(page, True)]:
+            whole = extracts[page]
+            extracts[page] = Extract(whole.kind, "", call=whole.call, effects=whole.effects)
+        return extracts, placed
 
     def _surroundings(self) -> Surroundings:
         known = self.pages.caches.of(_KnownSurroundings)

@@ -11,6 +11,7 @@ from clawvm.core.events import MessageAdded
 from clawvm.core.layout import Block, Footprint, footprint_of, total
 from clawvm.core.pages import message_id
 from clawvm.core.planner import require_fit
+from clawvm.notes.compose import Room
 from clawvm.turn.extracts import prefetch_extracts
 from clawvm.turn.layout.block_maker import BlockMaker
 from clawvm.turn.layout.digest import NoteMaker
@@ -105,11 +106,11 @@ class Repack:
         placed = self._footprint(notes, groups)
         spare = low_water.minus(placed)
         # In a small window, forgetting costs more than repacking sooner.
-        least = min(
-            _LEAST_NOTE_TOKENS, int((self._space.for_transcript.tokens - placed.tokens) * 0.85)
-        )
-        spare = spare._replace(tokens=max(spare.tokens, least))
-        return notes.around(groups, spare)
+        most = int((self._space.for_transcript.tokens - placed.tokens) * 0.85)
+        usual = spare._replace(tokens=max(spare.tokens, min(_LEAST_NOTE_TOKENS, most)))
+        # The user's words may take half of what would be freed.
+        wider = max(usual.tokens, min(most, (usual.tokens + most) // 2 + _LEAST_NOTE_TOKENS))
+        return notes.around(groups, Room(usual, usual._replace(tokens=wider)))
 
     def _to_free(self, room: Footprint) -> Footprint:
         """Free a quarter of the budget or half the room, and more if turns are large."""

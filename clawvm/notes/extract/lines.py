@@ -1,0 +1,45 @@
+"""Picks the lines of a log, and the values of JSON, that a note might show."""
+
+from __future__ import annotations
+
+import re
+from itertools import islice
+from typing import Any
+
+from clawvm.formats.base import Count
+from clawvm.notes.extract.identifiers import json_values, mentions
+from clawvm.notes.extract.parts import Line
+from clawvm.notes.write.wording import listed_value
+from clawvm.text.key_lines import FAILURE
+from clawvm.text.labels import escape
+
+_LONGEST_LINE = 240
+_MOST_LINES = 80
+_MOST_FAILURES = 4
+_MOST_VALUES = 1_500
+_HAS_WORDS = re.compile(r"\w\w")
+
+
+def telling_lines(text: str, count: Count, *, is_log: bool) -> list[Line]:
+    """Returns, in order: distinct failures, the last line, and each line that first has a name."""
+    lines = [line for line in text.splitlines() if len(line) <= _LONGEST_LINE]
+    lines = list(dict.fromkeys(line.rstrip() for line in lines if _HAS_WORDS.search(line)))
+    tells: dict[str, int] = {}
+    if is_log and lines:
+        distinct = {re.sub(r"\d+", "", line): line for line in lines[::-1] if FAILURE.search(line)}
+        tells = {lines[-1]: 1} | dict.fromkeys(list(distinct.values())[-_MOST_FAILURES:], 2)
+    seen: set[str] = set()
+    found: list[Line] = []
+    for line in lines:
+        if line in tells or len(found) < _MOST_LINES:
+            names = list(mentions(line))
+            if line in tells or not seen.issuperset(names):
+                seen.update(names)
+                found.append(Line(line, count(f"{escape(line)}\n"), names, tells.get(line, 0)))
+    return found
+
+
+def keyed_values(value: Any, count: Count) -> list[Line]:
+    """Returns each value that is an identifier, with its key."""
+    values = islice(json_values(value).items(), _MOST_VALUES)
+    return [Line(text, max(1, count(listed_value(text))), [text], key=key) for text, key in values]
