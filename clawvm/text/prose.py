@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from clawvm.text.labels import Safe, escape, join, label
 
 _GAP = label("[...]")
-_SENTENCE_END = re.compile(r"(?<=[^\d\s][.!?])[*_\"')\]]{0,3}(?=\s)|(?<=[。！？])|(?<![:\n])\n")
+SENTENCE_END = re.compile(r"(?<=[^\d\s][.!?])[*_\"')\]]{0,3}(?=\s)|(?<=[。！？])|(?<![:\n])\n")
 _INTRODUCES = re.compile(r"(?::[*_ ]{0,3}|^#{1,6} .*|^\*\*[^*]+\*\*|^-{3,})\Z")
 _FENCE = "```"
 
@@ -36,7 +36,7 @@ def shortened(text: str, chars: int) -> Safe:
 def opening(text: str, chars: int) -> str:
     """Returns the first whole sentences or lines that fit, and none of a block of code."""
     before_code = text[: chars + 1].partition(_FENCE)[0]
-    for found in reversed(list(_SENTENCE_END.finditer(before_code))):
+    for found in reversed(list(SENTENCE_END.finditer(before_code))):
         kept = text[: found.end()].rstrip()
         if kept and not _INTRODUCES.search(kept.rpartition("\n")[2]):
             return kept
