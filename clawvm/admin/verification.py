@@ -129,6 +129,7 @@ def _transcript_refs(commits: Sequence[Commit], table: PageTable) -> Iterator[st
     rows, erased = table.transcript.rows, table.transcript.erased
     changed = erased | table.transcript.erased_in_part
     dropped = tuple(refs.made_from(n) for n, row in rows.items() if {n, row.unit} & changed)
+    yield from map(refs.story, table.transcript.stories)
     for event in (event for commit in commits for event in commit.events):
         match event:
             case events.MessageAdded():
@@ -137,6 +138,8 @@ def _transcript_refs(commits: Sequence[Commit], table: PageTable) -> Iterator[st
                     yield refs.fingerprint(event.page)
             case events.SlotSet():
                 yield refs.slot(event.slot, event.version)
+            case events.StoryWritten(used=True) if any(map(event.covers, changed)):
+                dropped += (refs.made_from_story(event),)
             case events.TurnTaken():
                 renderings = (part.ref for block in event.blocks for part in block.parts)
                 yield from (ref for ref in renderings if ref and not ref.startswith(dropped))

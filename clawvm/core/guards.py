@@ -15,6 +15,8 @@ STAGES = "stages"
 """Held to settle a stage, or to change its text."""
 NOTES = "notes"
 SUMMARIES = "summaries"
+STORY = "story"
+"""An erasure reads it, so that it misses no story that covers the page."""
 SNAPSHOT = "snapshot"
 
 

@@ -55,6 +55,12 @@ class Transcript:
     erased_in_part: frozenset[int] = frozenset()
     noted_through: int = 0
     summarised_through: int = 0
+    stories: tuple[events.StoryWritten, ...] = ()
+    """Every story that is stored, oldest first. Past requests may show any of them."""
+    story_refusals: int = 0
+    """How many stories in a row failed the checks."""
+    story_refused_at: int = 0
+    """The latest page at the latest of those."""
     closed: bool = False
     calibrated: dict[str, events.Calibrated] = field(default_factory=dict)
     """By model. It is replaced and never changed, as drafts share it."""
@@ -104,6 +110,15 @@ class Transcript:
     def summarised_at(self) -> int:
         """The page before which the provider would ignore everything, or 0."""
         return max((row.page for row in self.floors() if row.summary == "hides"), default=0)
+
+    @property
+    def story(self) -> events.StoryWritten | None:
+        """The latest story that a request may show."""
+        return next((s for s in reversed(self.stories) if self.shows(s.first, s.last)), None)
+
+    def shows(self, first: int, last: int) -> bool:
+        """Tell whether no reset, edit or provider's summary has taken any of these pages away."""
+        return first > self.hidden_through and last in self.branch and first >= self.summarised_at
 
     def units_backward(self, pages: PageRanges) -> Iterator[list[MessageAdded]]:
         """Yield each unit of `pages` as its rows in order, the newest unit first."""
@@ -180,16 +195,17 @@ class Transcript:
                 self.unpinned += (event,)
             case events.Compacted():
                 self.must_repack = self.must_repack or "compact"
-            case events.PageErased(message=True, in_part=True):
-                self.erased_in_part |= {message_number(event.page) or 0}
-                self.must_repack = "erasure"
             case events.PageErased(message=True):
-                self.erased |= {message_number(event.page) or 0}
-                self.must_repack = "erasure"
+                self._erase(event)
             case events.NotesMade():
                 self.noted_through = event.through
             case events.Summarised():
                 self.summarised_through = event.page
+            case events.StoryWritten(used=True):
+                self.stories, self.story_refusals = (*self.stories, event), 0
+            case events.StoryWritten():
+                self.story_refusals += 1
+                self.story_refused_at = self.next_page - 1
             case events.NameHeld():
                 self.holder = event if event.caller else None
             case events.RoundsHidden():
@@ -214,6 +230,15 @@ class Transcript:
             self.signed = row.page
         if row.is_ask:
             self.asks = (*self.asks[1 - RECENT_ASKS :], row.page)
+
+    def _erase(self, event: events.PageErased) -> None:
+        page = message_number(event.page) or 0
+        if event.in_part:
+            self.erased_in_part |= {page}
+        else:
+            self.erased |= {page}
+        self.stories = tuple(story for story in self.stories if not story.covers(page))
+        self.must_repack = "erasure"
 
     def _reset(self, event: events.Reset) -> None:
         self.hidden_through, self.must_repack = event.through, "reset"

@@ -6,12 +6,14 @@ from collections.abc import Callable, Container, Mapping, Sequence
 from typing import NamedTuple
 
 from clawvm.core.layout import Footprint, total
+from clawvm.notes.extract.identifiers import mentions
 from clawvm.notes.extract.parts import Extract
 from clawvm.notes.select import weights
 from clawvm.notes.select.evidence import Evidence, take_back
 from clawvm.notes.select.names import MissingNames, Surroundings
-from clawvm.notes.select.prose import least_tokens, select_prose
+from clawvm.notes.select.prose import least_tokens, most_tokens, select_prose
 from clawvm.notes.selection import PageSelection
+from clawvm.notes.story import STORY, Story
 from clawvm.notes.write.paragraphs import Paragraph, paragraphs
 
 _MOST_BYTES_PER_TOKEN = 8
@@ -31,11 +33,13 @@ def compose_notes(
     surroundings: Surroundings,
     room: Room,
     measure: Callable[[int, Paragraph], Footprint],
+    story: Story | None = None,
 ) -> dict[int, list[Paragraph]]:
     """Selects and writes what the notes show of each page.
 
     `extracts` are by page number. The request holds the `resident` pages, so nothing in them is
-    repeated. `measure` says exactly what one of a page's paragraphs takes.
+    repeated. `measure` says exactly what one of a page's paragraphs takes. A `story` is written
+    as page `STORY`, if the agent's prose has room for it and not for all that was said.
     """
     pages = [
         PageSelection(number, extracts[number], age, number in resident)
@@ -50,7 +54,17 @@ def compose_notes(
     names = MissingNames(pages, surroundings)
     evidence = Evidence(pages, names)
     left -= select_prose(users, max(min(left, least_tokens(users)), int(left * weights.USER_SHARE)))
-    left -= select_prose(replies, max(weights.tokens_for_prose(left), left - evidence.most_tokens))
+    for_prose = max(weights.tokens_for_prose(left), left - evidence.most_tokens)
+    written: dict[int, list[Paragraph]] = {}
+    loads: dict[int, Footprint] = {}
+    if story:
+        load = measure(STORY, story.paragraph)
+        if load.tokens <= for_prose < most_tokens(replies) and load.within(limit):
+            written[STORY], loads[STORY] = [story.paragraph], load
+            replies = [page for page in replies if not story.replaces(page)]
+            left, for_prose = left - load.tokens, for_prose - load.tokens
+            names.show(mentions(story.text))
+    left -= select_prose(replies, for_prose)
     names.show(name for page in pages if page.gist for name in page.gist.names)
     left -= evidence.select_calls(weights.tokens_for_calls(left))
     evidence.select_rest(left)
@@ -59,8 +73,6 @@ def compose_notes(
     # and failing that the oldest prose.
     expendable = [page for page in (*users, *replies) if page.gist]
     changed = [page for page in pages if page.gist or page.listed or page.passages]
-    written: dict[int, list[Paragraph]] = {}
-    loads: dict[int, Footprint] = {}
     while True:
         for page in changed:
             written[page.number] = list(paragraphs(page))

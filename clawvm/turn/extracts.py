@@ -14,6 +14,7 @@ from clawvm.notes.extract.page import message_extract, result_extract, with_summ
 from clawvm.notes.extract.parts import Extract
 from clawvm.notes.extract.source import uncounted
 from clawvm.notes.extract.stored import load_extract
+from clawvm.notes.story import Story
 from clawvm.text.calls import CallFacts
 from clawvm.text.kinds import classify
 from clawvm.text.shrink import Resolver, Shrinker
@@ -57,7 +58,15 @@ def unread_extracts(pages: Pages) -> list[str]:
     wanted = [refs.notes(page) for page in working if page not in cache.by_page]
     wanted += map(refs.summary, _unread_summaries(pages, working))
     wanted += (refs.original(page) for page in working if stored.row(page).quotes)
+    wanted += [refs.story(story)] if (story := stored.story) else []
     return wanted
+
+
+def read_story(pages: Pages) -> Story | None:
+    """Returns the latest story that a request may show."""
+    if (written := pages.transcript.story) and (text := pages.draft.text(refs.story(written))):
+        return Story(range(written.first, written.last + 1), text)
+    return None
 
 
 def is_quotable(row: MessageAdded) -> bool:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from clawvm.core.pages import message_id
+from clawvm.core.events import StoryWritten
+from clawvm.core.pages import message_id, range_id
 
 
 def original(page: int) -> str:
@@ -48,6 +49,20 @@ def shown(page: int) -> str:
 def made_for(page: int) -> str:
     """Name the fingerprints of the caller and the system text for which those rounds were held."""
     return f"{made_from(page)}for"
+
+
+def story_page(written: StoryWritten) -> str:
+    """Name a story as a part of a layout."""
+    return f"story/{range_id(written.first, written.last)}"
+
+
+def made_from_story(written: StoryWritten) -> str:
+    """Return the prefix of the names of a story's text and of its renderings."""
+    return f"{story_page(written)}/~"
+
+
+def story(written: StoryWritten) -> str:
+    return f"{made_from_story(written)}text"
 
 
 def stage(stage_id: str) -> str:

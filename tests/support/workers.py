@@ -53,7 +53,7 @@ class Worker:
         self.process.wait()
 
 
-TASKS = ("outbox", "notes", "snapshot", "stages", "summaries")
+TASKS = ("outbox", "notes", "snapshot", "stages", "summaries", "story")
 
 
 def backlog(client, tasks=TASKS):

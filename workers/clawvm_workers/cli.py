@@ -14,12 +14,13 @@ from clawvm.core.environment import Variables, blaming
 from clawvm.core.failures import SafeFormatter, log_safely
 from clawvm.engine.engine import SyncEngine
 from clawvm.engine.tasks import standard_tasks
+from clawvm.engine.tasks.story import StoryTask
 from clawvm.engine.tasks.summaries import SummariesTask
 from clawvm.store.redis.address import Address
+from clawvm_workers.endpoint import EndpointModel
 from clawvm_workers.queue import connect_to_queue
 from clawvm_workers.retention import start_retention
 from clawvm_workers.runtime import Runtime
-from clawvm_workers.summaries import EndpointSummariser
 from clawvm_workers.worker import work
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
@@ -74,7 +75,7 @@ def run(
     idle = parse_duration(source, kept, least=1) if kept else None
     source = "--lease" if lease else "CLAWVM_LEASE"
     seconds = parse_duration(source, lease or variables.lease, least=1)
-    summariser = _summariser(
+    model = _model(
         summary_url or variables.summary_url,
         summary_model or variables.summary_model,
         variables.summary_key,
@@ -84,14 +85,15 @@ def run(
         chosen = queue_url or variables.queue_url
         with blaming("CLAWVM_QUEUE_URL" if chosen and not queue_url else None):
             queue = connect_to_queue(Address.parse(chosen) if chosen else engine.log.link.address)
-        tasks = [*standard_tasks(seconds), *([SummariesTask(summariser)] if summariser else [])]
+        tasks = standard_tasks(seconds)
+        tasks += [SummariesTask(model), StoryTask(model)] if model else []
         engine.run(engine.log.partitions())  # A wrong URL is an error now, not a warning forever.
         if idle:
             start_retention(engine, idle)
         work(Runtime(engine, seconds, tasks), queue)
 
 
-def _summariser(url: str | None, model: str | None, key: str | None) -> EndpointSummariser | None:
+def _model(url: str | None, model: str | None, key: str | None) -> EndpointModel | None:
     if not (url or model):
         return None
     if not (model and url and url.startswith(("http://", "https://"))):
@@ -99,7 +101,7 @@ def _summariser(url: str | None, model: str | None, key: str | None) -> Endpoint
             "Summaries need --summary-model and an http(s) --summary-url, or "
             "CLAWVM_SUMMARY_MODEL and CLAWVM_SUMMARY_URL."
         )
-    return EndpointSummariser(url, model, key)
+    return EndpointModel(url, model, key)
 
 
 def main() -> None:

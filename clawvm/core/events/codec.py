@@ -20,7 +20,7 @@ from clawvm.core.events.memory import (
     StageSettled,
     WriteRejected,
 )
-from clawvm.core.events.transcript import NotesMade, SnapshotTaken, Summarised
+from clawvm.core.events.transcript import NotesMade, SnapshotTaken, StoryWritten, Summarised
 
 FORMAT_VERSION = 2
 
@@ -48,6 +48,7 @@ HOUSEKEEPING = frozenset(
         WriteRejected,
         NotesMade,
         Summarised,
+        StoryWritten,
         SnapshotTaken,
     }
 )

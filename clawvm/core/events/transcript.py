@@ -234,6 +234,24 @@ class Summarised(Event):
 
 
 @validated(frozen=True, kw_only=True)
+class StoryWritten(Event):
+    """A worker asked a model for the story of these pages.
+
+    It is not optional: a release that passed over it would not erase the story with its pages.
+    """
+
+    name = "story_written"
+
+    first: int
+    last: int
+    used: bool
+    """False if the story failed the checks, and was not stored."""
+
+    def covers(self, page: int) -> bool:
+        return self.first <= page <= self.last
+
+
+@validated(frozen=True, kw_only=True)
 class SnapshotTaken(Event):
     """A worker wrote a snapshot with this commit."""
 

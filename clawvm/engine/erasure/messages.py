@@ -52,6 +52,9 @@ def _drop_derived(pages: Pages, page: int, results: Iterable[MessageAdded]) -> N
     What is kept of a result is labelled with the arguments of its call, so it goes too.
     """
     pages.draft.delete_prefixes += map(refs.made_from, [page, *(row.page for row in results)])
+    stories = (story for story in pages.transcript.stories if story.covers(page))
+    pages.draft.delete_prefixes += map(refs.made_from_story, stories)
+    pages.draft.reads.add(guards.STORY)
     pages.draft.exclusive(guards.ERASURE)
 
 

@@ -26,6 +26,11 @@ def least_tokens(pages: Sequence[PageSelection]) -> int:
     return sum(costs.label(page) + page.extract.gists[0].tokens for page in pages)
 
 
+def most_tokens(pages: Sequence[PageSelection]) -> int:
+    """Returns what the largest gist of each of these pages takes."""
+    return sum(costs.label(page) + page.extract.gists[-1].tokens for page in pages)
+
+
 def _options(page: PageSelection) -> list[Option]:
     return [_LEFT_OUT] + [
         Option(gist.resolution, costs.label(page) + gist.tokens, worth)

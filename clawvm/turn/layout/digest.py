@@ -13,8 +13,10 @@ from clawvm.core.transcript import RECENT_PAGES
 from clawvm.notes.compose import Room, compose_notes
 from clawvm.notes.extract.parts import Extract
 from clawvm.notes.select.names import Surroundings
+from clawvm.notes.story import STORY
 from clawvm.notes.write.paragraphs import Paragraph
-from clawvm.turn.extracts import extracts_of
+from clawvm.turn import refs
+from clawvm.turn.extracts import extracts_of, read_story
 from clawvm.turn.layout.block_maker import NOTHING, BlockMaker
 from clawvm.turn.own_tools import OWN_TOOL_NAMES
 from clawvm.turn.slots import Slots
@@ -84,8 +86,11 @@ class NoteMaker:
         self, groups: Mapping[int, list[Block]], gaps: list[Block], room: Room
     ) -> list[tuple[int, Part]]:
         """Lists the notes' parts, each with its page: the story in order, and then the source."""
-        if not any(gap.first > self.transcript.hidden_through for gap in gaps):
+        if not (evicted := [gap for gap in gaps if gap.first > self.transcript.hidden_through]):
             return []
+        # An edit of a page that goes out whole keeps the note, which must then not tell of it.
+        story = read_story(self.pages)
+        story = story if story and story.pages[-1] <= evicted[-1].last else None
         extracts, resident = self._extracts(groups)
         part = cache(self._part)
         written = compose_notes(
@@ -94,9 +99,10 @@ class NoteMaker:
             self._surroundings(),
             room,
             lambda page, paragraph: self.maker.footprint_of_parts([part(page, paragraph)]),
+            story,
         )
         ordered = sorted((each.is_source, page, each) for page in written for each in written[page])
-        return [(page, part(page, each)) for _, page, each in ordered]
+        return [(page or evicted[0].first, part(page, each)) for _, page, each in ordered]
 
     def _extracts(
         self, groups: Mapping[int, list[Block]]
@@ -134,7 +140,8 @@ class NoteMaker:
         return surroundings
 
     def _part(self, page: int, paragraph: Paragraph) -> Part:
-        name, maker = message_id(page), self.maker
+        story, maker = self.transcript.story, self.maker
+        name = refs.story_page(story) if story and page == STORY else message_id(page)
         tokens = maker.known_tokens(name, paragraph.text)
         if not tokens and self.pages.count.adds_up:
             tokens = paragraph.tokens + maker.piece_tokens(paragraph.uncounted)

@@ -1,11 +1,5 @@
 """Model-written summaries, from a real worker and a scripted endpoint on loopback."""
 
-import contextlib
-import json
-import queue
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-
 import pytest
 
 from tests.support.command import Command
@@ -23,47 +17,16 @@ from tests.support.task_sessions import (
     report,
     times_logged,
 )
+from tests.support.worker_model import Endpoint
 from tests.support.workers import Worker, catch_up
 
 LABEL = "(summary by a model)"
 
 
-class Endpoint(ThreadingHTTPServer):
-    """Holds each request until the test replies."""
-
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}/v1"
-        self.requests, self.replies = queue.Queue(), queue.Queue()
-
-    def asked(self):
-        return self.requests.get(timeout=60)
-
-    def reply(self, content):
-        self.replies.put((200, {"choices": [{"message": {"content": content}}]}))
-
-
-class Handler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.requests.put((self.path, self.headers["Authorization"], body))
-        status, reply = self.server.replies.get()
-        with contextlib.suppress(ConnectionError):
-            self.send_response(status)
-            self.send_header("Retry-After", "0")
-            self.end_headers()
-            self.wfile.write(json.dumps(reply).encode())
-
-    def log_message(self, *_):
-        pass
-
-
 @pytest.fixture(scope="module")
 def endpoint():
     with Endpoint() as endpoint:
-        threading.Thread(target=endpoint.serve_forever, args=[0.02], daemon=True).start()
         yield endpoint
-        endpoint.shutdown()
 
 
 @pytest.fixture(scope="module")

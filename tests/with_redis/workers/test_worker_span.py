@@ -15,7 +15,7 @@ class ScriptedModel:
     def ready_in(self):
         return 0
 
-    def summarise(self, text):
+    def answer(self, instructions, text):
         return f"About {SECRET}."
 
 
