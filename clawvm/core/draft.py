@@ -7,7 +7,7 @@ when another writer changed something that it relied on.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
@@ -26,6 +26,14 @@ class MissingTextError(Exception):
     def __init__(self, draft: Draft, refs: list[str]) -> None:
         super().__init__(f"This text has not been fetched: {len(refs)} references.")
         self.draft, self.refs = draft, refs
+
+
+class DetourError(Exception):
+    """A signal to run an operation, such as a search, and then the decision again."""
+
+    def __init__(self, operation: Callable[[], Generator[Any, Any, None]]) -> None:
+        super().__init__("The decision needs the result of an operation.")
+        self.operation = operation
 
 
 class Caches(dict[Any, Any]):

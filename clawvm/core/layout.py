@@ -50,6 +50,7 @@ Reason = Literal[
     "reset",  # hidden by a reset
     "repair",  # stands in for a missing result
     "page_in",  # the model asked for it
+    "demand",  # a search found it for the user's request, or for a failure
     "changed",  # memory that changed since the prefix was laid out
     "unknown",  # a reason that a newer ClawVM gave
 ]
@@ -63,6 +64,7 @@ BlockKind = Literal[
     "attachment",  # the media of a page that was read back
     "rules",
     "memory",
+    "passages",  # a heading, then quotes of paged-out pages that bear on what comes next
     "unknown",  # a kind that a newer ClawVM wrote: its parts' renderings, as a user message
 ]
 
@@ -106,6 +108,10 @@ class Block(NamedTuple):
     @property
     def stands_for_pages(self) -> bool:
         return self.kind in ("message", "note", "digest")
+
+    @property
+    def shows_pages(self) -> bool:
+        return self.stands_for_pages or self.kind == "passages"
 
 
 def footprint_of(blocks: Iterable[Block]) -> Footprint:

@@ -14,6 +14,7 @@ from clawvm.core.transcript import Transcript
 Report = dict[str, Any]
 Memories = Mapping[ScopeKind, MemoryTable]
 
+_LESS = ("pointer", "structured")
 _WHY: dict[Reason | str, str] = {
     "pinned": "hard-pinned: in every request",
     "ask": "the user's latest message: in every request",
@@ -25,6 +26,7 @@ _WHY: dict[Reason | str, str] = {
     "reset": "hidden by a reset",
     "repair": "a call with no result",
     "page_in": "the model asked for it",
+    "demand": "a search found that it bears on a request of the user's, or on a failure",
     "changed": "changed since the last repack",
     "unknown": "a newer ClawVM gave a reason that this one does not know",
     "abandoned": "on a branch that the history has left",
@@ -40,11 +42,15 @@ class Placements:
         self.transcript = transcript
         self.shown: dict[str, Part] = {}
         for block in transcript.blocks:
-            for part in parts_of_pages(block) if block.stands_for_pages else ():
+            for part in parts_of_pages(block) if block.shows_pages else ():
                 # A note may hold several pieces of a page, the fullest first.
                 first = self.shown.get(part.page)
-                whole = first._replace(tokens=first.tokens + part.tokens) if first else part
-                self.shown[part.page] = whole
+                tokens = part.tokens + (first.tokens if first else 0)
+                # Passages say more than a note's line, or than a pointer.
+                is_fuller = block.kind == "passages" and first and first.resolution in _LESS
+                self.shown[part.page] = (first if first and not is_fuller else part)._replace(
+                    tokens=tokens
+                )
 
     def slots(self) -> list[Report]:
         """Report on the tools and the system prompt."""
@@ -80,7 +86,7 @@ class Placements:
 
 def parts_of_pages(block: Block) -> tuple[Part, ...]:
     """Return a block's parts, without the range pointer or the heading that opens a note."""
-    return block.parts[block.kind in ("digest", "rules", "memory") :]
+    return block.parts[block.kind in ("digest", "rules", "memory", "passages") :]
 
 
 def version_shown(part: Part, tables: Memories) -> tuple[MemoryRow, int]:

@@ -2,20 +2,30 @@
 
 from __future__ import annotations
 
+import logging
 from functools import partial
 from typing import TYPE_CHECKING
 
+from clawvm.core.draft import DetourError
 from clawvm.core.effort import LARGE_BYTES, weigh
+from clawvm.core.failures import log_failure
 from clawvm.core.spans import Span
 from clawvm.formats.plain import valid_text
 from clawvm.search.index import RankedPassage
 from clawvm.store.effects import Blocking, Op
 from clawvm.tools.needs import for_search
 from clawvm.tools.recall import MAX_QUERY_CHARS
-from clawvm.tools.scope_search import ScopeSearch, scope_searches
+from clawvm.tools.scope_search import ScopeSearch, history_search, scope_searches
+from clawvm.turn.pages import Pages
 
 if TYPE_CHECKING:
     from clawvm.engine.session import SessionOps
+
+_log = logging.getLogger("clawvm")
+
+# Many of these are in the request already, or out of date.
+_TURN_PASSAGES = 60
+_PER_PAGE = 4
 
 
 def search(
@@ -29,18 +39,45 @@ def search(
     matches: list[RankedPassage] = []
     decide = session.decide_as_served if as_served else session.decide
     for each in (yield from decide(scope_searches, partial(for_search, session.settings))):
-        is_small = weigh(each.backlog, LARGE_BYTES) <= LARGE_BYTES
-        # Waiting for another thread's indexing is as slow as doing it.
-        if is_small and each.lock.acquire(blocking=False):
-            try:
-                matches += each.run(query, limit)
-            finally:
-                each.lock.release()
-        else:
-            matches += yield Blocking(partial(_run_when_free, each, query, limit))
+        matches += yield from _run(each, query, limit, 1)
     return [match.span for match in sorted(matches, key=lambda match: -match.score)[:limit]]
 
 
-def _run_when_free(search: ScopeSearch, query: str, limit: int) -> list[RankedPassage]:
-    with search.lock:
-        return search.run(query, limit)
+class TurnSearch:
+    """The search of one turn, for page-in by demand. It runs between two runs of the decision."""
+
+    def __init__(self) -> None:
+        self._asked: object = None
+        self._found: list[RankedPassage] = []
+
+    def find(self, pages: Pages, query: str) -> list[RankedPassage]:
+        """Returns the history's best passages, or raises `DetourError` to search for them."""
+        # After a lost race or an erasure, the same numbers may name other text.
+        asked = query, pages.stored.next_page, pages.transcript.visible, pages.draft.caches.identity
+        if asked != self._asked:
+            raise DetourError(partial(self._search, asked, history_search(pages, {}), query))
+        return self._found
+
+    def _search(self, asked: object, history: ScopeSearch, query: str) -> Op[None]:
+        self._asked, self._found = asked, []
+        try:
+            self._found = yield from _run(history, valid_text(query), _TURN_PASSAGES, _PER_PAGE)
+        except Exception as error:
+            log_failure(_log, "A search failed, so the turn pages nothing in.", error)
+
+
+def _run(search: ScopeSearch, query: str, limit: int, per_page: int) -> Op[list[RankedPassage]]:
+    """Runs a search at once if that is quick, and otherwise off the event loop."""
+
+    def when_free() -> list[RankedPassage]:
+        with search.lock:
+            return search.run(query, limit, per_page)
+
+    # Waiting for another thread's indexing is as slow as doing it.
+    if weigh(search.backlog, LARGE_BYTES) <= LARGE_BYTES and search.lock.acquire(blocking=False):
+        try:
+            return search.run(query, limit, per_page)
+        finally:
+            search.lock.release()
+    found: list[RankedPassage] = yield Blocking(when_free)
+    return found

@@ -22,7 +22,7 @@ from clawvm.core.texts import fingerprint
 from clawvm.engine import checks, model_tools, past_turns, staging
 from clawvm.engine.context import Context
 from clawvm.engine.memory import MemoryOps, scopes_of
-from clawvm.engine.search import search
+from clawvm.engine.search import TurnSearch, search
 from clawvm.engine.tracing import spans
 from clawvm.engine.tracing.turns import TakeTurn, traced_turn
 from clawvm.formats import get_format, reports, stops
@@ -43,6 +43,7 @@ from clawvm.store.peek import Peeked, peek
 from clawvm.store.transact import Needs, transact
 from clawvm.tools.needs import for_spans
 from clawvm.tools.recall import MAX_QUERY_CHARS, Recall, recalled
+from clawvm.tools.scope_search import messages_to_fetch
 from clawvm.turn.ingest.history import ingest_appended
 from clawvm.turn.ingest.last_input import LastInput
 from clawvm.turn.layout import calibration
@@ -112,9 +113,10 @@ class SessionOps:
             yield from leave_loop()
 
         # The turn itself is pure. `at_boundary` fetches what it reads and commits what it changes.
+        find = TurnSearch().find
         prompt, transcript = yield from self.at_boundary(
-            lambda pages: (take(pages, history, given.tools, model), pages.transcript),
-            reads=partial(for_turn, settings, history),
+            lambda pages: (take(pages, history, given.tools, model, find), pages.transcript),
+            reads=partial(for_turn, settings, history, messages_to_fetch),
         )
         self._served = transcript.branch, transcript.asks
         if history and history.originals:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import heapq
+import math
 import re
 import sqlite3
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from clawvm.core.spans import Span
@@ -48,17 +49,17 @@ class _Row(NamedTuple):
     end: int
 
     def span(self) -> Span:
-        scope, page, revision, _ = self.document
+        scope, page, revision, *_ = self.document
         return Span(scope, page, revision, self.start, self.end)
 
     def body(self) -> str:
         """Returns what FTS5 is given. It keeps no copy, and needs the same again to delete it."""
-        scope, page, _, whole = self.document
+        scope, page, _, whole, title = self.document
         text = (whole or "")[self.start : self.end]
         # In JSON the word after a line break reads "\\nword"; in a Windows path that is the word.
         unescaped = _ESCAPE.sub(" ", text) if "\\" in text else text
         both = text if unescaped == text else f"{text}\n{unescaped}"
-        return indexable(both if scope == "history" else f"{page}\n{both}").replace("\0", " ")
+        return indexable(f"{title if scope == 'history' else page}\n{both}").replace("\0", " ")
 
 
 class WordIndex:
@@ -97,8 +98,11 @@ class WordIndex:
         for row in gone:
             del self._rows[row]
 
-    def search(self, query: str, limit: int, weight: Callable[[str], float]) -> list[RankedPassage]:
-        rare, common = self._by_rarity(phrases(query))
+    def search(
+        self, query: str, limit: int, weight: Callable[[str], float], per_page: int = 1
+    ) -> list[RankedPassage]:
+        counts = self._counts(phrases(query))
+        rare, common = _by_rarity(counts)
         scores: dict[int, float] = defaultdict(float)
         if rare:
             ranking = f"SELECT rowid, -bm25(passages, {_COLUMN_WEIGHT}) {_MATCHING}"
@@ -109,27 +113,45 @@ class WordIndex:
         if common and len(rare + common) > 1:
             for row in self._newest(" AND ".join(rare + common), limit, weight):
                 scores[row] += _ALL_PHRASES_SCORE
-        best: dict[str, tuple[float, int]] = {}
+        by_page: dict[str, list[tuple[float, int]]] = defaultdict(list)
         for row, score in scores.items():
-            page = self._rows[row].document.page
-            best[page] = max(best.get(page, (0, 0)), (score, row))
-        weighed = ((s * factor, row) for page, (s, row) in best.items() if (factor := weight(page)))
+            by_page[self._rows[row].document.page].append((score, row))
+        weighed = (
+            (score * factor, row)
+            for page, rows in by_page.items()
+            if (factor := weight(page))
+            for score, row in sorted(rows)[-per_page:]
+        )
+        best = heapq.nlargest(limit, weighed)
+        held = self._held(rare, [row for _, row in best])
+        # A word that no passage holds is the rarest of all, so a query on another subject fails.
+        rarity = {each: math.log1p(len(self._rows) / (count + 1)) for each, count in counts.items()}
+        whole = sum(rarity.values())
         return [
-            RankedPassage(s, self._rows[row].span()) for s, row in heapq.nlargest(limit, weighed)
+            RankedPassage(
+                score,
+                self._rows[row].span(),
+                self._rows[row].document.title,
+                len(held[row]),
+                sum(map(rarity.__getitem__, held[row])) / whole,
+            )
+            for score, row in best
         ]
 
-    def _by_rarity(self, wanted: Sequence[str]) -> tuple[list[str], list[str]]:
-        """Quotes the rarest phrases that occur, and splits them: those to rank, and the rest."""
+    def _counts(self, wanted: Sequence[str]) -> dict[str, int]:
+        """Quotes each phrase, and counts the passages that hold it."""
         quoted = ('"' + phrase.replace('"', '""').replace("\0", " ") + '"' for phrase in wanted)
         count = f"SELECT count(*) FROM (SELECT 1 {_MATCHING} LIMIT {_MOST_RANKED + 1})"
-        counts = {each: self._db.execute(count, [each]).fetchone()[0] for each in quoted}
-        rare: list[str] = []
-        common: list[str] = []
-        matches = 0
-        for phrase in sorted(filter(counts.get, counts), key=counts.__getitem__)[:_MOST_PHRASES]:
-            matches += counts[phrase]
-            (rare if matches <= _MOST_RANKED else common).append(phrase)
-        return rare, common
+        return {each: self._db.execute(count, [each]).fetchone()[0] for each in quoted}
+
+    def _held(self, rare: Sequence[str], rows: Sequence[int]) -> dict[int, list[str]]:
+        """Lists the phrases that each of these rows holds."""
+        held: dict[int, list[str]] = {row: [] for row in rows}
+        among = f"SELECT rowid {_MATCHING} AND +rowid IN ({', '.join(map(str, rows))})"
+        for phrase in rare if rows else ():
+            for (row,) in self._db.execute(among, [phrase]):
+                held[row].append(phrase)
+        return held
 
     def _newest(self, expression: str, limit: int, weight: Callable[[str], float]) -> list[int]:
         """Returns the newest matches, reading on past hidden pages and those full of matches."""
@@ -145,6 +167,17 @@ class WordIndex:
             pages.update(filter(weight, {self._rows[row].document.page for row in rows}))
             below = self._rows_of[self._rows[rows[-1]].document.page].start
         return found
+
+
+def _by_rarity(counts: Mapping[str, int]) -> tuple[list[str], list[str]]:
+    """Splits the rarest phrases that occur into those to rank, and the rest."""
+    rare: list[str] = []
+    common: list[str] = []
+    matches = 0
+    for phrase in sorted(filter(counts.get, counts), key=counts.__getitem__)[:_MOST_PHRASES]:
+        matches += counts[phrase]
+        (rare if matches <= _MOST_RANKED else common).append(phrase)
+    return rare, common
 
 
 def _passages(document: Document) -> Iterator[_Row]:

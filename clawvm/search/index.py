@@ -16,12 +16,20 @@ class Document(NamedTuple):
     revision: str
     text: str | None
     """None takes the page out."""
+    title: str = ""
+    """What every passage of it is about, such as a result's call. It is searched too."""
 
 
 class RankedPassage(NamedTuple):
     score: float
     """Higher is better. Scores from the indexes of different scopes are compared."""
     span: Span
+    title: str = ""
+    """Its document's."""
+    words: int = 0
+    """How many of the query's words it holds, but for those that most passages do."""
+    share: float = 0
+    """How much of the query it accounts for, from 0 to 1. Rare words count for more."""
 
 
 class Index(Protocol):
@@ -30,8 +38,10 @@ class Index(Protocol):
     def update(self, documents: Iterable[Document]) -> None:
         """Puts each document in place of what it had for that page. The newest comes last."""
 
-    def search(self, query: str, limit: int, weight: Callable[[str], float]) -> list[RankedPassage]:
-        """Returns the best passage of each of the best pages, in order.
+    def search(
+        self, query: str, limit: int, weight: Callable[[str], float], per_page: int = 1
+    ) -> list[RankedPassage]:
+        """Returns the best passages in order, at most `per_page` of any page.
 
         A score is multiplied by its page's `weight`, and a page that weighs 0 is left out.
         """

@@ -6,7 +6,7 @@ import random
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from clawvm.core.draft import Draft, MissingTextError
+from clawvm.core.draft import DetourError, Draft, MissingTextError
 from clawvm.core.effort import LongWorkError
 from clawvm.core.errors import ClawVMError, StoreUnavailableError
 from clawvm.core.table import PageTable
@@ -106,6 +106,9 @@ def transact(
             continue
         except MissingTextError as missing:
             to_read = {replicas[drafts.index(missing.draft)]: missing.refs}
+            continue
+        except DetourError as detour:
+            yield from detour.operation()
             continue
         except PartialTableError:
             yield from log.load_whole(replicas[0])

@@ -13,9 +13,10 @@ _WORD = re.compile(r"[^\W_]+")
 _STEM_CHARS = 5
 
 _STOP_WORDS = frozenset(
-    """a about an and are as at be but by can could did do does for from had has have how i if in
-    is it me my of on or our please should so that the their them then there they this to was we
-    were what when where which who why will with would you your""".split()  # noqa: SIM905
+    """a about also an and any are as at be been being but by can could did do does for from had
+    has have how i if in into is it its just many me much my now of ok okay on or our please
+    should so some sure than thank thanks that the their them then there these they this those to
+    us very was we were what when where which who why will with would yeah yes you your""".split()  # noqa: SIM905
 )
 
 

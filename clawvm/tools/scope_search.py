@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import takewhile
 from typing import Self
 
@@ -15,8 +15,9 @@ from clawvm.core.draft import Draft
 from clawvm.core.effort import expect_long_work
 from clawvm.core.memory import MemoryRow
 from clawvm.core.pages import PageRanges, ScopeKind, message_id, message_number
-from clawvm.formats.base import Json, View
+from clawvm.formats.base import Call, Json, View
 from clawvm.formats.plain import valid_text, valid_unicode
+from clawvm.harnesses import call_facts
 from clawvm.memory.contents import Contents, as_text
 from clawvm.search.by_words import WordIndex
 from clawvm.search.index import Document, Index, RankedPassage
@@ -69,15 +70,22 @@ class ScopeSearch(ABC):
     """The content that has to be indexed first."""
 
     @abstractmethod
-    def run(self, query: str, limit: int) -> list[RankedPassage]:
+    def run(self, query: str, limit: int, per_page: int) -> list[RankedPassage]:
         """Brings the index up to date and searches it. Hold `lock` to call it."""
 
 
 def scope_searches(pages: Pages) -> list[ScopeSearch]:
     """Returns a search for the history, and for each memory scope that has pages."""
-    searches: list[ScopeSearch] = [_HistorySearch(pages)] if pages.transcript.visible.runs else []
+    transcript = pages.transcript
+    resident = {block.first: _RESIDENT_WEIGHT for block in transcript.blocks if block.is_original}
+    searches = [history_search(pages, resident)] if transcript.visible.runs else []
     written = ((scope, each) for scope, each in pages.memory.items() if each.table.changed_at)
     return searches + [_MemorySearch(scope, contents) for scope, contents in written]
+
+
+def history_search(pages: Pages, weights: Mapping[int, float]) -> ScopeSearch:
+    """Returns a search of the history, with the pages that this decision adds. Most weigh 1."""
+    return _HistorySearch(pages, weights)
 
 
 def unindexed_memory(contents: Contents) -> list[tuple[str, MemoryRow]]:
@@ -92,8 +100,11 @@ def messages_to_fetch(pages: Pages) -> list[int]:
 
     Without its row, a cached message does not tell whether it is made of quotes.
     """
-    rows = pages.transcript.rows
-    return [p for p in _unindexed_messages(pages) if not (pages.has_cached(p) and rows.get(p))]
+    return [page for page in _unindexed_messages(pages) if not _is_at_hand(pages, page)]
+
+
+def _is_at_hand(pages: Pages, page: int) -> bool:
+    return page in pages.changes.added or (pages.has_cached(page) and page in pages.stored.rows)
 
 
 def _unindexed_messages(pages: Pages) -> list[int]:
@@ -113,7 +124,7 @@ class _MemorySearch(ScopeSearch):
         ]
         self.lock, self.backlog = self._shared.lock, [content for *_, content in self._changed]
 
-    def run(self, query: str, limit: int) -> list[RankedPassage]:
+    def run(self, query: str, limit: int, per_page: int) -> list[RankedPassage]:
         shared = self._shared
         # A search that saw a later commit may have got here first.
         if shared.through < self._through:
@@ -122,42 +133,55 @@ class _MemorySearch(ScopeSearch):
                 for page, revision, content in self._changed
             )
             shared.through = self._through
-        return shared.index.search(query, limit, lambda _: _MEMORY_WEIGHT)
+        return shared.index.search(query, limit, lambda _: _MEMORY_WEIGHT, per_page)
 
 
 class _HistorySearch(ScopeSearch):
-    def __init__(self, pages: Pages) -> None:
+    def __init__(self, pages: Pages, weights: Mapping[int, float]) -> None:
         transcript = pages.transcript
         self._shared = _HistoryIndex.of(pages.draft)
         self._format, self._visible = pages.format, transcript.visible
-        self._resident = {block.first for block in transcript.blocks if block.is_original}
+        self._weights = weights
+        # The last unit may gain results, which need its calls, and the number of a page that is
+        # not yet committed may go to another. So the next search indexes both again.
+        last = min(self._visible.last, pages.stored.next_page)
+        self._settled = self._visible.between(1, transcript.row(last).unit - 1 if last else 0)
         if len(new := _unindexed_messages(pages)) > _MANY_PAGES:
             expect_long_work()
         pages.draft.require(map(refs.original, messages_to_fetch(pages)))
-        self._originals = {page: each for page in new if (each := _own_message(pages, page))}
+        self._originals = {page: _own_message(pages, page) for page in new}
         self.lock, self.backlog = self._shared.lock, list(self._originals.values())
 
-    def run(self, query: str, limit: int) -> list[RankedPassage]:
+    def run(self, query: str, limit: int, per_page: int) -> list[RankedPassage]:
         shared = self._shared
         shared.index.update(self._documents())
-        shared.pages = shared.pages.union(self._visible)
-        return shared.index.search(query, limit, self._weight)
+        shared.pages = shared.pages.union(self._settled)
+        return shared.index.search(query, limit, self._weight, per_page)
 
     def _documents(self) -> Iterator[Document]:
+        calls: dict[str | None, Call] = {}
         for page, original in self._originals.items():
-            if page not in self._shared.pages:
-                view = self._format.view(self._format.outgoing(valid_unicode(original))[0])
-                yield Document("history", message_id(page), "", _searchable(view))
+            if page in self._shared.pages:
+                continue
+            if original is None:
+                yield Document("history", message_id(page), "", None)
+                continue
+            view = self._format.view(self._format.outgoing(valid_unicode(original))[0])
+            call = calls.pop(view.answers, None)
+            if view.role in ("user", "assistant"):
+                calls = {each.id: each for each in view.calls if each.name not in OWN_TOOL_NAMES}
+            title = valid_text(call_facts(call.name, call.arguments).title) if call else ""
+            yield Document("history", message_id(page), "", _searchable(view), title)
 
     def _weight(self, name: str) -> float:
         page = message_number(name) or 0
-        return 0 if page not in self._visible else _RESIDENT_WEIGHT if page in self._resident else 1
+        return self._weights.get(page, 1) if page in self._visible else 0
 
 
 def _own_message(pages: Pages, page: int) -> Json | None:
     """Returns a message, unless it is made of quotes, which are found in their own pages."""
-    if pages.has_cached(page) and (row := pages.transcript.rows.get(page)):
-        return None if row.quotes else pages.original(page)
+    if _is_at_hand(pages, page):
+        return None if pages.transcript.row(page).quotes else pages.original(page)
     stored = pages.draft.text(refs.original(page))
     return None if read_quoting(stored) else stored
 

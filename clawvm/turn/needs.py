@@ -6,8 +6,8 @@ decision runs again. Some text names other text, so the forecast is made again a
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from itertools import chain
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain, takewhile
 
 from clawvm.core.draft import Draft
 from clawvm.core.layout import Footprint, Part, total
@@ -22,8 +22,10 @@ from clawvm.turn.ingest.echoes import rules_at_the_end
 from clawvm.turn.ingest.history import leading_system
 from clawvm.turn.ingest.pairing import may_be_ours
 from clawvm.turn.ingest.recent_calls import unread_calls
+from clawvm.turn.layout.demand import is_failure
 from clawvm.turn.layout.extend import BUDGET_GROWTH
 from clawvm.turn.layout.memory_renderings import is_fetched
+from clawvm.turn.layout.page_in import leaves_out
 from clawvm.turn.pages import Pages
 from clawvm.turn.quotes import Template, quotes_in
 from clawvm.turn.render.last_request import LastRequest
@@ -94,9 +96,16 @@ class Forecast:
 
 
 def for_turn(
-    settings: Settings, history: History | None, drafts: Sequence[Draft], routine: bool
+    settings: Settings,
+    history: History | None,
+    unindexed: Callable[[Pages], Iterable[int]],
+    drafts: Sequence[Draft],
+    routine: bool,
 ) -> Sequence[set[str]]:
-    """List what `take_turn` will read. A `routine` turn after this process's own lacks nothing."""
+    """List what `take_turn` will read. A `routine` turn after this process's own lacks nothing.
+
+    `unindexed` lists the messages that a search would have to read.
+    """
     table, last = drafts[0].table, SessionCaches.among(drafts).of(LastRequest)
     blocks = table.transcript.blocks
     rendered = bool(blocks) and last.blocks == blocks
@@ -126,6 +135,8 @@ def for_turn(
         _add_working_set(forecast)
 
     asks = stored.ask > stored.laid_out_through or any(m.view.role == "user" for m in new)
+    if (repacks or leaves_out(blocks)) and _has_demand(forecast, new):
+        forecast.in_session.update(map(refs.original, unindexed(pages)))
     chooses = repacks or asks or not stored.turn or stored.turn.seen != pages.seen
     for scope, contents in pages.memory.items():
         recent = (page for page, _ in contents.table.recent()) if chooses else ()
@@ -176,6 +187,17 @@ def _will_repack(pages: Pages, new: Sequence[Message]) -> bool:
         for role, load in added
     )
     return not used.plus(total(loads)).within(limit)
+
+
+def _has_demand(forecast: Forecast, new: Sequence[Message]) -> bool:
+    """Guess whether the turn ends in a request or a failure, and so searches what is paged out."""
+    pages, stored = forecast.pages, forecast.pages.stored
+    pending = reversed(stored.visible.after(stored.laid_out_through))
+    read = (p for p in pending if pages.has_cached(p) or refs.original(p) in pages.draft.fetched)
+    plain = (pages.message(page) for page in read if not stored.row(page).quotes)
+    views = (message.view for message in chain(reversed(new), plain))
+    unanswered = takewhile(lambda view: view.role != "assistant", views)
+    return any(view.role == "user" or is_failure(view) for view in unanswered)
 
 
 def _add_arrivals(forecast: Forecast, messages: Sequence[Message]) -> None:

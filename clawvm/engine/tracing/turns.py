@@ -16,16 +16,18 @@ from opentelemetry import trace
 from clawvm.core.errors import BudgetError
 from clawvm.core.pages import Resolution, message_number
 from clawvm.core.transcript import Transcript
+from clawvm.engine.placements import parts_of_pages
 from clawvm.engine.tracing import spans
 from clawvm.formats.messages import History
 from clawvm.store.effects import Op
 from clawvm.store.keys import Scope
+from clawvm.turn.layout.page_in import Find
 from clawvm.turn.pages import Pages
 from clawvm.turn.render.prompt import Prompt
 from clawvm.turn.slots import Tools
 from clawvm.turn.take import Phase, take_turn
 
-TakeTurn = Callable[[Pages, History | None, Tools, str], Prompt | BudgetError]
+TakeTurn = Callable[[Pages, History | None, Tools, str, Find], Prompt | BudgetError]
 
 _LATEST_MESSAGES = 50
 _MESSAGE_CHARS = 1_000
@@ -64,14 +66,14 @@ class _Recording:
         self._starts = {"ingest": self._began}
 
     def take_turn(
-        self, pages: Pages, history: History | None, tools: Tools, model: str
+        self, pages: Pages, history: History | None, tools: Tools, model: str, find: Find
     ) -> Prompt | BudgetError:
         """Take the turn, noting when each step begins."""
         # A run that was given up counts as ingesting: it found what the process had yet to read.
         self._starts = {"ingest": self._began}
         self.pages = pages
         self.attempts += 1
-        outcome = take_turn(pages, history, tools, model, self._enter)
+        outcome = take_turn(pages, history, tools, model, find, self._enter)
         self._starts["commit"] = time.time_ns()
         return outcome
 
@@ -100,8 +102,8 @@ def _describe_layout(span: trace.Span, pages: Pages) -> None:
 def _by_resolution(transcript: Transcript) -> dict[Resolution, int]:
     shown: dict[str, Resolution] = {}
     for block in transcript.blocks:
-        for part in block.parts[block.kind == "digest" :]:
-            if block.stands_for_pages or part.revision:
+        for part in parts_of_pages(block):
+            if block.shows_pages or part.revision:
                 # A note may hold several pieces of a page, the fullest first.
                 shown.setdefault(part.page, part.resolution)
     resolutions, visible = list(shown.values()), transcript.visible

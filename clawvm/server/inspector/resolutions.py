@@ -98,7 +98,7 @@ def _showing(blocks: Sequence[Block], page: str, resolution: Resolution) -> Bloc
         parts = [
             part
             for part in parts_of_pages(block)
-            if part.page == page and (block.stands_for_pages or part.revision)
+            if part.page == page and (block.shows_pages or part.revision)
         ]
         if parts and parts[0].resolution == resolution:
             return block._replace(parts=tuple(parts))

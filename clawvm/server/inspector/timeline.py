@@ -98,8 +98,8 @@ class Timeline:
         for block in turn.blocks:
             # Backward, so that a page's first piece, which is its fullest, decides.
             parts = reversed(parts_of_pages(block))
-            stands = block.stands_for_pages
-            fullest = {part.page: part.resolution for part in parts if stands or part.revision}
+            shows = block.shows_pages
+            fullest = {part.page: part.resolution for part in parts if shows or part.revision}
             for shown in fullest.items():
                 if shown[1] != "full":
                     self.last_sent[shown] = turn.turn

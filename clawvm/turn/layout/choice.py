@@ -10,6 +10,7 @@ from clawvm.core.layout import Block, Footprint, footprint_of, total
 from clawvm.turn.layout.block_maker import BlockMaker
 from clawvm.turn.layout.calibration import Calibration
 from clawvm.turn.layout.extend import extend
+from clawvm.turn.layout.page_in import Find, PageIn
 from clawvm.turn.layout.repack import Repack
 from clawvm.turn.layout.space import Space
 from clawvm.turn.layout.thinking import keeps_thinking_valid
@@ -35,7 +36,7 @@ class Layout(NamedTuple):
     """Renderings that are not stored yet, by reference."""
 
 
-def choose_layout(pages: Pages, slots: Slots, model: str) -> Layout:
+def choose_layout(pages: Pages, slots: Slots, model: str, find: Find) -> Layout:
     """Choose what the request holds, or raise `BudgetError` if the floors do not fit."""
     last_request(pages)  # Its renderings are used again where they can be.
     last = pages.transcript.turn
@@ -46,7 +47,7 @@ def choose_layout(pages: Pages, slots: Slots, model: str) -> Layout:
         allowed = Footprint(calibration.allowance(limit.tokens), limit.size, limit.images)
         space = Space(maker, allowed, fixed)
         try:
-            blocks, footprint, repack = _extend_or_repack(space, slots)
+            blocks, footprint, repack = _extend_or_repack(space, slots, PageIn(space, find))
         except BudgetError as error:
             # Only the caller's own limits refuse a turn, never what was learned from a provider.
             if allowed == limit:
@@ -60,12 +61,20 @@ def choose_layout(pages: Pages, slots: Slots, model: str) -> Layout:
 
 
 def _extend_or_repack(
-    space: Space, slots: Slots
+    space: Space, slots: Slots, page_in: PageIn
 ) -> tuple[tuple[Block, ...], Footprint, str | None]:
     outcome = extend(space)
     if not isinstance(outcome, str):
-        if keeps_thinking_valid(space.maker, slots, outcome[0]):
-            return *outcome, None
-        outcome = "thinking"
+        blocks = page_in.extended(outcome[0])
+        footprint = outcome[1] if blocks is outcome[0] else footprint_of(blocks)
+        if not footprint.within(space.for_blocks):
+            outcome = "overflow"
+        elif keeps_thinking_valid(space.maker, slots, blocks):
+            return blocks, footprint, None
+        else:
+            outcome = "thinking"
+    page_in.search_ahead(outcome)
+    whole_space = space.for_blocks  # A repack takes its closing note out of the space.
     blocks = Repack(space, slots).blocks(outcome)
+    blocks = page_in.repacked(blocks, whole_space.minus(footprint_of(blocks)))
     return blocks, footprint_of(blocks), outcome

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from clawvm.core.layout import Block, Footprint, footprint_of
 from clawvm.core.pages import PageRanges
 from clawvm.core.transcript import Transcript
@@ -44,7 +46,7 @@ def extend(space: Space) -> tuple[tuple[Block, ...], Footprint] | str:
         if not any(block.is_original and block.first == page for block in (*kept, *added)):
             return "reread"
     if memory_blocks := space.memory.tail_blocks(kept, int(space.room.tokens * MEMORY_SHARE)):
-        at = _place_for_memory(transcript, added)
+        at = place_at_tail(transcript, added)
         added[at:at] = memory_blocks
     old_rules = kept[:1] if kept and kept[0].kind == "rules" else ()
     rules = space.memory.rules(old_rules[0] if old_rules else None)
@@ -82,9 +84,11 @@ def _must_repack(space: Space) -> str | None:
     return None
 
 
-def _place_for_memory(transcript: Transcript, added: list[Block]) -> int:
+def place_at_tail(transcript: Transcript, added: Sequence[Block]) -> int:
     """Find the place before the user's new message, or else after the latest results."""
     for at in reversed(range(len(added))):
+        if not added[at].first or added[at].kind == "closing":
+            continue
         row = transcript.row(added[at].first)
         if row.page == transcript.ask:
             return at

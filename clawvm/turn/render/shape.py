@@ -23,6 +23,7 @@ SHAPING = Footprint(22, 200)
 
 # Every other kind of block is a user message of ours.
 _OTHER_KINDS = ("message", "repair", "rules")
+_ADDED = ("memory", "passages")
 
 
 class Seam(NamedTuple):
@@ -67,8 +68,8 @@ def _seam(
     clashes = before == "user" and (next_to_before or not format.has_spacers)
     follows_results = before == "tool" and not format.results_are_users
     if after == "user" and next_to_after:
-        # If only memory comes between two user messages, the caller sent them in a row.
-        in_a_row = next_to_before and all(block.kind == "memory" for block in blocks[start:end])
+        # If only what we added comes between two user messages, the caller sent them in a row.
+        in_a_row = next_to_before and all(block.kind in _ADDED for block in blocks[start:end])
         follows_results |= before == "tool" and _stays_apart(messages[end])
         return Seam(start, end + 1, end, (clashes or follows_results) and not in_a_row, False)
     spacer_after = after == "user" and not format.has_spacers
