@@ -6,7 +6,7 @@ from clawvm.core.layout import Footprint
 from clawvm.harnesses import call_facts
 from clawvm.notes.compose import compose_notes
 from clawvm.notes.extract.page import message_extract, result_extract, with_summary
-from clawvm.notes.select.mentions import Surroundings
+from clawvm.notes.select.names import Surroundings
 from clawvm.text.tokens import get_counter
 
 count = get_counter(None)

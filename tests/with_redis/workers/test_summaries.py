@@ -165,7 +165,7 @@ def test_a_429_and_then_an_empty_reply_leave_the_model_free_forms(
     endpoint.reply("")
     catch_up(client)
     text = after_repack(session, history)
-    assert word in text
+    assert "[m3 run" in text
     assert LABEL not in text
     assert keys_holding(server.url, "Rate limit") == []
 
