@@ -6,6 +6,7 @@ import heapq
 import math
 import re
 import sqlite3
+import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -67,6 +68,7 @@ class WordIndex:
 
     def __init__(self) -> None:
         self._db = sqlite3.connect(":memory:", check_same_thread=False)
+        weakref.finalize(self, self._db.close).atexit = False
         with self._db:
             self._db.execute(
                 f"""CREATE VIRTUAL TABLE passages
@@ -76,9 +78,6 @@ class WordIndex:
         self._rows: dict[int, _Row] = {}
         self._rows_of: dict[str, range] = {}
         self._next_row = 1
-
-    def __del__(self) -> None:
-        self._db.close()
 
     def update(self, documents: Iterable[Document]) -> None:
         rows: dict[int, _Row] = {}

@@ -75,7 +75,7 @@ class PageIn:
             return []
         messages = render(self._pages, blocks, self._maker.drafted).messages
         shown = "\n".join(readable(message.view) for message in messages)
-        passages = [each for each in passages if _adds_to(shown, each.text)]
+        passages = [each for each in passages if _adds_to(shown, each)]
         remarks = still_true(self._pages, {p.span: p.text for p in passages if not p.is_speech})
         return [(p, remarks.get(p.span, "")) for p in passages if p.is_speech or p.span in remarks]
 
@@ -91,7 +91,7 @@ class PageIn:
         parts: dict[Safe, Part] = {}
         taken = ""
         for passage, remark in wanted:
-            if not _adds_to(taken, passage.text):
+            if not _adds_to(taken, passage):
                 continue
             opening = label(
                 "[{} {}{}]\n", passage.span.name, passage.title, remark and f"; {remark}"
@@ -124,11 +124,11 @@ def leaves_out(blocks: Sequence[Block]) -> bool:
     return any(block.parts[0].reason in ("evicted", "oversize") for block in blocks)
 
 
-def _adds_to(shown: str, text: str) -> bool:
-    """Tell whether enough of a text's lines are not yet shown."""
-    lines = [line.strip() for line in text.split("\n")]
+def _adds_to(shown: str, passage: Relevant) -> bool:
+    """Tell whether a passage's key line, or enough of its others, are not yet shown."""
+    lines = [line.strip() for line in passage.text.split("\n")]
     new = sum(len(line) for line in lines if line not in shown)
-    return new > _LEAST_NEW_SHARE * sum(map(len, lines))
+    return passage.key_line not in shown or new > _LEAST_NEW_SHARE * sum(map(len, lines))
 
 
 def _joined(spans: Sequence[Span], text: str) -> Iterator[Span]:

@@ -46,6 +46,8 @@ class Relevant(NamedTuple):
 
     span: Span
     text: str
+    key_line: str
+    """The line that holds most of the demand's words."""
     title: str
     """Its speaker or its call."""
     score: float
@@ -112,7 +114,8 @@ def _passage(
     elif call:
         title = f"{title} called {valid_text(call_facts(call.name, call.arguments).title)}"
     score = found.score * (1 if is_speech else _EVIDENCE_WEIGHT)
-    return Relevant(span, span.cut(text), title, score, is_speech)
+    key_line = max(span.cut(text).split("\n"), key=lambda line: len(asked & stems(line))).strip()
+    return Relevant(span, span.cut(text), key_line, title, score, is_speech)
 
 
 def _sections(view: View, length: int) -> Iterator[_Section]:
