@@ -34,8 +34,8 @@ def compose_notes(
     room: Room,
     measure: Callable[[int, Paragraph], Footprint],
     story: Story | None = None,
-) -> dict[int, list[Paragraph]]:
-    """Selects and writes what the notes show of each page.
+) -> list[tuple[int, Paragraph]]:
+    """Selects and writes the notes' paragraphs, each with its page: the story, then the source.
 
     `extracts` are by page number. The request holds the `resident` pages, so nothing in them is
     repeated. `measure` says exactly what one of a page's paragraphs takes. A `story` is written
@@ -72,14 +72,15 @@ def compose_notes(
     # The selection went by estimates. If they were low, the least worthy evidence makes up for it,
     # and failing that the oldest prose.
     expendable = [page for page in (*users, *replies) if page.gist]
-    changed = [page for page in pages if page.gist or page.listed or page.passages]
+    changed = [page for page in pages if page.gist or page.listed or page.has_source]
     while True:
         for page in changed:
             written[page.number] = list(paragraphs(page))
             loads[page.number] = total(measure(page.number, each) for each in written[page.number])
         over = total(loads.values()).minus(limit)
         if max(over.tokens, over.size) <= 0 or not (evidence.taken or expendable):
-            return written
+            ordered = sorted((each.is_source, n, each) for n in written for each in written[n])
+            return [(number, each) for _, number, each in ordered]
         changed, freed = [], 0
         while evidence.taken and freed < max(1, over.tokens):
             take_back(offer := evidence.taken.pop())

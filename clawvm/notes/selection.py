@@ -18,6 +18,14 @@ class ShownPassage(NamedTuple):
     """False if lines were taken out since the passage was counted."""
 
 
+class LoneLine(NamedTuple):
+    """A line of a file that is shown for its names, without the lines around it."""
+
+    path: str
+    first: int
+    text: str
+
+
 class Later(NamedTuple):
     """The latest page that changed a file, or that may have."""
 
@@ -41,7 +49,12 @@ class PageSelection:
     lines: set[int] = field(default_factory=set)
     """Indexes into the extract's."""
     passages: list[ShownPassage] = field(default_factory=list)
+    lone_lines: list[LoneLine] = field(default_factory=list)
     run_again_in: int = 0
     """A later page with another result of the same call."""
     changed: dict[str, Later] = field(default_factory=dict)
     """By the path of each file that it shows."""
+
+    @property
+    def has_source(self) -> bool:
+        return bool(self.passages or self.lone_lines)

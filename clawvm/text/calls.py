@@ -141,7 +141,9 @@ def _shell_facts(name: str, command: str, folder: str) -> CallFacts:
     moved_to, command = split_change_of_folder(command)
     folder = _resolved(folder, moved_to) if moved_to else folder
     title = _title(name, command if "<<" not in command else _first_line(command))
-    if (written := _WHOLE_FILE.fullmatch(command)) and (to := written["before"] or written["after"]):
+    if (written := _WHOLE_FILE.fullmatch(command)) and (
+        to := written["before"] or written["after"]
+    ):
         change = Change(_resolved(folder, to.strip("\"'")), written["text"], whole=True)
         return CallFacts(title, changes=(change,))
     effect = effect_of(command)

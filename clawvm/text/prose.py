@@ -8,7 +8,9 @@ from collections.abc import Iterator
 from clawvm.text.labels import Safe, escape, join, label
 
 _GAP = label("[...]")
-SENTENCE_END = re.compile(r"(?<=[^\d\s][.!?])[*_\"')\]]{0,3}(?=\s)|(?<=[。！？])|(?<![:\n])\n")
+SENTENCE_END = re.compile(
+    r"(?<=[^\d\s][.!?])[*_\"')\]]{0,3}(?=\s)|(?<=[\u3002\uff01\uff1f])|(?<![:\n])\n"
+)
 _INTRODUCES = re.compile(r"(?::[*_ ]{0,3}|^#{1,6} .*|^\*\*[^*]+\*\*|^-{3,})\Z")
 _FENCE = "```"
 

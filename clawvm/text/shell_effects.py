@@ -14,8 +14,8 @@ from clawvm.text.shell import MOST_CHARS, OPERATORS, words_of
 _HARMLESS = frozenset(
     """[ awk basename bat cat cd cmp column cut date df diff dirname du echo egrep export false fd
     file find grep head id jq ls lsof md5sum mkdir mypy nl od pgrep printf ps pwd pytest readlink
-    realpath rg sed set sha256sum shasum sleep sort stat tail test touch tr tree true type uname uniq
-    wc which whoami xxd""".split()  # noqa: SIM905
+    realpath rg sed set sha256sum shasum sleep sort stat tail test touch tr tree true type uname
+    uniq wc which whoami xxd""".split()  # noqa: SIM905
 )
 _HARMLESS_WITH = {
     "git": frozenset(
@@ -33,6 +33,7 @@ _SHELL_WORDS = frozenset({"do", "done", "else", "fi", "if", "then", "time", "whi
 _ASSIGNMENT = re.compile(r"\w+=")
 _PLAIN_PATH = re.compile(r"[\w ~./@+-]*\w")
 _HERE_DOCUMENT = re.compile(r"""<<-?\s*(["']?)(\w+)\1([^\n]*)\n.*?^\s*\2$""", re.S | re.M)
+_QUOTED_OPERATOR = re.compile(r"""(?<=\s)(["'])[<>|&;()]+\1""")
 _MOST_DOCUMENTS = 8
 
 
@@ -62,7 +63,8 @@ def _parts(command: str) -> Iterator[tuple[list[str], list[str]]]:
     """Yield the words of each simple command, and the files that its output replaces."""
     words: list[str] = []
     redirected: list[str] = []
-    rest = iter([*words_of(command), ";"])
+    # A quoted operator is an ordinary word, which the lexer does not tell.
+    rest = iter([*words_of(_QUOTED_OPERATOR.sub("_", command)), ";"])
     for word in rest:
         if word.strip(OPERATORS) or not word:
             if words or not (word in _SHELL_WORDS or _ASSIGNMENT.match(word)):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from itertools import islice
 from typing import Any
 
@@ -16,6 +17,8 @@ from clawvm.text.labels import escape
 _LONGEST_LINE = 240
 _MOST_LINES = 80
 _MOST_FAILURES = 4
+_MOST_ALIKE = 2
+_NUMBER = re.compile(r"\d+")
 _MOST_VALUES = 1_500
 _HAS_WORDS = re.compile(r"\w\w")
 
@@ -26,12 +29,14 @@ def telling_lines(text: str, count: Count, *, is_log: bool) -> list[Line]:
     lines = list(dict.fromkeys(line.rstrip() for line in lines if _HAS_WORDS.search(line)))
     tells: dict[str, int] = {}
     if is_log and lines:
-        distinct = {re.sub(r"\d+", "", line): line for line in lines[::-1] if FAILURE.search(line)}
+        distinct = {_NUMBER.sub("", line): line for line in lines[::-1] if FAILURE.search(line)}
         tells = {lines[-1]: 1} | dict.fromkeys(list(distinct.values())[-_MOST_FAILURES:], 2)
     seen: set[str] = set()
     found: list[Line] = []
+    shapes: Counter[str] = Counter()
     for line in lines:
-        if line in tells or len(found) < _MOST_LINES:
+        shapes[shape := _NUMBER.sub("", line)] += 1
+        if line in tells or (len(found) < _MOST_LINES and shapes[shape] <= _MOST_ALIKE):
             names = list(mentions(line))
             if line in tells or not seen.issuperset(names):
                 seen.update(names)

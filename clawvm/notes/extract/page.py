@@ -32,7 +32,8 @@ from clawvm.text.shrink import Resolver, Shrinker
 
 _REFUSED = re.compile(
     r"(?i)^\W*(\w+ ){0,2}(\w*error|failed|rejected|could not|cannot|can't)\b(?![/.]\w)"
-    r"|^exit code:? [1-9]|permission denied|read-only file|no such file|not found in|doesn't want to"
+    r"|^exit code:? [1-9]|permission denied|read-only file|no such file|not found in"
+    r"|doesn't want to"
 )
 _MOST_NAMES = 1_500
 _GIST_CHARS = {"user": (700, 3_000, 12_000), "reply": (500, 1_800, 12_000), "tool": (240, 1_200)}
@@ -197,4 +198,6 @@ def _names(text: str, count: Count) -> tuple[dict[str, float], list[str]]:
 
 def _values(arguments: str) -> str:
     values = parse_arguments(arguments) or {"input": arguments}
-    return "\n".join((v if isinstance(v, str) else to_json(v))[:MOST_CHARS] for v in values.values())
+    return "\n".join(
+        (v if isinstance(v, str) else to_json(v))[:MOST_CHARS] for v in values.values()
+    )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from heapq import heapify, heappop, heappush
 from typing import NamedTuple
 
@@ -11,18 +11,19 @@ from clawvm.notes.extract.parts import Gist, Passage
 from clawvm.notes.select import weights
 from clawvm.notes.select.files import FileHistory
 from clawvm.notes.select.names import MissingNames
-from clawvm.notes.selection import PageSelection, ShownPassage
+from clawvm.notes.selection import LoneLine, PageSelection, ShownPassage
 from clawvm.notes.write import costs
 from clawvm.text.labels import escape
 
 _LEAST_TOKENS = 6
+_LONGEST_LONE_LINE = 160
 
 
 class Offer(NamedTuple):
     """Something that a note could add of a page."""
 
     page: PageSelection
-    item: Gist | ShownPassage | Passage | int | None
+    item: Gist | ShownPassage | Passage | LoneLine | int | None
     """An index stands for one of its lines, and None for its call alone."""
     tokens: int
     """Without the page's label."""
@@ -40,7 +41,9 @@ class Evidence:
         self._offers: list[Offer] = []
         self._seen: set[int] = set()
         self._shown: set[str] = set()
+        self._titles: set[str] = set()
         self._headed: set[tuple[int, str]] = set()
+        self._taken_items: set[int] = set()
         self.taken: list[Offer] = []
         self._edited = {
             path: weights.edited_file_factor(page)
@@ -79,7 +82,22 @@ class Evidence:
 
     def select_rest(self, tokens: int) -> int:
         """Adds source, lines of results and more calls. Returns the tokens spent."""
-        return self._select([*self._offers, *(o for o in self._calls if not o.page.listed)], tokens)
+        offers = [*self._offers, *(offer for offer in self._calls if not offer.page.listed)]
+        left = tokens - self._select(offers, tokens - weights.tokens_for_names(tokens))
+        lone = self._lone_lines(self._names.best(left // weights.TOKENS_PER_NAME))
+        small = [o._replace(worth=0) for o in offers if o.item is None or type(o.item) is int]
+        left -= self._select([*lone, *small], left)
+        return tokens - left + self._select(offers, left)
+
+    def _lone_lines(self, wanted: set[str]) -> Iterator[Offer]:
+        """Offers the lines of source that have these names, from the newest passages that do."""
+        tries = dict.fromkeys(wanted, weights.PASSAGES_PER_NAME)
+        for page, item, *_ in self._offers:
+            if isinstance(item, Passage) and (found := wanted.intersection(item.names)):
+                yield from _lines_with(found, page, item)
+                for name in found:
+                    tries[name] -= 1
+                wanted -= {name for name in found if not tries[name]}
 
     def _offer_passages(self, page: PageSelection, refused: set[str]) -> None:
         extract, files, seen = page.extract, self._files, self._seen
@@ -114,10 +132,13 @@ class Evidence:
             page.changed[reads] = later
         is_gone = reads is not None and (not with_files or self._files.is_gone(reads))
         gists, lines = ((), ()) if page.run_again_in or is_gone else (extract.gists, extract.lines)
+        if not (gists or lines or extract.failed) and extract.title in self._titles:
+            return  # One more edit of the same file says nothing new.
+        self._titles.add(extract.title)
         first: Gist | int | None = None
         if gists and gists[0].resolution == "full" and gists[0].tokens <= weights.BRIEF_TOKENS:
             first, gists = gists[0], ()
-        elif lines and extract.failed:
+        elif any(line.tells for line in lines):
             first = max(range(len(lines)), key=lambda at: lines[at].tells)
         told = first if isinstance(first, Gist) else None if first is None else lines[first]
         tokens, names = (told.tokens, told.names) if told else (0, ())
@@ -163,8 +184,8 @@ class Evidence:
 
     def _heading(self, offer: Offer) -> int:
         page, item = offer.page, offer.item
-        if isinstance(item, Passage | ShownPassage):
-            path = _passage(item).path
+        if isinstance(item, Passage | ShownPassage | LoneLine):
+            path = (item.passage if isinstance(item, ShownPassage) else item).path
             return 0 if (page.number, path) in self._headed else costs.file_heading(page, path)
         key = page.extract.lines[item].key if isinstance(item, int) else ""
         opens_key = bool(key) and (page.number, key) not in self._headed
@@ -178,14 +199,21 @@ class Evidence:
             return item in page.lines or (
                 page.listed and page.extract.lines[item].text in self._shown
             )
-        return item is None and (page.listed or bool(page.passages))
+        if item is None:
+            return page.listed or page.has_source
+        return id(item) in self._taken_items
 
     def _take(self, offer: Offer) -> None:
         page, item = offer.page, offer.item
         if isinstance(item, Passage | ShownPassage):
-            shown = item if isinstance(item, ShownPassage) else ShownPassage(item, escape(item.text))
+            shown = (
+                item if isinstance(item, ShownPassage) else ShownPassage(item, escape(item.text))
+            )
             page.passages.append(shown)
             self._headed.add((page.number, shown.passage.path))
+        elif isinstance(item, LoneLine):
+            page.lone_lines.append(item)
+            self._headed.add((page.number, item.path))
         else:
             page.listed = True
             if isinstance(item, Gist):
@@ -195,21 +223,28 @@ class Evidence:
                 self._shown.add(page.extract.lines[item].text)
                 self._headed.add((page.number, page.extract.lines[item].key))
         self._names.show([*offer.names, *page.extract.title_names])
+        self._taken_items.add(id(item))
         self.taken.append(offer)
+
+
+def _lines_with(wanted: set[str], page: PageSelection, passage: Passage) -> Iterator[Offer]:
+    lines = [line.strip() for line in passage.text.split("\n")]
+    per_char = passage.tokens / sum(len(line) + 1 for line in lines)
+    for number, line in enumerate(lines, passage.first):
+        names = [name for name in passage.names if name in line]
+        if len(line) <= _LONGEST_LONE_LINE and not wanted.isdisjoint(names):
+            tokens = 1 + int(len(line) * per_char)
+            yield Offer(page, LoneLine(passage.path, number, line), tokens, 0, names)
 
 
 def take_back(offer: Offer) -> None:
     """Undoes the last offer that was taken of its page."""
     page, item = offer.page, offer.item
-    if isinstance(item, Passage | ShownPassage):
-        page.passages.pop()
+    if isinstance(item, Passage | ShownPassage | LoneLine):
+        (page.lone_lines if isinstance(item, LoneLine) else page.passages).pop()
         return
     if isinstance(item, Gist):
         page.gist = None
     elif item is not None:
         page.lines.discard(item)
     page.listed = bool(page.gist or page.lines)
-
-
-def _passage(item: Passage | ShownPassage) -> Passage:
-    return item if isinstance(item, Passage) else item.passage

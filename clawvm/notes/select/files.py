@@ -15,7 +15,7 @@ from clawvm.text.labels import escape, join
 class FileHistory:
     """What the pages visited so far did to each file. Visit them from the newest back.
 
-    One call may name a file from the root and another from its folder, so paths match by their ends.
+    Calls name a file from the root or from some folder, so paths match by their ends.
     """
 
     def __init__(self) -> None:
@@ -45,7 +45,9 @@ class FileHistory:
         """Finds the latest change to a file. An empty path stands for files that are not named."""
         if not path:
             return Later(self._any, is_sure=False) if self._any else None
-        pages = [each.pages[p] for each in (self._edited, self._rewritten) for p in each.matching(path)]
+        pages = [
+            each.pages[p] for each in (self._edited, self._rewritten) for p in each.matching(path)
+        ]
         if self._unknown > max(pages, default=0):
             return Later(self._unknown, is_sure=False)
         return Later(max(pages), is_sure=True) if pages else None
@@ -63,7 +65,7 @@ class FileHistory:
         return ShownPassage(passage, join(lines, "\n"), exact=False)
 
     def outdated(self, passage: Passage) -> tuple[set[int], list[str]]:
-        """Returns the marks of a passage's lines that were taken out, and the fragments that were."""
+        """Returns the marks and the fragments of a passage that newer edits took out."""
         gone: set[int] = set()
         fragments: list[str] = []
         for path in self._edited.matching(passage.path) if passage.path else self._edited.pages:
@@ -89,5 +91,7 @@ class _Paths:
         if path not in self._matching:
             own = f"/{path.lstrip('/')}/"
             spelled = ((each, f"/{each.lstrip('/')}/") for each in self.pages)
-            self._matching[path] = [p for p, other in spelled if other in own or other.endswith(own)]
+            self._matching[path] = [
+                p for p, other in spelled if other in own or other.endswith(own)
+            ]
         return self._matching[path]

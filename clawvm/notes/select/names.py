@@ -49,6 +49,9 @@ class MissingNames:
     def worth(self, names: Iterable[str]) -> float:
         return sum(map(self._worth.get, names, repeat(0.0)))
 
+    def best(self, count: int) -> set[str]:
+        return set(sorted(self._worth, key=self._worth.__getitem__, reverse=True)[:count])
+
     def show(self, names: Iterable[str]) -> None:
         for name in names:
             self._worth.pop(name, None)

@@ -7,15 +7,18 @@ import os
 from clawvm.notes.extract.parts import Line
 from clawvm.notes.selection import PageSelection
 
-def K(n, d): return float(os.environ.get("K_" + n, d))
+
+def K(n, d):
+    return float(os.environ.get("K_" + n, d))
+
 
 # After the user's words, the agent's prose and then the calls' lines may each take a share of what
 # is left. A small note is mostly evidence, since a model can ask for a page again but cannot know
 # that it is guessing an id.
 USER_SHARE = K("USER", 0.35)
 _PROSE_SHARE = K("PROSE", 0.45)
-_CALLS_SHARE = K("CALLS", 0.2)
-_FIRST_FOR_EVIDENCE = K("FIRST", 400)
+_CALLS_SHARE = K("CALLS", 0.12)
+_LEAST_FOR_CALLS = 300
 BRIEF_TOKENS = 50
 """A result of up to so many tokens is part of its call's line."""
 
@@ -43,6 +46,8 @@ CLOSE_ENOUGH = 0.9
 """An offer that has kept this much of the next best's worth per token is taken as the best."""
 
 _NAME = K("NAME", 1.0)
+TOKENS_PER_NAME = int(K("TPN", 3))
+PASSAGES_PER_NAME = int(K("LPN", 2))
 _MENTION = {"user": 3.0, "reply": 3.0, "source": 1.0, "diff": 0.7, "search": 0.7}
 _OTHER_MENTION = 0.4
 _NAMES_THAT_HALVE = 200
@@ -54,18 +59,23 @@ _NO_TOOL_TAKES_IT = 0.03
 _FADING = 1.3
 _SPOKEN_FADING_SHARE = 0.3
 _TEXT_AGE_SCALE = K("TAGE", 10)
-_MENTION_AGE_SCALE = K("MAGE", 20)
+_MENTION_AGE_SCALE = K("MAGE", 60)
 _JSON_AGE_SCALE = 60
 
 
 def tokens_for_prose(tokens: int) -> int:
     """Returns how many of the tokens that the user's words leave may go to the agent's."""
-    return int(max(tokens * 0.1, (tokens - _FIRST_FOR_EVIDENCE) * _PROSE_SHARE))
+    return int(tokens * _PROSE_SHARE)
 
 
 def tokens_for_calls(tokens: int) -> int:
     """Returns how many of the tokens that all prose leaves go to calls before any go to source."""
-    return int(max(0, tokens - _FIRST_FOR_EVIDENCE) * _CALLS_SHARE)
+    return int(max(tokens * _CALLS_SHARE, min(tokens / 2, _LEAST_FOR_CALLS)))
+
+
+def tokens_for_names(tokens: int) -> int:
+    """Returns how many of the tokens for evidence go to single lines, for their names alone."""
+    return int(tokens * K("NS", 0.3))
 
 
 def gist_worth(kind: str, age: int, *, failed: bool = False) -> float:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from clawvm.core.pages import Resolution, message_id
 from clawvm.notes.selection import PageSelection, ShownPassage
-from clawvm.notes.write.wording import after_label, listed_value, what_changed
+from clawvm.notes.write.wording import SINGLE_LINES, after_label, listed_value, what_changed
 from clawvm.text.labels import NEWLINE, Safe, call_title, escape, join, label
 
 
@@ -35,11 +35,11 @@ def paragraphs(page: PageSelection) -> Iterator[Paragraph]:
             yield Paragraph(gist.resolution, text, text)
         else:
             yield Paragraph(gist.resolution, text, opening, gist.tokens)
-    elif page.listed and not page.passages:
+    elif page.listed and not page.has_source:
         text = _call(page)
         yield Paragraph("structured", text, text)
-    if page.passages:
-        yield _passages(page)
+    if page.has_source:
+        yield _source(page)
 
 
 def _label(page: PageSelection, title: str, remarks: str = "") -> Safe:
@@ -51,7 +51,9 @@ def _remarks(page: PageSelection) -> str:
     """Words how a call ended, unless its result shows that, and what has happened since."""
     extract, is_whole = page.extract, page.gist is not None and page.gist.resolution == "full"
     outcome = "" if is_whole and not extract.failed else extract.outcome
-    if page.lines and not page.gist and outcome.endswith(" lines") and extract.kind != "json":
+    if extract.kind == "json" and (page.gist or page.lines) and not extract.failed:
+        outcome = ""
+    elif page.lines and not page.gist and outcome.endswith(" lines"):
         outcome = f"{len(page.lines)} of {outcome}"
     again = f"run again in {message_id(page.run_again_in)}" if page.run_again_in else ""
     shows_files = extract.reads is not None and (page.gist or page.lines)
@@ -77,20 +79,35 @@ def _values(page: PageSelection) -> Safe:
     return escape(f" {'; '.join(pairs)}\n") if values else Safe("")
 
 
-def _passages(page: PageSelection) -> Paragraph:
-    """Writes passages. The extract has their counts, so only their headings are uncounted."""
+def _source(page: PageSelection) -> Paragraph:
+    """Writes lines of files. The extract has counted passages, so only the rest is uncounted."""
     texts: list[Safe] = []
     uncounted: list[str] = []
-    tokens, path = 0, None
-    for run in _runs(sorted(page.passages, key=lambda shown: shown.passage.first)):
-        before, path = path, run[0].passage.path
-        heading = [_file_heading(page, path)] if path != before else []
-        heading = [*heading, *_range(page, run)] or [label("[...]\n")]
-        texts += [*heading, *(shown.text for shown in run)]
-        uncounted += [*heading, *(shown.text for shown in run if not shown.exact)]
-        # Each join may add a token.
-        tokens += 1 + sum(1 + shown.passage.tokens * shown.exact for shown in run)
+    tokens, passages = 0, sorted(page.passages, key=lambda shown: shown.passage.first)
+    paths = [*(shown.passage.path for shown in passages), *(line.path for line in page.lone_lines)]
+    for path in dict.fromkeys(paths):
+        own = [shown for shown in passages if shown.passage.path == path]
+        heading = [_file_heading(page, path)]
+        for run in _runs(own):
+            heading = [*heading, *_range(page, run)] or [label("[...]\n")]
+            texts += [*heading, *(shown.text for shown in run)]
+            uncounted += [*heading, *(shown.text for shown in run if not shown.exact)]
+            # Each join may add a token.
+            tokens += 1 + sum(1 + shown.passage.tokens * shown.exact for shown in run)
+            heading = []
+        if lines := _lone_lines(page, path, own):
+            texts += (rest := [*heading, SINGLE_LINES, *lines])
+            uncounted += rest
+            tokens += 1
     return Paragraph("compressed", join(texts), "".join(uncounted), tokens, is_source=True)
+
+
+def _lone_lines(page: PageSelection, path: str, shown: list[ShownPassage]) -> list[Safe]:
+    return [
+        escape(f"{line.text}\n")
+        for line in sorted(page.lone_lines)
+        if line.path == path and not any(p.first <= line.first <= p.last for p, _, _ in shown)
+    ]
 
 
 def _runs(passages: list[ShownPassage]) -> list[list[ShownPassage]]:

@@ -9,6 +9,7 @@ from clawvm.core.pages import message_id
 from clawvm.notes.selection import Later
 from clawvm.text.labels import NEWLINE, Safe, escape, join, label
 
+SINGLE_LINES = label("[scattered lines]\n")
 CHANGED_LINE = label("[maybe changed since]")
 
 

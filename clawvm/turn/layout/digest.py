@@ -85,7 +85,7 @@ class NoteMaker:
     def _choose(
         self, groups: Mapping[int, list[Block]], gaps: list[Block], room: Room
     ) -> list[tuple[int, Part]]:
-        """Lists the notes' parts, each with its page: the story in order, and then the source."""
+        """Lists the notes' parts, each with its page, in order."""
         if not (evicted := [gap for gap in gaps if gap.first > self.transcript.hidden_through]):
             return []
         # An edit of a page that goes out whole keeps the note, which must then not tell of it.
@@ -101,8 +101,7 @@ class NoteMaker:
             lambda page, paragraph: self.maker.footprint_of_parts([part(page, paragraph)]),
             story,
         )
-        ordered = sorted((each.is_source, page, each) for page in written for each in written[page])
-        return [(page or evicted[0].first, part(page, each)) for _, page, each in ordered]
+        return [(page or evicted[0].first, part(page, each)) for page, each in written]
 
     def _extracts(
         self, groups: Mapping[int, list[Block]]

@@ -4,7 +4,7 @@ import json
 
 from clawvm.core.layout import Footprint
 from clawvm.harnesses import call_facts
-from clawvm.notes.compose import compose_notes
+from clawvm.notes.compose import Room, compose_notes
 from clawvm.notes.extract.page import message_extract, result_extract, with_summary
 from clawvm.notes.select.names import Surroundings
 from clawvm.text.tokens import get_counter
@@ -30,8 +30,8 @@ class Session:
 
     def notes(self, tokens):
         room = Footprint(tokens, 1_000_000)
-        written = compose_notes(self.extracts, (), self.surroundings, room, _measure)
-        return "".join(each.text for page in sorted(written) for each in written[page])
+        written = compose_notes(self.extracts, (), self.surroundings, Room(room, room), _measure)
+        return "".join(each.text for _, each in written)
 
     def _add(self, extract):
         self.extracts[len(self.extracts) + 1] = extract
@@ -105,6 +105,25 @@ def support():
     refund = {"refund_id": "rf_90d2c41", "amount": 18.5, "method": "card"}
     session.call("refund", json.dumps(refund), order_id="ord_7427")
     session.say("assistant", "I refunded 18.50 to your card. The reference is rf_90d2c41.")
+    return session
+
+
+def migration():
+    """Shell commands change files that were read, and a long conclusion does not all fit."""
+    session = Session()
+    session.say("user", "Move the settings from config.ini to the environment. Keep the defaults.")
+    settings = "[server]\nlisten_port = 8080\nworker_timeout_seconds = 30\nlog_level = info\n"
+    session.call("shell", settings, command="cat config.ini")
+    session.call("shell", INVOICE, command="cat billing/invoice.py")
+    session.call("shell", "", command="sed -i 's/8080/9090/' config.ini")
+    session.call("shell", "1 file reformatted", command="./scripts/tidy.sh")
+    steps = (
+        f"{n}. The {part} reads its own copy of the file when it starts, so a change to the "
+        f"environment reaches it only after a restart. Nothing else depends on that copy."
+        for n, part in enumerate(("server", "scheduler", "mailer", "exporter"), 1)
+    )
+    conclusion = "\n\n".join(["Here is why a restart is needed:", *steps, "Shall I restart them?"])
+    session.say("assistant", conclusion)
     return session
 
 

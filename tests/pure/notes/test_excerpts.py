@@ -59,7 +59,6 @@ def test_stored_notes_load_as_they_were_made(text):
     ):
         for source in (text, ""):
             stored = decode_text(encode_text(dump_extract(notes, count.name, source)))
-            assert json.dumps(load_extract(stored, count.name, source), default=list).replace(
-                "{}", "[]"
-            ) == json.dumps(notes).replace("{}", "[]")
+            loaded = load_extract(stored, count.name, source)
+            assert json.dumps(loaded, default=dict) == json.dumps(notes, default=dict)
             assert load_extract(stored, count.name, source + "more") is None

@@ -51,7 +51,7 @@ def note(tokens, story=STORY):
         lambda _, paragraph: Footprint(count(paragraph.text) + 1, len(paragraph.text)),
         story,
     )
-    return "".join(each.text for page in sorted(written) for each in written[page])
+    return "".join(each.text for _, each in written)
 
 
 def is_fit(story):

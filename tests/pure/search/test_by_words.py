@@ -27,7 +27,7 @@ def large():
 
 def test_a_match_is_the_span_of_the_passage():
     text = "Nothing here.\n" * 100 + "A kestrel.\n"
-    ((_, span),) = index_of(birds=text).search("kestrel", 5, lambda _: 1)
+    ((_, span, *_),) = index_of(birds=text).search("kestrel", 5, lambda _: 1)
     assert span == Span("user", "birds", "r1", span.start, len(text))
     assert span.start > 0 and span.cut(text).endswith("A kestrel.\n")
 
@@ -58,3 +58,15 @@ def test_a_common_word_looks_at_few_pages_but_reads_on_past_hidden_ones(large):
     assert pages(large, "order", 1, lambda page: weighed.add(page) or 1) == [f"p{2 * MANY - 1}"]
     assert len(weighed) <= 200
     assert pages(large, "order", weight=lambda page: page == "p7") == ["p7"]
+
+
+def test_a_page_gives_several_passages_with_how_much_of_the_query_each_holds():
+    filler = "nothing here\n" * 60
+    index = WordIndex()
+    text = f"kestrel over the moor\n{filler}kestrel alone\n{filler}"
+    index.update([Document("history", "m1", "", text, "survey birds")])
+
+    both, one = index.search("kestrel moor zeppelin", 5, lambda _: 1, per_page=3)
+    assert (both.words, one.words, both.title) == (2, 1, "survey birds")
+    assert 0 < one.share < both.share < 2 / 3
+    assert len(index.search("survey", 5, lambda _: 1, per_page=3)) == 3

@@ -2,18 +2,12 @@
 
 import json
 import re
-
-import pytest
+from contextlib import nullcontext
 
 from clawvm import ClawVM
 from clawvm.core.transcript import RECENT_PAGES
-from clawvm.harnesses import call_facts
-from clawvm.notes.extract.page import result_extract, uncounted
-from clawvm.notes.select.text import select_text
-from clawvm.notes.selection import PageSelection
-from clawvm.text.tokens import get_counter
 from tests.support.contract import notes_of, text_of
-from tests.support.histories import assistant, call, opening, result
+from tests.support.histories import assistant, call, opening, result, words
 from tests.support.redis_server import RedisServer
 from tests.support.task_sessions import keys_for, pages_with
 from tests.support.workers import Worker, catch_up
@@ -70,12 +64,19 @@ def test_workers_drop_the_notes_of_pages_that_no_repack_draws_on():
         assert RECENT_PAGES <= len(noted) < RECENT_PAGES + 10
 
 
-@pytest.mark.parametrize("by_worker", [False, True])
-def test_what_is_kept_does_not_depend_on_who_noted_a_resident_page(by_worker):
-    count, text = get_counter(None), "formatted 3 files\n1a2b3c4d5e\n"
-    facts = call_facts("shell", json.dumps({"command": "make format"}))
-    again = result_extract(text, facts, None, count if by_worker else uncounted)
-    assert "1a2b3c4d5e" in again.unlisted
-    older = PageSelection(2, result_extract(text, facts, None, count), 1, resident=False)
-    select_text([PageSelection(4, again, 0, resident=True), older], 1_000)
-    assert (older.gist.text, older.run_again_in) == (text, 4)
+def test_the_notes_are_the_same_with_a_worker_and_without():
+    requests = []
+    with RedisServer() as server, server.client() as client, ClawVM(server.url) as vm:
+        for name in ("alone", "helped"):
+            with Worker(server.url) if name == "helped" else nullcontext():
+                session, history = vm.session(name, budget=6_000), opening()
+                for number in range(14):
+                    log = f"{words(150, number)}\nbuilt target_{number % 3} as 1a2b3c{number}"
+                    made = call(f"m{number}", "shell", command=f"make target_{number % 3}")
+                    history += [*reading(number), assistant(None, made), result(f"m{number}", log)]
+                    prompt = session.assemble(history)
+                    if name == "helped":
+                        catch_up(client)
+            requests.append(prompt.messages)
+
+    assert notes_of(requests[0]) and requests[0] == requests[1]

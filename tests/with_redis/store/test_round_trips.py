@@ -66,7 +66,10 @@ def test_a_new_client_decides_once_in_four_round_trips(vm, new_client, cost, for
             assert cost(agent.send, new)[1] <= 4
         with new_client() as new:
             prompt, trips, decisions = cost(agent.turn, new)
-        assert (trips <= 4, decisions) == (True, 1), (agent.steps, trips, prompt.repack)
+        # A question is decided again after its search.
+        asks = agent.steps % 7 == 0
+        assert trips <= 4, (agent.steps, trips, prompt.repack)
+        assert decisions <= 1 + asks, (agent.steps, prompt.repack)
         assert prompt.request == agent.session(vm).prompt_at(prompt.turn).request
         repacks += bool(prompt.repack)
 
@@ -120,6 +123,9 @@ def test_a_new_client_leaves_unread_what_its_turn_does_not_use(vm, new_client, r
     agent = Agent()
     agent.work(40_000)
     agent.run_past_repacks(vm)
+    if agent.steps % 7 == 0:  # A question would search all of the history.
+        agent.turn(vm)
+        agent.work()
     before = relay.bytes_received
     with new_client() as new:
         assert not agent.turn(new).repack
