@@ -9,6 +9,7 @@ from clawvm.core.spans import Span
 from clawvm.search.index import RankedPassage
 from clawvm.text.labels import NEWLINE, Safe, label
 from clawvm.text.words import stems
+from clawvm.turn.extracts import is_quotable
 from clawvm.turn.layout.block_maker import NOTE_FOOTPRINT
 from clawvm.turn.layout.demand import Demand, find_demand
 from clawvm.turn.layout.extend import place_at_tail
@@ -116,7 +117,11 @@ class PageIn:
             end = span.end
         template += [_GAP] if text[end:].strip() else []
         filled = Safe(self._pages.fill(template))
-        return self._maker.part(spans[0].name, "compressed", "demand", filled, template=template)
+        # Like a note, it copies from a very large page, so that a new process need not read it all.
+        page, pages = spans[0].message or 0, self._pages
+        row = pages.transcript.rows.get(page) or pages.stored.rows.get(page)
+        stored = None if row and not is_quotable(row) else template
+        return self._maker.part(spans[0].name, "compressed", "demand", filled, template=stored)
 
 
 def leaves_out(blocks: Sequence[Block]) -> bool:

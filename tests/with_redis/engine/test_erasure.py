@@ -167,7 +167,9 @@ def test_a_message_is_erased_with_all_that_was_made_from_it(
     session, cached = (each.session("s", budget=2_500) for each in (vm, other))
     play(session, history, 2_500)
     session.append(list(read_page(session, page)))
-    assert secret in shown(cached.assemble().messages) and found(cached, secret) == [page]
+    assert secret in shown(cached.assemble().messages)
+    # A result is found by its call too.
+    assert found(cached, secret) == {"m2": ["m2", "m3"]}.get(page, [page])
 
     assert session.memory.erase(page) is True
     assert not keys_holding(redis_url, secret)

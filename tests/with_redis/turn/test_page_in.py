@@ -186,6 +186,14 @@ def test_erasure_reaches_passages_in_past_and_later_requests(session, page, gone
     assert gone not in shown(session.assemble(asking(asking(HISTORY))).messages)
 
 
+def test_erasure_reaches_what_was_copied_from_a_very_large_page(vm):
+    session = vm.session("s", budget=BUDGET)
+    prompt = session.assemble(asking([*opening(), *ran("bash", buried(FACT, 5_000)), *work()]))
+    assert FACT in latest(prompt)
+    session.memory.erase("m3")
+    assert FACT not in shown(session.prompt_at(prompt.turn).messages)
+
+
 def test_a_reset_hides_what_a_question_would_bring_back(session):
     assert FACT in latest(session.assemble(asking(HISTORY)))
     session.reset()
