@@ -54,7 +54,8 @@ def compose_notes(
     names = MissingNames(pages, surroundings)
     evidence = Evidence(pages, names)
     left -= select_prose(users, max(min(left, least_tokens(users)), int(left * weights.USER_SHARE)))
-    for_prose = max(weights.tokens_for_prose(left), left - evidence.most_tokens)
+    for_prose = weights.tokens_for_prose(left, evidence.value_tokens)
+    for_prose = max(for_prose, left - evidence.most_tokens)
     written: dict[int, list[Paragraph]] = {}
     loads: dict[int, Footprint] = {}
     if story:

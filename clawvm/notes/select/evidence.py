@@ -45,11 +45,7 @@ class Evidence:
         self._headed: set[tuple[int, str]] = set()
         self._taken_items: set[int] = set()
         self.taken: list[Offer] = []
-        self._edited = {
-            path: weights.edited_file_factor(page)
-            for page in pages[::-1]
-            for path in page.extract.effects.removed
-        }
+        self._edited = weights.edited_file_factors(pages)
         latest: dict[int, PageSelection] = {}
         refused: set[str] = set()
         for page in pages:
@@ -76,6 +72,12 @@ class Evidence:
         """What showing all of it would take."""
         return sum(each.tokens for each in self._offers) + sum(map(self._price, self._calls))
 
+    @property
+    def value_tokens(self) -> int:
+        """What showing all the values of JSON would take."""
+        values = (each for each in self._offers if each.page.extract.kind == "json")
+        return sum(each.tokens for each in values if isinstance(each.item, int))
+
     def select_calls(self, tokens: int) -> int:
         """Gives calls their lines, with a brief outcome. Returns the tokens spent."""
         return self._select(self._calls, tokens)
@@ -93,8 +95,11 @@ class Evidence:
         """Offers the lines of source that have these names, from the newest passages that do."""
         tries = dict.fromkeys(wanted, weights.PASSAGES_PER_NAME)
         for page, item, *_ in self._offers:
-            if isinstance(item, Passage) and (found := wanted.intersection(item.names)):
-                yield from _lines_with(found, page, item)
+            if not isinstance(item, Passage | ShownPassage):
+                continue
+            passage = item if isinstance(item, Passage) else item.passage
+            if found := wanted.intersection(passage.names):
+                yield from _lines_with(found, page, passage, item.text)
                 for name in found:
                     tries[name] -= 1
                 wanted -= {name for name in found if not tries[name]}
@@ -227,12 +232,14 @@ class Evidence:
         self.taken.append(offer)
 
 
-def _lines_with(wanted: set[str], page: PageSelection, passage: Passage) -> Iterator[Offer]:
+def _lines_with(
+    wanted: set[str], page: PageSelection, passage: Passage, current: str
+) -> Iterator[Offer]:
     lines = [line.strip() for line in passage.text.split("\n")]
     per_char = passage.tokens / sum(len(line) + 1 for line in lines)
     for number, line in enumerate(lines, passage.first):
         names = [name for name in passage.names if name in line]
-        if len(line) <= _LONGEST_LONE_LINE and not wanted.isdisjoint(names):
+        if len(line) <= _LONGEST_LONE_LINE and not wanted.isdisjoint(names) and line in current:
             tokens = 1 + int(len(line) * per_char)
             yield Offer(page, LoneLine(passage.path, number, line), tokens, 0, names)
 

@@ -33,9 +33,11 @@ class MissingNames:
 
     def __init__(self, pages: Sequence[PageSelection], surroundings: Surroundings) -> None:
         self._worth: dict[str, float] = defaultdict(float)
+        edited = weights.edited_file_factors(pages)
         for page in pages:
             if not page.resident:
-                weight = weights.mention_worth(page)
+                path = next((passage.path for passage in page.extract.passages), "")
+                weight = weights.mention_worth(page) * edited.get(path, 1)
                 for name, emphasis in page.extract.names.items():
                     self._worth[name] += weight * emphasis
         self._count_values([p for p in pages if p.extract.kind == "json"], surroundings.parameters)
