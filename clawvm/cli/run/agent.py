@@ -23,6 +23,10 @@ class Agent:
         self._process: subprocess.Popen[bytes] | None = None
         self._held: list[int] | None = None
         """Signals that came while the agent was being started."""
+        self._woken, wake = os.pipe()
+        os.set_blocking(wake, False)
+        signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)  # Only a handled signal wakes us.
         for number in _RELAYED:
             # One that is ignored, as under nohup, stays so for the agent.
             if signal.getsignal(number) is not signal.SIG_IGN:
@@ -38,13 +42,19 @@ class Agent:
     def wait(self) -> int:
         """Return its exit code, or minus the signal that ended it."""
         assert self._process
-        while os.WIFSTOPPED(status := os.waitpid(self._process.pid, os.WUNTRACED)[1]):
+        while os.WIFSTOPPED(status := self._next_status(self._process.pid)):
             if _in_foreground():
                 # The shell takes the terminal back only when its own child stops.
                 signal.raise_signal(signal.SIGSTOP)
                 os.kill(self._process.pid, SIGCONT)
         self._process.returncode = code = os.waitstatus_to_exitcode(status)
         return code
+
+    def _next_status(self, pid: int) -> int:
+        """Wait until it stops or ends. A blocking `waitpid` would miss other threads' signals."""
+        while not (changed := os.waitpid(pid, os.WUNTRACED | os.WNOHANG))[0]:
+            os.read(self._woken, 256)
+        return changed[1]
 
     def _relay(self, number: int, _: object) -> None:
         if self._process:
