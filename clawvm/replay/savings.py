@@ -32,6 +32,7 @@ class _State(NamedTuple):
     branch: PageRanges
     tools: SlotSet | None
     system: SlotSet | None
+    trailer: SlotSet | None
 
 
 def compare_turns(commits: Iterable[Commit], since: float) -> list[ComparedTurn]:
@@ -41,7 +42,7 @@ def compare_turns(commits: Iterable[Commit], since: float) -> list[ComparedTurn]
         for event in commit.events:
             transcript.apply(event, commit.seq)
             if isinstance(event, TurnTaken):
-                slots = transcript.tools, transcript.system
+                slots = transcript.tools, transcript.system, transcript.trailer
                 states.append(_State(commit.at, event, transcript.branch, *slots))
             elif isinstance(event, RoundsHidden):
                 rounds.update(event.pages)
@@ -63,8 +64,8 @@ class _WholeSizes:
     """Measures whole histories, without ClawVM's tools and memory rounds."""
 
     def __init__(self, transcript: Transcript, format_name: str, rounds: set[int]) -> None:
-        rows, pages = transcript.rows, range(transcript.next_page)
-        sizes = (rows[n].load.tokens if n in rows and n not in rounds else 0 for n in pages)
+        rows = map(transcript.rows.get, range(transcript.next_page))
+        sizes = (r.load.tokens if r and not (r.page in rounds or r.trailed) else 0 for r in rows)
         self._before: Sequence[int] = list(accumulate(sizes, initial=0))
         format = get_format(format_name)
         ours = [format.declare(spec) for spec in OWN_TOOLS]
@@ -81,6 +82,8 @@ class _WholeSizes:
             if last.system == state.system:
                 added = state.branch.without(last.branch)
                 cached = tokens - self._tokens_in(added)
+        if turn.trailer and state.trailer:
+            tokens += state.trailer.load.tokens
         # The provider's own count, as far as calibration has learnt it.
         scale = turn.tokens / turn.counted if turn.counted else 1
         return RequestSize(round(tokens * scale), round(cached * scale))
