@@ -1,7 +1,8 @@
-"""What the launchers of all agents share. A launcher reads the user's files and writes none."""
+"""What the launchers of all agents share. A launcher leaves the user's files as they were."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +13,8 @@ from clawvm.formats.base import Json
 
 ANTHROPIC_URL = "https://api.anthropic.com"
 OPENAI_URL = "https://api.openai.com/v1"
+ROUTE_URL = re.compile(r"http://127\.0\.0\.1:[0-9]+/[0-9a-f]{48}/[0-9]")
+"""Matches the `Route.url` of any run."""
 
 
 class Route(NamedTuple):
@@ -52,6 +55,8 @@ class Launch:
     """To be written in the scratch folder, as JSON."""
     one_person: bool = False
     """Only one person can have the token, so the provider's key need not tell callers apart."""
+    clean_up: Callable[[], None] | None = None
+    """Undoes what the agent has kept of these settings, once it has ended."""
 
 
 class Option(NamedTuple):

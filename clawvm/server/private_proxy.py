@@ -103,10 +103,8 @@ class PrivateProxy:
             thread.join()
 
     def _in_front_of(self, app: ASGIApp, config: Config) -> ASGIApp:
-        routes = [
-            replace(config.proxy, upstreams=(Upstream(url=url), *config.proxy.upstreams))
-            for url in self._upstreams
-        ]
+        firsts = [Upstream(url=url, budget=None) for url in self._upstreams]
+        routes = [replace(config.proxy, upstreams=(u, *config.proxy.upstreams)) for u in firsts]
 
         async def answer(scope: Scope, receive: Receive, send: Send) -> None:
             came = int(time.time() * 1000) / 1000

@@ -72,13 +72,22 @@ def supervise(
             except OSError as error:
                 _fail(f"Cannot run {name!r}: {error.strerror}.", _NOT_RUNNABLE)
             status = agent.wait()
-        # Neither a closed terminal nor a lost Redis may replace the agent's exit code.
-        with suppress(OSError):
-            try:
-                print_summary(engine, proxy.sessions, proxy.unfitted, has_url=bool(url))
-            except ClawVMError as error:
-                print_line(f"ClawVM has no summary: {error}", stderr=True)
+        if launch.clean_up:
+            with _only_warning():
+                launch.clean_up()
+        with _only_warning():
+            print_summary(engine, proxy.sessions, proxy.unfitted, has_url=bool(url))
     end_as(status)
+
+
+@contextmanager
+def _only_warning() -> Iterator[None]:
+    """Keep a lost Redis, or a closed terminal, from replacing the agent's exit code."""
+    with suppress(OSError):
+        try:
+            yield
+        except ClawVMError as error:
+            print_line(f"ClawVM: {error}", style="yellow", stderr=True)
 
 
 def _fail(problem: str, code: int) -> NoReturn:

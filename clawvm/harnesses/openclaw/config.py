@@ -37,10 +37,10 @@ class Config:
         name = ".openclaw" if profile in (None, "", "default") else f".openclaw-{profile}"
         usual = Path(given.get("OPENCLAW_HOME") or invocation.home, name)
         self.state_folder = Path(given.get("OPENCLAW_STATE_DIR") or usual).expanduser()
-        chosen = given.get("OPENCLAW_CONFIG_PATH") or self.state_folder / "openclaw.json"
-        self.path = Path(chosen).expanduser()
-        others = filter(None, given.get("OPENCLAW_INCLUDE_ROOTS", "").split(os.pathsep))
-        self._roots = [Path(each).expanduser().resolve() for each in (self.path.parent, *others)]
+        chosen = given.get("OPENCLAW_CONFIG_PATH")
+        self.path = Path(chosen).expanduser() if chosen else self.state_folder / "openclaw.json"
+        others = [Path(r) for r in given.get("OPENCLAW_INCLUDE_ROOTS", "").split(os.pathsep) if r]
+        self._roots = [each.expanduser().resolve() for each in (self.path.parent, *others)]
         self.settings: Json = self._expanded(read_settings(self.path, _parse), self.path, 0)
         # A project's own .env is left out: it must not choose where the user's key is sent.
         in_file = dotenv_values(self.state_folder / ".env", interpolate=False)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from clawvm.core.errors import InvalidInputError
@@ -17,6 +18,7 @@ from clawvm.harnesses.launching import (
     merged,
     section,
 )
+from clawvm.harnesses.openclaw.catalogues import ENDLESS_WINDOW, Catalogues
 from clawvm.harnesses.openclaw.config import Config
 
 PACKAGE = "openclaw"
@@ -30,7 +32,7 @@ _BUILT_IN = {
     "openrouter": ("openai-completions", "https://openrouter.ai/api/v1", ""),
 }
 # OpenClaw cuts old results, and then the reply's length, as its own history nears the window.
-_ENDLESS = {"contextWindow": 100_000_000, "contextTokens": 100_000_000}
+_ENDLESS = {"contextWindow": ENDLESS_WINDOW, "contextTokens": ENDLESS_WINDOW}
 _NO_COMPACTION = {"agents": {"defaults": {"compaction": {"enabled": False}}}}
 _OTHER_CONFIG = ("--config", "--isolated", "--auth-env-only")
 
@@ -57,6 +59,9 @@ def launch(invocation: Invocation) -> Launch:
             f"models.providers in {config.path} a baseUrl and one of these as its api: "
             f"{', '.join(_PATH_OF_API)}."
         )
+    folders = [*_texts_under(section(config.settings, "agents"), ("agentDir",))]
+    folders.append(config.variables.get("OPENCLAW_AGENT_DIR") or "")
+    catalogues = Catalogues(config.state_folder, (Path(f).expanduser() for f in folders if f))
     path = invocation.scratch / "openclaw.json"
     return Launch(
         arguments=invocation.arguments,
@@ -68,6 +73,7 @@ def launch(invocation: Invocation) -> Launch:
         },
         files={path: merged(config.settings, _NO_COMPACTION, {"models": {"providers": providers}})},
         one_person=True,
+        clean_up=catalogues.restore,
     )
 
 
@@ -79,19 +85,21 @@ def _models_of(config: Config, invocation: Invocation) -> list[str]:
     chosen = [each.value for each in reversed(find_options(invocation.arguments, "--model"))]
     usual = section(agents, "defaults").get("model")
     usual = usual.get("primary") if isinstance(usual, dict) else usual
-    names = [*chosen, *([str(usual)] if usual else []), *_models_under(agents), *listed]
+    others = _texts_under(agents, ("model", "primary", "fallbacks"))
+    names = [*chosen, *([str(usual)] if usual else []), *others, *listed]
     names = [config.substituted(aliases.get(name, name)) for name in names]
     return [name for name in dict.fromkeys(names) if "/" in name] or [_DEFAULT_MODEL]
 
 
-def _models_under(value: Any, key: str = "") -> Iterator[str]:
+def _texts_under(value: Any, keys: tuple[str, ...], key: str = "") -> Iterator[str]:
+    """Yield the strings that these keys hold, at any depth."""
     if isinstance(value, dict):
         for name, each in value.items():
-            yield from _models_under(each, name)
+            yield from _texts_under(each, keys, name)
     elif isinstance(value, list):
         for each in value:
-            yield from _models_under(each, key)
-    elif isinstance(value, str) and key in ("model", "primary", "fallbacks"):
+            yield from _texts_under(each, keys, key)
+    elif isinstance(value, str) and key in keys:
         yield value
 
 

@@ -123,6 +123,17 @@ def test_each_of_openclaws_providers_keeps_its_own_upstream(user):
     assert ["contextWindow" in each for each in a["models"]] == [True, True, False]
 
 
+def test_what_a_killed_run_left_in_openclaws_catalogue_goes_after_the_next(user):
+    theirs = {"baseUrl": "http://127.0.0.1:8080/v1"}
+    left = {"baseUrl": f"http://127.0.0.1:4000/{'a' * 48}/0/v1"}
+    user.write("elsewhere/models.json", {"providers": {"theirs": theirs, "left": left}})
+    entries = {"main": {"agentDir": str(user.home / "elsewhere")}}
+    user.write(".openclaw/openclaw.json", {"agents": {"entries": entries}})
+    user.launch("openclaw").clean_up()
+    catalogue = json.loads((user.home / "elsewhere/models.json").read_text())
+    assert catalogue == {"providers": {"theirs": theirs}}
+
+
 SUBSCRIBED = {"auth": {"profiles": {"mine": {"provider": "openai", "mode": "oauth"}}}}
 
 

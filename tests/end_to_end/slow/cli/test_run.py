@@ -3,9 +3,7 @@
 import contextlib
 import json
 import os
-import pty
 import re
-import select
 import signal
 import socket
 import subprocess
@@ -18,6 +16,7 @@ import pytest
 
 from tests.support.command import Command
 from tests.support.providers import Endpoint
+from tests.support.terminal import Terminal
 from tests.support.waiting import wait_until
 
 RUN = [sys.executable, "-m", "clawvm", "run"]
@@ -199,24 +198,11 @@ def test_in_a_terminal_ctrl_c_arrives_once_and_a_stop_returns_to_the_shell(tmp_p
     """)
     script = '"$@"; echo "stopped $?"; fg; echo "ended $?"'
     command = ["bash", "-m", "-c", script, "bash", *RUN, sys.executable, program]
-    ours, theirs = pty.openpty()
-    shell = subprocess.Popen(command, preexec_fn=lambda: os.login_tty(theirs), pass_fds=[theirs])
-    shown = bytearray()
-
-    def shows(text):
-        if select.select([ours], [], [], 0)[0]:
-            shown.extend(os.read(ours, 4096))
-        return re.search(text, shown)
-
-    try:
-        wait_until(lambda: shows(b"terminal True"), "the program has the terminal")
-        os.write(ours, b"\x03")
-        wait_until(lambda: shows(rb"ended \d+\s"), "the shell has finished")
-    finally:
-        os.close(ours)
-        os.close(theirs)
-        shell.wait(60)
-    assert re.search(rb"next SIGUSR1.*stopped 1\d\d.*continued.*ended 5", shown, re.S), shown
+    with Terminal(command) as terminal:
+        terminal.wait_for("terminal True")
+        terminal.type("\x03")
+        terminal.wait_for(r"ended \d+\s")
+    assert re.search(r"next SIGUSR1.*stopped 1\d\d.*continued.*ended 5", terminal.shown, re.S)
 
 
 def test_a_missing_agent_is_named_with_its_package(monkeypatch, tmp_path):
