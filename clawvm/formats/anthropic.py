@@ -69,12 +69,13 @@ class AnthropicMessages(Format):
 
     def split(self, messages: Sequence[Json]) -> Iterator[tuple[int, Json]]:
         pieces: list[tuple[int, Json]] = []
+        opener_at = int(bool(messages) and self.has_summary(messages[0]))
         for index, message in enumerate(messages):
             if pieces and (merged := self.merged(pieces[-1][1], message)):
                 pieces[-1] = pieces[-1][0], merged
             # A harness that keeps the last request sends our opener and spacers back.
             elif message not in repairs.SPACERS.values() and (
-                index or len(messages) == 1 or message != repairs.OPENER
+                index != opener_at or len(messages) == 1 or message != repairs.OPENER
             ):
                 pieces += ((index, piece) for piece in _one_for_each_result(message))
         return iter(pieces)
@@ -134,6 +135,9 @@ class AnthropicMessages(Format):
 
     def has_summary(self, message: Json) -> bool:
         return any(map(repairs.is_summary, blocks_of(message.get("content"))))
+
+    def without_summary(self, message: Json) -> Json:
+        return repairs.without_summary(message)
 
     def with_summary_first(self, messages: list[Json]) -> list[Json]:
         return repairs.with_summary_first(messages)

@@ -15,6 +15,7 @@ SPACERS = {
     ("assistant", "system"): {"role": "user", "content": blocks_of(SPACER)},
     ("system", "user"): {"role": "assistant", "content": blocks_of(SPACER)},
 }
+_SUMMARISED_HERE = blocks_of("[ClawVM: the summary above was written here]")
 _ERROR = "[error]"
 _HOLD_BLOCKS = ("tool_result", "search_result", "document")
 _COMMON_BLOCKS = frozenset({"text", "tool_use", "thinking"})
@@ -38,6 +39,11 @@ def is_summary(block: Json) -> bool:
     return bool(block["type"] == "compaction" and block.get("content"))
 
 
+def without_summary(message: Json) -> Json:
+    rest = [block for block in message["content"] if not is_summary(block)]
+    return message | {"content": rest or plain(_SUMMARISED_HERE)}
+
+
 def with_summary_first(messages: list[Json]) -> list[Json]:
     """Move the last compaction block to the very start. The API ignores all that precedes it."""
     holders = [at for at, m in enumerate(messages) if any(map(is_summary, m.get("content", ())))]
@@ -48,8 +54,9 @@ def with_summary_first(messages: list[Json]) -> list[Json]:
     before = [] if messages[:at] == [OPENER] else messages[:at]
     if not before and holder["content"][0] is summary:
         return messages[at:]
-    rest = [block for block in holder["content"] if not is_summary(block)]
-    after = [*([holder | {"content": rest}] if rest else ()), *messages[at + 1 :]]
+    after = [without_summary(holder), *messages[at + 1 :]]
+    if after[-1]["content"] == _SUMMARISED_HERE:
+        after.pop()  # The model would go on from those words.
     return list(_spaced([{"role": holder["role"], "content": [summary]}, *before, *after]))
 
 

@@ -223,6 +223,10 @@ class Format(ABC):
         """Tell whether a piece holds the provider's own summary of the conversation so far."""
         return False
 
+    def without_summary(self, message: Json) -> Json:
+        """Return what `with_summary_first` leaves in place of the piece that held the summary."""
+        return message
+
     def with_summary_first(self, messages: list[Json]) -> list[Json]:
         """Move the provider's summary to the start of a request, so that it hides nothing."""
         return messages

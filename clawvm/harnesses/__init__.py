@@ -55,6 +55,12 @@ def remarks_in(format: Format, message: Message) -> list[Remark | None]:
     return found
 
 
+def subjects_of(rules: str) -> tuple[str, ...]:
+    """List the files that a harness's rules are from, or the settings that they give."""
+    patterns = (each.subject for each in PROFILES.values() if each.subject)
+    return tuple(found[0] for pattern in patterns for found in pattern.finditer(rules))
+
+
 def loads_skill(call: Call, result: View) -> bool:
     """Tell whether a result is a skill, which Codex and OpenClaw load by reading its file."""
     if _SKILL_FILE not in call.arguments or not _FRONT_MATTER.search(result.text, 0, 1_000):
@@ -73,5 +79,6 @@ def _remark(format: Format, text: object) -> Remark | None:
         if isinstance(text, str) and profile.sends(format):
             for remark, pattern in profile.remarks.items():
                 if pattern.match(text):
-                    return remark
+                    stays = remark == "trailer" and format.name in profile.keeps_trailers_in
+                    return "aside" if stays else remark
     return None

@@ -47,6 +47,10 @@ class Profile:
     """Reads its ids from a request's headers and body. None for another program's request."""
     remarks: Mapping[Remark, re.Pattern[str]] = field(default_factory=dict)
     """Each matches at the start of a text block under the user's role. The first match counts."""
+    keeps_trailers_in: tuple[str, ...] = ()
+    """The formats in which its trailers stay in the history, as asides."""
+    subject: re.Pattern[str] | None = None
+    """Finds what rules are about, such as their file. Newer ones on the same replace them."""
     withheld: re.Pattern[str] | None = None
     """Matches at the start of a result that only refers to an earlier read of the same file."""
     inner_call: Callable[[str, str], tuple[str, str] | None] = lambda name, arguments: None

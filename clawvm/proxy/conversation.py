@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from typing import Any
 
@@ -62,9 +62,10 @@ def _core_of(call_id: str) -> str:
     return "".join(filter(str.isalnum, call_id))[:_KEPT_OF_AN_ID]
 
 
-def gist(format: Format, messages: Sequence[Json], ids: Callable[[str], str] = _core_of) -> str:
+def gist(format: Format, messages: Sequence[Json], *, exact_ids: bool = False) -> str:
     """Fingerprint the text and calls of these messages, however a client respells them."""
     views = [piece.view for piece in accept_all(format, messages)]
+    ids = str if exact_ids else _core_of
     return fingerprint(
         [["".join(v.text.split()), [[ids(c.id), signature(c)] for c in v.calls]] for v in views]
     )

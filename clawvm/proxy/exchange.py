@@ -21,7 +21,7 @@ from clawvm.proxy.continuations import Continuations
 from clawvm.proxy.conversation import Conversation
 from clawvm.proxy.dialects.base import Dialect
 from clawvm.proxy.failures import Failure, Opening
-from clawvm.proxy.naming import naming_of
+from clawvm.proxy.naming import thread_for
 from clawvm.proxy.request import ProxyRequest
 from clawvm.proxy.rounds import Attempt, Received, Rounds
 from clawvm.proxy.session import ProxiedSession
@@ -55,20 +55,23 @@ class Exchange:
         self._stream = dialect.stream(body, self._ours, dialect.wants_json(body))
         self._streaming = False
         self._continuations = Continuations(engine, request)
-        naming = naming_of(request, format)
+        thread = thread_for(request, format)
+        name, is_side_call = (
+            (thread.session, thread.is_side_call) if thread else (request.session, False)
+        )
+        person = (thread and thread.person) or request.person
         open_session = partial(
             engine.session,
             user=request.user,
             budget=to.budget or budget_for(to.url or "", request.model or ""),
             format=format.name,
             memory_tools=bool(hides),
-            model_writes=naming.name is not None and not naming.is_side_call,
-            parent=naming.parent,
+            model_writes=name is not None and not is_side_call,
         )
         given = Conversation(format, self._body[format.messages_key])
         system = body.get(format.system_key) if format.system_key else None
         self._session = ProxiedSession(
-            open_session, naming.name, given, system, request.keys, naming.person
+            open_session, name, given, system, request.keys, person, thread
         )
         self._rounds = Rounds(
             engine,
@@ -79,7 +82,7 @@ class Exchange:
             url=to.url or "",
             memory_tools=bool(hides),
             # A side call has no history to page out, and its size is not the agent's doing.
-            budget_may_grow=not to.budget or naming.is_side_call,
+            budget_may_grow=not to.budget or is_side_call,
         )
 
     async def run(self) -> None:

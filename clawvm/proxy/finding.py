@@ -21,7 +21,7 @@ class Finder(ABC):
     """
 
     def __init__(
-        self, open_session: Callable[[str], SessionOps], name: str, matcher: Matcher, sender: Sender
+        self, open_session: Callable[..., SessionOps], name: str, matcher: Matcher, sender: Sender
     ) -> None:
         self._open, self._matcher, self._sender = open_session, matcher, sender
         self.session = open_session(name)

@@ -64,8 +64,12 @@ def shown_in(pages: Pages, given: Conversation, rounds: list[RoundsHidden]) -> l
         return []
 
     @cache
-    def gist_at(at: int, *ids: type[str]) -> str | None:
-        return gist(pages.format, reply, *ids) if (reply := given.reply_at(at)) else None
+    def gist_at(at: int, exact_ids: bool = False) -> str | None:
+        return (
+            gist(pages.format, reply, exact_ids=exact_ids)
+            if (reply := given.reply_at(at))
+            else None
+        )
 
     found: list[RoundsHidden] = []
     end = len(given.body)
@@ -76,7 +80,7 @@ def shown_in(pages: Pages, given: Conversation, rounds: list[RoundsHidden]) -> l
         shown = pages.draft.text(refs.shown(each.pages[0]))
         for at in range(min(each.index, end - 1), earliest - 1, -1):
             # Format 1 took the ids of calls as they were spelled.
-            if shown and (gist_at(at) == shown or gist_at(at, str) == shown):
+            if shown and (gist_at(at) == shown or gist_at(at, exact_ids=True) == shown):
                 found.append(replace(each, index=at))
                 end = at
                 break

@@ -59,17 +59,18 @@ class Matcher:
         # A window lacks the start of the history, so it proves no right to the session.
         kept = [] if aligned.resumes_after else aligned.kept
         replies = (at for at in reversed(range(len(body))) if body[at].view.role == "assistant")
-        # The session also holds the trailers that its rounds followed.
-        extra = len(aligned.messages) - len(body) if rounds and kept else 0
-        last = next(replies, len(body)) + extra
+        last = next(replies, len(body))
         # A request that failed leaves its messages, which another chat must not inherit.
         left = pages.transcript.branch.after(kept[-1]).first if kept else 0
         if left and stays is not history and left == dropped_page(pages, history.messages):
             left = 0
         whole = bool(kept) and (not left or pages.transcript.row(left).role == "assistant")
-        covers = bool(kept) and not left and last - extra < len(body)
-        is_next = covers and is_one_exchange(body[len(kept) - extra :])
-        return Match(history, whole and len(kept) >= last, covers, is_next)
+        covers = bool(kept) and not left and last < len(body)
+        is_next = covers and is_one_exchange(body[len(kept) :])
+        # What was taken for a trailer may have stayed.
+        known = Slots(pages).trailer() if len(kept) == last - 1 else None
+        stayed = known is not None and known.fingerprint == body[len(kept)].fingerprint
+        return Match(history, whole and len(kept) + stayed >= last, covers, is_next)
 
     def check(self, pages: Pages, messages: list[Json]) -> History:
         """Check these messages, unless they are the ones that were checked last."""

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from functools import partial
+from typing import TypeVar
 
 from clawvm.core.errors import AccessDeniedError
 from clawvm.core.events import NameHeld
 from clawvm.core.pages import MAX_NAME_CHARS
 from clawvm.engine.session import SessionOps
+from clawvm.harnesses.profile import Thread
 from clawvm.proxy.callers import Sender
 from clawvm.proxy.conversation import Conversation
 from clawvm.proxy.finding import Finder
@@ -15,18 +18,32 @@ from clawvm.proxy.matching import Match, Matcher
 from clawvm.store.effects import Op
 from clawvm.turn.pages import Pages
 
+T = TypeVar("T")
+
 
 class NamedFinder(Finder):
     """Finds the session of that name or, if it is another caller's, one beside it."""
 
     def __init__(
-        self, open_session: Callable[[str], SessionOps], name: str, matcher: Matcher, sender: Sender
+        self,
+        open_session: Callable[..., SessionOps],
+        name: str,
+        matcher: Matcher,
+        sender: Sender,
+        thread: Thread | None = None,
     ) -> None:
         super().__init__(open_session, name, matcher, sender)
-        self._name, self._first_holder = name, False
+        self._name, self._first_holder, self._thread = name, False, thread
 
     def find(self) -> Op[None]:
-        cached = yield from self.session.peek(self._if_held)
+        if self._thread and self._thread.agent:
+            parent = yield from self._own_name()
+            self._name, self._open = (
+                f"{parent}/{self._thread.agent}",
+                partial(self._open, parent=parent),
+            )
+            self.session = self._open(self._name)
+        cached = yield from self._unless_foreign(self.session.peek(self._if_held))
         if cached and cached.value and cached.value.is_next:
             self.session.presumed, self.history = cached, cached.value.history
         else:
@@ -34,15 +51,42 @@ class NamedFinder(Finder):
 
     def find_again(self) -> Op[None]:
         name, self.history = self._name, None
-        digests = self._sender.person_digest(name), self._sender.digest(name)
-        names = [name, *(f"{name[: MAX_NAME_CHARS - 17]}~{digest[:16]}" for digest in digests)]
         for enter in (self._if_held, self._if_free):
-            for each in dict.fromkeys(names):
+            for each in self._names():
                 session = self.session if each == name else self._open(each)
-                if match := (yield from session.decide(enter)):
+                if match := (yield from self._unless_foreign(session.decide(enter))):
                     self.session, self.history = session, match.history
                     return
         raise AccessDeniedError(f"Session {name!r} is another caller's. Use another name.")
+
+    def _names(self) -> list[str]:
+        """List the name, and those that stand in for it if it is another caller's."""
+        name = self._name
+        digests = self._sender.person_digest(name), self._sender.digest(name)
+        return [name, *(f"{name[: MAX_NAME_CHARS - 17]}~{digest[:16]}" for digest in digests)]
+
+    def _own_name(self) -> Op[str]:
+        """Find which of the names this caller's main conversation has, or will get."""
+        free = []
+        for name in self._names():
+            holder = yield from self._unless_foreign(self._open(name).decide(_holder))
+            same_person = self._sender.person and holder and holder.person
+            if holder and (
+                holder.caller == self._sender.digest(name)
+                or same_person == self._sender.person_digest(name)
+            ):
+                return name
+            free += [name] if holder and not holder.caller else []
+        return free[0] if free else self._names()[-1]
+
+    def _unless_foreign(self, operation: Op[T]) -> Op[T | None]:
+        """Pass over another user's session, if it was not the caller who chose the name."""
+        try:
+            return (yield from operation)
+        except AccessDeniedError:
+            if not self._thread:
+                raise
+            return None
 
     def leave(self, seen: Iterable[Conversation], *, took_turn: bool, answered: bool) -> Op[None]:
         # A first request that failed, perhaps for a mistyped key, leaves the name free.
@@ -70,3 +114,7 @@ class NamedFinder(Finder):
     def _release(self, pages: Pages) -> None:
         if self._holds(pages):
             pages.changes.emit_exclusive(NameHeld())
+
+
+def _holder(pages: Pages) -> NameHeld:
+    return pages.transcript.holder or NameHeld()

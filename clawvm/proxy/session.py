@@ -15,6 +15,8 @@ from clawvm.engine import model_tools
 from clawvm.engine.session import SessionOps
 from clawvm.formats import reports
 from clawvm.formats.base import Call, Json
+from clawvm.formats.messages import without_last_piece
+from clawvm.harnesses.profile import Thread
 from clawvm.proxy import hidden, resumption
 from clawvm.proxy.additions import Additions
 from clawvm.proxy.callers import Sender
@@ -36,28 +38,34 @@ class ProxiedSession:
 
     def __init__(
         self,
-        open_session: Callable[[str], SessionOps],
+        open_session: Callable[..., SessionOps],
         name: str | None,
         given: Conversation,
         system: Any,
         keys: Sequence[Any],
         person: Sequence[Any] = (),
+        thread: Thread | None = None,
     ) -> None:
-        """`keys` and `person` are whatever tells one caller from another."""
+        """`keys` and `person` are whatever tells one caller from another.
+
+        `thread` is given if a harness's own ids name the session.
+        """
         self._given, self._system = given, system
         self._sender = Sender(keys, person, [system, given.leading])
         self._matcher = Matcher(given, system)
         self._finder = (
             UnnamedFinder(open_session, self._matcher, self._sender)
             if name is None
-            else NamedFinder(open_session, name, self._matcher, self._sender)
+            else NamedFinder(open_session, name, self._matcher, self._sender, thread)
         )
         self._rounds: list[Json] = []
         self._turn: TurnTaken | None = None
         """The one that is upstream. Other requests may have taken later ones."""
         self.goes_as_it_came = False
         """That turn's request is the client's own: it has no tools, fits and shows no memory."""
-        self._resumed = self._may_have_trailer = False
+        self._resumed = self._is_first = False
+        self._trailer = 0
+        """The version of the trailer that the request ends in, if it does."""
 
     @property
     def name(self) -> str:
@@ -90,8 +98,8 @@ class ProxiedSession:
         self._turn = session.log.replica(session.scope).table.transcript.turn
         if not self._turn or self._turn.turn != prompt.turn:
             self._turn, _ = yield from session.layout_at(prompt.turn)
-        # A harness shows that it drops its last message only with its second request.
-        self._may_have_trailer |= bool(self._turn.trailer) or prompt.turn == 1
+        if not self._rounds:
+            self._trailer, self._is_first = self._turn.trailer, prompt.turn == 1
         return prompt
 
     def paused_request(self, tools: Any) -> Op[Prompt | None]:
@@ -171,7 +179,9 @@ class ProxiedSession:
     def _as_sent_next(self, seen: Conversation, shown: Sequence[Json]) -> Iterator[Conversation]:
         """Yield what the client's next request may begin with: it may drop its last message."""
         yield seen
-        if shown and self._may_have_trailer and (shorter := self._given.without_last()):
+        # An unknown harness shows that it drops its last message only with its second request.
+        may_drop = self._trailer or (self._is_first and not self._rounds)
+        if shown and may_drop and (shorter := self._given.without_last()):
             yield shorter.extended(shown)
 
     @property
@@ -182,12 +192,19 @@ class ProxiedSession:
     def _messages(self) -> list[Json]:
         """The client's, with the rounds of its earlier requests and of this one."""
         history = self._finder.history
-        return [*(history.originals if history else self._given.messages), *self._rounds]
+        theirs = history.originals if history else self._given.messages
+        if self._rounds and self._trailer:
+            theirs = without_last_piece(self._given.format, theirs)
+        return [*theirs, *self._rounds]
 
     def _assemble(self, tools: Any, model: str | None, allowed: Additions) -> Op[Prompt]:
         session, checked = self._session, None if self._rounds else self._finder.history
         session.serves_one_request = True
         messages = checked or self._messages
+        pages = len(list(self._given.format.split(self._rounds))) if self._trailer else 0
+        answered = (self._trailer, pages) if pages else None
+        if session.settings.answered_trailer != answered:
+            session.settings = replace(session.settings, answered_trailer=answered)
         try:
             if not (tools and allowed) and self._may_go_as_it_came():
                 self._allow(Additions.NONE, only_as_given=True)

@@ -65,7 +65,7 @@ class _WholeSizes:
 
     def __init__(self, transcript: Transcript, format_name: str, rounds: set[int]) -> None:
         rows = map(transcript.rows.get, range(transcript.next_page))
-        sizes = (r.load.tokens if r and not (r.page in rounds or r.trailed) else 0 for r in rows)
+        sizes = (r.load.tokens if r and r.page not in rounds else 0 for r in rows)
         self._before: Sequence[int] = list(accumulate(sizes, initial=0))
         format = get_format(format_name)
         ours = [format.declare(spec) for spec in OWN_TOOLS]

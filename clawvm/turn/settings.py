@@ -63,6 +63,10 @@ class Settings:
     only_as_given: bool = False
     """For the proxy: take the turn only if its request is the caller's history, unchanged."""
 
+    answered_trailer: tuple[int, int] | None = None
+    """For the proxy's later rounds: the version of the request's trailer, and how many of the
+    history's last pages follow it."""
+
     @property
     def scopes(self) -> tuple[ScopeKind, ...]:
         """The scopes that the session sees, nearest first."""

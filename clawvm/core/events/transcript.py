@@ -83,16 +83,16 @@ class MessageAdded(Event):
     """The id of the async call that it answers, if that call is in an earlier unit."""
     unmarked: bool = False
     """It gets no cache mark of ours."""
-    rules: Footprint | None = None
-    """If it holds a harness's standing instructions, its load without the user's own words."""
+    rules: bool = False
+    """It holds a harness's standing instructions."""
+    least: Footprint | None = None
+    """If a harness or the provider wrote a part of it, the load of that part."""
     skill: bool = False
     """It is a skill that a harness loaded."""
     summary: Literal["", "adds", "hides"] = ""
     """It holds the provider's own summary. One that hides makes it ignore all earlier messages."""
     withheld: bool = False
     """It is a result that only refers to an earlier read of the same file."""
-    trailed: bool = False
-    """It was a trailer that the model answered with our tools, so it stays where it was."""
 
     @property
     def is_ask(self) -> bool:
@@ -281,6 +281,8 @@ class TurnTaken(Event):
     """False if it went without ClawVM's cache marks."""
     trailer: int = 0
     """The version of the trailer that ended it, if one did."""
+    trailer_before: int = 0
+    """How many blocks came after that trailer, as a proxy's own rounds do."""
     summary_first: bool = False
     """The provider's own summary was moved to its start."""
 

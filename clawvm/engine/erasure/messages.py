@@ -10,6 +10,8 @@ from clawvm.core.events import MessageAdded, PageErased, StageRedacted
 from clawvm.core.pages import ERASED, ScopeKind, message_id
 from clawvm.core.texts import to_json, tombstone
 from clawvm.engine.erasure.copies import copies_of
+from clawvm.formats.base import View
+from clawvm.formats.messages import Message
 from clawvm.text.labels import ESCAPE, spelled
 from clawvm.turn import refs
 from clawvm.turn.ingest.write_calls import without_content, writes_to
@@ -20,6 +22,7 @@ from clawvm.turn.pages import Pages
 def erase_message(pages: Pages, page: int) -> None:
     """Erase a message with its copies and everything that was made from them."""
     copies = {page} | copies_of(pages, page)
+    _erase_trailers(pages, pages.fingerprints([page])[0])
     _erase_messages(pages, copies | _copied_reads(pages, map(message_id, copies)))
 
 
@@ -44,6 +47,17 @@ def _erase_messages(pages: Pages, numbers: set[int]) -> None:
             draft.put(refs.fingerprint(page), tombstone(known))
         _drop_derived(pages, page, _results(pages, page) if calls else [])
         pages.changes.emit_exclusive(PageErased(page=message_id(page), message=True))
+
+
+def _erase_trailers(pages: Pages, fingerprint: str | None) -> None:
+    """Erase the copies of a message from the requests that took it for a trailer."""
+    slot, draft, format = pages.transcript.trailer, pages.draft, pages.format
+    versions = [refs.slot("trailer", n) for n in range(1, slot.version + 1)] if slot else []
+    draft.require(versions)
+    for ref in versions:
+        for trailer in (Message(format, each) for each in draft.text(ref) or ()):
+            if trailer.fingerprint == fingerprint:
+                draft.put(ref, [format.bare(View(trailer.view.role, ERASED))])
 
 
 def _drop_derived(pages: Pages, page: int, results: Iterable[MessageAdded]) -> None:

@@ -45,9 +45,9 @@ def _erase_sub_sessions(log: Log, parent: Scope, user: str | None) -> Op[bool]:
         opened = table.transcript.opened
         if not opened or (user is not None and opened.user != user):
             return False
-        if opened.parent is not None:
-            return opened.parent == parent.id
         same_owner = not main or opened.user in (None, main.user)
+        if opened.parent is not None:
+            return same_owner and opened.parent == parent.id
         return same_owner and bool(_RANDOM_SUFFIX.fullmatch(session.id, len(parent.id)))
 
     erased = False

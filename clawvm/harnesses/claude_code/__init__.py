@@ -11,6 +11,7 @@ PROFILE = Profile(
     read_log=log.read,
     thread=requests.thread,
     remarks=requests.REMARKS,
+    subject=requests.SUBJECT,
     withheld=requests.WITHHELD,
     arguments=ArgumentNames(command=("command",), search=("pattern", "glob")),
     workspace_files={"claude": "instructions"},

@@ -10,7 +10,7 @@ from clawvm.formats.content import role_of
 from clawvm.harnesses.profile import Remark, Thread
 from clawvm.text.lines import parse_arguments
 
-_OPEN = r"\s*<system-reminder>\s*"
+_OPEN = r"\s*+<system-reminder>\s*+"
 _REST = r"(?:(?!</system-reminder>).)*+</system-reminder>\s*\Z"
 _STANDING = (
     r"Codebase and user instructions|As you answer the user's questions|Contents of [^\n]+\.md"
@@ -32,6 +32,7 @@ REMARKS: dict[Remark, re.Pattern[str]] = {
         re.S,
     ),
 }
+SUBJECT = re.compile(r"^Contents of \S+", re.M)
 WITHHELD = re.compile(r"File unchanged since last read\.|Wasted call \W file unchanged since")
 
 
@@ -43,10 +44,11 @@ def thread(headers: Mapping[str, str], body: Json) -> Thread | None:
 
 
 def _is_side_call(body: Json) -> bool:
-    """Tell whether it is a single question, to a model that has none of the agent's tools."""
+    """Tell whether it is a single question, to a model that has no tools to work with."""
     tools = body["tools"] if isinstance(body.get("tools"), list) else ()
-    names = (str(tool.get("name")) for tool in tools if isinstance(tool, dict))
-    return _WORKING_TOOLS.isdisjoint(names) and "assistant" not in map(role_of, body["messages"])
+    names = [str(tool.get("name")) for tool in tools if isinstance(tool, dict)]
+    can_work = len(names) > 1 or not _WORKING_TOOLS.isdisjoint(names)
+    return not can_work and "assistant" not in map(role_of, body["messages"])
 
 
 def _person(body: Json) -> list[str] | None:

@@ -11,6 +11,7 @@ PROFILE = Profile(
     read_log=log.read,
     thread=requests.thread,
     remarks=requests.REMARKS,
+    subject=requests.SUBJECT,
     inner_call=requests.inner_call,
     arguments=ArgumentNames(command=("command", "cmd"), folder=("workdir",)),
     workspace_files={"agents": "instructions"},

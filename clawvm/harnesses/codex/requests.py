@@ -26,6 +26,7 @@ REMARKS: dict[Remark, re.Pattern[str]] = {
         rf"\s*<({_ASIDE_TAGS})>.*</\1>\s*\Z|Message Type: (?!NEW_TASK)[A-Z_]+\nTask name: ", re.S
     ),
 }
+SUBJECT = re.compile(r"^# AGENTS\.md instructions.*|<(?:cwd|shell|current_date|filesystem)>", re.M)
 
 _STRING = r"""(?P<quote>["'`])(?P<text>(?:(?!(?P=quote))[^\\]|\\.)*+)(?P=quote)"""
 _TOOL = re.compile(r"\btools\.(\w+)\(")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from clawvm.formats.messages import Message
-from clawvm.turn.ingest.echoes import edited_page, stands_for
+from clawvm.turn.ingest.echoes import edited_page, stands_for, with_summary_in_place
 from clawvm.turn.ingest.erased_copies import was_erased
 from clawvm.turn.ingest.sliding import is_convincing, possible_slides
 from clawvm.turn.pages import Pages
@@ -30,6 +30,7 @@ def align(
     pages: Pages, system: Sequence[Message], body: Sequence[Message], may_slide: bool = True
 ) -> Alignment:
     """Match a history against the stored branch, allowing for echoes and sliding windows."""
+    body = with_summary_in_place(pages, body)
     branch = list(pages.transcript.branch)
     stored = pages.fingerprints(branch)
     given = [message.fingerprint for message in body]
@@ -74,9 +75,6 @@ class _Aligner:
         in_step = not may_echo
         for index, message in enumerate(body):
             at = len(expanded)
-            if self._skips_trailer(at, message):
-                expanded.append(self.branch[at])
-                at += 1
             past_end = at >= len(self.branch)
             if in_step if past_end else self.stored[at] == message.fingerprint:
                 expanded.append(message)
@@ -90,15 +88,6 @@ class _Aligner:
                 expanded += behind
                 in_step = in_step and expanded[at:] == self.branch[at : len(expanded)]
         return expanded
-
-    def _skips_trailer(self, at: int, message: Message) -> bool:
-        """Tell whether the input lacks only a trailer here, which stayed in the stored branch."""
-        if at + 1 >= len(self.branch) or self.stored[at + 1] != message.fingerprint:
-            return False
-        return (
-            self.stored[at] != message.fingerprint
-            and self.pages.transcript.row(self.branch[at]).trailed
-        )
 
     def _continued(self, message: Message) -> Message:
         """Put the original back in a shrunk reply that the harness kept and added to."""

@@ -17,6 +17,7 @@ from clawvm.turn.caches import WindowCache
 from clawvm.turn.layout.edits import new_id
 from clawvm.turn.markers import RULES
 from clawvm.turn.pages import Pages
+from clawvm.turn.render.blocks import last_request
 from clawvm.turn.render.shape import find_seams, has_seam_from, joined, spacer
 
 _MOST_CUTS = 8
@@ -73,6 +74,23 @@ def stands_for(pages: Pages, messages: Sequence[Message], index: int) -> PageRan
             return None
         known[wanted] = PageRanges(tuple(map(tuple, stored)))
     return known[wanted]
+
+
+def with_summary_in_place(pages: Pages, body: Sequence[Message]) -> Sequence[Message]:
+    """Undo the move of the provider's summary, in a request that a harness kept."""
+    stored, format = pages.stored, pages.format
+    if not (stored.turn and stored.turn.summary_first and body):
+        return body
+    page = stored.summarised_at
+    at = next(
+        (at for at, b in enumerate(stored.blocks) if (b.kind, b.first) == ("message", page)), 0
+    )
+    if not at or not format.has_summary(body[0].outgoing):
+        return body
+    sent = last_request(pages).messages[at]
+    rest = Message(format, format.without_summary(sent.outgoing)).fingerprint
+    restored = [sent if message.fingerprint == rest else message for message in body[1:]]
+    return restored if sent in restored else body
 
 
 def without_our_rules(pages: Pages, system: Sequence[Message]) -> list[Message]:

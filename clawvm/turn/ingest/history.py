@@ -32,7 +32,11 @@ def ingest(pages: Pages, slots: Slots, history: History | None, tools: Tools) ->
     pages.require_format()
     pages.given_tools = tools.outgoing
     if history and history.originals:
-        history, trailer = split_trailer(pages, slots, history)
+        trailer, answered = None, pages.settings.answered_trailer
+        if answered:
+            trailer = slots.trailer(answered[0])
+        else:
+            history, trailer = split_trailer(pages, slots, history)
         if marks := [*tools.marks, *ingest_history(pages, slots, history)]:
             require_at_most(MAX_MARKS, len(marks), "cache marks")
             marks = without_echoes(pages, slots, marks)

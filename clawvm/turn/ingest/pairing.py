@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict, deque
 from collections.abc import Sequence
-from itertools import pairwise
 
 from clawvm.core import events
 from clawvm.core.layout import Edit, Footprint
@@ -17,7 +16,6 @@ from clawvm.turn.instructions import instructions_with
 from clawvm.turn.markers import REUSED
 from clawvm.turn.own_tools import OWN_TOOL_NAMES
 from clawvm.turn.pages import Pages
-from clawvm.turn.slots import Slots
 
 _REUSED_OPENING = REUSED.partition("{")[0]
 
@@ -55,18 +53,7 @@ class Pairing:
         )
         everything = transcript.next_page + len(messages)
         self._stale_through = everything if transcript.branched else max(replies, default=0)
-        rows = [self._row(page, each) for page, each in enumerate(messages, transcript.next_page)]
-        if transcript.turn and transcript.turn.trailer:
-            self._mark_answered_trailer(rows)
-        return rows
-
-    def _mark_answered_trailer(self, rows: Sequence[events.MessageAdded]) -> None:
-        """Mark the last request's trailer, if the proxy's own rounds have followed it."""
-        for row, reply in pairwise(rows):
-            if row.role != "tool" and any(tool in OWN_TOOL_NAMES for _, tool in reply.calls):
-                trailer = Slots(self._pages).trailer()
-                if trailer and trailer.fingerprint == self._made[row.page].fingerprint:
-                    row.trailed, row.aside, row.pinned = True, row.role == "user", False
+        return [self._row(page, each) for page, each in enumerate(messages, transcript.next_page)]
 
     def _row(self, page: int, message: Message) -> events.MessageAdded:
         view, settings = message.view, self._pages.settings
@@ -118,6 +105,8 @@ class Pairing:
             self._read_remarks(row, message)
         if view.unknown_blocks and (format := self._pages.format).has_summary(message.outgoing):
             row.summary = "hides" if format.summary_hides_earlier else "adds"
+            spoken = "".join([view.text, *(call.arguments for call in view.calls)])
+            row.least = row.load.minus(Footprint(self._pages.count(spoken), len(spoken)))
         if skill and row.load.tokens > settings.limits(self._pages.transcript).tokens // 4:
             row.skill = False  # It was only read as a file, which must not fail a turn.
         row.pinned = bool(row.pinned or row.skill or row.rules or row.summary)
@@ -130,10 +119,9 @@ class Pairing:
         if not any(remarks := remarks_in(format, message)):
             return
         row.aside = row.aside or all(remarks)
-        if "rules" in remarks:
-            row.rules = self._pages.measure(instructions_with(format, message))
-        else:
-            row.skill = "skill" in remarks
+        row.rules = "rules" in remarks
+        row.skill = "skill" in remarks and not row.rules
+        row.least = self._pages.measure(instructions_with(format, message))
 
     def _unsigned(self, message: Message) -> Footprint:
         return self._pages.measure(message.edited(self._pages.format, Edit(unsigned=True)))

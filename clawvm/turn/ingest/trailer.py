@@ -62,6 +62,9 @@ def _has_moved(pages: Pages, slots: Slots, messages: Sequence[Message]) -> bool:
         dropped, just_now = known, bool(turn and turn.trailer)
     else:
         return False
+    # A guess must not fail a turn, as a trailer is never shortened.
+    if pages.measure(last).tokens > pages.settings.limits(pages.transcript).tokens // 2:
+        return False
     new = messages[len(slots.system()) + len(pages.transcript.branch) : -1]
     if dropped.view.role != last.view.role or dropped.fingerprint in (m.fingerprint for m in new):
         return False

@@ -34,8 +34,8 @@ NOTHING = Footprint()
 NOTE_FOOTPRINT = Footprint(MESSAGE_TOKENS, 32).plus(SHAPING)
 _MOST_CHARS_PER_TOKEN = 6
 _SHORTER_THAN_A_MARKER = 80
-# An earlier request that shares its message with the rules stays whole up to this size.
-_REQUEST_BESIDE_RULES = Footprint(1_000, 8_000)
+# What shares its message with the rules, or with a provider's summary, stays whole up to this size.
+_BESIDE_A_FLOOR = Footprint(1_000, 8_000)
 
 
 class BlockMaker:
@@ -66,20 +66,27 @@ class BlockMaker:
         part = Part(message_id(row.page), "full", reason, footprint.tokens)
         return Block("message", row.page, row.page, footprint, (part,), edit)
 
+    def is_pinned(self, row: MessageAdded) -> bool:
+        return row.pinned and row.page in self.pages.transcript.pinned
+
     def floor(self, row: MessageAdded) -> Block:
         """Make the least of a floor that a request may hold."""
-        if not row.rules or row.page == self.pages.transcript.ask:
-            return self.whole(row, "pinned" if row.pinned else "ask")
+        if not self._may_be_cut(row):
+            return self.whole(row, "pinned" if self.is_pinned(row) else "ask")
         if row.page <= self.pages.transcript.hidden_through:
-            return self._rules(row, row.rules)
-        return self.shrunk(row, row.rules.plus(_REQUEST_BESIDE_RULES), "pinned")
+            return self._rules(row, NOTHING)
+        return self.shrunk(row, self.floor_footprint(row), "pinned")
 
     def floor_footprint(self, row: MessageAdded) -> Footprint:
         """Return about what `floor` takes, without reading the page."""
         whole = self.pages.footprint(row)
-        if not row.rules or row.page == self.pages.transcript.ask:
+        if not (row.least and self._may_be_cut(row)):
             return whole
-        return Footprint(*map(min, whole, row.rules.plus(_REQUEST_BESIDE_RULES)))
+        return Footprint(*map(min, whole, row.least.plus(_BESIDE_A_FLOOR)))
+
+    def _may_be_cut(self, row: MessageAdded) -> bool:
+        """Tell whether only a part of this page is a floor."""
+        return bool(row.rules or row.summary) and row.page != self.pages.transcript.ask
 
     def without_call(self, row: MessageAdded, reason: Reason) -> Block:
         """Make the labelled note that shows a result whose call is not sent."""
@@ -94,7 +101,7 @@ class BlockMaker:
     def shrunk(self, row: MessageAdded, limit: Footprint, reason: Reason) -> Block:
         """Make a block with the most of a page that fits the limit, or else its smallest."""
         whole = self.whole(row, reason)
-        if whole.load.within(limit) or (row.pinned and not row.rules):
+        if whole.load.within(limit) or (self.is_pinned(row) and not (row.rules or row.summary)):
             return whole
         if row.rules:
             return self._rules(row, limit)
@@ -178,10 +185,10 @@ class BlockMaker:
         if all(remarks := remarks_in(pages.format, message)) or not any(remarks):
             return self.whole(row, "pinned")
         words = ""
-        if row.rules and row.page > pages.transcript.hidden_through:
+        if row.least and row.page > pages.transcript.hidden_through:
             shorten = self._shortener(row, users_words(pages.format, message))
-            chars = (limit.tokens - row.rules.tokens) * _MOST_CHARS_PER_TOKEN
-            while chars and pages.count(shorten(chars)) > limit.tokens - row.rules.tokens:
+            chars = (limit.tokens - row.least.tokens) * _MOST_CHARS_PER_TOKEN
+            while chars and pages.count(shorten(chars)) > limit.tokens - row.least.tokens:
                 chars = max(0, chars * 3 // 4)
             words = shorten(chars)
             if message.view.media:

@@ -15,20 +15,20 @@ from clawvm.turn.extracts import prefetch_extracts
 from clawvm.turn.layout.block_maker import BlockMaker
 from clawvm.turn.layout.digest import NoteMaker
 from clawvm.turn.layout.edits import with_unique_ids
-from clawvm.turn.layout.reminders import unpin_superseded
 from clawvm.turn.layout.rereads import earlier_reads
 from clawvm.turn.layout.space import MEMORY_SHARE, Groups, Space, all_whole
 from clawvm.turn.layout.task import task_carried_on
 from clawvm.turn.layout.thinking import leave_thinking_out
 from clawvm.turn.layout.ties import can_be_sent, needed_by
 from clawvm.turn.layout.units import POINTER_TOKENS, Unit, fitted_unit, smallest_unit, whole_unit
+from clawvm.turn.layout.unpinning import unpin_superseded
 from clawvm.turn.slots import Slots
 
 TAIL_SHARE = 0.15
 """Of the room above the floors, what a repack keeps of the latest messages word for word."""
 
 _LEAST_NOTE_TOKENS = 800
-# A repack costs about as much as ten turns from the cache, so it makes room for at least so many.
+# A repack costs far more than a turn from the cache, so it makes room for four, with a margin.
 _TURNS_AHEAD = 4.4
 _MOST_FREED_SHARE = 0.72
 _TURNS_MEASURED = 7
@@ -142,6 +142,8 @@ class Repack:
         if (shown := all_whole(self._space, self._shown, space)) is None:
             return ()
         if self.transcript.summarised_at:
+            if any(page not in self._shown for page in earlier_reads(self.pages)):
+                return ()
             self._add_task(notes, hidden, space.minus(self._footprint(notes, hidden | shown)))
         blocks = notes.around(hidden | shown)
         return blocks if footprint_of(blocks).within(space) else ()
@@ -159,7 +161,7 @@ class Repack:
 
     def _pinned_results(self, unit: Unit) -> Groups:
         """Lay pinned results out with their unit, or as notes if it cannot always be sent."""
-        head, pinned = unit[0], [row for row in unit if row.pinned]
+        head, pinned = unit[0], list(filter(self.maker.is_pinned, unit))
         blocks = smallest_unit(self.maker, unit)
         if head.pinned or not (head.opens or self._crowds_out(head, blocks[0])):
             return {head.page: blocks}

@@ -52,7 +52,7 @@ class Space:
     def for_results_of(self, unit: Unit) -> Footprint:
         """Return the most that these results may take. Files that were asked for get more."""
         usual, pages = self.for_results, self.maker.pages
-        results = [row for row in unit if row.role == "tool" and not row.pinned]
+        results = [row for row in unit if row.role == "tool" and not self.maker.is_pinned(row)]
         wanted = sum(pages.footprint(row).tokens for row in results)
         if wanted <= usual.tokens:
             return usual

@@ -21,7 +21,7 @@ def task_carried_on(transcript: Transcript) -> MessageAdded | None:
 
 def _refers_back(transcript: Transcript, row: MessageAdded) -> bool:
     """Tell whether a message is too short to be a task, or came in the middle of the work."""
-    if row.load.tokens - (row.rules.tokens if row.rules else 0) <= _LONGEST_REMARK_TOKENS:
+    if row.load.tokens - (row.least.tokens if row.least else 0) <= _LONGEST_REMARK_TOKENS:
         return not row.rules
     recent = transcript.branch.between(transcript.branch.last - RECENT_PAGES + 1, row.page - 1)
     earlier = map(transcript.row, reversed(recent))

@@ -29,7 +29,7 @@ def fitted_unit(
     maker: BlockMaker, unit: Unit, results: Footprint, head: Footprint | None
 ) -> list[Block]:
     """Lay a unit out with its results within one allowance and its head within another, if any."""
-    shared = [row for row in unit if row.role == "tool" and not row.pinned]
+    shared = [row for row in unit if row.role == "tool" and not maker.is_pinned(row)]
     blocks, left = _share_out(maker, shared, results)
 
     def make_block(row: MessageAdded) -> Block:
@@ -43,7 +43,7 @@ def fitted_unit(
 
 def reason_for(maker: BlockMaker, row: MessageAdded) -> Reason:
     """Return the reason that the layout gives for sending this page."""
-    if row.pinned:
+    if maker.is_pinned(row):
         return "pinned"
     return (
         "ask" if row.page == maker.pages.transcript.ask else "page_in" if row.quotes else "recent"

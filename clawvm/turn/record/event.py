@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import islice
 
 from clawvm.core.events import TurnTaken
 from clawvm.core.layout import CacheMark
@@ -58,6 +59,7 @@ def record(
         escaped=True,
         shaped=True,
         trailer=slots.trailer_sent,
+        trailer_before=_after_the_trailer(pages, layout),
         summary_first=pages.format.summary_hides_earlier and bool(transcript.summarised_at),
     )
     if new := {ref: each for ref, each in renderings.items() if ref not in before.renderings}:
@@ -73,6 +75,15 @@ def record(
     pages.draft.when_settled.append(remember)
     record_sent(pages, layout.blocks, messages, keep)
     return turn
+
+
+def _after_the_trailer(pages: Pages, layout: Layout) -> int:
+    """Count the blocks of the proxy's rounds. The trailer stays where the model answered it."""
+    if not (answered := pages.settings.answered_trailer):
+        return 0
+    *_, first = islice(reversed(pages.transcript.branch), answered[1])
+    later = (at for at, b in enumerate(layout.blocks) if b.kind == "message" and b.first >= first)
+    return len(layout.blocks) - next(later, len(layout.blocks))
 
 
 def _repeats(

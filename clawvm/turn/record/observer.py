@@ -42,7 +42,7 @@ def _observe_floors(observer: Observer, pages: Pages, body: Sequence[Message], g
     transcript, last = pages.transcript, pages.stored.turn
     # What a request held, one that only adds to it holds too.
     settled = grew and last is not None and not any(f.kind in _PIN_FAULTS for f in last.faults)
-    rows = transcript.floors()
+    rows = [row for row in transcript.floors() if not row.summary]
     if transcript.ask and pages.settings.oversize == "error":
         rows.append(transcript.row(transcript.ask))
     if settled:

@@ -59,8 +59,10 @@ def make_prompt(
     apply_marks(pages, turn, blocks, tools, pieces)
     if turn.trailer and (trailer := slots.trailer(turn.trailer)):
         # After the marks, as the next request will not repeat it.
-        pieces.append(trailer.copy())
-        blocks, body = (*blocks, Block("message", 0, 0, Footprint(), ())), (*body, trailer)
+        pieces.insert(len(pieces) - turn.trailer_before, trailer.copy())
+        at = len(blocks) - turn.trailer_before
+        blocks = (*blocks[:at], Block("message", 0, 0, Footprint(), ()), *blocks[at:])
+        body = (*body[:at], trailer, *body[at:])
     if turn.shaped:
         pieces = shaped(pages.format, blocks, body, pieces)
     else:

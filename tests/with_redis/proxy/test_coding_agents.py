@@ -1,6 +1,7 @@
 """The proxy finds a coding agent's sessions with no setting."""
 
 import json
+from urllib.parse import unquote
 
 import pytest
 
@@ -38,7 +39,7 @@ def test_claude_codes_subagents_and_side_calls_are_apart_and_erased_with_it(
         chat.say()
 
     names = [f"claude-{name}{suffix}" for suffix in ("", "/a1", "/side-calls")]
-    assert [c.session.replace("%2F", "/") for c in (main, subagent, title)] == names
+    assert [unquote(c.session) for c in (main, subagent, title)] == names
     with ClawVM(store.url, namespace=TENANT) as vm:
         assert [len(vm.session(each).history()) for each in names] == [3, 1, 1]
         vm.erase_session(names[0])
@@ -54,6 +55,19 @@ def test_the_same_id_from_another_caller_is_another_session(claude_chat, endpoin
     theirs.say("Hi.")
 
     assert theirs.session != mine.session and "4711" not in shown(endpoint.requests[-1])
+
+
+@claude
+@pytest.mark.parametrize("other", [{"key": "sk-another"}, {"caller": "bob"}])
+def test_a_subagent_is_erased_with_its_own_callers_session(claude_chat, store, other):
+    chats = [claude_chat(agent, **who) for who in ({}, other) for agent in (None, "a1")]
+    names = [unquote(chat.say() and chat.session) for chat in chats]
+    users = [None, None, *[other.get("caller")] * 2]
+    with ClawVM(store.url, namespace=TENANT) as vm:
+        vm.erase_session(names[0])
+        sizes = [len(vm.session(n, user=u).history()) for n, u in zip(names, users, strict=True)]
+
+    assert sizes == [0, 0, 1, 1] and names[3] == f"{names[2]}/a1"
 
 
 @claude
@@ -125,3 +139,13 @@ def test_a_trailer_and_tidied_call_ids_keep_an_unnamed_chat_in_one_session(
     assert "outcome unknown" not in shown(after_round)
     assert all(ASK in shown(request) for request in endpoint.requests)
     assert json.dumps(trailer) in json.dumps(messages_of(endpoint.requests[-1])[-1])
+
+
+@each_api
+def test_an_unnamed_chat_goes_on_when_the_runtime_context_stays(new_chat):
+    chat, sessions = new_chat(), set()
+    for _ in range(3):
+        chat.add(ASK).say(CONTEXT)
+        sessions.add(chat.session)
+
+    assert len(sessions) == 1

@@ -225,3 +225,67 @@ def test_openais_compaction_item_is_never_paged_out(vm):
     agent.add(user(TASK), native=[{"type": "compaction", "encrypted_content": "c28gZmFy"}])
     agent.add(user(AGENTS_MD), user(NEXT_TASK))
     agent.work(holding=["c28gZmFy", RULE, NEXT_TASK])
+
+
+def reminder(body):
+    return text(f"<system-reminder>\n{body}\n</system-reminder>")
+
+
+def test_what_the_user_says_in_mid_work_is_a_request_and_keeps_the_task(vm):
+    agent = Agent(vm, "anthropic")
+    agent.add(user(TASK), *read(50))
+    agent.add(user([reminder(f"The user sent a new message while you were working:\n{NEXT_TASK}")]))
+    agent.work(holding=[TASK, NEXT_TASK])
+
+
+def test_a_reminder_beside_go_on_does_not_make_it_a_task(vm):
+    agent = Agent(vm, "anthropic")
+    agent.add(user(TASK), assistant("Shall I?"), user([reminder(words(200)), text("Yes.")]))
+    agent.work(holding=[TASK])
+
+
+@pytest.mark.parametrize("same_file", [True, False])
+def test_rules_that_keep_coming_never_fill_the_budget(vm, same_file):
+    agent = Agent(vm, "anthropic")
+    agent.add(user([CLAUDE_MD, text(TASK)]))
+    revisions = [words(900, f"rules {number}") for number in range(9)]
+    for number, rules in enumerate(revisions):
+        path = f"/work/{'a' if same_file else number}/CLAUDE.md"
+        agent.add(*read(100 + number), user([reminder(f"Contents of {path}:\n{rules}")]))
+    agent.work(holding=[RULE, TASK, revisions[-1]])
+
+    assert (revisions[-2] in agent.spoken) != same_file
+
+
+def test_a_skill_gives_way_rather_than_fail_a_turn(vm):
+    agent, pasted = Agent(vm, "anthropic"), words(4_000, "pasted")
+    agent.add(user(TASK), *read(50, content="Launching."), claude_skill(words(3_000, "skill")))
+    agent.add(assistant("Done."), user(pasted))
+
+    assert pasted in agent.spoken
+
+
+def compacting(agent, number, messages):
+    reply, answer = agent.dialect.write(messages)
+    summary = {"type": "compaction", "content": f"Summary {number}."}
+    return [reply | {"content": [summary, *reply["content"]]}, answer]
+
+
+def test_only_the_summary_of_a_compacting_reply_is_a_floor(vm):
+    agent, writing = Agent(vm, "anthropic"), call("w", "Write", path="a", content=words(9_000))
+    agent.add(user(TASK), *read(0, "/work/a.py", file := words(600, "file")))
+    agent.add(native=compacting(agent, 1, [assistant(None, writing), result("w", "Saved.")]))
+    agent.add(*read(100, "/work/a.py", UNCHANGED))
+    assert file in agent.spoken
+    agent.work(holding=[TASK, "Summary 1."])
+
+
+def test_a_harness_may_keep_a_request_whose_summary_was_moved(vm):
+    agent = Agent(vm, "anthropic")
+    kept = whole = agent.dialect.write([user([CLAUDE_MD, text(TASK)])])
+    for number in range(24):
+        prompt = agent.session.assemble(kept)
+        assert prompt.cache_break != "branch" and agent.session.history() == whole
+        step = agent.dialect.write(read(number))
+        step = compacting(agent, number, read(number)) if number in (4, 18) else step
+        kept, whole = [*prompt.messages, *step], [*whole, *step]

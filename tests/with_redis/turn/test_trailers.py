@@ -35,7 +35,7 @@ def test_it_is_neither_an_edit_nor_the_request(vm, format, kind):
         history += step(number)
 
     # That an unknown harness drops it shows only with the second request.
-    settled = prompts[1 if kind == "openclaw" else 2 :]
+    settled = prompts[1 if kind == "openclaw" and format != "responses" else 2 :]
     assert {prompt.cache_break for prompt in settled} == {None, "overflow"}
     assert session.history() == dialect.write(history[:-2])
     assert [session.prompt_at(prompt.turn) for prompt in prompts] == prompts
@@ -84,3 +84,24 @@ def test_another_process_knows_it(redis_url, namespace):
         history += step(number)
 
     assert prompt.cache_break is None
+
+
+def test_erasing_a_message_that_was_first_taken_for_one_erases_that_copy_too(vm):
+    session, history = vm.session("s"), [user(TASK)]
+    for number in range(3):
+        session.assemble([*(history := history + step(number)), user("Keep going.")])
+    first = session.assemble(history := [*history, *step(3), user("My PIN is 4711.")])
+    session.assemble(history := [*history, *step(4)])
+    page = max(int(hit.page_id[1:]) for hit in session.recall("4711").hits)
+    session.memory.erase(f"m{page}")
+
+    assert "4711" in text_of(first.messages[-1])
+    assert text_of(session.prompt_at(first.turn).messages[-1]) == "[erased]"
+
+
+def test_a_large_paste_is_never_guessed_to_be_one(vm):
+    session, history = vm.session("s", budget=4_000, oversize="page"), [user(TASK)]
+    for number in range(3):
+        session.assemble([*(history := history + step(number)), user("Keep going.")])
+
+    assert_sendable(session.assemble([*history, *step(3), user(words(9_000))]), 4_000)

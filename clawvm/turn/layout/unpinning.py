@@ -1,7 +1,7 @@
 """Unpins the floors that newer ones have replaced, so that floors stay bounded.
 
 A system message in mid-conversation is a floor. But some harnesses add one on every turn, with the
-time or a to-do list, and those would fill any budget.
+time or a to-do list, and those would fill any budget. So would a harness's skills and rules.
 """
 
 from __future__ import annotations
@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from clawvm.core.events import MessageAdded, Unpinned
+from clawvm.harnesses import subjects_of
 from clawvm.text.likeness import alike, plain_words
 from clawvm.turn.pages import Pages
 
@@ -37,27 +38,41 @@ def unpin_superseded(pages: Pages, room: int) -> bool:
         ([row for row in floors if row.role == "system"], _system_messages_staying),
         ([row for row in floors if row.skill or row.rules], _instructions_staying),
     ):
-        if len(rows) > 1:
+        if len(rows) > 1 or (rows and room < _POINTER_TOKENS * (len(floors) + 1)):
             pages.prefetch(row.page for row in rows)
             staying = choose(pages, rows, room)
             if gone := [row for row in rows if row.page not in staying]:
-                event = Unpinned(pages=tuple(row.page for row in gone), by=rows[-1].page)
+                event = Unpinned(
+                    pages=tuple(row.page for row in gone),
+                    by=max(rows[-1].page, pages.transcript.ask * (rows[-1] in gone)),
+                )
                 pages.changes.emit_exclusive(event)
                 room, unpinned = room + sum(pages.footprint(row).tokens for row in gone), True
     return unpinned
 
 
 def _instructions_staying(pages: Pages, rows: Sequence[MessageAdded], room: int) -> set[int]:
-    """Keep the last of equal copies. The oldest skills go if they leave no room to work in."""
-    kept = sorted({pages.message(row.page).view.text: row.page for row in rows}.values())
+    """Keep the newest on each subject. The oldest go if they leave no room to work in.
+
+    The first and the last rules always stay, and the last skill unless it would fail the turn.
+    """
+    kept = sorted({_subject(pages, row): row.page for row in rows}.values())
     tokens = {row.page: pages.footprint(row).tokens + _POINTER_TOKENS for row in rows}
-    space = room + sum(tokens.values())
+    space = room + sum(tokens.values()) - _POINTER_TOKENS * len(rows)
     left = space - sum(tokens[page] for page in kept)
-    for page in [page for page in kept if pages.transcript.row(page).skill][:-1]:
-        if left < space * _LEAST_ROOM_SHARE:
+    skills = [page for page in kept if pages.transcript.row(page).skill]
+    rules = [page for page in kept if page not in skills]
+    for page in [*skills[:-1], *rules[1:-1], *skills[-1:]]:
+        if left < (_POINTER_TOKENS if page in skills[-1:] else space * _LEAST_ROOM_SHARE):
             kept.remove(page)
             left += tokens[page]
     return set(kept)
+
+
+def _subject(pages: Pages, row: MessageAdded) -> object:
+    """Tell what instructions are about. Any with the user's own words are unique."""
+    text = pages.message(row.page).view.text
+    return (row.rules and row.aside and subjects_of(text)) or text
 
 
 def _system_messages_staying(pages: Pages, rows: Sequence[MessageAdded], room: int) -> set[int]:
