@@ -28,7 +28,6 @@ from clawvm.server.private_proxy import PrivateProxy
 from clawvm.store.embedded.private_server import home_folder
 from clawvm.store.embedded.server_keeper import end_with_parent
 
-_NOT_EXECUTABLE = 126
 _NOT_FOUND, _NOT_RUNNABLE = 127, 126  # As a shell has them.
 _ANSWER_SECONDS = 30
 _WORKER_STOP_SECONDS = 5
@@ -41,7 +40,7 @@ def supervise(
     name, *arguments = command
     if not (program := shutil.which(name)):
         if os.sep in name and Path(name).exists():
-            _fail(f"{name!r} is not an executable file.", _NOT_EXECUTABLE)
+            _fail(f"{name!r} is not an executable file.", _NOT_RUNNABLE)
         package = package_of(name)
         advice = f" Install it: npm install -g {package}" if package else ""
         _fail(f"There is no command {name!r} to run.{advice}", _NOT_FOUND)
