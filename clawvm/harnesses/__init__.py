@@ -8,9 +8,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from itertools import islice
+from typing import Any
 
 from clawvm.formats.base import Call, Format, Json, View
-from clawvm.formats.content import blocks_of
+from clawvm.formats.content import blocks_of, is_blocks, role_of
 from clawvm.formats.messages import Message
 from clawvm.harnesses import claude_code, codex, openclaw
 from clawvm.harnesses.profile import Remark, Thread
@@ -55,6 +57,22 @@ def remarks_in(format: Format, message: Message) -> list[Remark | None]:
     return found
 
 
+def with_trailer_last(format: Format, messages: list[Any]) -> list[Any]:
+    """Move a trailer that a harness has left behind the user's request to the end.
+
+    Otherwise its going would be an edit of all that followed it. The messages may be unchecked.
+    """
+    parking = (each for each in PROFILES.values() if format.name in each.parks_trailers_in)
+    for pattern in (each.remarks["trailer"] for each in parking):
+        users = (at for at in reversed(range(len(messages))) if role_of(messages[at]) == "user")
+        for at in islice(users, 1):
+            content = messages[at].get("content")
+            text = content[0].get("text") if is_blocks(content) and len(content) == 1 else content
+            if isinstance(text, str) and pattern.match(text):
+                return [*messages[:at], *messages[at + 1 :], messages[at]]
+    return messages
+
+
 def subjects_of(rules: str) -> tuple[str, ...]:
     """List the files that a harness's rules are from, or the settings that they give."""
     patterns = (each.subject for each in PROFILES.values() if each.subject)
@@ -79,6 +97,5 @@ def _remark(format: Format, text: object) -> Remark | None:
         if isinstance(text, str) and profile.sends(format):
             for remark, pattern in profile.remarks.items():
                 if pattern.match(text):
-                    stays = remark == "trailer" and format.name in profile.keeps_trailers_in
-                    return "aside" if stays else remark
+                    return remark
     return None

@@ -47,8 +47,8 @@ class Profile:
     """Reads its ids from a request's headers and body. None for another program's request."""
     remarks: Mapping[Remark, re.Pattern[str]] = field(default_factory=dict)
     """Each matches at the start of a text block under the user's role. The first match counts."""
-    keeps_trailers_in: tuple[str, ...] = ()
-    """The formats in which its trailers stay in the history, as asides."""
+    parks_trailers_in: tuple[str, ...] = ()
+    """The formats in which its trailer stays behind the user's request until the next one."""
     subject: re.Pattern[str] | None = None
     """Finds what rules are about, such as their file. Newer ones on the same replace them."""
     withheld: re.Pattern[str] | None = None

@@ -14,6 +14,7 @@ from clawvm.engine.model_call import ModelCall
 from clawvm.formats.base import Json
 from clawvm.formats.messages import accept_all
 from clawvm.formats.stops import discards_calls
+from clawvm.harnesses import with_trailer_last
 from clawvm.proxy import wire
 from clawvm.proxy.additions import Additions
 from clawvm.proxy.budgets import budget_for
@@ -68,7 +69,7 @@ class Exchange:
             memory_tools=bool(hides),
             model_writes=name is not None and not is_side_call,
         )
-        given = Conversation(format, self._body[format.messages_key])
+        given = Conversation(format, with_trailer_last(format, self._body[format.messages_key]))
         system = body.get(format.system_key) if format.system_key else None
         self._session = ProxiedSession(
             open_session, name, given, system, request.keys, person, thread

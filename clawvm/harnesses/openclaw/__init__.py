@@ -20,7 +20,7 @@ PROFILE = Profile(
             re.S,
         )
     },
-    keeps_trailers_in=("responses",),
+    parks_trailers_in=("responses",),
     arguments=ArgumentNames(command=("command",), folder=("workdir",), search=("pattern", "query")),
     workspace_files={
         "agents": "instructions",

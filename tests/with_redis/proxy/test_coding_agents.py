@@ -6,7 +6,7 @@ from urllib.parse import unquote
 import pytest
 
 from clawvm import ClawVM
-from tests.support.chats import ASK, each_api, messages_of, read, results_in, shown
+from tests.support.chats import ASK, each_api, messages_of, read, reading, results_in, shown
 from tests.support.fixtures.proxy import TENANT
 from tests.support.providers import Call, Reply, in_order
 
@@ -141,7 +141,7 @@ def test_a_trailer_and_tidied_call_ids_keep_an_unnamed_chat_in_one_session(
     assert json.dumps(trailer) in json.dumps(messages_of(endpoint.requests[-1])[-1])
 
 
-@each_api
+@pytest.mark.parametrize("provider", ["openai", "anthropic"])
 def test_an_unnamed_chat_goes_on_when_the_runtime_context_stays(new_chat):
     chat, sessions = new_chat(), set()
     for _ in range(3):
@@ -149,3 +149,17 @@ def test_an_unnamed_chat_goes_on_when_the_runtime_context_stays(new_chat):
         sessions.add(chat.session)
 
     assert len(sessions) == 1
+
+
+@pytest.mark.parametrize("provider", ["responses"])
+def test_runtime_context_that_stays_only_until_the_next_request_is_no_edit(new_chat, endpoint):
+    endpoint.model, chat, sessions = reading, new_chat(), set()
+    for _ in range(2):
+        at = len(chat.add(ASK).messages)
+        chat.add(CONTEXT)
+        for _ in range(3):
+            chat.send()
+            sessions.add(chat.answer().session)
+        del chat.messages[at]
+
+    assert len(sessions) == 1 and messages_of(endpoint.requests[-1])[-1]["content"] == CONTEXT

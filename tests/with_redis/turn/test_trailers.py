@@ -35,7 +35,7 @@ def test_it_is_neither_an_edit_nor_the_request(vm, format, kind):
         history += step(number)
 
     # That an unknown harness drops it shows only with the second request.
-    settled = prompts[1 if kind == "openclaw" and format != "responses" else 2 :]
+    settled = prompts[1 if kind == "openclaw" else 2 :]
     assert {prompt.cache_break for prompt in settled} == {None, "overflow"}
     assert session.history() == dialect.write(history[:-2])
     assert [session.prompt_at(prompt.turn) for prompt in prompts] == prompts
