@@ -12,6 +12,7 @@ PROFILE = Profile(
     thread=requests.thread,
     remarks=requests.REMARKS,
     preamble=requests.PREAMBLE,
+    subject=requests.SUBJECT,
     inner_call=requests.inner_call,
     arguments=ArgumentNames(command=("command", "cmd"), folder=("workdir",)),
     workspace_files={"agents": "instructions"},
