@@ -29,7 +29,7 @@ _HARMLESS_WITH = {
 }
 _MAKES_IT_WRITE = re.compile(r"-(-?update|-fix|-write|-snapshot-update|delete|exec|ok|o$|x$)")
 _IN_PLACE = re.compile(r"-[A-Za-z]{0,3}i|--in-place")
-_SHELL_WORDS = frozenset({"do", "done", "else", "fi", "if", "then", "time", "while", "!", "{", "}"})
+_SHELL_WORDS = frozenset("do done else env fi if then time while ! { }".split())  # noqa: SIM905
 _ASSIGNMENT = re.compile(r"\w+=")
 _PLAIN_PATH = re.compile(r"[\w ~./@+-]*\w")
 _HERE_DOCUMENT = re.compile(r"""<<-?\s*(["']?)(\w+)\1([^\n]*)\n.*?^\s*\2$""", re.S | re.M)

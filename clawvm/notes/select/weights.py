@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from clawvm.notes.extract.parts import Line
 from clawvm.notes.selection import PageSelection
 
-
 # The user's words, the agent's prose and the calls' lines each take up to a share of what the ones
 # before them leave. The user's short messages may take more.
 USER_SHARE = 0.35

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 
 from clawvm.core.layout import Block, Footprint, Part
 from clawvm.core.spans import Span
 from clawvm.search.index import RankedPassage
 from clawvm.text.labels import NEWLINE, Safe, label
-from clawvm.text.words import stems
 from clawvm.turn.extracts import is_quotable
 from clawvm.turn.layout.block_maker import NOTE_FOOTPRINT
 from clawvm.turn.layout.demand import Demand, find_demand
 from clawvm.turn.layout.extend import place_at_tail
 from clawvm.turn.layout.outdated import still_true
-from clawvm.turn.layout.relevance import Relevant, relevant
+from clawvm.turn.layout.relevance import Relevant, is_worth_a_search, relevant
 from clawvm.turn.layout.space import Space
 from clawvm.turn.pages import Pages, readable
 from clawvm.turn.quotes import Quote
@@ -34,11 +34,15 @@ class PageIn:
     def __init__(self, space: Space, find: Find) -> None:
         self._space, self._find = space, find
         self._maker, self._pages = space.maker, space.maker.pages
-        self._demand = None if self._pages.settings.only_as_given else find_demand(self._pages)
+
+    @cached_property
+    def _demand(self) -> Demand | None:
+        demand = None if self._pages.settings.only_as_given else find_demand(self._pages)
+        return demand if demand and is_worth_a_search(demand) else None
 
     def extended(self, blocks: tuple[Block, ...]) -> tuple[Block, ...]:
         """Add passages to an extended layout, whether or not they fit."""
-        demand, transcript = self._demand, self._pages.transcript
+        demand, transcript = self._demand if leaves_out(blocks) else None, self._pages.transcript
         if not demand or (demand.page <= transcript.laid_out_through and not transcript.branched):
             return blocks
         return self._added(demand, blocks, self._space.room)
@@ -50,14 +54,12 @@ class PageIn:
 
     def repacked(self, blocks: tuple[Block, ...], free: Footprint) -> tuple[Block, ...]:
         """Add the passages that fit in what a repack has left free."""
-        return self._added(self._demand, blocks, free) if self._demand else blocks
+        demand = self._demand if leaves_out(blocks) else None
+        return self._added(demand, blocks, free) if demand else blocks
 
     def _added(
         self, demand: Demand, blocks: tuple[Block, ...], most: Footprint
     ) -> tuple[Block, ...]:
-        # Words such as "thanks" and "can you do that?" have no subject to look for.
-        if not leaves_out(blocks) or not stems(demand.query):
-            return blocks
         at = place_at_tail(self._pages.transcript, blocks)
         if at and blocks[at - 1].kind == "passages":
             return blocks  # The request is asked again, and has its passages.

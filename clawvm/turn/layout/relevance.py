@@ -13,7 +13,7 @@ from clawvm.search.index import RankedPassage
 from clawvm.text.labels import call_title
 from clawvm.text.lines import spell_call
 from clawvm.text.passages import whole_lines
-from clawvm.text.words import stems
+from clawvm.text.words import phrases, stems
 from clawvm.turn.layout.demand import Demand, DemandKind, is_failure
 from clawvm.turn.own_tools import OWN_TOOL_NAMES
 from clawvm.turn.pages import Pages, readable
@@ -58,6 +58,12 @@ class _Section(NamedTuple):
     start: int
     end: int
     call: Call | None
+
+
+def is_worth_a_search(demand: Demand) -> bool:
+    """Tell whether a demand has a subject, as "thanks" has not, in enough words for a match."""
+    least = min(words for words, _ in _RULES[demand.kind].strong)
+    return bool(stems(demand.query)) and len(phrases(demand.query)) >= least
 
 
 def relevant(
