@@ -92,6 +92,13 @@ def is_withheld(result: View) -> bool:
     return len(result.text) < _LONGEST_REFUSAL and any(p.match(result.text) for p in patterns)
 
 
+def objection_in(result: str) -> str:
+    """Return what the user said in refusing a call, if this result tells of that."""
+    patterns = (each.objection for each in PROFILES.values() if each.objection)
+    found = next(filter(None, (pattern.match(result) for pattern in patterns)), None)
+    return result[found.end() :] if found else ""
+
+
 def preamble_of(result: str) -> tuple[int, bool]:
     """Find where a harness's bookkeeping ends in a result, and whether it reports a failure."""
     patterns = (each.preamble for each in PROFILES.values() if each.preamble)

@@ -53,6 +53,8 @@ class Profile:
     """Finds what rules are about, such as their file. Newer ones on the same replace them."""
     withheld: re.Pattern[str] | None = None
     """Matches at the start of a result that only refers to an earlier read of the same file."""
+    objection: re.Pattern[str] | None = None
+    """Matches at the start of a result in which the user refuses a call, up to their own words."""
     preamble: re.Pattern[str] | None = None
     """Matches the whole lines of bookkeeping that open a result, with its `exit` code if any."""
     inner_call: Callable[[str, str], tuple[str, str] | None] = lambda name, arguments: None

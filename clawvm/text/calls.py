@@ -150,6 +150,8 @@ def _shell_facts(name: str, command: str, folder: str) -> CallFacts:
     rewrites = tuple(_resolved(folder, path) for path in effect.rewrites)
     facts = CallFacts(title, rewrites=rewrites, unknown_effect=effect.unknown)
     if not (files := files_printed(command)):
+        if re.match(r"(cat|nl|sed -n) ", command) and not (rewrites or "<<" in command):
+            return facts._replace(reads="")  # The shell works out the file's name.
         return facts._replace(searches=bool(re.match(r"(git )?(rg|grep|find|ls)\b", command)))
     path = _resolved(folder, files[0]) if len(set(files)) == 1 else ""
     whole = bool(path) and prints_one_whole_file(command)

@@ -12,6 +12,7 @@ PROFILE = Profile(
     thread=requests.thread,
     remarks=requests.REMARKS,
     subject=requests.SUBJECT,
+    objection=requests.OBJECTION,
     withheld=requests.WITHHELD,
     arguments=ArgumentNames(command=("command",), search=("pattern", "glob")),
     workspace_files={"claude": "instructions"},

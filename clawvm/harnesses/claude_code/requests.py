@@ -33,6 +33,7 @@ REMARKS: dict[Remark, re.Pattern[str]] = {
     ),
 }
 SUBJECT = re.compile(r"^Contents of \S+", re.M)
+OBJECTION = re.compile(r"The user doesn't want to proceed.{0,400}? the user said:\s*")
 WITHHELD = re.compile(r"File unchanged since last read\.|Wasted call \W file unchanged since")
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
 from clawvm.formats.base import Count
@@ -24,13 +24,15 @@ _HAS_WORDS = re.compile(r"\w\w")
 
 
 def telling_lines(text: str, count: Count, *, is_log: bool) -> list[Line]:
-    """Returns, in order: distinct failures, the last line, and each line that first has a name."""
+    """Returns, in order: failures with the next line, the last line, and those with new names."""
     lines = [line for line in text.splitlines() if len(line) <= _LONGEST_LINE]
     lines = list(dict.fromkeys(line.rstrip() for line in lines if _HAS_WORDS.search(line)))
     tells: dict[str, int] = {}
     if is_log and lines:
         distinct = {_NUMBER.sub("", line): line for line in lines[::-1] if FAILURE.search(line)}
-        tells = {lines[-1]: 1} | dict.fromkeys(list(distinct.values())[-_MOST_FAILURES:], 2)
+        failures = list(distinct.values())[-_MOST_FAILURES:]
+        causes = [after for line, after in pairwise(lines) if line in failures]
+        tells = dict.fromkeys([*causes, lines[-1]], 1) | dict.fromkeys(failures, 2)
     seen: set[str] = set()
     found: list[Line] = []
     shapes: Counter[str] = Counter()

@@ -9,7 +9,7 @@ from functools import partial
 from clawvm.core.pages import Resolution
 from clawvm.core.texts import to_json
 from clawvm.formats.base import Count
-from clawvm.harnesses import preamble_of
+from clawvm.harnesses import objection_in, preamble_of
 from clawvm.notes.extract.identifiers import candidates, mentions
 from clawvm.notes.extract.lines import keyed_values, telling_lines
 from clawvm.notes.extract.parts import Effects, Extract, Gist
@@ -25,7 +25,7 @@ from clawvm.notes.write.wording import after_label, as_summary
 from clawvm.text.calls import CallFacts, patch_changes
 from clawvm.text.key_lines import FAILURE
 from clawvm.text.kinds import classify
-from clawvm.text.labels import Safe, escape
+from clawvm.text.labels import Safe, call_title, escape
 from clawvm.text.lines import Lines, parse_arguments
 from clawvm.text.prose import shortened
 from clawvm.text.shrink import Resolver, Shrinker
@@ -102,6 +102,8 @@ def result_extract(
 ) -> Extract:
     """Extracts from a tool's result, given the call that it answers."""
     call = call or CallFacts("tool result")
+    if call.reads is None and (words := objection_in(whole)):
+        return _objection(words, call, count)
     start = 0 if resolver else preamble_of(whole)[0]
     shrinker = Shrinker(text := whole[start:], classify(text, call))
     kind, sample = shrinker.kind, first_lines(shrinker.lines.text)
@@ -132,6 +134,16 @@ def result_extract(
     if extract.passages or count is uncounted or (call.changes and not refused):
         return extract
     return _with_text(extract, shrinker, resolver, count)
+
+
+def _objection(words: str, call: CallFacts, count: Count) -> Extract:
+    """Ranks a refusal as the user's own words, but labels it as the result that it came in."""
+    title = f"{call_title(call.title)}; refused, with this reason"
+    return message_extract("user", words, [], count)._replace(
+        title=title,
+        title_tokens=count(title),
+        effects=Effects(refused=[change.path for change in call.changes]),
+    )
 
 
 def _with_text(

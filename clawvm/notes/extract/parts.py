@@ -44,7 +44,7 @@ class Line(NamedTuple):
     tokens: int
     names: Sequence[str]
     tells: int = 0
-    """How much it says of the outcome: 2 for a failure, and 1 for the last line."""
+    """How much it says of the outcome: 2 for a failure, and 1 for the next or last line."""
     key: str = ""
     """A JSON value's."""
 

@@ -65,7 +65,7 @@ class Evidence:
             if extract.is_result and not page.resident:
                 self._offer_result(page, with_files=is_known)
             self._files.add(page.number, extract.effects, () if extract.is_result else refused)
-            refused = refused if extract.is_result else set()
+            refused = set() if extract.kind == "reply" else refused
 
     @property
     def most_tokens(self) -> int:
@@ -111,7 +111,7 @@ class Evidence:
             path, marks = passage.path, set(passage.marks)
             if path in refused or files.is_gone(path):
                 continue
-            if path not in page.changed and (later := files.later(path)):
+            if path not in page.changed and (later := files.later(path, extract.title)):
                 page.changed[path] = later
             new = marks - seen
             outdated = files.outdated(passage) if path in page.changed else None
@@ -133,8 +133,10 @@ class Evidence:
         extract, reads = page.extract, page.extract.reads
         if page.run_again_in and not extract.failed:
             return
-        if reads is not None and not extract.passages and (later := self._files.later(reads)):
-            page.changed[reads] = later
+        if reads is not None and not (extract.passages or extract.failed):
+            texts = [gist.text for gist in extract.gists], [line.text for line in extract.lines]
+            if later := self._files.later(reads, " ".join([extract.title, *texts[0], *texts[1]])):
+                page.changed[reads] = later
         is_gone = reads is not None and (not with_files or self._files.is_gone(reads))
         gists, lines = ((), ()) if page.run_again_in or is_gone else (extract.gists, extract.lines)
         if not (gists or lines or extract.failed) and extract.title in self._titles:

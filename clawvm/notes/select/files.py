@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Container, Iterable
+from itertools import chain
+from posixpath import basename
 
 from clawvm.notes.extract.parts import Effects, Passage
 from clawvm.notes.extract.source import line_marks
@@ -22,7 +24,7 @@ class FileHistory:
         self._replaced, self._rewritten, self._edited = _Paths(), _Paths(), _Paths()
         self._removed: dict[str, set[int]] = defaultdict(set)
         self._fragments: dict[str, list[str]] = defaultdict(list)
-        self._unknown = self._any = 0
+        self._unknown = 0
 
     def add(self, page: int, effects: Effects, refused: Container[str] = ()) -> None:
         """Takes in an older page. Its edits of the `refused` files were not made."""
@@ -35,16 +37,18 @@ class FileHistory:
         for path, old in effects.fragments:
             self._fragments[path] += () if path in refused else [old]
         self._unknown = self._unknown or page * effects.unknown
-        self._any = self._any or page * bool(edited or effects.rewrites or effects.unknown)
 
     def is_gone(self, path: str) -> bool:
         """Tells whether a newer page has all of the file, or changed it in a way not shown."""
         return path in self._replaced.pages or bool(self._rewritten.matching(path))
 
-    def later(self, path: str) -> Later | None:
-        """Finds the latest change to a file. An empty path stands for files that are not named."""
+    def later(self, path: str, text: str) -> Later | None:
+        """Finds the latest change to a file or, with no path, to any file that the text names."""
         if not path:
-            return Later(self._any, is_sure=False) if self._any else None
+            changed = chain(self._edited.pages.items(), self._rewritten.pages.items())
+            named = [page for each, page in changed if basename(each) in text]
+            page = max([self._unknown, *named])
+            return Later(page, is_sure=False) if page else None
         pages = [
             each.pages[p] for each in (self._edited, self._rewritten) for p in each.matching(path)
         ]

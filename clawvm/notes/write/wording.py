@@ -10,6 +10,11 @@ from clawvm.notes.selection import Later
 from clawvm.text.labels import NEWLINE, Safe, escape, join, label
 
 SINGLE_LINES = label("[scattered lines]\n")
+SOURCE_FOLLOWS = label("[ClawVM: lines of files from those messages follow]\n")
+SOURCE_EXPLAINED = label(
+    "[ClawVM: lines of files from those messages follow. Scattered lines are not adjacent, and "
+    '"maybe changed" only says that a later command could have.]\n'
+)
 CHANGED_LINE = label("[maybe changed since]")
 
 

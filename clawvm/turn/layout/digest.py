@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Container, Mapping
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from clawvm.core.layout import Block, Footprint, Part, total
 from clawvm.core.pages import PageRanges, message_id, range_id
@@ -15,6 +15,7 @@ from clawvm.notes.extract.parts import Extract
 from clawvm.notes.select.names import Surroundings
 from clawvm.notes.story import STORY
 from clawvm.notes.write.paragraphs import Paragraph
+from clawvm.notes.write.wording import SOURCE_EXPLAINED, SOURCE_FOLLOWS
 from clawvm.turn import refs
 from clawvm.turn.extracts import extracts_of, read_story
 from clawvm.turn.layout.block_maker import NOTHING, BlockMaker
@@ -28,6 +29,12 @@ _NO_ROOM = Room(NOTHING, NOTHING)
 class _KnownSurroundings:
     surroundings: tuple[Any, ...] = ()
     """The system text and the tools, and what was worked out from them."""
+
+
+class _Shown(NamedTuple):
+    page: int
+    part: Part
+    is_source: bool
 
 
 class NoteMaker:
@@ -46,9 +53,13 @@ class NoteMaker:
         """Returns the whole layout: these blocks, and between them notes within `room`."""
         gaps = self._gaps(groups)
         shown = self._choose(groups, gaps, room) if room.most.tokens > 0 else []
-        ordered = dict(groups)
+        ordered, explained = dict(groups), False
         for gap in gaps:
-            parts = [part for page, part in shown if gap.first <= page <= gap.last]
+            own = [each for each in shown if gap.first <= each.page <= gap.last]
+            parts = [each.part for each in own]
+            if sources := sum(each.is_source for each in own):
+                parts.insert(len(parts) - sources, self._divider(explain=not explained))
+                explained = True
             ordered[gap.first] = [
                 self.maker.note("digest", gap.first, gap.last, [*gap.parts, *parts])
             ]
@@ -82,10 +93,14 @@ class NoteMaker:
             self._pointers[key] = self.maker.note("digest", pages.first, pages.last, [part])
         return self._pointers[key]
 
+    def _divider(self, *, explain: bool) -> Part:
+        text = SOURCE_EXPLAINED if explain else SOURCE_FOLLOWS
+        return self.maker.part("source", "pointer", "evicted", text)
+
     def _choose(
         self, groups: Mapping[int, list[Block]], gaps: list[Block], room: Room
-    ) -> list[tuple[int, Part]]:
-        """Lists the notes' parts, each with its page, in order."""
+    ) -> list[_Shown]:
+        """Lists the notes' parts, in order."""
         if not (evicted := [gap for gap in gaps if gap.first > self.transcript.hidden_through]):
             return []
         # An edit of a page that goes out whole keeps the note, which must then not tell of it.
@@ -93,6 +108,10 @@ class NoteMaker:
         story = story if story and story.pages[-1] <= evicted[-1].last else None
         extracts, resident = self._extracts(groups)
         part = cache(self._part)
+        with_source = [page for page in extracts if extracts[page].passages]
+        divided = [g for g in evicted if any(g.first <= page <= g.last for page in with_source)]
+        dividers = [self._divider(explain=not at) for at in range(len(divided))]
+        room = Room(*(each.minus(self.maker.footprint_of_parts(dividers)) for each in room))
         written = compose_notes(
             extracts,
             resident,
@@ -101,7 +120,7 @@ class NoteMaker:
             lambda page, paragraph: self.maker.footprint_of_parts([part(page, paragraph)]),
             story,
         )
-        return [(page or evicted[0].first, part(page, each)) for page, each in written]
+        return [_Shown(n or evicted[0].first, part(n, each), each.is_source) for n, each in written]
 
     def _extracts(
         self, groups: Mapping[int, list[Block]]

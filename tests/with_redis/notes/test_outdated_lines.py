@@ -80,3 +80,11 @@ def test_a_command_that_only_looks_marks_nothing(vm):
 def test_a_harnesss_bookkeeping_gives_way_to_the_outcome(vm):
     answer = "Chunk ID: 1f\nWall time: 0.1 seconds\nProcess exited with code 2\nOutput:\nno rule\n"
     assert "[m3 run make; failed] no rule\n" in note_after(vm, ("run", {"cmd": "make"}, answer))
+
+
+def test_the_users_reason_for_refusing_an_edit_is_kept_and_the_edit_is_not(vm):
+    reason = f"Leave the rate alone. {words(100)}"
+    answer = f"The user doesn't want to proceed with this tool use. So the user said:\n{reason}"
+    note = note_after(vm, READ, edit("RATE = 5", "RATE = 7", answer))
+    assert f"[m5 edit rates.py; refused, with this reason] {reason}" in note
+    assert FILE in note and "RATE = 7" not in note
