@@ -17,6 +17,8 @@ NOTES = "notes"
 SUMMARIES = "summaries"
 STORY = "story"
 """An erasure reads it, so that it misses no story that covers the page."""
+FACTS = "facts"
+"""Held to claim, write or erase drawn facts, and to record a session's progress with them."""
 SNAPSHOT = "snapshot"
 
 

@@ -10,7 +10,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from clawvm.core import events
-from clawvm.core.events import Commit, PageWritten, Rejection, WriteStaged
+from clawvm.core.events import Commit, Drawn, PageWritten, Rejection, WriteStaged
 from clawvm.core.pages import Author, Operation, PageType, Pin
 
 RECENT_PAGES = 256
@@ -34,6 +34,7 @@ class Revision(NamedTuple):
     sources: tuple[str, ...]
     structured: str
     """The reference of the short form that its author gave, if any."""
+    drawn: Drawn | None = None
 
 
 @dataclass(slots=True)
@@ -59,6 +60,11 @@ class MemoryRow:
     def live(self) -> bool:
         return len(self.revisions) > self.erased_through and self.revisions[-1].op != "archive"
 
+    def is_seen_by(self, group: str | None) -> bool:
+        """Tell whether a session sees the page. `group` is None if it does not remember."""
+        drawn = self.revisions[self.erased_through].drawn if self.live else None
+        return drawn is None or drawn.group == group
+
     def version_of(self, ref: str) -> int:
         """Return the version that has this text; 0 if none has, or if it was erased."""
         newest_first = range(self.version, self.erased_through, -1)
@@ -81,6 +87,10 @@ class MemoryTable:
     """Rejections since the session's last turn."""
     unflushed: tuple[tuple[str, str], ...] = ()
     """Each boundary since then that came while a stage was still pending, with that stage."""
+    facts_claim: str = ""
+    """In a user's scope, the claim of the one worker that may commit facts now."""
+    facts_drawn: events.FactsDrawn | None = None
+    """In a session, how far it has been read for facts."""
 
     def live(self, page: str) -> MemoryRow | None:
         """Return a page's row, or None if the page is absent, archived or erased."""
@@ -113,6 +123,10 @@ class MemoryTable:
                 self.stages[event.stage] = event
             case events.StageRedacted():
                 self.changed_at = self.erased_at = commit.seq
+            case events.FactsClaimed():
+                self.facts_claim = event.claim
+            case events.FactsDrawn():
+                self.facts_drawn = event
             case events.StageSettled():
                 self.stages.pop(event.stage, None)
             case events.WriteRejected(report=True):
@@ -139,6 +153,7 @@ class MemoryTable:
                 event.session,
                 event.sources,
                 event.structured,
+                event.drawn,
             )
         )
         row.is_object = event.is_object
@@ -154,5 +169,5 @@ class MemoryTable:
         self.changed_at = self.erased_at = seq
         if not event.message:
             row = self.rows.setdefault(event.page, MemoryRow())
-            row.erased_through, row.erased_at = row.version, seq
+            row.erased_through, row.erased_at = event.through or row.version, seq
             self.pinned.pop(event.page, None)

@@ -7,15 +7,15 @@ from clawvm.core.draft import Draft
 from clawvm.core.events import PageErased
 
 
-def erase_versions(draft: Draft, page: str) -> bool:
-    """Erase every version of a page, and return whether there was text to erase.
+def erase_versions(draft: Draft, page: str, through: int = 0) -> bool:
+    """Erase a page's versions, all or `through` one, and return whether there was text to erase.
 
     The event is written anyway, to fence staged writes.
     """
     row = draft.table.memory.rows.get(page)
-    revisions = row.revisions[row.erased_through :] if row else []
+    revisions = row.revisions[row.erased_through : through or None] if row else []
     draft.deletes += [ref for each in revisions for ref in (each.ref, each.structured) if ref]
     draft.exclusive(guards.page(page))
     draft.writes |= {guards.shape(page), guards.PINNED, guards.MEMORY}
-    draft.events.append(PageErased(page=page))
+    draft.events.append(PageErased(page=page, through=through))
     return bool(revisions)

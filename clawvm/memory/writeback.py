@@ -10,7 +10,7 @@ from typing import Any
 from clawvm.core import guards
 from clawvm.core.draft import Draft
 from clawvm.core.errors import ConflictError
-from clawvm.core.events import PageWritten
+from clawvm.core.events import Drawn, PageWritten
 from clawvm.core.memory import MemoryTable
 from clawvm.core.pages import DEFAULT_PIN, PageType, Pin
 from clawvm.core.texts import encode_text
@@ -56,7 +56,9 @@ class Writeback:
     def _contents(self) -> Contents:
         return Contents(self._draft)
 
-    def apply(self, writes: Sequence[Write], *, staged_at: int | None = None) -> None:
+    def apply(
+        self, writes: Sequence[Write], *, staged_at: int | None = None, drawn: Drawn | None = None
+    ) -> None:
         """Add the writes' events to the draft, or raise `WriteRejectedError` and add none."""
         pinned = self._table.pinned
         if compared := [w.page for w in writes if _compares(w) or w.page in pinned]:
@@ -65,7 +67,7 @@ class Writeback:
             row = self._table.rows.get(write.page)
             if row and staged_at is not None and row.erased_at > staged_at:
                 raise rejection(index, write, "ERASED", "the page was erased after this was staged")
-            self._apply(index, write)
+            self._apply(index, write, drawn)
         if self._pinned:
             self._check_quota(writes)
         self._draft.events += self._events
@@ -77,7 +79,7 @@ class Writeback:
         if writes[0].scope == "session":
             self._draft.writes.add(guards.MEMORY)
 
-    def _apply(self, index: int, write: Write) -> None:
+    def _apply(self, index: int, write: Write, drawn: Drawn | None) -> None:
         page = self._page(write.page)
         blind = write.op == "append" and page.live and page.pin != "hard" and write.by != "model"
         self._draft.reads.add((guards.shape if blind else guards.page)(write.page))
@@ -116,6 +118,7 @@ class Writeback:
                 by=write.by,
                 session=write.session,
                 sources=tuple(write.sources),
+                drawn=drawn,
             )
         )
 

@@ -8,8 +8,12 @@ from __future__ import annotations
 import re
 
 from clawvm.notes.extract.identifiers import identifiers
+from clawvm.text.words import stems
 
 _MOST_SUMMARY_CHARS = 1_500
+_MOST_FACT_CHARS = 400
+_WORD = re.compile(r"(\A|[.!?] )?([^\W\d_]+)")
+_SUBJECT = stems("user")
 _CITATION = re.compile(r"\(m\d{1,12}(?:(?:[ ,;\u2013-]|and|to)+m\d{1,12})*\)")
 
 
@@ -31,6 +35,21 @@ def is_fit_story(story: str, source: str, pages: range) -> bool:
         and all(int(page[1:]) in pages and _stands_in(page, source) for page in cited)
         and is_faithful(_CITATION.sub(" ", story), source)
     )
+
+
+def is_fit_fact(fact: str, messages: str) -> bool:
+    """Tells whether a fact shares a word with its messages, and has no name that they lack."""
+    said, folded = stems(messages), messages.casefold()
+    if len(fact) > _MOST_FACT_CHARS or not (stems(fact) - _SUBJECT) & said:
+        return False
+
+    def is_said(word: re.Match[str]) -> bool:
+        if word[1] is None:
+            return _stands_in(word[2].casefold(), folded)
+        return stems(word[2]) <= said | _SUBJECT  # A sentence's first word may be no name.
+
+    capitalised = (word for word in _WORD.finditer(fact) if word[2][0].isupper())
+    return all(map(is_said, capitalised)) and is_faithful(fact, messages)
 
 
 def _stands_in(name: str, text: str) -> bool:

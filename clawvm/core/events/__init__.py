@@ -4,6 +4,9 @@ from clawvm.core.events.base import Event
 from clawvm.core.events.codec import Commit, decode, dump_event, encode
 from clawvm.core.events.memory import (
     Archived,
+    Drawn,
+    FactsClaimed,
+    FactsDrawn,
     PageErased,
     PageWritten,
     Rejection,
@@ -42,7 +45,10 @@ __all__ = [
     "Closed",
     "Commit",
     "Compacted",
+    "Drawn",
     "Event",
+    "FactsClaimed",
+    "FactsDrawn",
     "MessageAdded",
     "NameHeld",
     "NotesMade",

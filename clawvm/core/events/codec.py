@@ -15,6 +15,8 @@ from clawvm.core.events.base import Event
 from clawvm.core.events.fallbacks import apply_fallbacks
 from clawvm.core.events.memory import (
     Archived,
+    FactsClaimed,
+    FactsDrawn,
     StageReceived,
     StageRedacted,
     StageSettled,
@@ -42,6 +44,8 @@ class Commit(NamedTuple):
 HOUSEKEEPING = frozenset(
     {
         Archived,
+        FactsClaimed,
+        FactsDrawn,
         StageReceived,
         StageRedacted,
         StageSettled,

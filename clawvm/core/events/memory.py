@@ -10,6 +10,16 @@ from clawvm.core.events.base import Event
 from clawvm.core.pages import Author, Operation, PageType, Pin, ScopeKind
 
 
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Drawn:
+    """Marks a version as a fact that a worker drew from a remembering session."""
+
+    group: str
+    """That session's group, or "" if it has none. Only sessions that remember alike see it."""
+    as_of: float
+    """When it was said. Nothing that was said earlier replaces it."""
+
+
 @dataclass(kw_only=True, slots=True)
 class PageWritten(Event):
     """The next version of a memory page."""
@@ -30,6 +40,7 @@ class PageWritten(Event):
     by: Author = "application"
     session: str | None = None
     sources: tuple[str, ...] = ()
+    drawn: Drawn | None = None
 
 
 @validated(frozen=True, kw_only=True)
@@ -43,6 +54,29 @@ class PageErased(Event):
     """It is a transcript page, and not a memory page."""
     in_part: bool = False
     """Only some of the message's calls lost their arguments. The rest of it stays."""
+    through: int = 0
+    """For a drawn fact, the last version that was erased, if later ones stay."""
+
+
+@validated(frozen=True, kw_only=True)
+class FactsClaimed(Event):
+    """A worker may commit facts to this user's scope for as long as its claim is the latest."""
+
+    name = "facts_claimed"
+
+    claim: str = ""
+    """Empty when an erasure takes the claim away."""
+
+
+@validated(frozen=True, kw_only=True)
+class FactsDrawn(Event):
+    """A worker has read a session's messages for facts, as far as a page."""
+
+    name = "facts_drawn"
+
+    through: int
+    cited: tuple[int, ...] = ()
+    """Every message of the session that a current fact cites."""
 
 
 @validated(frozen=True, kw_only=True)
