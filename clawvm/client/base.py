@@ -76,6 +76,7 @@ class Client(Generic[E, S, M]):
         id: str,
         *,
         user: str | None = None,
+        remember: bool | str = False,
         budget: int | None = None,
         format: str = "openai",
         memory_tools: bool = True,
@@ -89,6 +90,9 @@ class Client(Generic[E, S, M]):
         Args:
             id: Any text. The same id in another process is the same session.
             user: Whose session it is. It can only ever be opened with the same user.
+            remember: True lets it find the user's other remembering sessions, and be found by
+                them. A string limits that to those with the same string. It is stored with the
+                next write, and holds from then on, however the session is opened.
             budget: Input tokens for each request. None keeps the session's last, or is 32,000.
             format: The provider's message shape: "openai" (chat), "anthropic" or "responses".
             memory_tools: False for a harness that cannot run ClawVM's tools.
@@ -101,6 +105,7 @@ class Client(Generic[E, S, M]):
         ops = self.engine.session(
             id,
             user=user,
+            remember=remember,
             budget=budget,
             format=format,
             memory_tools=memory_tools,

@@ -112,7 +112,7 @@ class Session:
         return self._run(self._ops.report_error(error))
 
     def recall(self, query: str, *, limit: int = 10) -> Recall:
-        """Search the memory that this session sees, and its own history."""
+        """Search the memory that this session sees, its history, and the sessions it remembers."""
         return self._run(self._ops.recall(query, limit))
 
     @contextmanager

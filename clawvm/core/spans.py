@@ -6,8 +6,9 @@ from typing import Literal, NamedTuple, cast
 
 from clawvm.core.pages import ScopeKind, message_number
 
-SpanScope = Literal["history", "session", "user", "shared"]
-"""Where a page is, as a session sees it: among its messages, or in one of its memory scopes."""
+SpanScope = Literal["history", "session", "user", "shared", "remembered"]
+"""Where a page is, as a session sees it: among its messages, in one of its memory scopes, or among
+the messages of another session of its user."""
 
 
 class Span(NamedTuple):
@@ -19,20 +20,24 @@ class Span(NamedTuple):
     """Which text of a memory page. It is empty for a message, which has only one."""
     start: int
     end: int
+    session: str = ""
+    """The other session, if its scope is `remembered`."""
 
     @property
     def name(self) -> str:
-        """The page's name as the model knows it: `m12`, or `user:notes`."""
+        """The page's name as the model knows it: `m12`, `user:notes`, or `m12@monday`."""
+        if self.scope == "remembered":
+            return f"{self.page}@{self.session}"
         return self.page if self.scope == "history" else f"{self.scope}:{self.page}"
 
     @property
     def message(self) -> int | None:
-        """The number of the message that it is in, or None if it is in a memory page."""
+        """The number of the session's own message that it is in, or None if it is elsewhere."""
         return message_number(self.page) if self.scope == "history" else None
 
     def at(self, start: int, end: int) -> Span:
         """Returns another stretch of the same text."""
-        return Span(self.scope, self.page, self.revision, start, end)
+        return Span(self.scope, self.page, self.revision, start, end, self.session)
 
     def cut(self, text: str) -> str:
         """Returns its characters, given the whole text of its page."""

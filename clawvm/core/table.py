@@ -30,6 +30,7 @@ class PageTable:
     memory: MemoryTable = field(default_factory=MemoryTable)
 
     def apply(self, commit: Commit) -> None:
+        first_page = self.transcript.next_page
         for event in commit.events:
             kind = type(event)
             if kind is not PageWritten:
@@ -42,6 +43,8 @@ class PageTable:
                 self.snapshot_at = commit.seq
             elif kind is Archived:
                 self.archived = True
+        if self.transcript.next_page > first_page:
+            self.transcript.stamp(first_page, commit.at)
         if commit.lossy:
             self.lossy = True
         self.seq, self.commit_id = commit.seq, commit.id

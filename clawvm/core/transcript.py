@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice, takewhile
@@ -15,6 +16,7 @@ RECENT_PAGES = 600
 RECENT_ASKS = 200
 RECENT_MODELS = 16
 RECENT_OPENINGS = 64
+_HOUR = 3_600
 
 
 class PartialTableError(Exception):
@@ -36,12 +38,16 @@ class Transcript:
     """The part of a page table that holds a session's messages and its last layout."""
 
     opened: events.SessionOpened | None = None
+    remember: str | None = None
+    """The group of its user's sessions that it is in: "" for the usual one, None for none."""
     system: SlotSet | None = None
     tools: SlotSet | None = None
     trailer: SlotSet | None = None
     """The latest message that a harness ended one request with, and did not keep."""
     rows: dict[int, MessageAdded] = field(default_factory=dict)
     next_page: int = 1
+    times: tuple[tuple[int, int], ...] = ()
+    """The first page that was stored in each hour, and when."""
     branch: PageRanges = field(default_factory=PageRanges)
     hidden_through: int = 0
     hidden: PageRanges = field(default_factory=PageRanges)
@@ -100,6 +106,16 @@ class Transcript:
     def ask(self) -> int:
         """The page of the user's latest message, or 0."""
         return self.asks[-1] if self.asks and self.asks[-1] > self.hidden_through else 0
+
+    def time_of(self, page: int) -> float:
+        """Return when a page was stored, to the hour, in seconds since the epoch."""
+        index = bisect_right(self.times, page, key=lambda each: each[0])
+        return self.times[index - 1][1] if index else 0
+
+    def stamp(self, page: int, at: float) -> None:
+        """Record when the pages from this one on were stored."""
+        if not self.times or at // _HOUR > self.times[-1][1] // _HOUR:
+            self.times += ((page, int(at)),)
 
     def floors(self) -> list[MessageAdded]:
         """Return the hard-pinned pages. Of those before a reset, only the rules stay."""
@@ -179,6 +195,8 @@ class Transcript:
                 self._take_turn(event, seq)
             case events.SessionOpened():
                 self.opened = event
+            case events.Remembering():
+                self.remember = event.group
             case SlotSet(slot="system"):
                 self.system = event
             case SlotSet(slot="tools"):

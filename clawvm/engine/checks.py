@@ -31,3 +31,16 @@ def one_of(what: str, value: Any, choices: tuple[str, ...]) -> None:
     """Raise unless the value is one of the choices."""
     if value not in choices:
         raise InvalidInputError(f"{what} must be one of {', '.join(choices)}, not {value!r:.60}.")
+
+
+def group(remember: object, user: str | None) -> str | None:
+    """Return the group that `remember` names: "" for True, and None for False."""
+    if remember is False or remember is None:
+        return None
+    if not isinstance(remember, bool | str):
+        raise InvalidInputError(
+            f"remember must be True, False or a group's name, not {remember!r:.60}."
+        )
+    if user is None:
+        raise InvalidInputError("remember needs a user, whose other sessions it finds.")
+    return "" if remember is True else name("remember", remember)

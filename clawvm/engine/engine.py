@@ -117,6 +117,7 @@ class Engine:
         max_images: int = DEFAULT_MAX_IMAGES,
         model_writes: bool = True,
         parent: str | None = None,
+        remember: bool | str = False,
     ) -> SessionOps:
         """Open a session, without any I/O. `ClawVM.session` and `Settings` describe the options."""
         checks.one_of("oversize", oversize, ("error", "page"))
@@ -135,6 +136,7 @@ class Engine:
             max_images=checks.whole_number("max_images", max_images, least=0),
             model_writes=model_writes,
             parent=parent,
+            remember=checks.group(remember, user),
         )
         return SessionOps(context, settings)
 

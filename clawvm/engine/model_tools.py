@@ -94,7 +94,9 @@ def _reuse(
 
 def _read(session: SessionOps, call: Call, calls_left: int, spent: int) -> Op[tuple[str, int]]:
     query = query_of(call)
-    found = (yield from search(session, query, SPANS_PER_SEARCH, as_served=True)) if query else []
+    found = []
+    if query:
+        found = (yield from search(session, query, SPANS_PER_SEARCH, as_served=True)).spans
     settings = session.settings
     reads = partial(for_spans, settings, found) if query else partial(for_read, settings, call)
     read = partial(answer_read, call=call, found=found, calls_left=calls_left, spent=spent)

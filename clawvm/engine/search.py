@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import logging
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from clawvm.core.draft import DetourError
-from clawvm.core.effort import LARGE_BYTES, weigh
 from clawvm.core.failures import log_failure
 from clawvm.core.spans import Span
+from clawvm.engine.index_work import run_locked
+from clawvm.engine.remembered import Circle, circle_of, search_remembered
 from clawvm.formats.plain import valid_text
 from clawvm.search.index import RankedPassage
-from clawvm.store.effects import Blocking, Op
+from clawvm.store.effects import Op
 from clawvm.tools.needs import for_search
 from clawvm.tools.recall import MAX_QUERY_CHARS
 from clawvm.tools.scope_search import ScopeSearch, history_search, scope_searches
@@ -28,9 +29,15 @@ _TURN_PASSAGES = 60
 _PER_PAGE = 4
 
 
-def search(
-    session: SessionOps, query: str, limit: int, *, as_served: bool = False
-) -> Op[list[Span]]:
+class Found(NamedTuple):
+    """What a search found."""
+
+    spans: list[Span]
+    circle: Circle | None
+    """What `read_remembered` needs to read the spans of other sessions."""
+
+
+def search(session: SessionOps, query: str, limit: int, *, as_served: bool = False) -> Op[Found]:
     """Returns the best passage of each of the best pages, in order.
 
     A page may be erased or hidden before the caller's decision runs: see `recall.read_spans`.
@@ -38,9 +45,16 @@ def search(
     query = valid_text(query[:MAX_QUERY_CHARS])
     matches: list[RankedPassage] = []
     decide = session.decide_as_served if as_served else session.decide
-    for each in (yield from decide(scope_searches, partial(for_search, session.settings))):
+    searches, circle = yield from decide(
+        lambda pages: (scope_searches(pages), circle_of(pages)),
+        partial(for_search, session.settings),
+    )
+    for each in searches:
         matches += yield from _run(each, query, limit, 1)
-    return [match.span for match in sorted(matches, key=lambda match: -match.score)[:limit]]
+    if circle:
+        matches += yield from search_remembered(session.context, circle, query, limit)
+    matches.sort(key=lambda match: -match.score)
+    return Found([match.span for match in matches[:limit]], circle)
 
 
 class TurnSearch:
@@ -67,17 +81,4 @@ class TurnSearch:
 
 
 def _run(search: ScopeSearch, query: str, limit: int, per_page: int) -> Op[list[RankedPassage]]:
-    """Runs a search at once if that is quick, and otherwise off the event loop."""
-
-    def when_free() -> list[RankedPassage]:
-        with search.lock:
-            return search.run(query, limit, per_page)
-
-    # Waiting for another thread's indexing is as slow as doing it.
-    if weigh(search.backlog, LARGE_BYTES) <= LARGE_BYTES and search.lock.acquire(blocking=False):
-        try:
-            return search.run(query, limit, per_page)
-        finally:
-            search.lock.release()
-    found: list[RankedPassage] = yield Blocking(when_free)
-    return found
+    return run_locked(search.lock, search.backlog, partial(search.run, query, limit, per_page))

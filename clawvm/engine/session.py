@@ -22,6 +22,7 @@ from clawvm.core.texts import fingerprint
 from clawvm.engine import checks, model_tools, past_turns, staging
 from clawvm.engine.context import Context
 from clawvm.engine.memory import MemoryOps, scopes_of
+from clawvm.engine.remembered import read_remembered
 from clawvm.engine.search import TurnSearch, search
 from clawvm.engine.tracing import spans
 from clawvm.engine.tracing.turns import TakeTurn, traced_turn
@@ -195,11 +196,12 @@ class SessionOps:
             )
         checks.whole_number("limit", limit)
         try:
-            found = yield from search(self, query, limit)
+            found, circle = yield from search(self, query, limit)
             if not found:
                 return Recall(status="no_match")
+            said = (yield from read_remembered(self.context, circle, found)) if circle else []
             reads = partial(for_spans, self.settings, found)
-            return (yield from self.decide(lambda pages: recalled(pages, found), reads))
+            return (yield from self.decide(lambda pages: recalled(pages, found, said), reads))
         except AccessDeniedError as error:
             return Recall(status="denied", reason=str(error))
         except StoreUnavailableError as error:

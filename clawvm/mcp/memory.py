@@ -87,7 +87,7 @@ class McpMemory:
         return self._session.decide(partial(_content, name=name))
 
     def search(self, arguments: dict[str, Any]) -> Op[str]:
-        found = yield from search(self._session, str(arguments["query"]), SPANS_PER_SEARCH)
+        found, _ = yield from search(self._session, str(arguments["query"]), SPANS_PER_SEARCH)
         try:
             return (yield from self._quote(partial(read_matches, spans=found)))
         except ToolError as error:

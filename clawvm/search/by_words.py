@@ -15,6 +15,7 @@ from clawvm.core.spans import Span
 from clawvm.search.index import Document, RankedPassage
 from clawvm.text.words import indexable, phrases
 
+_TALK = ("history", "remembered")
 _PASSAGE_CHARS = 600
 _OVERLAP_CHARS = 80
 _ESCAPE = re.compile(r"\\[nrt]")
@@ -51,16 +52,16 @@ class _Row(NamedTuple):
 
     def span(self) -> Span:
         scope, page, revision, *_ = self.document
-        return Span(scope, page, revision, self.start, self.end)
+        return Span(scope, page, revision, self.start, self.end, self.document.session)
 
     def body(self) -> str:
         """Returns what FTS5 is given. It keeps no copy, and needs the same again to delete it."""
-        scope, page, _, whole, title = self.document
+        scope, page, _, whole, title, _ = self.document
         text = (whole or "")[self.start : self.end]
         # In JSON the word after a line break reads "\\nword"; in a Windows path that is the word.
         unescaped = _ESCAPE.sub(" ", text) if "\\" in text else text
         both = text if unescaped == text else f"{text}\n{unescaped}"
-        return indexable(f"{title if scope == 'history' else page}\n{both}").replace("\0", " ")
+        return indexable(f"{title if scope in _TALK else page}\n{both}").replace("\0", " ")
 
 
 class WordIndex:
@@ -85,7 +86,7 @@ class WordIndex:
         for document in documents:
             first = self._next_row + len(rows)
             rows.update(enumerate(_passages(document), first))
-            rows_of[document.page] = range(first, self._next_row + len(rows))
+            rows_of[document.key] = range(first, self._next_row + len(rows))
         gone = [row for page in rows_of for row in self._rows_of.get(page, ())]
         with self._db:
             self._db.executemany(_DELETE, ((row, self._rows[row].body()) for row in gone))
@@ -114,7 +115,7 @@ class WordIndex:
                 scores[row] += _ALL_PHRASES_SCORE
         by_page: dict[str, list[tuple[float, int]]] = defaultdict(list)
         for row, score in scores.items():
-            by_page[self._rows[row].document.page].append((score, row))
+            by_page[self._rows[row].document.key].append((score, row))
         weighed = (
             (score * factor, row)
             for page, rows in by_page.items()
@@ -163,8 +164,8 @@ class WordIndex:
             found += rows
             if len(rows) < _NEWEST_MATCHES:
                 break
-            pages.update(filter(weight, {self._rows[row].document.page for row in rows}))
-            below = self._rows_of[self._rows[rows[-1]].document.page].start
+            pages.update(filter(weight, {self._rows[row].document.key for row in rows}))
+            below = self._rows_of[self._rows[rows[-1]].document.key].start
         return found
 
 

@@ -18,6 +18,13 @@ class Document(NamedTuple):
     """None takes the page out."""
     title: str = ""
     """What every passage of it is about, such as a result's call. It is searched too."""
+    session: str = ""
+    """The session that it is a message of, if its scope is `remembered`."""
+
+    @property
+    def key(self) -> str:
+        """What tells it from the other pages of its index."""
+        return f"{self.page}@{self.session}" if self.session else self.page
 
 
 class RankedPassage(NamedTuple):

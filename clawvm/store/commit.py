@@ -27,6 +27,9 @@ KEY_LIFETIME = 7 * 24 * 3600
 
 _COMMIT = Script("commit", durable=True)
 _ERASING_COMMIT = Script("commit", allow_oom=True, durable=True)
+_CHANGES_MESSAGES = frozenset(
+    {events.Remembering, events.MessageAdded, events.Branched, events.Reset, events.PageErased}
+)
 _HOST = socket.gethostname()
 _PROPAGATOR = TraceContextTextMapPropagator()
 
@@ -59,6 +62,9 @@ def commit(
         header["scope"] = keys.path
     header["watch"] = watch
     header["joins"] = list(joins.values())
+    remembered = _remembered(replica, draft)
+    if remembered:
+        header["session"] = replica.scope.id
     texts: list[str | bytes] = []
     for pair in draft.texts.items():
         texts += pair
@@ -69,7 +75,7 @@ def commit(
         snapshot = snapshots.dump(replica.table)
     status, entries, *receipt = yield from log.link.call(
         _ERASING_COMMIT if erases else _COMMIT,
-        [*keys.own, *keys.listings, *[each.keys.log for each in watched], *joins],
+        [*keys.own, *keys.listings, *[each.keys.log for each in watched], *joins, *remembered],
         [orjson.dumps(header), events.encode(own), snapshot, *texts],
     )
     if status == b"replaced":
@@ -117,6 +123,19 @@ def _joins(replica: Replica, draft: Draft) -> dict[str, str]:
     if type(opened) is events.SessionOpened and opened.user is not None:
         joins[partition.sessions_of(scope.namespace, opened.user)] = replica.keys.path
     return joins
+
+
+def _remembered(replica: Replica, draft: Draft) -> list[str]:
+    """The listing that must show this commit, if it changes what other sessions can find."""
+    opened, group = replica.table.transcript.opened, replica.table.transcript.remember
+    for event in draft.events:
+        if type(event) is events.SessionOpened:
+            opened = event
+        elif type(event) is events.Remembering:
+            group = event.group
+    if group is None or not opened or _CHANGES_MESSAGES.isdisjoint(map(type, draft.events)):
+        return []
+    return [replica.keys.partition.remembered(replica.scope.namespace, opened.user or "", group)]
 
 
 def _first_use(receipt: bytes, digest: str) -> Written:

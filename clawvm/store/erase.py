@@ -42,7 +42,10 @@ def erase_scope(
         keys = [*replica.keys.own, *replica.keys.listings]
         if opened and opened.user is not None:
             keys.append(replica.keys.partition.sessions_of(scope.namespace, opened.user))
-        if (yield from log.link.call(_ERASE, keys, [scope.path, *cursor, int(bool(only_if))])):
+            if (group := table.transcript.remember) is not None:
+                keys.append(replica.keys.partition.remembered(scope.namespace, opened.user, group))
+        arguments = (scope.path, *cursor, int(bool(only_if)), scope.id)
+        if (yield from log.link.call(_ERASE, keys, arguments)):
             replica.forget()
             yield from outbox.forget(log, scope)
             return True

@@ -86,6 +86,10 @@ class Partition(NamedTuple):
     def sessions_of(self, namespace: str, user: str) -> str:
         return f"{self.prefix}:{escape(namespace)}:owner:{escape(user)}:sessions"
 
+    def remembered(self, namespace: str, user: str, group: str) -> str:
+        """A user's remembering sessions, each with the last commit that changed its messages."""
+        return f"{self.prefix}:{escape(namespace)}:owner:{escape(user)}:remembered:{escape(group)}"
+
 
 class Keys:
     def __init__(self, scope: Scope, partitions: int) -> None:

@@ -91,6 +91,12 @@ class Log:
         (entries,) = yield from self.link.send(_read_from(keys, cursor))
         return _following(cursor, entries)
 
+    def holds(self, cursors: Mapping[Keys, Cursor]) -> Op[bool]:
+        """Tell whether each log still has this commit, and so is the one that was read."""
+        reads = [("XRANGE", keys.log, f"0-{at[0]}", f"0-{at[0]}") for keys, at in cursors.items()]
+        found = (yield from self.link.send(*reads)) if reads else []
+        return [position(each[0]) for each in found if each] == list(cursors.values())
+
     def between(self, keys: Keys, first: int, last: int) -> Op[list[Commit]]:
         (entries,) = yield from self.link.send(("XRANGE", keys.log, f"0-{first}", f"0-{last}"))
         return parse_entries(entries)

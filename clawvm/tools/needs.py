@@ -50,5 +50,5 @@ def for_spans(
 ) -> Sequence[set[str]]:
     """List the text of the pages that a search found."""
     forecast = Forecast(drafts, settings)
-    forecast.add_spans(spans)
+    forecast.add_spans(span for span in spans if span.scope != "remembered")
     return forecast.by_scope()

@@ -14,17 +14,14 @@ from typing import Self
 from clawvm.core.draft import Draft
 from clawvm.core.effort import expect_long_work
 from clawvm.core.memory import MemoryRow
-from clawvm.core.pages import PageRanges, ScopeKind, message_id, message_number
-from clawvm.formats.base import Call, Json, View
-from clawvm.formats.plain import valid_text, valid_unicode
-from clawvm.harnesses import call_facts
+from clawvm.core.pages import PageRanges, ScopeKind, message_number
+from clawvm.formats.base import Json
 from clawvm.memory.contents import Contents, as_text
 from clawvm.search.by_words import WordIndex
 from clawvm.search.index import Document, Index, RankedPassage
-from clawvm.text.lines import spell_call
+from clawvm.tools.documents import message_documents
 from clawvm.turn import refs
-from clawvm.turn.own_tools import OWN_TOOL_NAMES
-from clawvm.turn.pages import Pages, readable
+from clawvm.turn.pages import Pages
 from clawvm.turn.tagged import read_quoting
 
 # What the model can already see is the least useful thing to find.
@@ -159,19 +156,8 @@ class _HistorySearch(ScopeSearch):
         return shared.index.search(query, limit, self._weight, per_page)
 
     def _documents(self) -> Iterator[Document]:
-        calls: dict[str | None, Call] = {}
-        for page, original in self._originals.items():
-            if page in self._shared.pages:
-                continue
-            if original is None:
-                yield Document("history", message_id(page), "", None)
-                continue
-            view = self._format.view(self._format.outgoing(valid_unicode(original))[0])
-            call = calls.pop(view.answers, None)
-            if view.role in ("user", "assistant"):
-                calls = {each.id: each for each in view.calls if each.name not in OWN_TOOL_NAMES}
-            title = valid_text(call_facts(call.name, call.arguments).title) if call else ""
-            yield Document("history", message_id(page), "", _searchable(view), title)
+        held, documents = self._shared.pages, message_documents(self._format, self._originals)
+        return (d for page, d in zip(self._originals, documents, strict=True) if page not in held)
 
     def _weight(self, name: str) -> float:
         page = message_number(name) or 0
@@ -184,17 +170,3 @@ def _own_message(pages: Pages, page: int) -> Json | None:
         return None if pages.transcript.row(page).quotes else pages.original(page)
     stored = pages.draft.text(refs.original(page))
     return None if read_quoting(stored) else stored
-
-
-def _searchable(view: View) -> str | None:
-    """Returns a message's text with our own calls blanked, so that a search does not find itself.
-
-    Blanks keep the offsets that the rest has in the text that `memory_read` returns.
-    """
-    text = whole = readable(view)
-    for call in view.calls:
-        if call.name in OWN_TOOL_NAMES:
-            spelled = valid_text(spell_call(call.name, call.arguments))
-            before, _, after = text.rpartition(spelled)
-            text = f"{before}{' ' * len(spelled)}{after}"
-    return (text if text == whole else text.rstrip()) or None

@@ -28,6 +28,9 @@ class Changes:
             self._append(
                 events.SessionOpened(user=given.user, format=given.format.name, parent=given.parent)
             )
+        if self._settings.remember is not None and self.transcript.remember is None:
+            self._draft.exclusive(guards.TRANSCRIPT)
+            self._append(events.Remembering(group=self._settings.remember))
 
     def emit(self, event: events.Event) -> None:
         """Add an event that holds whatever other replicas do meanwhile."""

@@ -58,6 +58,8 @@ class Settings:
     model_writes: bool = True
     parent: str | None = None
     """For a subagent's session, the session that it is erased with."""
+    remember: str | None = None
+    """The group that it was asked to remember in, "" for `True`. `group` has the last word."""
     own_marks: bool = True
     """False leaves out ClawVM's cache marks."""
     only_as_given: bool = False
@@ -83,6 +85,10 @@ class Settings:
         budget = self.budget or (transcript.turn.budget if transcript.turn else DEFAULT_BUDGET)
         return Footprint(budget, self.max_bytes, self.max_images)
 
+    def group(self, transcript: Transcript) -> str | None:
+        """Return the group of sessions that it finds, or None. Once stored, that never changes."""
+        return self.remember if transcript.remember is None else transcript.remember
+
     def require_owner(self, transcript: Transcript) -> None:
         """Raise `AccessDeniedError` if the session was first opened as someone else."""
         if transcript.opened and transcript.opened.user != self.user:
@@ -90,4 +96,9 @@ class Settings:
             raise AccessDeniedError(
                 f"Session {self.session!r} was first opened {how}. Open it the same way, or use "
                 "another session id."
+            )
+        if self.remember is not None and self.group(transcript) != self.remember:
+            raise InvalidInputError(
+                f"Session {self.session!r} was opened with remember={transcript.remember or True!r}"
+                ". Open it the same way, or use another session id."
             )

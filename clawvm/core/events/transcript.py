@@ -30,6 +30,15 @@ class SessionOpened(Event):
 
 
 @validated(frozen=True, kw_only=True)
+class Remembering(Event):
+    """From here on, the session finds its user's others of this group, and they find it."""
+
+    name = "remembering"
+
+    group: str = ""
+
+
+@validated(frozen=True, kw_only=True)
 class SlotSet(Event):
     """A new version of the tools, the leading system messages or the trailer."""
 

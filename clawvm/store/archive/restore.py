@@ -46,8 +46,10 @@ def restore_scope(log: Log, dump: Dump) -> Op[bool]:
     names = [*keys.own, *keys.restoring, *keys.listings, keys.partition.namespaces]
     if (opened := table.transcript.opened) and opened.user is not None:
         names.append(keys.partition.sessions_of(scope.namespace, opened.user))
+        if (group := table.transcript.remember) is not None:
+            names.append(keys.partition.remembered(scope.namespace, opened.user, group))
     written = int(events.decode(*last).at)
-    arguments = [scope.path, scope.namespace, written, last.id, *map(len, parts)]
+    arguments = [scope.path, scope.namespace, written, last.id, *map(len, parts), scope.id]
     outcome = yield from log.link.call(_PUBLISH, names, arguments)
     if outcome == b"incomplete":
         raise StoreUnavailableError(

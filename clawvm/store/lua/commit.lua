@@ -2,10 +2,11 @@
 --
 -- KEYS 1-6  the scope's log, text, guards, snapshot, receipts and receipt expiry
 -- KEYS 7-8  the partition's outbox and list of scopes
--- KEYS 9..  one log for each of `watch`, then one set for each of `joins`
+-- KEYS 9..  one log for each of `watch`, then one set for each of `joins`, then the hash that
+--           lists `session`
 -- ARGV 1    JSON: id, seq and after (the writer's cursor), reads, writes, watch (last
 --           commit ids), joins (members), and optionally scope (to list it), deletes, patterns,
---           key, digest and ttl
+--           session (its id, if it remembers), key, digest and ttl
 -- ARGV 2    the entry
 -- ARGV 3    a snapshot, or ''
 -- ARGV 4..  pairs of a reference and its text
@@ -92,6 +93,9 @@ if ARGV[3] ~= '' then
 end
 for index, member in ipairs(commit.joins) do
   redis.call('SADD', KEYS[8 + #commit.watch + index], member)
+end
+if commit.session then
+  redis.call('HSET', KEYS[9 + #commit.watch + #commit.joins], commit.session, commit.id)
 end
 if commit.scope then
   redis.call('ZADD', outbox, 'LT', now, commit.scope)

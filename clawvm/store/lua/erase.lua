@@ -3,9 +3,11 @@
 -- KEYS 1-6  the scope's own keys, its log first
 -- KEYS 7-8  the partition's outbox and list of scopes
 -- KEYS 9    optional: its owner's set of sessions
+-- KEYS 10   optional: the hash that lists it as remembering
 -- ARGV 1    the scope's path
 -- ARGV 2-3  the caller's cursor: a sequence number and a commit id
 -- ARGV 4    '1' to leave the scope alone if anything was committed after the cursor
+-- ARGV 5    the scope's id
 --
 -- Returns 1 if it was deleted, and 0 if the caller must look again.
 
@@ -18,5 +20,8 @@ redis.call('ZREM', KEYS[7], ARGV[1])
 redis.call('ZREM', KEYS[8], ARGV[1])
 if KEYS[9] then
   redis.call('SREM', KEYS[9], ARGV[1])
+end
+if KEYS[10] then
+  redis.call('HDEL', KEYS[10], ARGV[5])
 end
 return 1

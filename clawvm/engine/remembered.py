@@ -1,0 +1,222 @@
+"""Searching and reading a user's other remembering sessions.
+
+An index only proposes spans. Text comes from `read_remembered`, which checks each span against the
+page table of its own session.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+from clawvm.core.effort import LARGE_BYTES, weigh
+from clawvm.core.pages import message_number
+from clawvm.core.spans import Span
+from clawvm.core.table import PageTable
+from clawvm.engine.context import Context
+from clawvm.engine.index_work import run_locked
+from clawvm.formats import get_format
+from clawvm.formats.base import Format, Json
+from clawvm.search.index import RankedPassage
+from clawvm.store.effects import Op
+from clawvm.store.locks import END_STEP, current_hold, leave_loop
+from clawvm.store.remembered import positions
+from clawvm.store.replica import Replica
+from clawvm.tools.documents import searchable, view_of
+from clawvm.tools.recall import Said, speaker_of
+from clawvm.tools.remembered_index import Covered, RememberedIndex, Update
+from clawvm.turn import refs
+from clawvm.turn.pages import Pages
+from clawvm.turn.tagged import read_quoting
+
+_SESSIONS_AT_ONCE = 8
+_MANY_PAGES = 500
+
+
+class Circle(NamedTuple):
+    """The sessions that find each other, as one of them sees it."""
+
+    user: str
+    group: str
+    session: str
+    """The one that is looking. It finds its own messages in its history."""
+    indexes: dict[Any, Any]
+    """The user's caches, which an erasure in the user's scope drops."""
+
+    def admits(self, table: PageTable) -> bool:
+        """Tell whether a stored session is one of them."""
+        opened, group = table.transcript.opened, table.transcript.remember
+        return bool(opened and opened.user == self.user and group == self.group) and not (
+            table.archived
+        )
+
+
+def circle_of(pages: Pages) -> Circle | None:
+    """Return the sessions that a decision's session finds, or None if it does not remember."""
+    settings, group = pages.settings, pages.settings.group(pages.stored)
+    if group is None or settings.user is None:
+        return None
+    return Circle(settings.user, group, settings.session, pages.drafts["user"].caches.thread_safe)
+
+
+def search_remembered(
+    context: Context, circle: Circle, query: str, limit: int, per_page: int = 1
+) -> Op[list[RankedPassage]]:
+    """Return the best passages of the other sessions, by their words."""
+    index = yield from current_index(context, circle)
+    search = partial(index.search, query, limit, per_page, circle.session)
+    return (yield from run_locked(index.lock, (), search))
+
+
+def read_remembered(context: Context, circle: Circle, spans: Iterable[Span]) -> Op[list[Said]]:
+    """Read the spans that name other sessions' messages, in order and usually in one round trip.
+
+    It leaves out whatever is not the circle's, does not exist, or is hidden or erased by now. So
+    any span is safe to ask for, and one that reaches past its text is cut short.
+    """
+    pages = {span: message_number(span.page) or 0 for span in spans if span.scope == "remembered"}
+    wanted: dict[str, set[int]] = {}
+    for span, page in pages.items():
+        wanted.setdefault(span.session, set()).add(page)
+    if not wanted:
+        return []
+    replicas = yield from _locked(context, wanted)
+    if not all(each.loaded for each in replicas.values()):
+        yield from leave_loop()
+    stored = yield from _originals(context, {replicas[s]: wanted[s] for s in wanted})
+    said = []
+    for span, page in pages.items():
+        table, original = replicas[span.session].table, stored[replicas[span.session]].get(page)
+        if original is not None and circle.admits(table):
+            view = view_of(_format(table), original)
+            if view.role != "system" and (text := searchable(view)):
+                within = span.at(min(span.start, len(text)), min(span.end, len(text)))
+                at = table.transcript.time_of(page)
+                said.append(Said(within, text, speaker_of(view, original), at, view.role))
+    return said
+
+
+def current_index(context: Context, circle: Circle) -> Op[RememberedIndex]:
+    """Return the circle's index, with all that the other sessions committed before this call."""
+    key = RememberedIndex, circle.group
+    while True:
+        index: RememberedIndex = circle.indexes.get(key) or circle.indexes.setdefault(
+            key, RememberedIndex()
+        )
+        if (yield from _catch_up(context, circle, index)):
+            return index
+        # The words of erased text cannot be taken out without that text, so it starts again.
+        if circle.indexes.get(key) is index:
+            circle.indexes.pop(key, None)
+
+
+def _catch_up(context: Context, circle: Circle, index: RememberedIndex) -> Op[bool]:
+    """Index what has changed. False if the index holds something that has been erased."""
+    held = index.sessions
+    listed = yield from positions(context.log, context.namespace, circle.user, circle.group)
+    if not held.keys() <= listed.keys():
+        return False
+    changed = [
+        session
+        for session, position in listed.items()
+        if session != circle.session and (session not in held or held[session].position != position)
+    ]
+    # Many sessions are read past the cache, so that they neither fill it nor wait for its locks.
+    cached = len(changed) <= _SESSIONS_AT_ONCE
+    for start in range(0, len(changed), _SESSIONS_AT_ONCE):
+        batch = {session: listed[session] for session in changed[start : start + _SESSIONS_AT_ONCE]}
+        updates = yield from _updates(context, circle, index.sessions, batch, cached)
+        if updates is None:
+            return False
+        backlog = [each.originals for each in updates]
+        yield from run_locked(index.lock, backlog, partial(index.update, updates))
+    return True
+
+
+def _updates(
+    context: Context,
+    circle: Circle,
+    held: Mapping[str, Covered],
+    listed: Mapping[str, bytes],
+    cached: bool,
+) -> Op[list[Update] | None]:
+    """Read what the index lacks of these sessions. None if it holds what they no longer do."""
+    log = context.log
+    if cached:
+        replicas = yield from _locked(context, listed)
+    else:
+        current_hold.get().want([])
+        scopes = [context.scope("session", session) for session in listed]
+        replicas = {}
+        for scope in scopes:
+            replicas[scope.id] = Replica(scope, (yield from log.keys(scope)))
+    if not all(each.loaded for each in replicas.values()):
+        yield from leave_loop()
+    while True:
+        yield from log.refresh(list(replicas.values()))
+        seen = {each: (each.generation, each.cursor) for each in replicas.values()}
+        covered, wanted = {}, {}
+        for session, replica in replicas.items():
+            before, table = held.get(session, Covered()), replica.table
+            if circle.admits(table):
+                visible = table.transcript.visible
+                unit = table.transcript.row(visible.last).unit if visible.runs else 0
+                covered[session] = Covered(listed[session], replica.cursor, visible, unit)
+                settled = before.pages.between(1, min(before.open_unit, unit) - 1)
+                wanted[replica] = list(visible.without(settled))
+        if sum(map(len, wanted.values())) > _MANY_PAGES:
+            yield from leave_loop()
+        stored = yield from _originals(context, wanted)
+        if all(each.generation == seen[each][0] and each.loaded for each in seen):
+            break
+    updates = [
+        Update(session, each, _format(replicas[session].table), stored[replicas[session]])
+        for session, each in covered.items()
+    ]
+    known = {replicas[session]: held[session].cursor for session in listed if session in held}
+    if any(each.table.memory.erased_at > cursor[0] for each, cursor in known.items()):
+        return None
+    same_logs = yield from log.holds({each.keys: cursor for each, cursor in known.items()})
+    return updates if same_logs else None
+
+
+def _locked(context: Context, sessions: Iterable[str]) -> Op[dict[str, Replica]]:
+    """Hold these sessions' cached replicas from here on. Every operation takes them in order."""
+    ordered = sorted(sessions)
+    replicas = context.log.replicas([context.scope("session", each) for each in ordered])
+    if not current_hold.get().want(replicas):
+        yield END_STEP
+    return dict(zip(ordered, replicas, strict=True))
+
+
+def _originals(
+    context: Context, wanted: Mapping[Replica, Iterable[int]]
+) -> Op[dict[Replica, dict[int, Json | None]]]:
+    """Read messages, and catch up with their tables. None for any hidden, erased or of quotes."""
+    log, names = context.log, {each: [*map(refs.original, wanted[each])] for each in wanted}
+    while True:
+        yield from log.refresh([each for each in wanted if not each.loaded])
+        identities = [each.caches.identity for each in wanted]
+        texts = (yield from log.fetch(names)) if wanted else {}
+        if weigh(list(texts.values()), LARGE_BYTES) > LARGE_BYTES:
+            yield from leave_loop()
+        # An erasure or a replaced log gives new caches, and may have come after the text was read.
+        if identities == [each.caches.identity for each in wanted]:
+            break
+    originals: dict[Replica, dict[int, Json | None]] = {}
+    for replica, pages in wanted.items():
+        visible, erased = replica.table.transcript.visible, replica.table.transcript.erased
+        stored = zip(pages, map(texts[replica].get, names[replica]), strict=True)
+        originals[replica] = {
+            page: text
+            if page in visible and page not in erased and not read_quoting(text)
+            else None
+            for page, text in stored
+        }
+    return originals
+
+
+def _format(table: PageTable) -> Format:
+    opened = table.transcript.opened
+    return get_format(opened.format if opened else "openai")
