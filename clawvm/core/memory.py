@@ -121,7 +121,7 @@ class MemoryTable:
                 self._erase(event, commit.seq)
             case WriteStaged():
                 self.stages[event.stage] = event
-            case events.StageRedacted():
+            case events.StageRedacted() | events.CopiesErased():
                 self.changed_at = self.erased_at = commit.seq
             case events.FactsClaimed():
                 self.facts_claim = event.claim

@@ -23,6 +23,7 @@ from clawvm.engine import checks, model_tools, past_turns, staging
 from clawvm.engine.context import Context
 from clawvm.engine.memory import MemoryOps, scopes_of
 from clawvm.engine.remembered import read_remembered
+from clawvm.engine.memory_search import MemorySearch
 from clawvm.engine.search import TurnSearch, search
 from clawvm.engine.tracing import spans
 from clawvm.engine.tracing.turns import TakeTurn, traced_turn
@@ -114,9 +115,9 @@ class SessionOps:
             yield from leave_loop()
 
         # The turn itself is pure. `at_boundary` fetches what it reads and commits what it changes.
-        find = TurnSearch().find
+        finds = TurnSearch().find, MemorySearch().find
         prompt, transcript = yield from self.at_boundary(
-            lambda pages: (take(pages, history, given.tools, model, find), pages.transcript),
+            lambda pages: (take(pages, history, given.tools, model, *finds), pages.transcript),
             reads=partial(for_turn, settings, history, messages_to_fetch),
         )
         self._served = transcript.branch, transcript.asks

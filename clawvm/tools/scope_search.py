@@ -77,7 +77,12 @@ def scope_searches(pages: Pages) -> list[ScopeSearch]:
     resident = {block.first: _RESIDENT_WEIGHT for block in transcript.blocks if block.is_original}
     searches = [history_search(pages, resident)] if transcript.visible.runs else []
     written = ((scope, each) for scope, each in pages.memory.items() if each.table.changed_at)
-    return searches + [_MemorySearch(scope, contents) for scope, contents in written]
+    return searches + [memory_search(pages, scope) for scope, _ in written]
+
+
+def memory_search(pages: Pages, scope: ScopeKind) -> ScopeSearch:
+    """Returns a search of the pages that the session sees in one memory scope."""
+    return _MemorySearch(scope, pages.memory[scope], pages.settings.group(pages.transcript))
 
 
 def history_search(pages: Pages, weights: Mapping[int, float]) -> ScopeSearch:
@@ -110,7 +115,8 @@ def _unindexed_messages(pages: Pages) -> list[int]:
 
 
 class _MemorySearch(ScopeSearch):
-    def __init__(self, scope: ScopeKind, contents: Contents) -> None:
+    def __init__(self, scope: ScopeKind, contents: Contents, group: str | None) -> None:
+        self._rows, self._group = contents.table.rows, group
         self._scope, self._through = scope, contents.table.changed_at
         self._shared = _MemoryIndex.of(contents.draft)
         if len(changed := unindexed_memory(contents)) > _MANY_PAGES:
@@ -130,7 +136,11 @@ class _MemorySearch(ScopeSearch):
                 for page, revision, content in self._changed
             )
             shared.through = self._through
-        return shared.index.search(query, limit, lambda _: _MEMORY_WEIGHT, per_page)
+        return shared.index.search(query, limit, self._weight, per_page)
+
+    def _weight(self, page: str) -> float:
+        row = self._rows.get(page)
+        return _MEMORY_WEIGHT if row and row.is_seen_by(self._group) else 0
 
 
 class _HistorySearch(ScopeSearch):

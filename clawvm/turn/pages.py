@@ -68,6 +68,8 @@ class Pages:
         self.caches = SessionCaches.among(drafts) if caches is None else caches
         self._cache = self.caches.of(_Messages)
         self._recounting = False
+        self.copies: dict[str, str] = {}
+        """What this decision has copied from other sessions and not yet stored, by reference."""
         self.given_tools: Sequence[Json] | None = None
         """The tools of the turn that is being taken, which are stored after its messages."""
 
@@ -81,6 +83,11 @@ class Pages:
                 f"Session {self.settings.session!r} holds {self.format.name} messages. Open it "
                 f"with format={self.format.name!r}, or use another session id."
             )
+
+    def sees(self, scope: ScopeKind, page: str) -> bool:
+        """Tell whether a memory page is not a fact that was drawn for other sessions."""
+        row = self.memory[scope].table.rows.get(page)
+        return not row or row.is_seen_by(self.settings.group(self.transcript))
 
     def prefetch(self, pages: Iterable[int]) -> None:
         """Ask for these pages' text in one round trip."""
@@ -110,6 +117,8 @@ class Pages:
         if not spans:
             return
         self.prefetch(page for span in spans if (page := span.message))
+        copied = (span.revision for span in spans if span.scope == "remembered")
+        self.draft.require(ref for ref in copied if ref not in self.copies)
         for scope, contents in self.memory.items():
             own = (span for span in spans if span.scope == scope)
             contents.draft.require(ref for span in own for ref in contents.unread_for(span))
@@ -166,6 +175,8 @@ class Pages:
         if span.scope == "history":
             page = span.message or 0
             return None if page in self.stored.erased else readable(self.message(page).view)
+        if span.scope == "remembered":  # Its revision names this session's own copy.
+            return self.copies.get(span.revision) or self.draft.text(span.revision)
         contents, name = self.memory[span.scope], span.page
         row = contents.table.rows.get(name)
         version = row.version_of(span.revision) if row else 0

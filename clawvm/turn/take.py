@@ -10,6 +10,7 @@ from clawvm.core.errors import BudgetError
 from clawvm.formats.messages import History
 from clawvm.turn.ingest.history import ingest
 from clawvm.turn.layout.choice import Layout, choose_layout
+from clawvm.turn.layout.memory_relevance import FindPages
 from clawvm.turn.layout.page_in import Find
 from clawvm.turn.pages import Pages
 from clawvm.turn.record.event import record
@@ -30,6 +31,7 @@ def take_turn(
     tools: Tools,
     model: str,
     find: Find,
+    find_pages: FindPages,
     on_phase: Callable[[Phase], None] = lambda _: None,
 ) -> Prompt | BudgetError:
     """Make the session's next request.
@@ -43,7 +45,7 @@ def take_turn(
 
     on_phase("plan")
     try:
-        layout = choose_layout(pages, slots, model, find)
+        layout = choose_layout(pages, slots, model, find, find_pages)
     except BudgetError as error:
         return error
     if pages.settings.only_as_given and not _is_as_given(pages, slots, history, layout):

@@ -21,13 +21,14 @@ from clawvm.engine.tracing import spans
 from clawvm.formats.messages import History
 from clawvm.store.effects import Op
 from clawvm.store.keys import Scope
+from clawvm.turn.layout.memory_relevance import FindPages
 from clawvm.turn.layout.page_in import Find
 from clawvm.turn.pages import Pages
 from clawvm.turn.render.prompt import Prompt
 from clawvm.turn.slots import Tools
 from clawvm.turn.take import Phase, take_turn
 
-TakeTurn = Callable[[Pages, History | None, Tools, str, Find], Prompt | BudgetError]
+TakeTurn = Callable[[Pages, History | None, Tools, str, Find, FindPages], Prompt | BudgetError]
 
 _LATEST_MESSAGES = 50
 _MESSAGE_CHARS = 1_000
@@ -66,14 +67,20 @@ class _Recording:
         self._starts = {"ingest": self._began}
 
     def take_turn(
-        self, pages: Pages, history: History | None, tools: Tools, model: str, find: Find
+        self,
+        pages: Pages,
+        history: History | None,
+        tools: Tools,
+        model: str,
+        find: Find,
+        find_pages: FindPages,
     ) -> Prompt | BudgetError:
         """Take the turn, noting when each step begins."""
         # A run that was given up counts as ingesting: it found what the process had yet to read.
         self._starts = {"ingest": self._began}
         self.pages = pages
         self.attempts += 1
-        outcome = take_turn(pages, history, tools, model, find, self._enter)
+        outcome = take_turn(pages, history, tools, model, find, find_pages, self._enter)
         self._starts["commit"] = time.time_ns()
         return outcome
 

@@ -10,6 +10,7 @@ from clawvm.core.layout import Block, Footprint, footprint_of, total
 from clawvm.turn.layout.block_maker import BlockMaker
 from clawvm.turn.layout.calibration import Calibration
 from clawvm.turn.layout.extend import extend
+from clawvm.turn.layout.memory_relevance import FindPages
 from clawvm.turn.layout.page_in import Find, PageIn
 from clawvm.turn.layout.repack import Repack
 from clawvm.turn.layout.space import Space
@@ -36,7 +37,9 @@ class Layout(NamedTuple):
     """Renderings that are not stored yet, by reference."""
 
 
-def choose_layout(pages: Pages, slots: Slots, model: str, find: Find) -> Layout:
+def choose_layout(
+    pages: Pages, slots: Slots, model: str, find: Find, find_pages: FindPages
+) -> Layout:
     """Choose what the request holds, or raise `BudgetError` if the floors do not fit."""
     last_request(pages)  # Its renderings are used again where they can be.
     last = pages.transcript.turn
@@ -45,7 +48,7 @@ def choose_layout(pages: Pages, slots: Slots, model: str, find: Find) -> Layout:
     fixed = slots.footprints() | {"framing": pages.format.framing}
     while True:
         allowed = Footprint(calibration.allowance(limit.tokens), limit.size, limit.images)
-        space = Space(maker, allowed, fixed)
+        space = Space(maker, allowed, fixed, find_pages)
         try:
             blocks, footprint, repack = _extend_or_repack(space, slots, PageIn(space, find))
         except BudgetError as error:
@@ -73,8 +76,8 @@ def _extend_or_repack(
             return blocks, footprint, None
         else:
             outcome = "thinking"
-    page_in.search_ahead(outcome)
+    for_passages = page_in.room_wanted(outcome)
     whole_space = space.for_blocks  # A repack takes its closing note out of the space.
-    blocks = Repack(space, slots).blocks(outcome)
+    blocks = Repack(space, slots, for_passages).blocks(outcome)
     blocks = page_in.repacked(blocks, whole_space.minus(footprint_of(blocks)))
     return blocks, footprint_of(blocks), outcome

@@ -41,7 +41,7 @@ def find_demand(pages: Pages) -> Demand | None:
         if row.role == "assistant":
             break
         if page == transcript.ask:
-            words = _both_ends(users_words(pages.format, pages.message(page)), _QUERY_CHARS)
+            words = request_words(pages)
             return Demand(page, words, "question" if _ASKS.search(words) else "statement")
         if row.role == "tool" and not row.quotes:
             results.append(page)
@@ -50,6 +50,11 @@ def find_demand(pages: Pages) -> Demand | None:
         if is_failure(view := pages.message(page).view):
             return Demand(page, _failure_lines(view.text), "failure")
     return None
+
+
+def request_words(pages: Pages) -> str:
+    """Word the user's latest request as a query."""
+    return _both_ends(users_words(pages.format, pages.message(pages.transcript.ask)), _QUERY_CHARS)
 
 
 def is_failure(view: View) -> bool:

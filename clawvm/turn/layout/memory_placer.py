@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import chain, takewhile
+from itertools import takewhile
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -16,15 +15,10 @@ from clawvm.core.spans import split_name
 from clawvm.core.texts import decode_text
 from clawvm.memory.contents import as_text
 from clawvm.text.labels import Safe, spelled
-from clawvm.text.words import stems
 from clawvm.turn import refs
 from clawvm.turn.layout.block_maker import NOTE_FOOTPRINT, BlockMaker
-from clawvm.turn.layout.memory_renderings import (
-    MemoryPage,
-    MemoryRendering,
-    memory_pages,
-    recent_pages,
-)
+from clawvm.turn.layout.memory_relevance import FindPages, weigh_pages
+from clawvm.turn.layout.memory_renderings import MemoryPage, MemoryRendering, memory_pages
 from clawvm.turn.quotes import quotes_in
 from clawvm.turn.tagged import read_quoting
 
@@ -35,7 +29,6 @@ _CHANGED_UTILITY = 8.0
 _RELEVANCE_UTILITY = 10.0
 _LEAST_RELEVANCE = 0.1
 _RECENCY_DECAY = 0.98
-_ASK_CHARS = 4_000
 
 
 class _Offer(NamedTuple):
@@ -49,8 +42,8 @@ class _Offer(NamedTuple):
 class MemoryPlacer:
     """A chooser of the memory pages in one request, and of their resolutions."""
 
-    def __init__(self, maker: BlockMaker) -> None:
-        self._maker, self._pages = maker, maker.pages
+    def __init__(self, maker: BlockMaker, find: FindPages) -> None:
+        self._maker, self._pages, self._find = maker, maker.pages, find
         self._scopes = self._pages.memory
         self._pinned = [
             page
@@ -196,23 +189,17 @@ class MemoryPlacer:
         return [page.renderings[0], page.added_since(before, length)]
 
     def _optional(self, shown: dict[str, Part], *, everything: bool) -> list[_Offer]:
-        """Offer recent pages that the request lacks: all, or only the changed and relevant."""
-        ask, offers = self._pages.transcript.ask, []
+        """Offer the weighed pages that the request lacks: all, or only the changed and relevant."""
+        transcript, offers = self._pages.transcript, []
         if not self._pages.seen:
             return []
-        asked = stems(self._pages.message(ask).view.text[:_ASK_CHARS]) if ask else frozenset()
-        recent = [
-            (age, page)
-            for scope, contents in self._scopes.items()
-            for age, page in enumerate(recent_pages(scope, contents))
-        ]
+        searches = everything or transcript.branched or transcript.ask > transcript.laid_out_through
+        weighed = weigh_pages(self._pages, self._find if searches else None)
         # What changed during the session keeps its claim through a repack. Not in the shared scope,
         # where other people's writes would crowd out the user's own pages for good.
         last = _shown(self._pages.transcript.blocks) if everything else {}
         claims = {name for name, part in last.items() if part.reason == "changed"}
-        shared = [asked & page.stems for _, page in recent]
-        spread = Counter(chain.from_iterable(shared))
-        for (age, page), common in zip(recent, shared, strict=True):
+        for page, age, relevance in weighed:
             part = shown.get(page.name)
             if (
                 part
@@ -220,8 +207,6 @@ class MemoryPlacer:
                 and (part.resolution != "pointer" or part.revision != page.revision.ref)
             ):
                 continue
-            # A word that most pages hold tells them apart least.
-            relevance = sum(1 / spread[stem] for stem in sorted(common))
             seen = self._seen.get(page.scope, 0)
             changed = bool(self._pages.transcript.turn) and page.revision.seq > seen
             changed = changed or (page.name in claims and page.scope != "shared")

@@ -35,6 +35,7 @@ class MemoryPage:
         self.name, self.scope, self.id = f"{scope}:{page}", scope, page
         self.revision, self.version = row.head, row.version
         self.hard = self.revision.pin == "hard"
+        self.is_drawn = not row.is_seen_by(None)
         self.is_rule = self.revision.type in RULE_TYPES
         self.text = as_text(contents.get(page) or "") if is_fetched(row) else None
         self._whole = Span(scope, page, self.revision.ref, 0, len(self.text or ""))

@@ -8,6 +8,7 @@ from clawvm.core.layout import Block, Footprint, footprint_of, total
 from clawvm.core.pages import PageRanges
 from clawvm.turn.layout.block_maker import BlockMaker
 from clawvm.turn.layout.memory_placer import MemoryPlacer
+from clawvm.turn.layout.memory_relevance import FindPages
 from clawvm.turn.layout.ties import can_be_sent
 from clawvm.turn.layout.units import POINTER_TOKENS, Unit, fitted_unit, is_read, whole_unit
 
@@ -24,10 +25,12 @@ Groups = dict[int, list[Block]]
 class Space:
     """A request's limits, and what remains of them after its fixed parts and its floors."""
 
-    def __init__(self, maker: BlockMaker, limit: Footprint, fixed: Mapping[str, Footprint]) -> None:
+    def __init__(
+        self, maker: BlockMaker, limit: Footprint, fixed: Mapping[str, Footprint], find: FindPages
+    ) -> None:
         """Divide the limit. `fixed` is what the request holds besides its blocks."""
         self.maker, self.limit = maker, limit
-        self.memory = MemoryPlacer(maker)
+        self.memory = MemoryPlacer(maker, find)
         memory_floors = self.memory.floors()
         self.fixed = {**fixed, **memory_floors}
         self.for_blocks = limit.minus(total(fixed.values()))
