@@ -28,6 +28,13 @@ def mcp(
     shared_writes: Annotated[
         bool, typer.Option("--shared-writes", help="Let the model write the shared memory.")
     ] = False,
+    remember: Annotated[
+        bool, typer.Option("--remember", help="Search the user's remembering sessions too.")
+    ] = False,
+    group: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="As --remember, for the sessions of this group."),
+    ] = None,
     url: Url = None,
     namespace: Namespace = DEFAULT_NAMESPACE,
 ) -> None:
@@ -37,4 +44,5 @@ def mcp(
         from clawvm.mcp.stdio import run
     if user is None and session is None:
         user = default_user(url, "--user")
-    run(url, namespace, user=user, session=session, shared_writes=shared_writes)
+    among = remember if group is None else group
+    run(url, namespace, user=user, session=session, shared_writes=shared_writes, remember=among)

@@ -46,6 +46,14 @@ def serve(
             "model's window.",
         ),
     ] = None,
+    remember: Annotated[
+        bool,
+        typer.Option(
+            "--remember",
+            help="Let each proxied session that has a user find that user's others. "
+            "Default: CLAWVM_REMEMBER.",
+        ),
+    ] = False,
     session: Annotated[
         str | None,
         typer.Option("--open", metavar="SESSION", help="Open a session in the inspector."),
@@ -56,5 +64,5 @@ def serve(
         from clawvm.proxy.settings import ProxySettings
         from clawvm.server.config import Config
         from clawvm.server.running import run
-    proxy = ProxySettings.from_environment(upstream, budget)
+    proxy = ProxySettings.from_environment(upstream, budget, remember)
     run(Config.from_environment(url, namespace, proxy), host, port, session)

@@ -45,6 +45,7 @@ class SessionOptions(TypedDict, total=False):
 
     memory_tools: bool
     shared_writes: bool
+    remember: bool | str
     oversize: Literal["error", "page"]
     max_bytes: int
     max_images: int
@@ -74,7 +75,7 @@ class Binding(Generic[C]):
         # A handle does no I/O. Making one reports a bad argument now, not in the middle of a run.
         self._open(
             "-" if session is None or callable(session) else session,
-            None if callable(user) else user,
+            "-" if callable(user) else user,
         )
         self.tools: tuple[ToolSpec, ...] = OWN_TOOLS if options.get("memory_tools", True) else ()
         """The memory tools to register with the framework."""
@@ -95,7 +96,9 @@ class Binding(Generic[C]):
 
     def _open(self, session: Name | SubSession, user: Name) -> BoundSession:
         id_, parent = session if isinstance(session, SubSession) else (session, None)
-        ops = self._engine.session(_text(id_), user=_text(user), parent=parent, **self._options)
+        # What a subagent is asked is not the user's own words.
+        options = self._options if parent is None else self._options | {"remember": False}
+        ops = self._engine.session(_text(id_), user=_text(user), parent=parent, **options)
         return BoundSession(self._engine, ops)
 
 

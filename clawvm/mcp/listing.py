@@ -85,6 +85,7 @@ def _memory_pages(pages: Pages, scope: ScopeKind, prefix: str, after: str) -> It
     rows = pages.memory[scope].table.rows
     expect_work_on(rows)
     ids = (id_ for id_, row in rows.items() if id_ > after and id_.startswith(prefix) and row.live)
+    ids = (id_ for id_ in ids if pages.sees(scope, id_))
     for id_ in heapq.nsmallest(_MOST_LISTED + 1, ids):
         row = rows[id_]
         yield Entry(f"{scope}:{id_}", f"{row.head.type}, version {row.version}", row.is_object)

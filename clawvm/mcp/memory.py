@@ -55,6 +55,7 @@ class McpMemory:
         user: str | None,
         session: str | None,
         shared_writes: bool,
+        remember: bool | str = False,
         read_only: bool = False,
     ) -> None:
         self.engine, self.user, self.in_session = engine, user, session is not None
@@ -62,7 +63,9 @@ class McpMemory:
             # Reading and writing go through a session. This one is never written, so never exists.
             # Each user keeps one name, or every request would add a scope to the cache.
             session = f"mcp-{uuid.uuid5(_PROCESS, user or '').hex}"
-        self._session = engine.session(session, user=user, shared_writes=shared_writes)
+        self._session = engine.session(
+            session, user=user, shared_writes=shared_writes, remember=remember
+        )
         scopes = [s for s in self._session.settings.scopes if self.in_session or s != "session"]
         self.readable: list[SpanScope] = [*scopes, "history"] if self.in_session else [*scopes]
         self.writable = [s for s in scopes if not read_only and (shared_writes or s != "shared")]
@@ -140,7 +143,9 @@ def _content(pages: Pages, name: str) -> Content | None:
         return readable(pages.message(number).view) if shown else None
     scope, page = split_name(name)
     contents = pages.memory.get(scope)
-    return contents.get(page) if contents and contents.table.live(page) else None
+    if not (contents and contents.table.live(page) and pages.sees(scope, page)):
+        return None
+    return contents.get(page)
 
 
 def _version_note(pages: Pages, write: Write) -> str:

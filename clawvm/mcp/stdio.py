@@ -16,13 +16,22 @@ from clawvm.mcp.server import create_server
 
 
 def run(
-    url: str | None, namespace: str, *, user: str | None, session: str | None, shared_writes: bool
+    url: str | None,
+    namespace: str,
+    *,
+    user: str | None,
+    session: str | None,
+    shared_writes: bool,
+    remember: bool | str,
 ) -> None:
     """Serve until the client closes standard input."""
     log_safely(SafeFormatter(), logging.WARNING)
     with redirect_stdout(sys.stderr):  # A plugin may print as it loads.
         engine = AsyncEngine.create(url, namespace)
-    asyncio.run(_serve(McpMemory(engine, user=user, session=session, shared_writes=shared_writes)))
+    memory = McpMemory(
+        engine, user=user, session=session, shared_writes=shared_writes, remember=remember
+    )
+    asyncio.run(_serve(memory))
 
 
 async def _serve(memory: McpMemory) -> None:

@@ -23,6 +23,7 @@ from clawvm.proxy.conversation import Conversation
 from clawvm.proxy.dialects.base import Dialect
 from clawvm.proxy.failures import Failure, Opening
 from clawvm.proxy.naming import thread_for
+from clawvm.proxy.remembering import remember_for
 from clawvm.proxy.request import ProxyRequest
 from clawvm.proxy.rounds import Attempt, Received, Rounds
 from clawvm.proxy.session import ProxiedSession
@@ -61,6 +62,7 @@ class Exchange:
             (thread.session, thread.is_side_call) if thread else (request.session, False)
         )
         person = (thread and thread.person) or request.person
+        remember = remember_for(request, person)
         open_session = partial(
             engine.session,
             user=request.user,
@@ -68,12 +70,13 @@ class Exchange:
             format=format.name,
             memory_tools=bool(hides),
             model_writes=name is not None and not is_side_call,
+            remember=remember,
         )
         given = Conversation(format, with_trailer_last(format, self._body[format.messages_key]))
         system = body.get(format.system_key) if format.system_key else None
-        self._session = ProxiedSession(
-            open_session, name, given, system, request.keys, person, thread
-        )
+        # A conversation must not go on in a session of another group.
+        keys = [*request.keys, ["remember", remember]] if remember else request.keys
+        self._session = ProxiedSession(open_session, name, given, system, keys, person, thread)
         self._rounds = Rounds(
             engine,
             dialect,

@@ -40,7 +40,8 @@ class NamedFinder(Finder):
             parent = yield from self._own_name()
             self._name, self._open = (
                 f"{parent}/{self._thread.agent}",
-                partial(self._open, parent=parent),
+                # What a subagent or a side call is asked is not the user's own words.
+                partial(self._open, parent=parent, remember=False),
             )
             self.session = self._open(self._name)
         cached = yield from self._unless_foreign(self.session.peek(self._if_held))

@@ -46,6 +46,8 @@ class ProxyRequest:
     user: str | None
     one_person: bool = False
     """The token alone says whose it is."""
+    remember: bool | str = False
+    """As its header asks, or else the operator's setting."""
 
     @property
     def model(self) -> str | None:

@@ -28,6 +28,7 @@ class Upstream(BaseModel):
 class ProxyVariables(Variables):
     url: str | None = Field(None, alias="CLAWVM_UPSTREAM")
     budget: int | None = Field(None, alias="CLAWVM_BUDGET", ge=1)
+    remember: bool = Field(False, alias="CLAWVM_REMEMBER", description="It is true or false.")
     upstreams: Json[tuple[Upstream, ...]] = Field(
         (),
         alias="CLAWVM_UPSTREAMS",
@@ -51,9 +52,15 @@ class ProxySettings:
     """Stands for the token, where one caller has a new token at each start."""
     one_person: bool = False
     """Every request is that caller's own, so a renewed login is nobody new."""
+    remember: bool | str = False
+    """For the requests that have a user, and no `X-ClawVM-Remember`."""
+    user: str | None = None
+    """The user of a request that names none. Only a private proxy has one."""
 
     @classmethod
-    def from_environment(cls, url: str | None, budget: int | None) -> ProxySettings:
+    def from_environment(
+        cls, url: str | None, budget: int | None, remember: bool = False
+    ) -> ProxySettings:
         variables = ProxyVariables.read()
         last = Upstream(url=url or variables.url, budget=budget or variables.budget)
         sources = [("CLAWVM_UPSTREAMS", each) for each in variables.upstreams]
@@ -64,10 +71,20 @@ class ProxySettings:
                     f"{source}: An upstream must be a base URL, as in https://api.openai.com/v1, "
                     "with no password or query."
                 )
-        if last.budget and not any(each.url for _, each in sources):
-            source = "--budget" if budget else "CLAWVM_BUDGET"
-            raise InvalidInputError(f"{source} is the proxy's, so it needs --upstream.")
-        return cls(upstreams=(*variables.upstreams, last), timeout=variables.timeout or cls.timeout)
+        given = {
+            "--budget": budget,
+            "CLAWVM_BUDGET": variables.budget,
+            "--remember": remember,
+            "CLAWVM_REMEMBER": variables.remember,
+        }
+        for source, value in given.items():
+            if value and not any(each.url for _, each in sources):
+                raise InvalidInputError(f"{source} is the proxy's, so it needs --upstream.")
+        return cls(
+            upstreams=(*variables.upstreams, last),
+            timeout=variables.timeout or cls.timeout,
+            remember=remember or variables.remember,
+        )
 
     def choose(self, provider: str, model: str | None) -> Upstream:
         """Take each setting from the first matching entry. With no model, all entries match."""

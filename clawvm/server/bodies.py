@@ -30,6 +30,12 @@ class _Body(BaseModel):
 
 class ForSession(_Body):
     user: Name | None = Field(None, description="As the query parameter.")
+    remember: bool | Name = Field(
+        False,
+        description="Let the session find, and be found by, its user's other remembering "
+        "sessions. Text limits that to the sessions with the same text.",
+        examples=[False],
+    )
 
 
 class TurnBody(ForSession):

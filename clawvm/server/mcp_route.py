@@ -14,6 +14,7 @@ from clawvm.core.extras import needs_extra
 from clawvm.mcp.memory import McpMemory, default_user
 from clawvm.server.access import Caller, Reader
 from clawvm.server.config import Config, Name
+from clawvm.server.parameters import remember_from
 from clawvm.server.problems import Refusal
 
 router = APIRouter(include_in_schema=False)
@@ -27,6 +28,7 @@ class _Options(BaseModel):
     user: Name | None = None
     session: Name | None = None
     shared_writes: bool = False
+    remember: Name = "false"
 
 
 @router.post("/v1/mcp")
@@ -42,6 +44,7 @@ async def mcp(request: Request, caller: Reader, options: Annotated[_Options, Que
         user=_user_of(caller, options, state.config),
         session=options.session,
         shared_writes=options.shared_writes,
+        remember=remember_from(options.remember),
         read_only=caller.role == "read",
     )
     if not hasattr(state, "mcp_response"):

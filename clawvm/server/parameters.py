@@ -27,6 +27,15 @@ Owner = Annotated[
 ]
 
 
+_SWITCH = dict.fromkeys(("true", "1", "yes", "on"), True)
+_SWITCH |= dict.fromkeys(("false", "0", "no", "off"), False)
+
+
+def remember_from(text: str) -> bool | str:
+    """Read `remember` from a header or a query: on, off, or else the name of a group."""
+    return _SWITCH.get(text.lower(), text)
+
+
 async def _key(
     caller: Agent,
     key: Annotated[

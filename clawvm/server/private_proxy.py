@@ -64,9 +64,19 @@ class PrivateProxy:
         return Route(f"{origin}/{self._token}/{number}", f"{origin}/{number}", self._token)
 
     def config(
-        self, url: str | None, namespace: str, budget: int | None, caller: str, one_person: bool
+        self,
+        url: str | None,
+        namespace: str,
+        budget: int | None,
+        caller: str,
+        one_person: bool,
+        project: str | None = None,
     ) -> Config:
-        """Make the service's settings. The environment's count, but for tokens and upstreams."""
+        """Make the service's settings. The environment's count, but for tokens and upstreams.
+
+        A `project` is the group that sessions remember in. It is also their user, unless a request
+        names another, so that what the model writes to memory stays with the project.
+        """
         proxy, service = ProxyVariables.read(), ServiceVariables.read()
         entries = (*proxy.upstreams, Upstream(url=self._upstreams[0], budget=proxy.budget))
         has_limit = "max_body_bytes" in service.model_fields_set
@@ -81,6 +91,8 @@ class PrivateProxy:
                 timeout=proxy.timeout or ProxySettings.timeout,
                 caller=caller,
                 one_person=one_person,
+                remember=project or False,
+                user=project,
             ),
         )
 

@@ -33,6 +33,7 @@ def _session_ops(
     named = {caller.acting_for(each) for each in given if each is not None}
     if len(named) > 1:
         raise InvalidInputError("The query and the body name different users.")
+    settings["remember"] = body.remember if body else False
     return caller.engine.session(id, user=next(iter(named), caller.user), **settings)
 
 

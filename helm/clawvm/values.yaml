@@ -32,6 +32,8 @@ proxy:
   # As [{provider: anthropic, model: "claude-*", url: https://api.anthropic.com, budget: 100000}].
   # For each setting, the first matching entry that has it wins, and the two above come last.
   upstreams: []
+  # Let each proxied session that has a user find that user's other sessions.
+  remember: false
   # How long to wait for an upstream.
   timeoutSeconds: 600
 

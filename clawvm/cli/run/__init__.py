@@ -32,6 +32,12 @@ def run(
             "window and at most 128,000.",
         ),
     ] = None,
+    remember: Annotated[
+        bool,
+        typer.Option(
+            "--remember", help="Let the agent find its earlier --remember sessions in this folder."
+        ),
+    ] = False,
     url: Url = None,
     namespace: Namespace = DEFAULT_NAMESPACE,
 ) -> None:
@@ -43,4 +49,4 @@ def run(
         raise InvalidInputError("clawvm run needs Linux or macOS. On Windows, use WSL.")
     with needs_extra("server", "clawvm run", InvalidInputError):
         from clawvm.cli.run.supervisor import supervise
-    supervise(command, budget, url, namespace)
+    supervise(command, budget, url, namespace, remember)

@@ -21,6 +21,7 @@ from clawvm.cli.run.agent import Agent, end_as
 from clawvm.cli.run.summary import print_summary
 from clawvm.cli.terminal import print_line
 from clawvm.core.errors import ClawVMError
+from clawvm.core.texts import fingerprint
 from clawvm.harnesses.launchers import launcher_of, package_of
 from clawvm.harnesses.launching import Invocation, past_http_proxy
 from clawvm.server.logs import log_as_json
@@ -34,7 +35,7 @@ _WORKER_STOP_SECONDS = 5
 
 
 def supervise(
-    command: Sequence[str], budget: int | None, url: str | None, namespace: str
+    command: Sequence[str], budget: int | None, url: str | None, namespace: str, remember: bool
 ) -> NoReturn:
     """Run the command on a proxy of its own, and end as it did."""
     name, *arguments = command
@@ -61,7 +62,8 @@ def supervise(
         engine = stack.enter_context(connect(url, namespace))
         engine.run(engine.log.partitions())  # A wrong URL is our error now, not the agent's later.
         caller, log = _open_home()
-        config = proxy.config(url, namespace, budget, caller, launch.one_person)
+        project = _project_of(caller, invocation.folder) if remember else None
+        config = proxy.config(url, namespace, budget, caller, launch.one_person, project)
         # The terminal is the agent's.
         with redirect_stderr(log):
             log_as_json(config.redact)
@@ -79,7 +81,14 @@ def supervise(
                 launch.clean_up()
         with _only_warning():
             print_summary(engine, proxy.sessions, proxy.unfitted, has_url=bool(url))
+            if project and proxy.sessions:
+                print_line(f"This folder is remembered as the user {project}.", stderr=True)
     end_as(status)
+
+
+def _project_of(caller: str, folder: Path) -> str:
+    """Name one person's work in one folder. Erasure does not reach ids, so it shows no path."""
+    return f"project-{fingerprint([caller, os.fsencode(folder.resolve()).hex()])[:16]}"
 
 
 @contextmanager

@@ -24,6 +24,7 @@ from clawvm.proxy.settings import ProxySettings, Upstream
 from clawvm.server.access import Agent, Caller, Reader
 from clawvm.server.body_limits import is_json
 from clawvm.server.large_bodies import loads, parsed
+from clawvm.server.parameters import remember_from
 from clawvm.server.problems import Refusal
 from clawvm.server.proxy.passing import relay
 from clawvm.server.proxy.paths import PROVIDERS_PATH, dialect_of, may_climb
@@ -130,7 +131,7 @@ async def _parsed(raw: bytes) -> Json:
 
 
 def _proxied(request: Request, caller: Caller, body: Json, raw: bytes) -> ProxyRequest:
-    settings = _settings_of(request)
+    settings, remember = _settings_of(request), _header(request, "x-clawvm-remember")
     return ProxyRequest(
         body=body,
         raw=raw,
@@ -139,7 +140,8 @@ def _proxied(request: Request, caller: Caller, body: Json, raw: bytes) -> ProxyR
         token_digest=settings.caller or caller.digest.hex(),
         one_person=settings.one_person,
         session=_header(request, "x-clawvm-session"),
-        user=caller.acting_for(_header(request, "x-clawvm-user")),
+        user=caller.acting_for(_header(request, "x-clawvm-user")) or settings.user,
+        remember=settings.remember if remember is None else remember_from(remember),
     )
 
 

@@ -58,6 +58,9 @@ spec:
             {{- if or .upstream .upstreams }}
             - {name: CLAWVM_UPSTREAM_TIMEOUT, value: {{ int64 .timeoutSeconds | quote }}}
             {{- end }}
+            {{- if .remember }}
+            - {name: CLAWVM_REMEMBER, value: "true"}
+            {{- end }}
             {{- end }}
             {{- with .Values.tracing.traceUrl }}
             - {name: CLAWVM_TRACE_URL, value: {{ quote . }}}
