@@ -18,7 +18,7 @@ from clawvm.memory.contents import Contents
 from clawvm.memory.page import Page, Receipt, all_versions, current_pages
 from clawvm.memory.sources import check_sources
 from clawvm.memory.writeback import Writeback
-from clawvm.memory.writes import Write, check_schema, run_validators, to_record
+from clawvm.memory.writes import Write, check_schema, rejection, run_validators, to_record
 from clawvm.store.effects import Blocking, Op
 from clawvm.store.keys import Scope
 from clawvm.store.locks import leave_loop
@@ -82,6 +82,8 @@ class MemoryOps:
             try:
                 if invalid:
                     raise invalid
+                if writes[0].by == "model" and (pages := self.pages(visible)):
+                    _require_seen(pages, writes)
                 if cites:
                     check_sources(writes, visible)
                 count, quota = self.context.counter, self.context.pin_quota
@@ -135,6 +137,12 @@ class MemoryOps:
 
     def _read(self, read: Callable[[Contents], T]) -> Op[T]:
         return (yield from self.decide(lambda draft, _: read(Contents(draft)))).value
+
+
+def _require_seen(pages: Pages, writes: Sequence[Write]) -> None:
+    for index, write in enumerate(writes):
+        if not pages.sees(write.scope, write.page):
+            raise rejection(index, write, "SCOPE_DENIED", "the page is for other sessions")
 
 
 def scopes_of(context: Context, settings: Settings) -> list[Scope]:

@@ -12,7 +12,7 @@ from clawvm.text.words import stems
 
 _MOST_SUMMARY_CHARS = 1_500
 _MOST_FACT_CHARS = 400
-_WORD = re.compile(r"(\A|[.!?] )?([^\W\d_]+)")
+_WORD = re.compile(r"(\A|[.!?] )?(\w+)")
 _SUBJECT = stems("user")
 _CITATION = re.compile(r"\(m\d{1,12}(?:(?:[ ,;\u2013-]|and|to)+m\d{1,12})*\)")
 

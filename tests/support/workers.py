@@ -53,7 +53,7 @@ class Worker:
         self.process.wait()
 
 
-TASKS = ("outbox", "notes", "snapshot", "stages", "summaries", "story")
+TASKS = ("outbox", "notes", "snapshot", "stages", "summaries", "story", "facts")
 
 
 def backlog(client, tasks=TASKS):

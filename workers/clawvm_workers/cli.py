@@ -14,6 +14,7 @@ from clawvm.core.environment import Variables, blaming
 from clawvm.core.failures import SafeFormatter, log_safely
 from clawvm.engine.engine import SyncEngine
 from clawvm.engine.tasks import standard_tasks
+from clawvm.engine.tasks.facts import FactsTask
 from clawvm.engine.tasks.story import StoryTask
 from clawvm.engine.tasks.summaries import SummariesTask
 from clawvm.store.redis.address import Address
@@ -30,6 +31,7 @@ class WorkerVariables(Variables):
     queue_url: str | None = Field(None, alias="CLAWVM_QUEUE_URL", repr=False)
     retention: str | None = Field(None, alias="CLAWVM_RETENTION")
     lease: str = Field("30s", alias="CLAWVM_LEASE")
+    facts_after: str = Field("30m", alias="CLAWVM_FACTS_AFTER")
     summary_url: str | None = Field(None, alias="CLAWVM_SUMMARY_URL", repr=False)
     summary_model: str | None = Field(None, alias="CLAWVM_SUMMARY_MODEL")
     summary_key: str | None = Field(None, alias="CLAWVM_SUMMARY_KEY", repr=False)
@@ -55,6 +57,12 @@ def run(
         str | None,
         _option("lease", "TIME", "When a dead process's job or staged write is taken over."),
     ] = None,
+    facts_after: Annotated[
+        str | None,
+        _option(
+            "facts-after", "TIME", "Draw facts from remembering sessions idle this long, or off."
+        ),
+    ] = None,
     summary_url: Annotated[
         str | None,
         _option("summary-url", "URL", "An OpenAI-compatible base URL. Key: CLAWVM_SUMMARY_KEY."),
@@ -75,6 +83,9 @@ def run(
     idle = parse_duration(source, kept, least=1) if kept else None
     source = "--lease" if lease else "CLAWVM_LEASE"
     seconds = parse_duration(source, lease or variables.lease, least=1)
+    source = "--facts-after" if facts_after else "CLAWVM_FACTS_AFTER"
+    after = facts_after or variables.facts_after
+    finished = None if after == "off" else parse_duration(source, after, least=1)
     model = _model(
         summary_url or variables.summary_url,
         summary_model or variables.summary_model,
@@ -87,6 +98,7 @@ def run(
             queue = connect_to_queue(Address.parse(chosen) if chosen else engine.log.link.address)
         tasks = standard_tasks(seconds)
         tasks += [SummariesTask(model), StoryTask(model)] if model else []
+        tasks += [FactsTask(model, finished)] if model and finished else []
         engine.run(engine.log.partitions())  # A wrong URL is an error now, not a warning forever.
         if idle:
             start_retention(engine, idle)
