@@ -23,11 +23,12 @@ from clawvm.store.effects import Op
 from clawvm.store.locks import END_STEP, current_hold, leave_loop
 from clawvm.store.remembered import positions
 from clawvm.store.replica import Replica
-from clawvm.tools.documents import searchable, view_of
-from clawvm.tools.recall import Said, speaker_of
+from clawvm.tools.documents import is_shared, searchable, view_of
+from clawvm.tools.recall import speaker_of
 from clawvm.tools.remembered_index import Covered, RememberedIndex, Update
 from clawvm.turn import refs
 from clawvm.turn.pages import Pages
+from clawvm.turn.said import Said
 from clawvm.turn.tagged import read_quoting
 
 _SESSIONS_AT_ONCE = 8
@@ -48,7 +49,7 @@ class Circle(NamedTuple):
         """Tell whether a stored session is one of them."""
         opened, group = table.transcript.opened, table.transcript.remember
         return bool(opened and opened.user == self.user and group == self.group) and not (
-            table.archived
+            table.archived or table.transcript.withdrawn
         )
 
 
@@ -90,10 +91,10 @@ def read_remembered(context: Context, circle: Circle, spans: Iterable[Span]) -> 
         table, original = replicas[span.session].table, stored[replicas[span.session]].get(page)
         if original is not None and circle.admits(table):
             view = view_of(_format(table), original)
-            if view.role != "system" and (text := searchable(view)):
+            if is_shared(view) and (text := searchable(view)):
                 within = span.at(min(span.start, len(text)), min(span.end, len(text)))
                 at = table.transcript.time_of(page)
-                said.append(Said(within, text, speaker_of(view, original), at, view.role))
+                said.append(Said(within, text, speaker_of(view, original), at, view))
     return said
 
 
@@ -162,7 +163,8 @@ def _updates(
             if circle.admits(table):
                 visible = table.transcript.visible
                 unit = table.transcript.row(visible.last).unit if visible.runs else 0
-                covered[session] = Covered(listed[session], replica.cursor, visible, unit)
+                at = table.transcript.time_of(visible.last)
+                covered[session] = Covered(listed[session], replica.cursor, visible, unit, at)
                 settled = before.pages.between(1, min(before.open_unit, unit) - 1)
                 wanted[replica] = list(visible.without(settled))
         if sum(map(len, wanted.values())) > _MANY_PAGES:

@@ -1,192 +1,308 @@
-"""Searches by words, with SQLite's FTS5 and its BM25 ranking, in this process's memory."""
+"""Searches by words, and ranks the passages by BM25.
+
+FTS5's own `bm25()` visits every match, and counts the pages that were replaced or hidden. Here a
+rough sum over all the matches picks the passages worth scoring, and only those that can be found
+count. So two indexes of the same pages give the same results, however each was built.
+"""
 
 from __future__ import annotations
 
-import heapq
 import math
 import re
-import sqlite3
-import weakref
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import islice
 from typing import NamedTuple
 
-from clawvm.core.spans import Span
+import orjson
+
+from clawvm.core.spans import Span, SpanScope
+from clawvm.search import row_sets
 from clawvm.search.index import Document, RankedPassage
+from clawvm.search.postings import Postings
+from clawvm.search.row_sets import Rows
 from clawvm.text.words import indexable, phrases
 
-_TALK = ("history", "remembered")
 _PASSAGE_CHARS = 600
 _OVERLAP_CHARS = 80
 _ESCAPE = re.compile(r"\\[nrt]")
-_TOKENIZER = "porter unicode61 remove_diacritics 2 categories 'L* N* Co M*'"
+_MESSAGES = ("history", "remembered")
 
-# `bm25()` reads every match of every phrase. So that a search does not grow with the scope, it
-# gets a query's rarest phrases, up to this many matches in all. Each commoner phrase only adds a
-# little to its newest matches.
-_MOST_RANKED = 3_000
 _MOST_PHRASES = 32
-_NEWEST_MATCHES = 200
-_COMMON_SCORE = 0.2
-_ALL_PHRASES_SCORE = 2.0
+_LEAST_CANDIDATES = 30
+_ROUGH_STEPS = 4
+"""The rough sum counts a word's weight in such parts of 1."""
+_LENGTH_CLASSES = (30, 60, 120, 240, 480)
+_COMMON_ROWS = 3_000
 
-# BM25 gives nothing for a word that half of the passages hold, as every word is in a scope of one
-# or two pages. Rows of filler keep such a scope's scores comparable with those of a large one.
+# As if a scope had so many more passages, which keeps the scores of a small one comparable with
+# those of a large one.
 _FILLER_ROWS = 256
-_FILLER = "\ue000 " * 30
-# With a higher weight, holding another of the words counts for more than being short or repeating
-# one. FTS5 has no other way to lower BM25's k1.
-_COLUMN_WEIGHT = 4
+# With a low k1, holding another of the words counts for more than being short or repeating one.
+_K1, _B, _SCALE = 0.3, 0.75, 2.2
+_USUAL_CHARS = 200
+_REPEATED = 2.5
+# An answer seldom repeats the words of its question, so a message gains from those beside it.
+_NEIGHBOUR_SHARE = 0.5
+_FEW_DEAD_ROWS = 1_000
 
-_INSERT = "INSERT INTO passages(rowid, body) VALUES (?, ?)"
-_DELETE = "INSERT INTO passages(passages, rowid, body) VALUES ('delete', ?, ?)"
-_MATCHING = "FROM passages WHERE passages MATCH ? AND rowid > 0"
+
+@dataclass(slots=True)
+class _Passages:
+    """What is known of each row, in columns, which load much faster than an object for each."""
+
+    scope: SpanScope = "history"
+    keys: list[str] = field(default_factory=list)
+    """Empty for a row whose page was replaced or taken out."""
+    revisions: list[str] = field(default_factory=list)
+    titles: list[str] = field(default_factory=list)
+    starts: list[int] = field(default_factory=list)
+    lengths: list[int] = field(default_factory=list)
+    runs: dict[str, list[list[int]]] = field(default_factory=dict)
+    """The first row and the end of each run of a session's rows."""
+    latest: dict[str, float] = field(default_factory=dict)
+    """When each session's last message was stored."""
+
+    def span(self, row: int) -> Span:
+        page, session = self.keys[row], ""
+        if self.scope == "remembered":
+            page, _, session = page.partition("@")
+        start = self.starts[row]
+        end = start + self.lengths[row]
+        return Span(self.scope, page, self.revisions[row], start, end, session)
 
 
-class _Row(NamedTuple):
-    """One passage of a document."""
+class _Word(NamedTuple):
+    """One phrase of a query, among the rows that can be found."""
 
-    document: Document
-    start: int
-    end: int
-
-    def span(self) -> Span:
-        scope, page, revision, *_ = self.document
-        return Span(scope, page, revision, self.start, self.end, self.document.session)
-
-    def body(self) -> str:
-        """Returns what FTS5 is given. It keeps no copy, and needs the same again to delete it."""
-        scope, page, _, whole, title, _ = self.document
-        text = (whole or "")[self.start : self.end]
-        # In JSON the word after a line break reads "\\nword"; in a Windows path that is the word.
-        unescaped = _ESCAPE.sub(" ", text) if "\\" in text else text
-        both = text if unescaped == text else f"{text}\n{unescaped}"
-        return indexable(f"{title if scope in _TALK else page}\n{both}").replace("\0", " ")
+    rows: Rows
+    repeats: Rows
+    matches: int
+    weight: float
 
 
 class WordIndex:
     """An `Index` that finds the words of a query, and a memory page by its id too."""
 
     def __init__(self) -> None:
-        self._db = sqlite3.connect(":memory:", check_same_thread=False)
-        weakref.finalize(self, self._db.close).atexit = False
-        with self._db:
-            self._db.execute(
-                f"""CREATE VIRTUAL TABLE passages
-                    USING fts5(body, content='', tokenize="{_TOKENIZER}")"""
-            )
-            self._db.executemany(_INSERT, ((row, _FILLER) for row in range(-_FILLER_ROWS, 0)))
-        self._rows: dict[int, _Row] = {}
-        self._rows_of: dict[str, range] = {}
-        self._next_row = 1
+        self._postings, self._passages = Postings(), _Passages()
+        self._last_row: dict[str, int] = {}
+        self._live: Rows = 0
+        self._shorter: list[Rows] = [0] * len(_LENGTH_CLASSES)
+
+    def __len__(self) -> int:
+        """Count the passages that it was ever given."""
+        return len(self._passages.keys)
+
+    @property
+    def is_wasteful(self) -> bool:
+        """Most of its rows are of pages that were replaced, so a new index would be smaller."""
+        return len(self) > 2 * self._live.bit_count() + _FEW_DEAD_ROWS
+
+    def dump(self) -> bytes:
+        """Return what `load` needs. It has the words of the pages, so erasure must reach it."""
+        sets = [hex(each) for each in (self._live, *self._shorter)]
+        return orjson.dumps([self._passages, sets]) + b"\n" + self._postings.dump()
+
+    @classmethod
+    def load(cls, dumped: bytes) -> WordIndex:
+        index, (heading, _, postings) = cls(), dumped.partition(b"\n")
+        columns, sets = orjson.loads(heading)
+        index._passages = _Passages(**columns)
+        index._postings = Postings(postings, len(index))
+        index._last_row = {key: row for row, key in enumerate(index._passages.keys) if key}
+        index._live, *index._shorter = (int(each, 16) for each in sets)
+        return index
 
     def update(self, documents: Iterable[Document]) -> None:
-        rows: dict[int, _Row] = {}
-        rows_of: dict[str, range] = {}
-        for document in documents:
-            first = self._next_row + len(rows)
-            rows.update(enumerate(_passages(document), first))
-            rows_of[document.key] = range(first, self._next_row + len(rows))
-        gone = [row for page in rows_of for row in self._rows_of.get(page, ())]
-        with self._db:
-            self._db.executemany(_DELETE, ((row, self._rows[row].body()) for row in gone))
-            self._db.executemany(_INSERT, ((row, each.body()) for row, each in rows.items()))
-        # Only after the transaction, so that an interrupted update changes nothing.
-        self._next_row += len(rows)
-        self._rows |= rows
-        self._rows_of |= rows_of
+        latest = {document.key: document for document in documents}
+        new = [(each, *ends) for each in latest.values() for ends in _split(each.text)]
+        # First, so that an update that fails changes nothing.
+        self._postings.add([_body(*each) for each in new])
+        passages, first = self._passages, len(self)
+        gone = [row for key in latest.keys() & self._last_row.keys() for row in self._rows(key)]
         for row in gone:
-            del self._rows[row]
+            self._last_row.pop(passages.keys[row], None)
+            passages.keys[row] = passages.titles[row] = ""
+        for row, (document, start, end) in enumerate(new, first):
+            key = document.key
+            self._last_row[key], passages.scope = row, document.scope
+            passages.keys.append(key)
+            passages.revisions.append(document.revision)
+            passages.titles.append(document.title)
+            passages.starts.append(start)
+            passages.lengths.append(end - start)
+            passages.latest[document.session] = document.at
+            runs = passages.runs.setdefault(document.session, [])
+            if runs and runs[-1][1] == row:
+                runs[-1][1] += 1
+            else:
+                runs.append([row, row + 1])
+        self._live = self._live ^ row_sets.rows_of(gone) | row_sets.between(first, len(self))
+        for place, most in enumerate(_LENGTH_CLASSES):
+            short = [row for row, length in enumerate(passages.lengths[first:]) if length <= most]
+            self._shorter[place] |= row_sets.rows_of(short) << first
+
+    def rows_of_pages(self, keys: Iterable[str]) -> Rows:
+        return row_sets.rows_of([row for key in keys for row in self._rows(key)])
+
+    def rows_of_session(self, session: str) -> Rows:
+        return sum(row_sets.between(*run) for run in self._passages.runs.get(session, ()))
 
     def search(
-        self, query: str, limit: int, weight: Callable[[str], float], per_page: int = 1
+        self,
+        query: str,
+        limit: int,
+        weight: Callable[[str], float],
+        per_page: int = 1,
+        hidden: Rows = 0,
     ) -> list[RankedPassage]:
-        counts = self._counts(phrases(query))
-        rare, common = _by_rarity(counts)
-        scores: dict[int, float] = defaultdict(float)
-        if rare:
-            ranking = f"SELECT rowid, -bm25(passages, {_COLUMN_WEIGHT}) {_MATCHING}"
-            scores.update(self._db.execute(ranking, [" OR ".join(rare)]))
-        for phrase in common:
-            for row in self._newest(phrase, limit, weight):
-                scores[row] += _COMMON_SCORE
-        if common and len(rare + common) > 1:
-            for row in self._newest(" AND ".join(rare + common), limit, weight):
-                scores[row] += _ALL_PHRASES_SCORE
-        by_page: dict[str, list[tuple[float, int]]] = defaultdict(list)
-        for row, score in scores.items():
-            by_page[self._rows[row].document.key].append((score, row))
-        weighed = (
-            (score * factor, row)
-            for page, rows in by_page.items()
-            if (factor := weight(page))
-            for score, row in sorted(rows)[-per_page:]
-        )
-        best = heapq.nlargest(limit, weighed)
-        held = self._held(rare, [row for _, row in best])
+        """Search as if the `hidden` rows had never been indexed."""
+        visible = row_sets.without(self._live, hidden)
+        total = visible.bit_count()
+        asked = [self._word(phrase, visible, total) for phrase in phrases(query)]
+        words = sorted((w for w in asked if w.matches), key=lambda w: w.matches)[:_MOST_PHRASES]
+        scorer = _Scorer(words, self._passages.lengths)
         # A word that no passage holds is the rarest of all, so a query on another subject fails.
-        rarity = {each: math.log1p(len(self._rows) / (count + 1)) for each, count in counts.items()}
-        whole = sum(rarity.values())
-        return [
-            RankedPassage(
-                score,
-                self._rows[row].span(),
-                self._rows[row].document.title,
-                len(held[row]),
-                sum(map(rarity.__getitem__, held[row])) / whole,
-            )
-            for score, row in best
-        ]
+        whole = sum(_rarity(word, total) for word in asked)
+        found = []
+        for score, row in self._rank(words, scorer, limit, weight, per_page):
+            held = [w for w in scorer.held(row) if w.matches <= max(_COMMON_ROWS, total // 2)]
+            share = sum(_rarity(word, total) for word in held) / whole
+            span, title = self._passages.span(row), self._passages.titles[row]
+            found.append(RankedPassage(score, span, title, len(held), share))
+        return found
 
-    def _counts(self, wanted: Sequence[str]) -> dict[str, int]:
-        """Quotes each phrase, and counts the passages that hold it."""
-        quoted = ('"' + phrase.replace('"', '""').replace("\0", " ") + '"' for phrase in wanted)
-        count = f"SELECT count(*) FROM (SELECT 1 {_MATCHING} LIMIT {_MOST_RANKED + 1})"
-        return {each: self._db.execute(count, [each]).fetchone()[0] for each in quoted}
+    def _word(self, phrase: str, visible: Rows, total: int) -> _Word:
+        matches = self._postings.matches(phrase)
+        rows = matches.rows & visible
+        count = rows.bit_count()
+        weight = math.log((total + _FILLER_ROWS + 1) / (count + 0.5))
+        return _Word(rows, matches.repeats & visible, count, weight)
 
-    def _held(self, rare: Sequence[str], rows: Sequence[int]) -> dict[int, list[str]]:
-        """Lists the phrases that each of these rows holds."""
-        held: dict[int, list[str]] = {row: [] for row in rows}
-        among = f"SELECT rowid {_MATCHING} AND +rowid IN ({', '.join(map(str, rows))})"
-        for phrase in rare if rows else ():
-            for (row,) in self._db.execute(among, [phrase]):
-                held[row].append(phrase)
-        return held
-
-    def _newest(self, expression: str, limit: int, weight: Callable[[str], float]) -> list[int]:
-        """Returns the newest matches, reading on past hidden pages and those full of matches."""
-        query = f"SELECT rowid {_MATCHING} AND rowid < ? ORDER BY rowid DESC LIMIT ?"
-        found: list[int] = []
-        pages: set[str] = set()
-        below = self._next_row
-        while len(pages) < limit:
-            rows = [row for (row,) in self._db.execute(query, (expression, below, _NEWEST_MATCHES))]
-            found += rows
-            if len(rows) < _NEWEST_MATCHES:
+    def _rank(
+        self,
+        words: list[_Word],
+        scorer: _Scorer,
+        limit: int,
+        weight: Callable[[str], float],
+        per_page: int,
+    ) -> list[tuple[float, int]]:
+        """Score the likeliest rows, and go on past pages that weigh little or have many of them."""
+        keys, left, repeats = self._passages.keys, 0, 0
+        for word in words:
+            left, repeats = left | word.rows, repeats | word.repeats
+        rough = row_sets.add_up((w.rows, max(1, round(_ROUGH_STEPS * w.weight))) for w in words)
+        digits = [*rough, repeats, *self._shorter[::-1]]
+        count, scores = max(_LEAST_CANDIDATES, 2 * limit), dict[int, float]()
+        full: Counter[str] = Counter()
+        while left:
+            above, tied = row_sets.best(left, digits, count)
+            rows = list(row_sets.descending(above))
+            rows += islice(self._newest_first(tied), count - len(rows))
+            beside = (each for row in rows for each in self._neighbours(row) if scorer.score(each))
+            for row in {*rows, *beside}.difference(scores):
+                factor = weight(keys[row])
+                support = max(map(scorer.score, self._neighbours(row)), default=0)
+                scores[row] = factor * (scorer.score(row) + _NEIGHBOUR_SHARE * support)
+                full[keys[row]] += factor >= 1
+            if len(rows) < count or sum(min(per_page, n) for n in full.values()) >= limit:
                 break
-            pages.update(filter(weight, {self._rows[row].document.key for row in rows}))
-            below = self._rows_of[self._rows[rows[-1]].document.key].start
+            spent = self.rows_of_pages(key for key, n in full.items() if n >= per_page)
+            left, count = row_sets.without(left, row_sets.rows_of(rows) | spent), 2 * count
+        ranked, taken = [], Counter[str]()
+        for row in sorted(scores, key=lambda r: (scores[r], self._recency(r), r), reverse=True):
+            taken[keys[row]] += 1
+            if scores[row] and taken[keys[row]] <= per_page:
+                ranked.append((scores[row], row))
+        return ranked[:limit]
+
+    def _newest_first(self, rows: Rows) -> Iterator[int]:
+        """Order rows by their sessions and pages, and not by when they happened to be indexed."""
+        passages = self._passages
+        for _, session in sorted(zip(passages.latest.values(), passages.latest, strict=True))[::-1]:
+            for first, end in reversed(passages.runs[session]):
+                if run := rows >> first & row_sets.between(0, end - first):
+                    yield from (first + row for row in row_sets.descending(run))
+
+    def _recency(self, row: int) -> tuple[float, str]:
+        passages = self._passages
+        session = passages.keys[row].partition("@")[2] if passages.scope == "remembered" else ""
+        return passages.latest[session], session
+
+    def _rows(self, key: str) -> range:
+        """Return a page's rows, which are consecutive."""
+        keys, first = self._passages.keys, self._last_row.get(key, -1)
+        end = first + 1
+        while first >= 0 and keys[first] == key:
+            first -= 1
+        return range(first + 1, end)
+
+    def _neighbours(self, row: int) -> list[int]:
+        """List the passages of the messages before and after that touch this one."""
+        passages, found = self._passages, []
+        if passages.scope in _MESSAGES:
+            key = passages.keys[row]
+            page, at, session = key.partition("@")
+            number = int(page[1:])
+            before = self._last_row.get(f"m{number - 1}{at}{session}")
+            if before is not None and not passages.starts[row]:
+                found.append(before)
+            if self._last_row[key] == row:
+                found += self._rows(f"m{number + 1}{at}{session}")[:1]
         return found
 
 
-def _by_rarity(counts: Mapping[str, int]) -> tuple[list[str], list[str]]:
-    """Splits the rarest phrases that occur into those to rank, and the rest."""
-    rare: list[str] = []
-    common: list[str] = []
-    matches = 0
-    for phrase in sorted(filter(counts.get, counts), key=counts.__getitem__)[:_MOST_PHRASES]:
-        matches += counts[phrase]
-        (rare if matches <= _MOST_RANKED else common).append(phrase)
-    return rare, common
+class _Scorer:
+    """BM25 for the words of one query."""
+
+    def __init__(self, words: list[_Word], lengths: list[int]) -> None:
+        size = len(lengths) // 8 + 1
+        # A bit of an integer takes as long to test as the integer is, and a byte does not.
+        self._bits = [
+            (word, word.rows.to_bytes(size, "little"), word.repeats.to_bytes(size, "little"))
+            for word in words
+        ]
+        self._lengths, self._scores = lengths, dict[int, float]()
+
+    def held(self, row: int) -> list[_Word]:
+        return [word for word, rows, _ in self._bits if rows[row >> 3] >> (row & 7) & 1]
+
+    def score(self, row: int) -> float:
+        if (score := self._scores.get(row)) is None:
+            score, byte, bit = 0.0, row >> 3, 1 << (row & 7)
+            damping = _K1 * (1 - _B + _B * self._lengths[row] / _USUAL_CHARS)
+            for word, rows, repeats in self._bits:
+                if rows[byte] & bit:
+                    times = _REPEATED if repeats[byte] & bit else 1
+                    score += word.weight * _SCALE * times / (times + damping)
+            self._scores[row] = score
+        return score
 
 
-def _passages(document: Document) -> Iterator[_Row]:
-    """Splits a text at line ends where it can. Elsewhere passages overlap, to split no word."""
-    text, start = document.text or "", 0
+def _rarity(word: _Word, total: int) -> float:
+    return math.log1p(total / (word.matches + 1))
+
+
+def _body(document: Document, start: int, end: int) -> str:
+    """Return the words by which a passage is found."""
+    text = (document.text or "")[start:end]
+    # In JSON the word after a line break reads "\\nword"; in a Windows path that is the word.
+    unescaped = _ESCAPE.sub(" ", text) if "\\" in text else text
+    both = text if unescaped == text else f"{text}\n{unescaped}"
+    heading = document.title if document.scope in _MESSAGES else document.page
+    return indexable(f"{heading}\n{both}").replace("\0", " ")
+
+
+def _split(text: str | None) -> Iterator[tuple[int, int]]:
+    """Split a text at line ends where it can. Elsewhere passages overlap, to split no word."""
+    if text is None:
+        return
+    start = 0
     while len(text) - start > _PASSAGE_CHARS:
         limit = start + _PASSAGE_CHARS
         line_end = text.rfind("\n", limit - _PASSAGE_CHARS // 2, limit) + 1
-        yield _Row(document, start, line_end or limit)
+        yield start, line_end or limit
         start = line_end or limit - _OVERLAP_CHARS
-    if document.text is not None:
-        yield _Row(document, start, len(text))
+    yield start, len(text)

@@ -20,6 +20,8 @@ class Document(NamedTuple):
     """What every passage of it is about, such as a result's call. It is searched too."""
     session: str = ""
     """The session that it is a message of, if its scope is `remembered`."""
+    at: float = 0
+    """When that session's last message was stored. Of equal matches, the newer comes first."""
 
     @property
     def key(self) -> str:
@@ -37,6 +39,8 @@ class RankedPassage(NamedTuple):
     """How many of the query's words it holds, but for those that most passages do."""
     share: float = 0
     """How much of the query it accounts for, from 0 to 1. Rare words count for more."""
+    close: bool = False
+    """It is near enough to the query in meaning to count whatever its words."""
 
 
 class Index(Protocol):

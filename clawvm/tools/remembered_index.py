@@ -22,6 +22,8 @@ class Covered(NamedTuple):
     pages: PageRanges = PageRanges()
     open_unit: int = 0
     """The head of its last unit, whose calls later results need."""
+    at: float = 0
+    """When its last message was stored."""
 
 
 class Update(NamedTuple):
@@ -49,7 +51,7 @@ class RememberedIndex:
             if covered.cursor[0] < held.cursor[0]:
                 continue  # A search that saw a later commit got here first.
             documents = zip(originals, message_documents(format, originals, session), strict=True)
-            new = [document for page, document in documents if page not in held.pages]
+            new = [d._replace(at=covered.at) for page, d in documents if page not in held.pages]
             hidden = map(message_id, held.pages.without(covered.pages))
             gone = [Document("remembered", page, "", None, "", session) for page in hidden]
             self.words.update(gone + new)
@@ -57,4 +59,5 @@ class RememberedIndex:
 
     def search(self, query: str, limit: int, per_page: int, but: str) -> list[RankedPassage]:
         """Return the best passages of every session `but` one."""
-        return self.words.search(query, limit, lambda key: key.partition("@")[2] != but, per_page)
+        hidden = self.words.rows_of_session(but)
+        return self.words.search(query, limit, lambda _: 1, per_page, hidden)
