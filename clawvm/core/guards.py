@@ -19,6 +19,7 @@ STORY = "story"
 """An erasure reads it, so that it misses no story that covers the page."""
 FACTS = "facts"
 """Held to claim, write or erase drawn facts, and to record a session's progress with them."""
+VECTORS = "vectors"
 SNAPSHOT = "snapshot"
 
 

@@ -6,9 +6,18 @@ from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 
-from clawvm.core.events import Archived, Commit, MessageAdded, PageWritten, SnapshotTaken
+from clawvm.core.events import (
+    Archived,
+    Commit,
+    Embedded,
+    MessageAdded,
+    PageErased,
+    PageWritten,
+    SnapshotTaken,
+)
 from clawvm.core.events.codec import HOUSEKEEPING
 from clawvm.core.memory import MemoryTable
+from clawvm.core.pages import message_number
 from clawvm.core.transcript import Transcript
 
 
@@ -26,6 +35,8 @@ class PageTable:
     archived: bool = False
     lossy: bool = False
     """It lacks something that a newer ClawVM wrote, so it must not become a snapshot."""
+    embedded: Embedded | None = None
+    """How far its pages have vectors, and by which model."""
     transcript: Transcript = field(default_factory=Transcript)
     memory: MemoryTable = field(default_factory=MemoryTable)
 
@@ -39,6 +50,12 @@ class PageTable:
                 self.memory.apply(event, commit)
             if kind not in HOUSEKEEPING:
                 self.used_at = commit.at
+                if type(event) is PageErased and self.embedded:
+                    self.embedded = self._set_back(self.embedded, event)
+            elif type(event) is Embedded:
+                self.embedded = event
+                if (withdrawn := self.transcript.withdrawn) and withdrawn.until_used:
+                    self.transcript.withdrawn = None
             elif kind is SnapshotTaken:
                 self.snapshot_at = commit.seq
             elif kind is Archived:
@@ -48,6 +65,13 @@ class PageTable:
         if commit.lossy:
             self.lossy = True
         self.seq, self.commit_id = commit.seq, commit.id
+
+    def _set_back(self, done: Embedded, erasure: PageErased) -> Embedded:
+        """Go back to an erased page, since a call's results or a fact's later versions remain."""
+        if erasure.message:
+            return replace(done, through=min(done.through, (message_number(erasure.page) or 1) - 1))
+        row = self.memory.live(erasure.page)
+        return replace(done, written=min(done.written, (row.head.seq, ""))) if row else done
 
     def copy_for(self, commits: Sequence[Commit]) -> PageTable:
         """Copy a user's or the shared table, as deeply as these commits would change it."""

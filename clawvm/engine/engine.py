@@ -9,12 +9,13 @@ It opens sessions and memories, whose methods return operations, and it runs tho
 from __future__ import annotations
 
 from collections.abc import Callable, Coroutine, Mapping, Sequence
-from typing import Any, ClassVar, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeVar
 
 from clawvm.core.environment import Environment, blaming
 from clawvm.core.errors import InvalidInputError
 from clawvm.engine import checks
 from clawvm.engine.context import Context
+from clawvm.engine.meaning.settings import configured_embedder
 from clawvm.engine.memory import MemoryOps
 from clawvm.engine.options import DEFAULT_PIN_QUOTA, LateValidators, Options
 from clawvm.engine.plugins import PluginOptions
@@ -27,6 +28,9 @@ from clawvm.store.redis.drivers import AsyncDriver, Driver, SyncDriver
 from clawvm.store.redis.link import Link
 from clawvm.text.tokens import get_counter
 from clawvm.turn.settings import Settings, ToolPolicy
+
+if TYPE_CHECKING:
+    from clawvm.engine.meaning.embedder import Embedder
 
 T = TypeVar("T")
 
@@ -41,10 +45,16 @@ class Engine:
     driver_type: ClassVar[type[Driver]]
 
     def __init__(
-        self, driver: Driver, log: Log, options: PluginOptions, namespace: str, may_pin: bool = True
+        self,
+        driver: Driver,
+        log: Log,
+        options: PluginOptions,
+        namespace: str,
+        may_pin: bool = True,
+        embedder: Embedder | None = None,
     ) -> None:
         self.driver, self.log, self.namespace, self.may_pin = driver, log, namespace, may_pin
-        self._options = options
+        self._options, self._embedder = options, embedder
         self._context: Context | None = None
 
     @classmethod
@@ -74,12 +84,13 @@ class Engine:
             # Half each for a first try and a second.
             driver = cls.driver_type(log.link.address.url(), timeout / 2, log.forget)
         given = Options.checked(counter, tool_policies, validators, pin_quota)
-        return cls(driver, log, PluginOptions(given, environment.plugins), name)
+        options = PluginOptions(given, environment.plugins)
+        return cls(driver, log, options, name, embedder=configured_embedder())
 
     def view(self, namespace: str, *, may_pin: bool = True) -> Self:
         """Return an engine for another tenant, which shares this one's connections and cache."""
         namespace = checks.name("namespace", namespace)
-        return type(self)(self.driver, self.log, self._options, namespace, may_pin)
+        return type(self)(self.driver, self.log, self._options, namespace, may_pin, self._embedder)
 
     @property
     def context(self) -> Context:
@@ -98,6 +109,7 @@ class Engine:
             ),
             pin_quota=DEFAULT_PIN_QUOTA if options.pin_quota is None else options.pin_quota,
             may_pin=self.may_pin,
+            embedder=self._embedder,
         )
         if final:
             self._context = context
@@ -138,6 +150,8 @@ class Engine:
             parent=parent,
             remember=checks.group(remember, user),
         )
+        if self._embedder:
+            self._embedder.warm_up()
         return SessionOps(context, settings)
 
     def shared_memory(self) -> MemoryOps:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import TypeVar
 
 from clawvm.core import guards
@@ -14,11 +15,13 @@ from clawvm.core.pages import ScopeKind
 from clawvm.core.texts import fingerprint
 from clawvm.engine import checks
 from clawvm.engine.context import Context
+from clawvm.engine.meaning.settings import EMBEDDING_TASK
 from clawvm.memory.contents import Contents
 from clawvm.memory.page import Page, Receipt, all_versions, current_pages
 from clawvm.memory.sources import check_sources
 from clawvm.memory.writeback import Writeback
 from clawvm.memory.writes import Write, check_schema, rejection, run_validators, to_record
+from clawvm.store import outbox
 from clawvm.store.effects import Blocking, Op
 from clawvm.store.keys import Scope
 from clawvm.store.locks import leave_loop
@@ -107,6 +110,10 @@ class MemoryOps:
             raise outcome.value
         if not outcome.written:
             return Receipt(0, {})
+        if self.context.embedder and self.scope.kind != "session":
+            # Only sessions enter the outbox. Failing this, the next one that sees the scope does it.
+            with suppress(StoreUnavailableError):
+                yield from outbox.schedule(self.context.log, self.scope, [EMBEDDING_TASK])
         seq, table = outcome.written.seq, outcome.table
         if table.seq < seq:
             table = (yield from self.decide(lambda *_: None)).table

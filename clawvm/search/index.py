@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, Protocol
 
 from clawvm.core.spans import Span, SpanScope
+
+_PASSAGE_CHARS = 600
+_OVERLAP_CHARS = 80
 
 
 class Document(NamedTuple):
@@ -56,3 +59,16 @@ class Index(Protocol):
 
         A score is multiplied by its page's `weight`, and a page that weighs 0 is left out.
         """
+
+
+def split(text: str | None) -> Iterator[tuple[int, int]]:
+    """Split a text at line ends where it can. Elsewhere passages overlap, to split no word."""
+    if text is None:
+        return
+    start = 0
+    while len(text) - start > _PASSAGE_CHARS:
+        limit = start + _PASSAGE_CHARS
+        line_end = text.rfind("\n", limit - _PASSAGE_CHARS // 2, limit) + 1
+        yield start, line_end or limit
+        start = line_end or limit - _OVERLAP_CHARS
+    yield start, len(text)

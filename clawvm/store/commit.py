@@ -29,6 +29,7 @@ _COMMIT = Script("commit", durable=True)
 _ERASING_COMMIT = Script("commit", allow_oom=True, durable=True)
 _CHANGES_MESSAGES = frozenset(
     {events.Remembering, events.MessageAdded, events.Branched, events.Reset, events.PageErased}
+    | {events.Embedded}  # What they find by meaning.
 )
 _HOST = socket.gethostname()
 _PROPAGATOR = TraceContextTextMapPropagator()
@@ -69,7 +70,7 @@ def commit(
     for pair in draft.texts.items():
         texts += pair
     snapshot = b""
-    erases = type(draft.events[-1]) in (events.PageErased, events.StageRedacted)
+    erases = type(draft.events[-1]) in (events.PageErased, events.CopiesErased, events.Withdrawn, events.StageRedacted)
     asked = type(draft.events[-1]) is events.SnapshotTaken
     if asked or (not erases and snapshots.is_due(replica.table, replica.snapshot_seq)):
         snapshot = snapshots.dump(replica.table)

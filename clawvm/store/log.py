@@ -175,6 +175,16 @@ class Log:
         yield from self.refresh(behind)
         return texts
 
+    def raw_texts(self, wanted: Sequence[tuple[Scope, Sequence[str]]]) -> Op[list[list[Any]]]:
+        """Read text as it is stored, with no look at the logs. It is only fit for an index."""
+        reads: list[Command] = []
+        for scope, refs in wanted:
+            if refs:
+                keys = yield from self.keys(scope)
+                reads += (("HMGET", keys.text, *batch) for batch in _batches(refs))
+        reply = iter((yield from self.link.send(*reads)) if reads else ())
+        return [[text for _ in _batches(refs) for text in next(reply)] for _, refs in wanted]
+
     def confirm_read(self, replica: Replica, cursor: Cursor) -> Op[None]:
         """Wait for Redis's replicas to hold the log up to here, which its writer may not have."""
         if cursor == replica.confirmed:

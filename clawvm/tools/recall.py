@@ -12,24 +12,11 @@ from clawvm.core.spans import Span, SpanScope
 from clawvm.formats.base import Json, View
 from clawvm.formats.plain import valid_text
 from clawvm.turn.pages import Pages
+from clawvm.turn.said import Said, day_of
 
 MAX_QUERY_CHARS = 10_000
 
-
-class Said(NamedTuple):
-    """A span of another session's message, checked against that session as it was read."""
-
-    span: Span
-    text: str
-    """The whole message, which the span indexes into."""
-    speaker: str
-    at: float
-    """When it was stored, to the hour, in seconds since the epoch."""
-    role: Role
-
-    @property
-    def date(self) -> datetime.date:
-        return _day(self.at)
+Meaning = Literal["off", "used", "partial", "failed"]
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -57,6 +44,8 @@ class Recall:
     hits: tuple[Hit, ...] = ()
     reason: str | None = None
     """Why it was denied, or what failed."""
+    meaning: Meaning = "off"
+    """Whether it also searched by meaning. If `partial` or `failed`, words still answered."""
 
 
 def read_spans(pages: Pages, spans: Sequence[Span]) -> list[tuple[Span, str]]:
@@ -99,10 +88,6 @@ def _hit(pages: Pages, span: Span, text: str) -> Hit:
         scope=span.scope,
         text=span.cut(text),
         speaker=speaker_of(message.view, message.original),
-        date=_day(pages.stored.time_of(span.message)),
+        date=day_of(pages.stored.time_of(span.message)),
         session=pages.settings.session,
     )
-
-
-def _day(at: float) -> datetime.date:
-    return datetime.datetime.fromtimestamp(at, datetime.UTC).date()

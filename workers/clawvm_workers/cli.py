@@ -13,11 +13,13 @@ from clawvm.cli.options import Url, parse_duration
 from clawvm.core.environment import Variables, blaming
 from clawvm.core.failures import SafeFormatter, log_safely
 from clawvm.engine.engine import SyncEngine
+from clawvm.engine.meaning.settings import configured_embedder
 from clawvm.engine.tasks import standard_tasks
 from clawvm.engine.tasks.facts import FactsTask
 from clawvm.engine.tasks.story import StoryTask
 from clawvm.engine.tasks.summaries import SummariesTask
 from clawvm.store.redis.address import Address
+from clawvm_workers.embedding import start_reindexing
 from clawvm_workers.endpoint import EndpointModel
 from clawvm_workers.queue import connect_to_queue
 from clawvm_workers.retention import start_retention
@@ -99,10 +101,18 @@ def run(
         tasks = standard_tasks(seconds)
         tasks += [SummariesTask(model), StoryTask(model)] if model else []
         tasks += [FactsTask(model, finished)] if model and finished else []
+        embedded_by = None
+        if embedder := configured_embedder():
+            from clawvm.engine.tasks.embedding import EmbeddingTask  # It needs an extra.
+
+            tasks.append(embedding := EmbeddingTask(embedder))
+            embedded_by = embedding.model
         engine.run(engine.log.partitions())  # A wrong URL is an error now, not a warning forever.
         if idle:
             start_retention(engine, idle)
-        work(Runtime(engine, seconds, tasks), queue)
+        runtime = Runtime(engine, seconds, tasks)
+        start_reindexing(runtime, embedded_by)
+        work(runtime, queue)
 
 
 def _model(url: str | None, model: str | None, key: str | None) -> EndpointModel | None:

@@ -63,7 +63,9 @@ def _attempt(runtime: Runtime, lease: Lease, before: Failure) -> tuple[float | N
 
 def _run(runtime: Runtime, task: str, scope: Scope) -> Op[float | None]:
     context = runtime.engine.view(scope.namespace).context
-    if scope.kind == "session" and (session := (yield from as_owner(context, scope.id))):
+    if scope.kind != "session":
+        return (yield from runtime.tasks[task].run_on_memory(context, scope))
+    if session := (yield from as_owner(context, scope.id)):
         return (yield from traced_run(session, task, runtime.tasks[task].run(session)))
     return None
 

@@ -5,6 +5,7 @@ from clawvm.core.events.codec import Commit, decode, dump_event, encode
 from clawvm.core.events.memory import (
     Archived,
     Drawn,
+    Embedded,
     FactsClaimed,
     FactsDrawn,
     PageErased,
@@ -17,10 +18,12 @@ from clawvm.core.events.memory import (
     WriteStaged,
 )
 from clawvm.core.events.transcript import (
+    Borrowing,
     Branched,
     Calibrated,
     Closed,
     Compacted,
+    CopiesErased,
     MessageAdded,
     NameHeld,
     NotesMade,
@@ -37,16 +40,20 @@ from clawvm.core.events.transcript import (
     Summarised,
     TurnTaken,
     Unpinned,
+    Withdrawn,
 )
 
 __all__ = [
     "Archived",
+    "Borrowing",
     "Branched",
     "Calibrated",
     "Closed",
     "Commit",
     "Compacted",
+    "CopiesErased",
     "Drawn",
+    "Embedded",
     "Event",
     "FactsClaimed",
     "FactsDrawn",
@@ -72,6 +79,7 @@ __all__ = [
     "Summarised",
     "TurnTaken",
     "Unpinned",
+    "Withdrawn",
     "WriteRejected",
     "WriteStaged",
     "decode",

@@ -15,6 +15,7 @@ from clawvm.core.events.base import Event
 from clawvm.core.events.fallbacks import apply_fallbacks
 from clawvm.core.events.memory import (
     Archived,
+    Embedded,
     FactsClaimed,
     FactsDrawn,
     StageReceived,
@@ -22,6 +23,7 @@ from clawvm.core.events.memory import (
     StageSettled,
     WriteRejected,
 )
+from clawvm.core.events.transcript import CopiesErased, Withdrawn
 from clawvm.core.events.transcript import NotesMade, SnapshotTaken, StoryWritten, Summarised
 
 FORMAT_VERSION = 2
@@ -44,6 +46,9 @@ class Commit(NamedTuple):
 HOUSEKEEPING = frozenset(
     {
         Archived,
+        CopiesErased,
+        Withdrawn,
+        Embedded,
         FactsClaimed,
         FactsDrawn,
         StageReceived,

@@ -59,6 +59,20 @@ class PageErased(Event):
 
 
 @validated(frozen=True, kw_only=True)
+class Embedded(Event):
+    """A model has been through a scope's pages this far, and their vectors are stored."""
+
+    name = "embedded"
+    optional = True
+
+    model: str
+    through: int = 0
+    """The last message."""
+    written: tuple[int, str] = (0, "")
+    """The last memory page after its commit, in the order of their commits and then their ids."""
+
+
+@validated(frozen=True, kw_only=True)
 class FactsClaimed(Event):
     """A worker may commit facts to this user's scope for as long as its claim is the latest."""
 

@@ -5,8 +5,10 @@ from __future__ import annotations
 from typing import Protocol
 
 from clawvm.core.table import PageTable
+from clawvm.engine.context import Context
 from clawvm.engine.session import SessionOps
 from clawvm.store.effects import Op
+from clawvm.store.keys import Scope
 
 
 class Task(Protocol):
@@ -25,6 +27,11 @@ class Task(Protocol):
 
     def run(self, session: SessionOps) -> Op[float | None]:
         """Do the work. Return in how many seconds to come back, or None if none is left."""
+
+    def run_on_memory(self, context: Context, scope: Scope) -> Op[float | None]:
+        """Do as `run` does, for a user's or the shared scope that was made due for this task."""
+        yield from ()
+        return None
 
 
 class PutOffError(Exception):
