@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import re
 from typing import Literal, NamedTuple, cast
 
 from clawvm.core.pages import ScopeKind, message_number
+from clawvm.core.texts import fingerprint
 
 SpanScope = Literal["history", "session", "user", "shared", "remembered"]
 """Where a page is, as a session sees it: among its messages, in one of its memory scopes, or among
 the messages of another session of its user."""
+
+_PLAIN_ID = re.compile(r"[A-Za-z0-9_.-]{1,20}")
 
 
 class Span(NamedTuple):
@@ -27,7 +31,7 @@ class Span(NamedTuple):
     def name(self) -> str:
         """The page's name as the model knows it: `m12`, `user:notes`, or `m12@monday`."""
         if self.scope == "remembered":
-            return f"{self.page}@{self.session}"
+            return f"{self.page}@{session_tag(self.session)}"
         return self.page if self.scope == "history" else f"{self.scope}:{self.page}"
 
     @property
@@ -48,3 +52,15 @@ def split_name(name: str) -> tuple[ScopeKind, str]:
     """Splits a memory page's name, `scope:id`, into its scope and its id."""
     scope, _, page = name.partition(":")
     return cast(ScopeKind, scope), page
+
+
+def session_tag(session: str) -> str:
+    """Names a session in a few safe characters: by its id if that is so, or else by a hash."""
+    return session if _PLAIN_ID.fullmatch(session) else fingerprint(session)[:8]
+
+
+def split_remembered(name: str) -> tuple[int, str] | None:
+    """Splits a name such as `m12@monday` into its number and its session. None for any other."""
+    page, _, session = name.partition("@")
+    number = message_number(page) if session else None
+    return (number, session) if number else None

@@ -40,6 +40,9 @@ class Transcript:
     opened: events.SessionOpened | None = None
     remember: str | None = None
     """The group of its user's sessions that it is in: "" for the usual one, None for none."""
+    borrows_from: frozenset[str] = frozenset()
+    """The other sessions whose text it may hold copies of."""
+    withdrawn: events.Withdrawn | None = None
     system: SlotSet | None = None
     tools: SlotSet | None = None
     trailer: SlotSet | None = None
@@ -197,6 +200,12 @@ class Transcript:
                 self.opened = event
             case events.Remembering():
                 self.remember = event.group
+            case events.Borrowing():
+                self.borrows_from = self.borrows_from.union(event.sessions)
+            case events.CopiesErased():
+                self.must_repack = "erasure"
+            case events.Withdrawn():
+                self.withdrawn = event
             case SlotSet(slot="system"):
                 self.system = event
             case SlotSet(slot="tools"):

@@ -7,6 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from clawvm.core.errors import ConflictError, StoreUnavailableError, WriteRejectedError
+from clawvm.engine.borrowing import Loan
 from clawvm.engine.memory import journal, rejection_of
 from clawvm.engine.search import search
 from clawvm.formats.base import MESSAGE_TOKENS, Call, Json
@@ -14,7 +15,7 @@ from clawvm.memory.page import Receipt
 from clawvm.memory.writes import Write
 from clawvm.store.effects import Op
 from clawvm.text.labels import label, spelled
-from clawvm.tools.calls import answer_read, parse_write, query_of, repeated_appends
+from clawvm.tools.calls import answer_read, arguments_of, parse_write, query_of, repeated_appends
 from clawvm.tools.needs import for_read, for_spans
 from clawvm.tools.reading import SPANS_PER_SEARCH, ToolError
 from clawvm.tools.reuse import answer_repeat
@@ -99,7 +100,12 @@ def _read(session: SessionOps, call: Call, calls_left: int, spent: int) -> Op[tu
         found = (yield from search(session, query, SPANS_PER_SEARCH, as_served=True)).spans
     settings = session.settings
     reads = partial(for_spans, settings, found) if query else partial(for_read, settings, call)
-    read = partial(answer_read, call=call, found=found, calls_left=calls_left, spent=spent)
+    loan = Loan(session, found, str(arguments_of(call).get("page") or ""))
+
+    def read(pages: Pages, record: bool = True) -> tuple[str, int]:
+        said = loan.said(pages, to_keep=record)
+        return answer_read(pages, call, found, calls_left, spent, said=said, record=record)
+
     try:
         return (yield from session.decide_as_served(read, reads))
     except StoreUnavailableError as error:

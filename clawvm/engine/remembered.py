@@ -19,7 +19,9 @@ from clawvm.engine.index_work import run_locked
 from clawvm.formats import get_format
 from clawvm.formats.base import Format, Json
 from clawvm.search.index import RankedPassage
-from clawvm.store.effects import Op
+from clawvm.store import checkpoints
+from clawvm.store.checkpoints import Checkpoint
+from clawvm.store.effects import Blocking, Op
 from clawvm.store.locks import END_STEP, current_hold, leave_loop
 from clawvm.store.remembered import positions
 from clawvm.store.replica import Replica
@@ -86,6 +88,7 @@ def read_remembered(context: Context, circle: Circle, spans: Iterable[Span]) -> 
     if not all(each.loaded for each in replicas.values()):
         yield from leave_loop()
     stored = yield from _originals(context, {replicas[s]: wanted[s] for s in wanted})
+    context.log.cache.count_tables(replicas.values())
     said = []
     for span, page in pages.items():
         table, original = replicas[span.session].table, stored[replicas[span.session]].get(page)
@@ -100,16 +103,25 @@ def read_remembered(context: Context, circle: Circle, spans: Iterable[Span]) -> 
 
 def current_index(context: Context, circle: Circle) -> Op[RememberedIndex]:
     """Return the circle's index, with all that the other sessions committed before this call."""
-    key = RememberedIndex, circle.group
-    while True:
-        index: RememberedIndex = circle.indexes.get(key) or circle.indexes.setdefault(
-            key, RememberedIndex()
-        )
-        if (yield from _catch_up(context, circle, index)):
-            return index
+    key, log = (RememberedIndex, circle.group), context.log
+    if (index := circle.indexes.get(key)) is None:
+        stored = yield from checkpoints.read(log, (yield from checkpoint_of(context, circle)))
+        index = (yield Blocking(partial(RememberedIndex.load, stored))) if stored else None
+        index = circle.indexes.setdefault(key, index or RememberedIndex())
+    while not (yield from _catch_up(context, circle, index)):
         # The words of erased text cannot be taken out without that text, so it starts again.
         if circle.indexes.get(key) is index:
-            circle.indexes.pop(key, None)
+            circle.indexes[key] = RememberedIndex()
+        index = circle.indexes[key]
+    current: RememberedIndex = index
+    log.cache.count_index(context.scope("user", circle.user), circle.group, len(current.words))
+    return current
+
+
+def checkpoint_of(context: Context, circle: Circle) -> Op[Checkpoint]:
+    """Name the place of the circle's index in Redis."""
+    keys = yield from context.log.keys(context.scope("user", circle.user))
+    return Checkpoint(keys.remembered_indexes, circle.group)
 
 
 def _catch_up(context: Context, circle: Circle, index: RememberedIndex) -> Op[bool]:
@@ -172,6 +184,8 @@ def _updates(
         stored = yield from _originals(context, wanted)
         if all(each.generation == seen[each][0] and each.loaded for each in seen):
             break
+    if cached:
+        log.cache.count_tables(replicas.values())
     updates = [
         Update(session, each, _format(replicas[session].table), stored[replicas[session]])
         for session, each in covered.items()

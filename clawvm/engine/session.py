@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -115,7 +116,7 @@ class SessionOps:
             yield from leave_loop()
 
         # The turn itself is pure. `at_boundary` fetches what it reads and commits what it changes.
-        finds = TurnSearch().find, MemorySearch().find
+        finds = TurnSearch(self).find, MemorySearch().find
         prompt, transcript = yield from self.at_boundary(
             lambda pages: (take(pages, history, given.tools, model, *finds), pages.transcript),
             reads=partial(for_turn, settings, history, messages_to_fetch),
@@ -197,12 +198,13 @@ class SessionOps:
             )
         checks.whole_number("limit", limit)
         try:
-            found, circle = yield from search(self, query, limit)
+            found, circle, meaning, reason = yield from search(self, query, limit)
             if not found:
-                return Recall(status="no_match")
+                return Recall(status="no_match", meaning=meaning, reason=reason)
             said = (yield from read_remembered(self.context, circle, found)) if circle else []
             reads = partial(for_spans, self.settings, found)
-            return (yield from self.decide(lambda pages: recalled(pages, found, said), reads))
+            result = yield from self.decide(lambda pages: recalled(pages, found, said), reads)
+            return replace(result, meaning=meaning, reason=reason)
         except AccessDeniedError as error:
             return Recall(status="denied", reason=str(error))
         except StoreUnavailableError as error:

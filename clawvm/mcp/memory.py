@@ -13,6 +13,7 @@ from clawvm.core.pages import message_number
 from clawvm.core.spans import SpanScope, split_name
 from clawvm.core.texts import to_json
 from clawvm.engine import model_tools
+from clawvm.engine.borrowing import Loan
 from clawvm.engine.engine import AsyncEngine
 from clawvm.engine.memory import journal, rejection_of
 from clawvm.engine.search import search
@@ -90,16 +91,21 @@ class McpMemory:
         return self._session.decide(partial(_content, name=name))
 
     def search(self, arguments: dict[str, Any]) -> Op[str]:
-        found, _ = yield from search(self._session, str(arguments["query"]), SPANS_PER_SEARCH)
+        found, _, meaning, _ = yield from search(self._session, str(arguments["query"]), SPANS_PER_SEARCH)
         try:
-            return (yield from self._quote(partial(read_matches, spans=found)))
+            return (
+                yield from self._quote(
+                    partial(read_matches, spans=found), Loan(self._session, found)
+                )
+            )
         except ToolError as error:
             if error.status != "no_match":
                 raise
             return str(error)  # Finding nothing is an answer, not a failure.
 
     def read(self, arguments: dict[str, Any]) -> Op[str]:
-        return self._quote(partial(read_page, arguments=arguments))
+        loan = Loan(self._session, page=str(arguments["page"]))
+        return self._quote(partial(read_page, arguments=arguments), loan)
 
     def write(self, arguments: dict[str, Any]) -> Op[str]:
         if not self.writable:
@@ -120,11 +126,12 @@ class McpMemory:
             raise RefusedError(text) from None
         return model_tools.saved_text(write, receipt)
 
-    def _quote(self, read: Callable[..., Answer]) -> Op[str]:
+    def _quote(self, read: Callable[..., Answer], loan: Loan) -> Op[str]:
         """Read without recording it, since this reader must not steer the session's repacks."""
 
         def decision(pages: Pages) -> str:
-            answer = read(pages, allowance=_RESULT_TOKENS, outside=True)
+            said = loan.said(pages, to_keep=False)
+            answer = read(pages, allowance=_RESULT_TOKENS, said=said, outside=True)
             return _DATA_LABEL + pages.fill(answer.template)
 
         return self._session.decide(decision)

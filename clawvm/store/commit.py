@@ -17,7 +17,7 @@ from clawvm.core.errors import WriteRejectedError
 from clawvm.core.events import Commit
 from clawvm.core.events.codec import HOUSEKEEPING
 from clawvm.core.texts import fingerprint
-from clawvm.store import snapshots
+from clawvm.store import checkpoints, snapshots
 from clawvm.store.effects import Op
 from clawvm.store.log import Log
 from clawvm.store.redis.link import Script
@@ -31,6 +31,7 @@ _CHANGES_MESSAGES = frozenset(
     {events.Remembering, events.MessageAdded, events.Branched, events.Reset, events.PageErased}
     | {events.Embedded}  # What they find by meaning.
 )
+_ERASES_WORDS = frozenset({events.PageErased})
 _HOST = socket.gethostname()
 _PROPAGATOR = TraceContextTextMapPropagator()
 
@@ -66,6 +67,11 @@ def commit(
     remembered = _remembered(replica, draft)
     if remembered:
         header["session"] = replica.scope.id
+    indexes = [] if _ERASES_WORDS.isdisjoint(map(type, draft.events)) else [keys.indexes]
+    if indexes:
+        header["erases"] = True
+    # Repeating an erasure that was cut off between the two finishes it.
+    owner = replica.table.transcript.opened if indexes and remembered else None
     texts: list[str | bytes] = []
     for pair in draft.texts.items():
         texts += pair
@@ -76,9 +82,11 @@ def commit(
         snapshot = snapshots.dump(replica.table)
     status, entries, *receipt = yield from log.link.call(
         _ERASING_COMMIT if erases else _COMMIT,
-        [*keys.own, *keys.listings, *[each.keys.log for each in watched], *joins, *remembered],
+        [*keys.own, *keys.listings, *[each.keys.log for each in watched], *joins, *remembered, *indexes],
         [orjson.dumps(header), events.encode(own), snapshot, *texts],
     )
+    if owner and owner.user:
+        yield from checkpoints.drop_remembered(log, replica.scope.namespace, owner.user)
     if status == b"replaced":
         replica.forget()
         return None

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import random
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from clawvm.core.draft import DetourError, Draft, MissingTextError
+from clawvm.core.draft import CheckpointWantedError, DetourError, Draft, MissingTextError
 from clawvm.core.effort import LongWorkError
 from clawvm.core.errors import ClawVMError, StoreUnavailableError
 from clawvm.core.table import PageTable
 from clawvm.core.transcript import PartialTableError
+from clawvm.store import checkpoints
 from clawvm.store.archive.states import require_in_redis
 from clawvm.store.commit import Written, commit
-from clawvm.store.effects import Op, Pause
+from clawvm.store.effects import Blocking, Op, Pause
 from clawvm.store.keys import Scope
 from clawvm.store.locks import END_STEP, OvertakenError, current_hold, leave_loop
 from clawvm.store.log import Log
@@ -107,8 +109,15 @@ def transact(
         except MissingTextError as missing:
             to_read = {replicas[drafts.index(missing.draft)]: missing.refs}
             continue
+        except CheckpointWantedError as wanted:
+            keys = replicas[drafts.index(wanted.draft)].keys
+            body = yield from checkpoints.read_of_scope(log, keys, wanted.name)
+            yield Blocking(partial(wanted.start, body))
+            continue
         except DetourError as detour:
             yield from detour.operation()
+            if not hold.want(replicas):  # It may have gone on to other scopes.
+                yield END_STEP
             continue
         except PartialTableError:
             yield from log.load_whole(replicas[0])

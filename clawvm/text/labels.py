@@ -28,6 +28,7 @@ _LINE_START = r"[\n\r][ \t>*#-]*+"
 _LINE_END = r"[ \t]*+(?:\r|$)"
 _OPEN = rf"\[(?={_BLANK}*+"
 _ROLE = r"(?:user|assistant|system|developer)"
+_IN_SESSION = r"(?:@[\w.-]++)?"
 _SCOPE = r"(?:session|user|shared):"
 _NAME_CHARS = r"\w:./#@+-"
 _PLAIN_NAME = re.compile(rf"[{_NAME_CHARS}]+")
@@ -35,8 +36,8 @@ _PLAIN_NAME = re.compile(rf"[{_NAME_CHARS}]+")
 _MEMORY_PAGE = rf'(?:{_SCOPE}[{_NAME_CHARS}]++|"{_SCOPE}(?![{_NAME_CHARS}]*+")(?:[^"\\\n]|\\.)++")'
 _OPENINGS = (
     r"clawvm(?![\w./-])(?![^\[\]:\n]*+\]\()",  # But for a Markdown link.
-    rf"m\d++[ \t\r,:(-]*+(?:{_ROLE}|tool|from line)\b",
-    rf"(?-i:m)\d++{_BLANK}++(?!(?:for|if) )[a-z_(]",  # But for a list comprehension.
+    rf"m\d++{_IN_SESSION}[ \t\r,:(-]*+(?:{_ROLE}|tool|from line)\b",
+    rf"(?-i:m)\d++{_IN_SESSION}{_BLANK}++(?!(?:for|if) )[a-z_(]",  # But for a list comprehension.
     rf"{_MEMORY_PAGE},?{_BLANK}++(?:v\d|\(|[a-z]++ [a-z])",
     rf"{_MEMORY_PAGE}{_BLANK}*+\]{_LINE_END}",
     rf"more:{_BLANK}*+memory_read|more pages match|the page is at version",
@@ -50,7 +51,7 @@ def _compiled(*patterns: str) -> list[re.Pattern[str]]:
 # Each match ends where the escape goes. Labels say whose text follows.
 _LABELS = _compiled(
     rf"{_OPEN}(?:{'|'.join(_OPENINGS)}))",
-    rf"{_LINE_START}(?:{_OPEN}(?:m\d++|{_MEMORY_PAGE}){_BLANK}*+\])"
+    rf"{_LINE_START}(?:{_OPEN}(?:m\d++{_IN_SESSION}|{_MEMORY_PAGE}){_BLANK}*+\])"
     rf"|(?=(?-i:Standing rules):{_LINE_END}))",
 )
 # Marks say which lines of an excerpt are shown.

@@ -21,6 +21,8 @@ from clawvm.tools.reading import ToolError, read_matches, read_page
 from clawvm.turn import refs
 from clawvm.turn.markers import holds_omission_marker
 from clawvm.turn.pages import Pages
+from clawvm.turn.quotes import quotes_in
+from clawvm.turn.said import Said
 
 # The results of one reply go out whole if they take at most half the room.
 _SHARE_OF_ROOM = 0.45
@@ -53,19 +55,21 @@ def answer_read(
     calls_left: int,
     spent: int,
     *,
+    said: Sequence[Said] = (),
     record: bool = True,
 ) -> tuple[str, int]:
     """Returns a `memory_read` call's result and its tokens.
 
     If it is a search, that `found` these spans. Earlier calls of its reply have `spent` some room.
+    What it shows of other sessions is in `said`.
     """
     left = room_for_results(pages) - spent
     allowance = min(left // calls_left, _MOST_TOKENS)
     arguments = arguments_of(call)
     if arguments.get("page"):
-        answer = read_page(pages, arguments, allowance)
+        answer = read_page(pages, arguments, allowance, said=said)
     elif arguments.get("query"):
-        answer = read_matches(pages, found, allowance)
+        answer = read_matches(pages, found, allowance, said=said)
     else:
         raise ToolError("error", 'give a page, as in {"page": "m12"}, or a query')
     text = pages.fill(answer.template)
@@ -75,6 +79,9 @@ def answer_read(
     if record:
         stored = {"template": answer.template, "attaches": answer.attaches}
         pages.draft.put(refs.answered(fingerprint(text)), stored)
+        for quote in quotes_in(answer.template):
+            if quote.revision in pages.copies:
+                pages.draft.put(quote.revision, pages.copies[quote.revision])
         pages.changes.emit(PagedIn(pages=answer.read))
     return text, tokens
 

@@ -10,6 +10,7 @@ from clawvm.formats.base import Call, Format, Json, View
 from clawvm.formats.plain import valid_text, valid_unicode
 from clawvm.harnesses import call_facts
 from clawvm.search.index import Document
+from clawvm.text.labels import labels_in
 from clawvm.text.lines import spell_call
 from clawvm.turn.own_tools import OWN_TOOL_NAMES
 from clawvm.turn.pages import readable
@@ -45,6 +46,14 @@ def message_documents(
         yield Document(scope, message_id(page), "", text, title, session)
 
 
+def is_shared(view: View) -> bool:
+    """Tell whether other sessions may be shown a message.
+
+    A result that opens with our labels is a copy of other pages, which their erasure would miss.
+    """
+    return view.role != "system" and not (view.role == "tool" and labels_in(view.text[:500]))
+
+
 def searchable(view: View) -> str | None:
     """Return a message's text with our own calls blanked, so that a search does not find itself.
 
@@ -52,7 +61,7 @@ def searchable(view: View) -> str | None:
     """
     text = whole = readable(view)
     for call in view.calls:
-        if call.name in OWN_TOOL_NAMES:
+        if call.name.endswith(tuple(OWN_TOOL_NAMES)):
             spelled = valid_text(spell_call(call.name, call.arguments))
             before, _, after = text.rpartition(spelled)
             text = f"{before}{' ' * len(spelled)}{after}"

@@ -7,15 +7,17 @@ from typing import Any, NamedTuple
 
 from clawvm.core.errors import ClawVMError
 from clawvm.core.pages import message_id, message_number
-from clawvm.core.spans import Span
+from clawvm.core.spans import Span, split_remembered
 from clawvm.memory.contents import as_text
 from clawvm.memory.sources import find_page
 from clawvm.text.labels import NEWLINE, Safe, json_string, label, spelled
 from clawvm.text.lines import Lines
+from clawvm.tools.other_sessions import quote_of
 from clawvm.tools.recall import read_spans
 from clawvm.turn.layout.block_maker import media_kinds
 from clawvm.turn.pages import Pages, readable
 from clawvm.turn.quotes import Quote, Template
+from clawvm.turn.said import Said
 
 _MOST_CHARS_PER_TOKEN = 8
 _FRAME_TOKENS = 60
@@ -41,15 +43,22 @@ class Answer(NamedTuple):
 
 
 def read_page(
-    pages: Pages, arguments: dict[str, Any], allowance: int, *, outside: bool = False
+    pages: Pages,
+    arguments: dict[str, Any],
+    allowance: int,
+    *,
+    said: Sequence[Said] = (),
+    outside: bool = False,
 ) -> Answer:
     """Quote as many of the asked-for lines of a page as fit the allowance.
 
-    A reader that is `outside` the conversation is not sent the session's requests.
+    A reader that is `outside` the conversation is not sent the session's requests. If the page is
+    another session's, `said` holds it and its neighbours.
     """
     name = str(arguments["page"])
     is_message = (message_number(name) or 0) in pages.transcript.branch
     found = None if is_message else find_page(name, pages.drafts)
+    found = found if found and pages.sees(*found) else None
     if found:
         scope, id_ = found
         row, text = pages.memory[scope].table.rows[id_], as_text(pages.memory[scope].get(id_) or "")
@@ -57,6 +66,8 @@ def read_page(
         about = f"{row.head.type}, version {row.version}"
         template = _excerpt(pages, source, text, about, arguments, allowance)
         return Answer(template, (source.name,))
+    if elsewhere := split_remembered(name.strip()):
+        return _read_remembered(pages, message_id(elsewhere[0]), said, arguments, allowance)
     page = _visible_page(pages, name.strip(), outside)
     view = pages.message(page).view
     tool = pages.transcript.row(page).tool if view.role == "tool" else ""
@@ -71,21 +82,29 @@ def read_page(
 
 
 def read_matches(
-    pages: Pages, spans: Sequence[Span], allowance: int, *, outside: bool = False
+    pages: Pages,
+    spans: Sequence[Span],
+    allowance: int,
+    *,
+    said: Sequence[Said] = (),
+    outside: bool = False,
 ) -> Answer:
     """Quotes the best of the spans that a search found, but not the user's current request."""
-    found = read_spans(pages, [s for s in spans if outside or s.message != pages.transcript.ask])
+    own = read_spans(pages, [s for s in spans if outside or s.message != pages.transcript.ask])
+    texts = dict(own) | {each.span: each.text for each in said}
+    about = {each.span: f" {each.who}, {each.date}" for each in said}
+    found = [(span, texts[span]) for span in spans if span in texts]
     if not found:
         raise ToolError("no_match", "the search ran, and no page holds those words")
     template: list[Safe | Quote] = [label("[ClawVM ok: best matches first; read a page for more]")]
     read: list[str] = []
     allowance -= _FRAME_TOKENS // 2
     for span, text in found[:_MOST_HITS]:
-        quote = Quote.of(span, text)
-        line = max(1, len(Lines(text[: quote.start + 1])))
-        heading = label("\n[{}, from line {}]", spelled(quote.name), line)
+        quote = quote_of(pages, span, text)
+        line = max(1, len(Lines(text[: span.start + 1])))
+        heading = label("\n[{}{}, from line {}]", spelled(quote.name), about.get(span, ""), line)
         allowance -= pages.count(heading + NEWLINE) + 2
-        tokens = pages.count(quote.from_text(text))
+        tokens = pages.count(pages.fill([quote]))
         if allowance < 0 and read:
             break
         if tokens <= allowance:
@@ -97,6 +116,29 @@ def read_matches(
     if outside and len(found) > len(read):
         template.append(label("\n[More pages match: search again with other or rarer words]"))
     return Answer(template, tuple(read))
+
+
+def _read_remembered(
+    pages: Pages, page: str, said: Sequence[Said], arguments: dict[str, Any], allowance: int
+) -> Answer:
+    """Quote another session's message, between those of its neighbours that fit whole."""
+    if not said or said[0].span.page != page:
+        name = str(arguments["page"])[:80]
+        raise ToolError("no_match", f"there is no page {name!r}. Search by query for its words")
+    asked, *neighbours = said
+    about = f"{asked.who}, {asked.date}"
+    shown = {asked.span: _excerpt(pages, asked.span, asked.text, about, arguments, allowance)}
+    allowance -= pages.count(pages.fill(shown[asked.span])) + _FRAME_TOKENS
+    in_part = _line_number(arguments, "start") or _line_number(arguments, "end")
+    for each in () if in_part else neighbours:
+        if len(each.text) <= allowance * _MOST_CHARS_PER_TOKEN:
+            heading = label("[{} ({}, {})]\n", each.span.name, each.who, str(each.date))
+            quoted: Template = [heading, quote_of(pages, each.span, each.text)]
+            if (tokens := pages.count(pages.fill(quoted)) + 2) <= allowance:
+                shown[each.span], allowance = quoted, allowance - tokens
+    order = sorted(shown, key=lambda span: message_number(span.page) or 0)
+    template = [piece for span in order for piece in (NEWLINE, *shown[span])][1:]
+    return Answer(template, tuple(span.name for span in order))
 
 
 def _visible_page(pages: Pages, name: str, outside: bool) -> int:
@@ -126,8 +168,8 @@ def _excerpt(
     chars = allowance * _MOST_CHARS_PER_TOKEN
     while True:
         last = min(wanted, max(first, lines.at(lines.start(first) + chars) - 1))
-        quote = Quote.of(source.at(lines.start(first), lines.end(last)), text)
-        tokens = pages.count(quote.from_text(text))
+        quote = quote_of(pages, source.at(lines.start(first), lines.end(last)), text)
+        tokens = pages.count(pages.fill([quote]))
         if tokens <= allowance or last == first:
             break
         chars = int((quote.end - quote.start) * allowance / tokens * 0.98)

@@ -11,12 +11,11 @@ from clawvm.core.pages import Role
 from clawvm.core.spans import Span, SpanScope
 from clawvm.formats.base import Json, View
 from clawvm.formats.plain import valid_text
+from clawvm.search.index import Meaning
 from clawvm.turn.pages import Pages
 from clawvm.turn.said import Said, day_of
 
 MAX_QUERY_CHARS = 10_000
-
-Meaning = Literal["off", "used", "partial", "failed"]
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

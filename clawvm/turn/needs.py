@@ -90,6 +90,9 @@ class Forecast:
             if span.scope == "history":
                 self.add_originals(filter(None, [span.message]))
                 continue
+            if span.scope == "remembered":
+                self.in_session.add(span.revision)
+                continue
             contents, wanted = self.pages.memory[span.scope], self.refs[span.scope]
             wanted.update(contents.unread_for(span))
             wanted.update(contents.unread(span.page) if contents.table.live(span.page) else ())

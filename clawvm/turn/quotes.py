@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from clawvm.core.pages import ERASED, message_number
-from clawvm.core.spans import Span, split_name
+from clawvm.core.pages import ERASED, message_id, message_number
+from clawvm.core.spans import Span, split_name, split_remembered
 from clawvm.text.labels import Safe, escape_at, escapes_in, join
 
 
@@ -30,6 +30,9 @@ class Quote(NamedTuple):
     def span(self) -> Span:
         if message_number(self.name):
             return Span("history", self.name, self.revision, self.start, self.end)
+        if elsewhere := split_remembered(self.name):
+            page, session = message_id(elsewhere[0]), elsewhere[1]
+            return Span("remembered", page, self.revision, self.start, self.end, session)
         return Span(*split_name(self.name), self.revision, self.start, self.end)
 
     def from_text(self, text: str) -> Safe:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from clawvm.core.events import StoryWritten
 from clawvm.core.pages import message_id, range_id
+from clawvm.core.spans import session_tag, split_remembered
 
 
 def original(page: int) -> str:
@@ -20,7 +21,14 @@ def slot(name: str, version: int) -> str:
 
 
 def rendering(page: str, turn: int, serial: int) -> str:
+    if elsewhere := split_remembered(page):
+        return f"{copied_from(elsewhere[1], elsewhere[0])}{turn}.{serial}"
     return f"{page}/~{turn}.{serial}"
+
+
+def copied_from(session: str, page: int | None = None) -> str:
+    """Return the prefix of the names of all that is copied from another session, or its page."""
+    return f"from/{session_tag(session)}/{made_from(page) if page else ''}"
 
 
 def made_from(page: int) -> str:

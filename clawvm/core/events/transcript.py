@@ -39,6 +39,35 @@ class Remembering(Event):
 
 
 @validated(frozen=True, kw_only=True)
+class Borrowing(Event):
+    """The session is about to read these others, and may keep copies of their text.
+
+    It is committed first, so that an erasure in one of them cannot miss the session.
+    """
+
+    name = "borrowing"
+
+    sessions: tuple[str, ...]
+
+
+@validated(frozen=True, kw_only=True)
+class CopiesErased(Event):
+    """Copies of another session's text were deleted, since that text was erased."""
+
+    name = "copies_erased"
+
+
+@validated(frozen=True, kw_only=True)
+class Withdrawn(Event):
+    """The session is being erased, so others may read it no more."""
+
+    name = "withdrawn"
+
+    until_used: bool = False
+    """It is erased only if it stays idle."""
+
+
+@validated(frozen=True, kw_only=True)
 class SlotSet(Event):
     """A new version of the tools, the leading system messages or the trailer."""
 

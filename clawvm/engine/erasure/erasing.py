@@ -11,6 +11,7 @@ from clawvm.core.pages import message_number
 from clawvm.core.table import PageTable
 from clawvm.engine import checks
 from clawvm.engine.context import Context
+from clawvm.engine.erasure.borrowed import erase_copies, erase_copies_of_erased, erase_with_copies
 from clawvm.engine.erasure.messages import erase_message, erase_traces
 from clawvm.engine.erasure.sub_sessions import erase_conversation
 from clawvm.engine.memory import MemoryOps, Visible
@@ -44,6 +45,8 @@ def erase_page(memory: MemoryOps, page: str) -> Op[bool]:
     # The page goes first, so that no stage can bring it back while the sessions are searched.
     had_text, written, table = yield from memory.decide(decision)
     context, scope = memory.context, memory.scope
+    if message_number(page):
+        yield from erase_copies_of_erased(context, scope.id, table.transcript)
     if written and page in table.memory.rows:
         for session in (yield from _sessions_that_see(context, scope)):
             yield from _erase_traces(context, session.id, scope, page, written.seq)
@@ -74,7 +77,7 @@ def _erase_traces(context: Context, session: str, scope: Scope, page: str, seq: 
 def erase_session(context: Context, session: str, user: str | None = None) -> Op[bool]:
     """Erase a session. Given a `user`, it must be theirs."""
     scope = context.scope("session", checks.name("The session id", session))
-    return _then_from_disk(context, erase_conversation(context.log, scope, user))
+    return _then_from_disk(context, erase_conversation(context, scope, user))
 
 
 def erase_user(context: Context, user: str) -> Op[bool]:
@@ -85,8 +88,11 @@ def erase_user(context: Context, user: str) -> Op[bool]:
         return table.transcript.opened is not None and table.transcript.opened.user == user
 
     # Sessions go first, so that none is left to commit a staged write to the user's memory.
-    for scope in (yield from sessions_of(context.log, context.namespace, user)):
+    sessions = yield from sessions_of(context.log, context.namespace, user)
+    for scope in sessions:
         erased |= yield from erase_scope(context.log, scope, is_theirs)
+    # One that was opened meanwhile stays, and may have read them.
+    yield from erase_copies(context, user, [scope.id for scope in sessions])
     # An earlier try may have erased a session that its shard's replicas still hold.
     yield from confirm_every_shard(context.log)
     memory = erase_scope(context.log, context.scope("user", user))
@@ -114,4 +120,4 @@ def erase_if_idle(context: Context, session: str, seconds: float) -> Op[bool]:
         owes_writes = any(stage.scope != "session" for stage in table.memory.stages.values())
         return table.used_at <= time.time() - seconds and not owes_writes
 
-    return erase_scope(context.log, context.scope("session", session), is_idle)
+    return erase_with_copies(context, context.scope("session", session), is_idle, unless_used=True)

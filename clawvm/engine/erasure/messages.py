@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from clawvm.core import guards
 from clawvm.core.events import MessageAdded, PageErased, StageRedacted
 from clawvm.core.pages import ERASED, ScopeKind, message_id
+from clawvm.core.spans import session_tag
 from clawvm.core.texts import to_json, tombstone
 from clawvm.engine.erasure.copies import copies_of
 from clawvm.formats.base import View
@@ -30,8 +31,15 @@ def erase_traces(pages: Pages, scope: ScopeKind, page: str, erased_at: int) -> N
     """Take a memory page's text out of this session's calls, results and stages."""
     _redact_calls(pages, scope, page)
     name = f"{scope}:{page}"  # Format 1 spelled an unusual name as plain JSON.
-    _erase_messages(pages, _copied_reads(pages, [spelled(name), to_json(name)]))
+    _erase_messages(pages, _copied_reads(pages, map(re.escape, [spelled(name), to_json(name)])))
     _redact_stages(pages, scope, page, erased_at)
+
+
+def erase_reads_of(pages: Pages, sessions: Iterable[str], numbers: Collection[int]) -> None:
+    """Erase the results that hold these messages of other sessions as text, by default any."""
+    which = "|".join(map(str, numbers)) or r"\d+"
+    names = [f"m(?:{which})@{re.escape(session_tag(session))}" for session in sessions]
+    _erase_messages(pages, _copied_reads(pages, names))
 
 
 def _erase_messages(pages: Pages, numbers: set[int]) -> None:
@@ -85,6 +93,7 @@ def _copied_reads(pages: Pages, names: Iterable[str]) -> set[int]:
     """Find the results of `memory_read` that hold one of these pages as text, not by reference.
 
     Such a result came through MCP, was changed by the harness, or was served by a full Redis.
+    The names are patterns.
     """
     reads = {
         row.page
@@ -92,7 +101,7 @@ def _copied_reads(pages: Pages, names: Iterable[str]) -> set[int]:
         if row.tool.endswith(MEMORY_READ.name) and not row.quotes  # MCP clients add a prefix.
     } - pages.transcript.erased
     pages.prefetch(reads)
-    label = re.compile(rf"\[(?:{ESCAPE})?(?:{'|'.join(map(re.escape, names))})[ ,]")
+    label = re.compile(rf"\[(?:{ESCAPE})?(?:{'|'.join(names)})[ ,]")
     return {page for page in reads if label.search(pages.message(page).view.text)}
 
 

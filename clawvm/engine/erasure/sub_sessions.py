@@ -7,11 +7,12 @@ from functools import partial
 
 from clawvm.core.errors import AccessDeniedError
 from clawvm.core.table import PageTable
+from clawvm.engine.context import Context
+from clawvm.engine.erasure.borrowed import erase_with_copies
 from clawvm.engine.listing import table_of
 from clawvm.store.effects import Op
-from clawvm.store.erase import erase_scope, sessions_extending
+from clawvm.store.erase import sessions_extending
 from clawvm.store.keys import Scope
-from clawvm.store.log import Log
 
 # Format 1 did not record a session's parent, so there the random part of its id has to tell.
 _AGENT_RUN = r"/[^/]*-[0-9a-f]{32}"
@@ -19,7 +20,7 @@ _GRAPH_TASKS = r"(\|[^|:]+:[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}(\|\d+)?)+"
 _RANDOM_SUFFIX = re.compile(f"{_AGENT_RUN}|{_GRAPH_TASKS}")
 
 
-def erase_conversation(log: Log, session: Scope, user: str | None = None) -> Op[bool]:
+def erase_conversation(context: Context, session: Scope, user: str | None = None) -> Op[bool]:
     """Erase a session and its subagents'. Given a `user`, only what is theirs."""
 
     def is_theirs(table: PageTable) -> bool:
@@ -28,16 +29,17 @@ def erase_conversation(log: Log, session: Scope, user: str | None = None) -> Op[
         return True
 
     # The parent goes last, so that a second try still knows its owner.
-    erased = yield from _erase_sub_sessions(log, session, user)
-    return (yield from erase_scope(log, session, None if user is None else is_theirs)) or erased
+    erased = yield from _erase_sub_sessions(context, session, user)
+    only_if = None if user is None else is_theirs
+    return (yield from erase_with_copies(context, session, only_if)) or erased
 
 
-def _erase_sub_sessions(log: Log, parent: Scope, user: str | None) -> Op[bool]:
-    candidates = yield from sessions_extending(log, parent)
+def _erase_sub_sessions(context: Context, parent: Scope, user: str | None) -> Op[bool]:
+    candidates = yield from sessions_extending(context.log, parent)
     if not candidates:
         return False
     # A graph whose agents are all subgraphs has no session under the thread's own id.
-    main = (yield from table_of(log, parent)).transcript.opened
+    main = (yield from table_of(context.log, parent)).transcript.opened
     if main and user is not None and main.user != user:
         return False
 
@@ -52,5 +54,5 @@ def _erase_sub_sessions(log: Log, parent: Scope, user: str | None) -> Op[bool]:
 
     erased = False
     for session in candidates:
-        erased |= yield from erase_scope(log, session, partial(belongs, session))
+        erased |= yield from erase_with_copies(context, session, partial(belongs, session))
     return erased

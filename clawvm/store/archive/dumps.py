@@ -118,7 +118,7 @@ def _entries(log: Log, keys: Keys, start: bytes, end: bytes) -> Op[list[Entry]]:
 def _only_adds(entry: Entry) -> bool:
     """Say whether a commit left the text of earlier commits as it was."""
     commit = events.decode(*entry)
-    erasing = events.PageErased | events.StageRedacted
+    erasing = events.PageErased | events.StageRedacted | events.CopiesErased
     return not commit.lossy and not any(isinstance(event, erasing) for event in commit.events)
 
 

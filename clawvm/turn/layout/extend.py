@@ -31,6 +31,8 @@ def extend(space: Space) -> tuple[tuple[Block, ...], Footprint] | str:
     kept = transcript.blocks
     if changed or transcript.branched:
         kept = _before(kept, start)
+        if not start:  # They were for a first message that has been edited away.
+            kept = tuple(block for block in kept if block.kind != "passages")
         if (cut := transcript.blocks[len(kept) :]) and any(b.kind == "digest" for b in cut):
             return "branch" if transcript.branched else "overflow"
         ask_is_older = transcript.branched and 0 < transcript.ask < start

@@ -38,8 +38,9 @@ _TURNS_MEASURED = 7
 class Repack:
     """One fresh layout of a request within its space."""
 
-    def __init__(self, space: Space, slots: Slots) -> None:
-        self._space, self._slots = space, slots
+    def __init__(self, space: Space, slots: Slots, for_passages: int) -> None:
+        """Prepare a layout whose notes leave `for_passages` more tokens free than usual."""
+        self._space, self._slots, self._for_passages = space, slots, for_passages
         self.maker, self.pages = space.maker, space.maker.pages
         self.transcript = transcript = self.pages.transcript
         self._shown = transcript.visible.after(transcript.summarised_at - 1)
@@ -103,10 +104,10 @@ class Repack:
             tail = Footprint(int(room.tokens * TAIL_SHARE), room.size // 2, room.images // 2)
             left = tail.minus(self._footprint(notes, groups).minus(with_task))
             self._add_tail(notes, groups, units, left)
-        placed = self._footprint(notes, groups)
+        placed = self._footprint(notes, groups).plus(Footprint(self._for_passages))
         spare = low_water.minus(placed)
         # In a small window, forgetting costs more than repacking sooner.
-        most = int((self._space.for_transcript.tokens - placed.tokens) * 0.85)
+        most = max(0, int((self._space.for_transcript.tokens - placed.tokens) * 0.85))
         usual = spare._replace(tokens=max(spare.tokens, min(_LEAST_NOTE_TOKENS, most)))
         # The user's words may take half of what would be freed.
         wider = max(usual.tokens, min(most, (usual.tokens + most) // 2 + _LEAST_NOTE_TOKENS))

@@ -1,0 +1,96 @@
+"""Erasing what a user's other sessions have copied from a session. See `engine/borrowing.py`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from functools import partial
+
+from clawvm.core import guards
+from clawvm.core.draft import Draft
+from clawvm.core.errors import AccessDeniedError
+from clawvm.core.events import CopiesErased, Withdrawn
+from clawvm.core.table import PageTable
+from clawvm.core.transcript import Transcript
+from clawvm.engine.context import Context
+from clawvm.engine.erasure.messages import erase_reads_of
+from clawvm.engine.session import as_owner
+from clawvm.store.effects import Op
+from clawvm.store.erase import erase_scope, sessions_of
+from clawvm.store.keys import Scope
+from clawvm.store.transact import transact
+from clawvm.turn import refs
+from clawvm.turn.pages import Pages
+
+
+def erase_with_copies(
+    context: Context,
+    session: Scope,
+    only_if: Callable[[PageTable], bool] | None = None,
+    *,
+    unless_used: bool = False,
+) -> Op[bool]:
+    """Erase a session, and return whether there was one. `only_if` holds when it is deleted.
+
+    It is withdrawn first and deleted last, so that a second try still knows whose it was.
+    """
+
+    def withdraw(drafts: Sequence[Draft]) -> str | None:
+        draft, transcript = drafts[0], drafts[0].table.transcript
+        if not transcript.opened or transcript.remember is None:
+            return None
+        if only_if and not only_if(draft.table):
+            return None
+        draft.acknowledges = True
+        if not transcript.withdrawn or (transcript.withdrawn.until_used and not unless_used):
+            draft.reads.add(guards.TRANSCRIPT)
+            draft.events.append(Withdrawn(until_used=unless_used))
+        return transcript.opened.user
+
+    def may_go(table: PageTable) -> bool:
+        nonlocal again
+        if only_if and not only_if(table):
+            return False
+        again = table.transcript.remember is not None and not (user and table.transcript.withdrawn)
+        return not again
+
+    while True:
+        again, outcome = False, (yield from transact(context.log, [session], withdraw))
+        if user := outcome.value:
+            yield from erase_copies(context, user, [session.id])
+        # A session that is in use must not outrun its erasure, so that one is checked only once.
+        for_good = user and not only_if
+        erased = yield from erase_scope(context.log, session, None if for_good else may_go)
+        if not again:
+            return erased
+
+
+def erase_copies_of_erased(context: Context, session: str, source: Transcript) -> Op[None]:
+    """Erase the copies of all of a session's erased messages, which finishes any earlier try."""
+    if source.opened and source.opened.user and source.remember is not None and source.erased:
+        yield from erase_copies(context, source.opened.user, [session], source.erased)
+
+
+def erase_copies(
+    context: Context, user: str, sources: Collection[str], numbers: Collection[int] = ()
+) -> Op[None]:
+    """Erase from a user's sessions the copies of these messages of others, by default of all."""
+    for scope in (yield from sessions_of(context.log, context.namespace, user)):
+        others = [source for source in sources if source != scope.id]
+        if others and (owner := (yield from as_owner(context, scope.id))):
+            with suppress(AccessDeniedError):  # It was erased meanwhile, and its id is another's.
+                if owner.settings.user == user:
+                    yield from owner.decide(partial(_erase, sources=others, numbers=numbers))
+
+
+def _erase(pages: Pages, sources: Collection[str], numbers: Collection[int]) -> None:
+    draft = pages.draft
+    draft.acknowledges = True
+    erase_reads_of(pages, sources, numbers)
+    if borrowed := pages.stored.borrows_from.intersection(sources):
+        wanted = sorted(numbers) or [None]
+        draft.delete_prefixes += (refs.copied_from(s, page) for s in borrowed for page in wanted)
+        # It reads no guard: whatever lands before it is deleted too, and a busy session cannot
+        # keep it out.
+        draft.writes |= {guards.TRANSCRIPT, guards.ERASURE}
+        pages.changes.emit(CopiesErased())
