@@ -36,6 +36,14 @@ class DetourError(Exception):
         self.operation = operation
 
 
+class CheckpointWantedError(Exception):
+    """A signal to offer a cache what a worker stored for it, and run the decision again."""
+
+    def __init__(self, draft: Draft, name: str, start: Callable[[bytes | None], None]) -> None:
+        super().__init__(f"The {name} index has not been looked for.")
+        self.draft, self.name, self.start = draft, name, start
+
+
 class Caches(dict[Any, Any]):
     """The values that a process has worked out from a scope's text. An erasure drops them all."""
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from operator import attrgetter
 
 from cachetools import LRUCache
@@ -16,6 +16,7 @@ from clawvm.store.replica import Replica, Usage
 _SCOPE_BYTES = 5_000
 _PAGE_BYTES = 2_500
 _REVISION_BYTES = 700
+_PASSAGE_BYTES = 400
 # A text is kept as given, as it is sent, and in its notes or a search index.
 _COPIES_OF_TEXT = 3
 # An estimate is rounded up, so that few turns have to change it.
@@ -61,11 +62,24 @@ class ScopeCache:
                 _SCOPE_BYTES
                 + _PAGE_BYTES * len(table.transcript.rows)
                 + _REVISION_BYTES * table.memory.revisions
+                + (_PASSAGE_BYTES * sum(usage.indexed.values()) if usage.indexed else 0)
                 # A request holds the session's own rendering of the other scopes' memory.
                 + _COPIES_OF_TEXT * max(usage.stored, usage.given, table.transcript.load.size)
             )
             if not usage.charged // 2 <= size <= usage.charged:
                 self._charge(replica, size)
+
+    def count_tables(self, replicas: Iterable[Replica]) -> None:
+        """Charge locked replicas that were read outside any decision."""
+        for replica in replicas:
+            if _PAGE_BYTES * len(replica.table.transcript.rows) > replica.usage.charged:
+                self.count([replica], [Draft(replica.table, replica.caches, {})])
+
+    def count_index(self, user: Scope, group: str, passages: int) -> None:
+        """Note the size of an index of a user's sessions, which the next `count` charges for."""
+        with self._lock:
+            if replica := self._replicas.get(user):
+                replica.usage.indexed = {**replica.usage.indexed, group: passages}
 
     def count_history(self, replica: Replica, size: int, *, extends: bool) -> None:
         """Charge a replica for a caller's messages. It keeps even those stored before."""

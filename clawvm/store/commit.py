@@ -76,13 +76,26 @@ def commit(
     for pair in draft.texts.items():
         texts += pair
     snapshot = b""
-    erases = type(draft.events[-1]) in (events.PageErased, events.CopiesErased, events.Withdrawn, events.StageRedacted)
+    erases = type(draft.events[-1]) in (
+        events.PageErased,
+        events.CopiesErased,
+        events.FactsClaimed,
+        events.Withdrawn,
+        events.StageRedacted,
+    )
     asked = type(draft.events[-1]) is events.SnapshotTaken
     if asked or (not erases and snapshots.is_due(replica.table, replica.snapshot_seq)):
         snapshot = snapshots.dump(replica.table)
     status, entries, *receipt = yield from log.link.call(
         _ERASING_COMMIT if erases else _COMMIT,
-        [*keys.own, *keys.listings, *[each.keys.log for each in watched], *joins, *remembered, *indexes],
+        [
+            *keys.own,
+            *keys.listings,
+            *[each.keys.log for each in watched],
+            *joins,
+            *remembered,
+            *indexes,
+        ],
         [orjson.dumps(header), events.encode(own), snapshot, *texts],
     )
     if owner and owner.user:

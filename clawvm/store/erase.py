@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from clawvm.core.table import PageTable
-from clawvm.store import outbox, waiting
+from clawvm.store import checkpoints, outbox, waiting
 from clawvm.store.archive.states import state_of
 from clawvm.store.effects import Op
 from clawvm.store.keys import Scope
@@ -21,25 +21,36 @@ def erase_scope(
     log: Log, scope: Scope, only_if: Callable[[PageTable], bool] | None = None
 ) -> Op[bool]:
     """Whether there was such a scope. `only_if` holds at the moment that it is deleted."""
-    tried = False
+    tried, remembered_by = False, None
+
+    def forget() -> Op[None]:
+        if remembered_by:
+            yield from checkpoints.drop_remembered(log, scope.namespace, remembered_by)
+        yield from outbox.forget(log, scope)
+
     while True:
         table = (yield from transact(log, [scope], lambda _: None)).table
         if table.seq and only_if and not only_if(table):
             return False
         yield from waiting.erase(log, scope)
         names = yield from log.keys(scope)
-        yield from log.link.send(("UNLINK", *names.restoring))
+        disposable = ("UNLINK", *names.restoring, names.indexes, names.remembered_indexes)
+        yield from log.link.send(disposable)
         if state_of(table) == "absent":
             yield from log.link.confirm(names.log)
             if tried:  # The script was sent twice, and the first did it.
-                yield from outbox.forget(log, scope)
+                yield from forget()
             return tried
         tried = True
         cursor, opened = (table.seq, table.commit_id), table.transcript.opened
+        if opened and opened.user and table.transcript.remember is not None:
+            # Before, as a later try would not know its user. And after, for a worker's race.
+            remembered_by = opened.user
+            yield from checkpoints.drop_remembered(log, scope.namespace, remembered_by)
         replica = log.replica(scope)
         if not current_hold.get().want([replica]):
             yield END_STEP
-        keys = [*replica.keys.own, *replica.keys.listings]
+        keys = [*names.own, names.indexes, *names.listings]
         if opened and opened.user is not None:
             keys.append(replica.keys.partition.sessions_of(scope.namespace, opened.user))
             if (group := table.transcript.remember) is not None:
@@ -47,7 +58,7 @@ def erase_scope(
         arguments = (scope.path, *cursor, int(bool(only_if)), scope.id)
         if (yield from log.link.call(_ERASE, keys, arguments)):
             replica.forget()
-            yield from outbox.forget(log, scope)
+            yield from forget()
             return True
 
 

@@ -104,6 +104,10 @@ class Keys:
         self.receipt_expiry = f"{base}:receipt-expiry"
         self.links = f"{base}:links"
         """An unnamed session's `waiting` keys. It expires with them, and is not exported."""
+        self.indexes = f"{base}:indexes"
+        """Checkpoints of the scope's search indexes. Like the next, it is not exported."""
+        self.remembered_indexes = f"{base}:remembered-indexes"
+        """Of a user's scope: checkpoints of the indexes of their sessions, by group."""
         self.own = (
             self.log,
             self.text,

@@ -34,6 +34,8 @@ class Usage:
     given: int = 0
     """Bytes of the history that the caller last passed."""
     fetched: set[str] = field(default_factory=set)
+    indexed: dict[str, int] = field(default_factory=dict)
+    """Of a user's scope, the passages in the index of each group of their sessions."""
     charged: int = 0
     """Its size in the cache of scopes."""
 

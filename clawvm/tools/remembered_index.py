@@ -6,6 +6,8 @@ import threading
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+import orjson
+
 from clawvm.core.pages import PageRanges, message_id
 from clawvm.formats.base import Format, Json
 from clawvm.search.by_words import WordIndex
@@ -43,6 +45,25 @@ class RememberedIndex:
         self.words = WordIndex()
         self.sessions: Mapping[str, Covered] = {}
         """It is replaced and never changed, so it can be read without the lock."""
+
+    @classmethod
+    def load(cls, dumped: bytes) -> RememberedIndex:
+        index, (heading, _, words) = cls(), dumped.partition(b"\n")
+        index.words = WordIndex.load(words)
+        index.sessions = {
+            session: Covered(at.encode(), tuple(cursor), PageRanges(tuple(map(tuple, runs))), *rest)
+            for session, at, cursor, runs, *rest in orjson.loads(heading)
+        }
+        return index
+
+    def dump(self) -> bytes:
+        """Return it as a checkpoint. This takes `lock` itself."""
+        with self.lock:
+            sessions = [
+                (session, position.decode(), cursor, pages.runs, *rest)
+                for session, (position, cursor, pages, *rest) in self.sessions.items()
+            ]
+            return orjson.dumps(sessions) + b"\n" + self.words.dump()
 
     def update(self, updates: Iterable[Update]) -> None:
         """Index each session's new messages, and take out those that it has hidden."""

@@ -9,16 +9,19 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from itertools import takewhile
-from typing import Self
+from typing import ClassVar, Self
 
-from clawvm.core.draft import Draft
+import orjson
+
+from clawvm.core.draft import CheckpointWantedError, Draft
 from clawvm.core.effort import expect_long_work
 from clawvm.core.memory import MemoryRow
-from clawvm.core.pages import PageRanges, ScopeKind, message_number
+from clawvm.core.pages import PageRanges, ScopeKind, message_id, message_number
 from clawvm.formats.base import Json
 from clawvm.memory.contents import Contents, as_text
 from clawvm.search.by_words import WordIndex
-from clawvm.search.index import Document, Index, RankedPassage
+from clawvm.search.index import Document, RankedPassage
+from clawvm.search.row_sets import Rows
 from clawvm.tools.documents import message_documents
 from clawvm.turn import refs
 from clawvm.turn.pages import Pages
@@ -28,35 +31,84 @@ from clawvm.turn.tagged import read_quoting
 _RESIDENT_WEIGHT = 0.4
 _MEMORY_WEIGHT = 1.1
 _MANY_PAGES = 500
+LARGE_PAGES = 500
+"""From this size on, workers store an index for other processes to start from."""
 
 
 class _SharedIndex:
     """A process's index of one scope. Every session and thread that sees the scope shares it."""
 
+    name: ClassVar[str]
+
     def __init__(self) -> None:
         self.lock = threading.Lock()
-        self._index: Index | None = None
+        self.through = 0
+        """Of memory, the latest commit whose pages it holds."""
+        self.pages = PageRanges()
+        """Of a history, the pages that it holds, of whichever branch."""
+        self.given = PageRanges()
+        """Those, and the pages that it has to be given again."""
+        self.is_started = False
+        """It has been used, or offered a checkpoint."""
+        self._index: WordIndex | None = None
 
     @classmethod
     def of(cls, draft: Draft) -> Self:
-        shared: Self = draft.caches.thread_safe.setdefault(cls, cls())
+        caches = draft.caches.thread_safe
+        shared: Self = caches.get(cls) or caches.setdefault(cls, cls())
         return shared
 
     @property
-    def index(self) -> Index:
+    def index(self) -> WordIndex:
         """The index itself, made at its first use. Hold `lock` to use it."""
-        self._index = self._index or WordIndex()
+        if self._index is None:
+            self._index, self.is_started = WordIndex(), True
         return self._index
+
+    @classmethod
+    def ready(cls, draft: Draft, pages: int) -> Self:
+        """Returns the index of a scope with so many pages, for a search that is about to run."""
+        shared = cls.of(draft)
+        if shared._index and shared._index.is_wasteful:
+            shared = draft.caches.thread_safe[cls] = cls()
+            shared.is_started = True  # A checkpoint may be just as wasteful.
+        if shared.awaits_checkpoint(pages):
+            raise CheckpointWantedError(draft, cls.name, shared._start)
+        return shared
+
+    def awaits_checkpoint(self, pages: int) -> bool:
+        return not self.is_started and pages >= LARGE_PAGES
+
+    def dump(self) -> bytes:
+        return (
+            orjson.dumps([self.through, self.pages.runs, self.given.runs])
+            + b"\n"
+            + self.index.dump()
+        )
+
+    def _start(self, dumped: bytes | None) -> None:
+        with self.lock:
+            if dumped and not self.is_started:
+                heading, _, words = dumped.partition(b"\n")
+                self._index = WordIndex.load(words)
+                self.through, *runs = orjson.loads(heading)
+                self.pages, self.given = (PageRanges(tuple(map(tuple, each))) for each in runs)
+            self.is_started = True
 
 
 class _MemoryIndex(_SharedIndex):
-    through = 0
-    """The latest commit whose pages it holds."""
+    name = "memory"
 
 
 class _HistoryIndex(_SharedIndex):
-    pages = PageRanges()
-    """The pages that it holds, of whichever branch."""
+    name = "history"
+    _hidden: tuple[PageRanges, Rows] = PageRanges(), 0
+
+    def hidden(self, visible: PageRanges) -> Rows:
+        """Returns the rows of the pages that it holds and that are not these."""
+        if (pages := self.given.without(visible)) != self._hidden[0]:
+            self._hidden = pages, self.index.rows_of_pages(map(message_id, pages))
+        return self._hidden[1]
 
 
 class ScopeSearch(ABC):
@@ -65,17 +117,23 @@ class ScopeSearch(ABC):
     lock: threading.Lock
     backlog: list[object]
     """The content that has to be indexed first."""
+    _shared: _SharedIndex
 
     @abstractmethod
     def run(self, query: str, limit: int, per_page: int) -> list[RankedPassage]:
         """Brings the index up to date and searches it. Hold `lock` to call it."""
 
+    def dump(self) -> bytes:
+        """Brings the index up to date, and returns it as a checkpoint."""
+        with self.lock:
+            self.run("", 1, 1)
+            return self._shared.dump()
+
 
 def scope_searches(pages: Pages) -> list[ScopeSearch]:
     """Returns a search for the history, and for each memory scope that has pages."""
-    transcript = pages.transcript
-    resident = {block.first: _RESIDENT_WEIGHT for block in transcript.blocks if block.is_original}
-    searches = [history_search(pages, resident)] if transcript.visible.runs else []
+    visible = pages.transcript.visible
+    searches = [history_search(pages, resident_weights(pages))] if visible.runs else []
     written = ((scope, each) for scope, each in pages.memory.items() if each.table.changed_at)
     return searches + [memory_search(pages, scope) for scope, _ in written]
 
@@ -85,6 +143,11 @@ def memory_search(pages: Pages, scope: ScopeKind) -> ScopeSearch:
     return _MemorySearch(scope, pages.memory[scope], pages.settings.group(pages.transcript))
 
 
+def resident_weights(pages: Pages) -> dict[int, float]:
+    """Weighs the messages that the last request showed whole."""
+    return {block.first: _RESIDENT_WEIGHT for block in pages.transcript.blocks if block.is_original}
+
+
 def history_search(pages: Pages, weights: Mapping[int, float]) -> ScopeSearch:
     """Returns a search of the history, with the pages that this decision adds. Most weigh 1."""
     return _HistorySearch(pages, weights)
@@ -92,7 +155,10 @@ def history_search(pages: Pages, weights: Mapping[int, float]) -> ScopeSearch:
 
 def unindexed_memory(contents: Contents) -> list[tuple[str, MemoryRow]]:
     """Lists the pages that changed since the scope was last searched, oldest first."""
-    through = _MemoryIndex.of(contents.draft).through
+    shared = _MemoryIndex.of(contents.draft)
+    if shared.awaits_checkpoint(len(contents.table.rows)):
+        return []
+    through = shared.through
     written = (each for each in reversed(contents.table.rows.items()) if each[1].revisions)
     return list(takewhile(lambda each: each[1].head.seq > through, written))[::-1]
 
@@ -110,15 +176,17 @@ def _is_at_hand(pages: Pages, page: int) -> bool:
 
 
 def _unindexed_messages(pages: Pages) -> list[int]:
-    new = pages.transcript.visible.without(_HistoryIndex.of(pages.draft).pages)
-    return [page for page in new if page not in pages.transcript.erased]
+    shared, visible = _HistoryIndex.of(pages.draft), pages.transcript.visible
+    if shared.awaits_checkpoint(len(pages.stored.visible)):
+        return []
+    return [page for page in visible.without(shared.pages) if page not in pages.transcript.erased]
 
 
 class _MemorySearch(ScopeSearch):
     def __init__(self, scope: ScopeKind, contents: Contents, group: str | None) -> None:
         self._rows, self._group = contents.table.rows, group
         self._scope, self._through = scope, contents.table.changed_at
-        self._shared = _MemoryIndex.of(contents.draft)
+        self._shared = _MemoryIndex.ready(contents.draft, len(contents.table.rows))
         if len(changed := unindexed_memory(contents)) > _MANY_PAGES:
             expect_long_work()
         contents.prefetch(page for page, _ in changed)
@@ -144,9 +212,11 @@ class _MemorySearch(ScopeSearch):
 
 
 class _HistorySearch(ScopeSearch):
+    _shared: _HistoryIndex
+
     def __init__(self, pages: Pages, weights: Mapping[int, float]) -> None:
         transcript = pages.transcript
-        self._shared = _HistoryIndex.of(pages.draft)
+        self._shared = _HistoryIndex.ready(pages.draft, len(pages.stored.visible))
         self._format, self._visible = pages.format, transcript.visible
         self._weights = weights
         # The last unit may gain results, which need its calls, and the number of a page that is
@@ -163,15 +233,17 @@ class _HistorySearch(ScopeSearch):
         shared = self._shared
         shared.index.update(self._documents())
         shared.pages = shared.pages.union(self._settled)
-        return shared.index.search(query, limit, self._weight, per_page)
+        shared.given = shared.given.union(self._visible)
+        return shared.index.search(
+            query, limit, self._weight, per_page, shared.hidden(self._visible)
+        )
 
     def _documents(self) -> Iterator[Document]:
         held, documents = self._shared.pages, message_documents(self._format, self._originals)
         return (d for page, d in zip(self._originals, documents, strict=True) if page not in held)
 
     def _weight(self, name: str) -> float:
-        page = message_number(name) or 0
-        return self._weights.get(page, 1) if page in self._visible else 0
+        return self._weights.get(message_number(name) or 0, 1)
 
 
 def _own_message(pages: Pages, page: int) -> Json | None:

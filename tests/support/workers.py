@@ -53,7 +53,17 @@ class Worker:
         self.process.wait()
 
 
-TASKS = ("outbox", "notes", "snapshot", "stages", "summaries", "story", "facts")
+TASKS = (
+    "outbox",
+    "notes",
+    "snapshot",
+    "stages",
+    "index",
+    "summaries",
+    "story",
+    "facts",
+    "embedding",
+)
 
 
 def backlog(client, tasks=TASKS):

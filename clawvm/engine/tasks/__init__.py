@@ -7,6 +7,7 @@ its own due sessions, failures, RQ queue and thread.
 from __future__ import annotations
 
 from clawvm.engine.tasks.base import Task
+from clawvm.engine.tasks.index import IndexTask
 from clawvm.engine.tasks.notes import NotesTask
 from clawvm.engine.tasks.snapshot import SnapshotTask
 from clawvm.engine.tasks.stages import StagesTask
@@ -18,7 +19,7 @@ from clawvm.store.log import Log
 
 def standard_tasks(lease: float) -> list[Task]:
     """List the tasks that every worker has. Its options can add others, such as summaries."""
-    return [NotesTask(), SnapshotTask(), StagesTask(abandoned_after=lease)]
+    return [NotesTask(), SnapshotTask(), StagesTask(abandoned_after=lease), IndexTask()]
 
 
 def longest_wait(log: Log) -> Op[float]:

@@ -3,10 +3,10 @@
 -- KEYS 1-6  the scope's log, text, guards, snapshot, receipts and receipt expiry
 -- KEYS 7-8  the partition's outbox and list of scopes
 -- KEYS 9..  one log for each of `watch`, then one set for each of `joins`, then the hash that
---           lists `session`
+--           lists `session`, then the scope's indexes if it `erases`
 -- ARGV 1    JSON: id, seq and after (the writer's cursor), reads, writes, watch (last
 --           commit ids), joins (members), and optionally scope (to list it), deletes, patterns,
---           session (its id, if it remembers), key, digest and ttl
+--           session (its id, if it remembers), erases, key, digest and ttl
 -- ARGV 2    the entry
 -- ARGV 3    a snapshot, or ''
 -- ARGV 4..  pairs of a reference and its text
@@ -61,6 +61,9 @@ for index, expected in ipairs(commit.watch) do
 end
 
 local seq = string.sub(redis.call('XADD', log, '0-*', 'id', commit.id, 'commit', ARGV[2]), 3)
+if commit.erases then
+  redis.call('UNLINK', KEYS[#KEYS])
+end
 for _, ref in ipairs(commit.deletes or {}) do
   redis.call('HDEL', text, ref)
 end

@@ -1,9 +1,9 @@
 -- Deletes a scope whole, if it is still the one that the caller looked at.
 --
--- KEYS 1-6  the scope's own keys, its log first
--- KEYS 7-8  the partition's outbox and list of scopes
--- KEYS 9    optional: its owner's set of sessions
--- KEYS 10   optional: the hash that lists it as remembering
+-- KEYS 1-7  the scope's own keys, its log first, and its indexes
+-- KEYS 8-9  the partition's outbox and list of scopes
+-- KEYS 10   optional: its owner's set of sessions
+-- KEYS 11   optional: the hash that lists it as remembering
 -- ARGV 1    the scope's path
 -- ARGV 2-3  the caller's cursor: a sequence number and a commit id
 -- ARGV 4    '1' to leave the scope alone if anything was committed after the cursor
@@ -15,13 +15,13 @@ local entries = redis.call('XRANGE', KEYS[1], '0-' .. ARGV[2], '+', 'COUNT', 2)
 if not entries[1] or entries[1][2][2] ~= ARGV[3] or (ARGV[4] == '1' and entries[2]) then
   return 0
 end
-redis.call('DEL', unpack(KEYS, 1, 6))
-redis.call('ZREM', KEYS[7], ARGV[1])
+redis.call('DEL', unpack(KEYS, 1, 7))
 redis.call('ZREM', KEYS[8], ARGV[1])
-if KEYS[9] then
-  redis.call('SREM', KEYS[9], ARGV[1])
-end
+redis.call('ZREM', KEYS[9], ARGV[1])
 if KEYS[10] then
-  redis.call('HDEL', KEYS[10], ARGV[5])
+  redis.call('SREM', KEYS[10], ARGV[1])
+end
+if KEYS[11] then
+  redis.call('HDEL', KEYS[11], ARGV[5])
 end
 return 1
