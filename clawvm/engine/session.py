@@ -22,9 +22,10 @@ from clawvm.core.pages import PageRanges, ScopeKind
 from clawvm.core.texts import fingerprint
 from clawvm.engine import checks, model_tools, past_turns, staging
 from clawvm.engine.context import Context
+from clawvm.engine.meaning.blend import worst
 from clawvm.engine.memory import MemoryOps, scopes_of
-from clawvm.engine.remembered import read_remembered
 from clawvm.engine.memory_search import MemorySearch
+from clawvm.engine.remembered import read_remembered
 from clawvm.engine.search import TurnSearch, search
 from clawvm.engine.tracing import spans
 from clawvm.engine.tracing.turns import TakeTurn, traced_turn
@@ -44,7 +45,8 @@ from clawvm.store.effects import Op
 from clawvm.store.locks import leave_loop, run_pure
 from clawvm.store.peek import Peeked, peek
 from clawvm.store.transact import Needs, transact
-from clawvm.tools.needs import for_spans
+from clawvm.tools.exchanges import beside
+from clawvm.tools.needs import for_hits
 from clawvm.tools.recall import MAX_QUERY_CHARS, Recall, recalled
 from clawvm.tools.scope_search import messages_to_fetch
 from clawvm.turn.ingest.history import ingest_appended
@@ -116,7 +118,8 @@ class SessionOps:
             yield from leave_loop()
 
         # The turn itself is pure. `at_boundary` fetches what it reads and commits what it changes.
-        finds = TurnSearch(self).find, MemorySearch().find
+        passages, memory = TurnSearch(self), MemorySearch(self)
+        finds = passages.find, memory.find
         prompt, transcript = yield from self.at_boundary(
             lambda pages: (take(pages, history, given.tools, model, *finds), pages.transcript),
             reads=partial(for_turn, settings, history, messages_to_fetch),
@@ -129,6 +132,8 @@ class SessionOps:
             raise prompt  # Only now, so that the input is stored all the same.
         originals = history.originals if history else ()
         settings.format.restore_credentials(prompt.messages, originals, given.tools.outgoing)
+        if self.context.embedder:
+            return replace(prompt, meaning=worst(passages.meaning, memory.meaning))
         return prompt
 
     def decide(self, decision: Callable[[Pages], T], reads: Needs | None = None) -> Op[T]:
@@ -201,9 +206,10 @@ class SessionOps:
             found, circle, meaning, reason = yield from search(self, query, limit)
             if not found:
                 return Recall(status="no_match", meaning=meaning, reason=reason)
-            said = (yield from read_remembered(self.context, circle, found)) if circle else []
-            reads = partial(for_spans, self.settings, found)
-            result = yield from self.decide(lambda pages: recalled(pages, found, said), reads)
+            wanted = [*found, *beside(found)]
+            said = (yield from read_remembered(self.context, circle, wanted)) if circle else []
+            reads = partial(for_hits, self.settings, found)
+            result = yield from self.decide(lambda p: recalled(p, query, limit, found, said), reads)
             return replace(result, meaning=meaning, reason=reason)
         except AccessDeniedError as error:
             return Recall(status="denied", reason=str(error))

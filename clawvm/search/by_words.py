@@ -19,13 +19,11 @@ import orjson
 
 from clawvm.core.spans import Span, SpanScope
 from clawvm.search import row_sets
-from clawvm.search.index import Document, RankedPassage
+from clawvm.search.index import Document, RankedPassage, split
 from clawvm.search.postings import Postings
 from clawvm.search.row_sets import Rows
 from clawvm.text.words import indexable, phrases
 
-_PASSAGE_CHARS = 600
-_OVERLAP_CHARS = 80
 _ESCAPE = re.compile(r"\\[nrt]")
 _MESSAGES = ("history", "remembered")
 
@@ -44,7 +42,7 @@ _K1, _B, _SCALE = 0.3, 0.75, 2.2
 _USUAL_CHARS = 200
 _REPEATED = 2.5
 # An answer seldom repeats the words of its question, so a message gains from those beside it.
-_NEIGHBOUR_SHARE = 0.5
+_NEIGHBOUR_SHARES = (0.6, 0.4)
 _FEW_DEAD_ROWS = 1_000
 
 
@@ -117,7 +115,7 @@ class WordIndex:
 
     def update(self, documents: Iterable[Document]) -> None:
         latest = {document.key: document for document in documents}
-        new = [(each, *ends) for each in latest.values() for ends in _split(each.text)]
+        new = [(each, *ends) for each in latest.values() for ends in split(each.text)]
         # First, so that an update that fails changes nothing.
         self._postings.add([_body(*each) for each in new])
         passages, first = self._passages, len(self)
@@ -166,9 +164,9 @@ class WordIndex:
         scorer = _Scorer(words, self._passages.lengths)
         # A word that no passage holds is the rarest of all, so a query on another subject fails.
         whole = sum(_rarity(word, total) for word in asked)
-        found = []
+        found, common = [], max(_COMMON_ROWS, total // 2)
         for score, row in self._rank(words, scorer, limit, weight, per_page):
-            held = [w for w in scorer.held(row) if w.matches <= max(_COMMON_ROWS, total // 2)]
+            held = [w for w in scorer.words(scorer.held(row)) if w.matches <= common]
             share = sum(_rarity(word, total) for word in held) / whole
             span, title = self._passages.span(row), self._passages.titles[row]
             found.append(RankedPassage(score, span, title, len(held), share))
@@ -201,11 +199,11 @@ class WordIndex:
             above, tied = row_sets.best(left, digits, count)
             rows = list(row_sets.descending(above))
             rows += islice(self._newest_first(tied), count - len(rows))
-            beside = (each for row in rows for each in self._neighbours(row) if scorer.score(each))
-            for row in {*rows, *beside}.difference(scores):
+            around = {row: self._around(row) if len(words) > 1 else [[]] for row in rows}
+            beside = {each for row in rows for each in around[row][0] if scorer.held(each)}
+            for row in beside.union(rows).difference(scores):
                 factor = weight(keys[row])
-                support = max(map(scorer.score, self._neighbours(row)), default=0)
-                scores[row] = factor * (scorer.score(row) + _NEIGHBOUR_SHARE * support)
+                scores[row] = factor * scorer.score(row, around.get(row) or self._around(row))
                 full[keys[row]] += factor >= 1
             if len(rows) < count or sum(min(per_page, n) for n in full.values()) >= limit:
                 break
@@ -239,46 +237,65 @@ class WordIndex:
             first -= 1
         return range(first + 1, end)
 
-    def _neighbours(self, row: int) -> list[int]:
-        """List the passages of the messages before and after that touch this one."""
-        passages, found = self._passages, []
-        if passages.scope in _MESSAGES:
-            key = passages.keys[row]
-            page, at, session = key.partition("@")
-            number = int(page[1:])
-            before = self._last_row.get(f"m{number - 1}{at}{session}")
-            if before is not None and not passages.starts[row]:
-                found.append(before)
-            if self._last_row[key] == row:
-                found += self._rows(f"m{number + 1}{at}{session}")[:1]
-        return found
+    def _around(self, row: int) -> list[list[int]]:
+        """List the nearest passages of the messages one away from this one's, and then two."""
+        passages, last_row = self._passages, self._last_row
+        if passages.scope not in _MESSAGES:
+            return [[]]
+        key = passages.keys[row]
+        page, at, session = key.partition("@")
+        sides = [-1] * (not passages.starts[row]) + [1] * (last_row[key] == row)
+        number, around = int(page[1:]), list[list[int]]()
+        for distance in range(1, len(_NEIGHBOUR_SHARES) + 1):
+            around.append([])
+            for side in sides:
+                other = f"m{number + side * distance}{at}{session}"
+                if (near := last_row.get(other)) is not None:
+                    is_long = side > 0 and passages.starts[near]
+                    around[-1].append(self._rows(other)[0] if is_long else near)
+        return around
 
 
 class _Scorer:
-    """BM25 for the words of one query."""
+    """BM25 for the words of one query. A set of them is a number, with a bit for each."""
 
     def __init__(self, words: list[_Word], lengths: list[int]) -> None:
         size = len(lengths) // 8 + 1
         # A bit of an integer takes as long to test as the integer is, and a byte does not.
-        self._bits = [
-            (word, word.rows.to_bytes(size, "little"), word.repeats.to_bytes(size, "little"))
-            for word in words
-        ]
-        self._lengths, self._scores = lengths, dict[int, float]()
+        self._rows = [(1 << n, word.rows.to_bytes(size, "little")) for n, word in enumerate(words)]
+        self._repeats = [word.repeats.to_bytes(size, "little") for word in words]
+        self._words, self._lengths = words, lengths
+        self._held, self._weights = dict[int, int](), {0: 0.0}
 
-    def held(self, row: int) -> list[_Word]:
-        return [word for word, rows, _ in self._bits if rows[row >> 3] >> (row & 7) & 1]
-
-    def score(self, row: int) -> float:
-        if (score := self._scores.get(row)) is None:
-            score, byte, bit = 0.0, row >> 3, 1 << (row & 7)
-            damping = _K1 * (1 - _B + _B * self._lengths[row] / _USUAL_CHARS)
-            for word, rows, repeats in self._bits:
+    def held(self, row: int) -> int:
+        """Return the set of the words that a row holds."""
+        if (held := self._held.get(row)) is None:
+            held, byte, bit = 0, row >> 3, 1 << (row & 7)
+            for word, rows in self._rows:
                 if rows[byte] & bit:
-                    times = _REPEATED if repeats[byte] & bit else 1
-                    score += word.weight * _SCALE * times / (times + damping)
-            self._scores[row] = score
-        return score
+                    held |= word
+            self._held[row] = held
+        return held
+
+    def words(self, held: int) -> list[_Word]:
+        return [word for n, word in enumerate(self._words) if held >> n & 1]
+
+    def score(self, row: int, around: list[list[int]]) -> float:
+        """Score a row, with a share of each word that it lacks and a row around it holds."""
+        held, score, byte, bit = self.held(row), 0.0, row >> 3, 1 << (row & 7)
+        damping = _K1 * (1 - _B + _B * self._lengths[row] / _USUAL_CHARS)
+        for n, word in enumerate(self._words):
+            if held >> n & 1:
+                times = _REPEATED if self._repeats[n][byte] & bit else 1
+                score += word.weight * times / (times + damping)
+        for share, rows in zip(_NEIGHBOUR_SHARES, around, strict=False):
+            before = held
+            for each in rows:
+                held |= self.held(each)
+            if (gained := held ^ before) not in self._weights:
+                self._weights[gained] = sum(word.weight for word in self.words(gained))
+            score += share * self._weights[gained] / (1 + _K1)
+        return _SCALE * score
 
 
 def _rarity(word: _Word, total: int) -> float:
@@ -293,16 +310,3 @@ def _body(document: Document, start: int, end: int) -> str:
     both = text if unescaped == text else f"{text}\n{unescaped}"
     heading = document.title if document.scope in _MESSAGES else document.page
     return indexable(f"{heading}\n{both}").replace("\0", " ")
-
-
-def _split(text: str | None) -> Iterator[tuple[int, int]]:
-    """Split a text at line ends where it can. Elsewhere passages overlap, to split no word."""
-    if text is None:
-        return
-    start = 0
-    while len(text) - start > _PASSAGE_CHARS:
-        limit = start + _PASSAGE_CHARS
-        line_end = text.rfind("\n", limit - _PASSAGE_CHARS // 2, limit) + 1
-        yield start, line_end or limit
-        start = line_end or limit - _OVERLAP_CHARS
-    yield start, len(text)

@@ -10,6 +10,7 @@ from clawvm.core.spans import Span
 from clawvm.formats.base import Call
 from clawvm.memory.sources import find_page
 from clawvm.tools.calls import arguments_of
+from clawvm.tools.recall import own_neighbours
 from clawvm.tools.scope_search import messages_to_fetch, unindexed_memory
 from clawvm.turn import refs
 from clawvm.turn.needs import Forecast
@@ -43,6 +44,14 @@ def for_search(settings: Settings, drafts: Sequence[Draft], routine: bool) -> Se
         live = (page for page, row in unindexed_memory(contents) if row.live)
         forecast.refs[scope].update(ref for page in live for ref in contents.unread(page))
     return forecast.by_scope()
+
+
+def for_hits(
+    settings: Settings, spans: Sequence[Span], drafts: Sequence[Draft], routine: bool
+) -> Sequence[set[str]]:
+    """List what `recall` reads: the pages that its search found, and their neighbours."""
+    neighbours = own_neighbours(Forecast(drafts, settings).pages, spans)
+    return for_spans(settings, [*spans, *neighbours], drafts, routine)
 
 
 def for_spans(
