@@ -13,6 +13,7 @@ from clawvm.core.events import CopiesErased, Withdrawn
 from clawvm.core.table import PageTable
 from clawvm.core.transcript import Transcript
 from clawvm.engine.context import Context
+from clawvm.engine.erasure.facts import erase_facts
 from clawvm.engine.erasure.messages import erase_reads_of
 from clawvm.engine.session import as_owner
 from clawvm.store.effects import Op
@@ -58,6 +59,7 @@ def erase_with_copies(
         again, outcome = False, (yield from transact(context.log, [session], withdraw))
         if user := outcome.value:
             yield from erase_copies(context, user, [session.id])
+            yield from erase_facts(context, user, session.id)
         # A session that is in use must not outrun its erasure, so that one is checked only once.
         for_good = user and not only_if
         erased = yield from erase_scope(context.log, session, None if for_good else may_go)
@@ -69,6 +71,7 @@ def erase_copies_of_erased(context: Context, session: str, source: Transcript) -
     """Erase the copies of all of a session's erased messages, which finishes any earlier try."""
     if source.opened and source.opened.user and source.remember is not None and source.erased:
         yield from erase_copies(context, source.opened.user, [session], source.erased)
+        yield from erase_facts(context, source.opened.user, session, source.erased)
 
 
 def erase_copies(
@@ -88,7 +91,7 @@ def _erase(pages: Pages, sources: Collection[str], numbers: Collection[int]) -> 
     draft.acknowledges = True
     erase_reads_of(pages, sources, numbers)
     if borrowed := pages.stored.borrows_from.intersection(sources):
-        wanted = sorted(numbers) or [None]
+        wanted = sorted(numbers) or [0]
         draft.delete_prefixes += (refs.copied_from(s, page) for s in borrowed for page in wanted)
         # It reads no guard: whatever lands before it is deleted too, and a busy session cannot
         # keep it out.

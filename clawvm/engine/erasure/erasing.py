@@ -3,26 +3,22 @@
 from __future__ import annotations
 
 import time
-from contextlib import suppress
 
 from clawvm.core.draft import Draft
-from clawvm.core.errors import AccessDeniedError
 from clawvm.core.pages import message_number
 from clawvm.core.table import PageTable
 from clawvm.engine import checks
 from clawvm.engine.context import Context
 from clawvm.engine.erasure.borrowed import erase_copies, erase_copies_of_erased, erase_with_copies
-from clawvm.engine.erasure.messages import erase_message, erase_traces
+from clawvm.engine.erasure.messages import erase_message
 from clawvm.engine.erasure.sub_sessions import erase_conversation
+from clawvm.engine.erasure.traces import erase_from_sessions
 from clawvm.engine.memory import MemoryOps, Visible
-from clawvm.engine.session import as_owner
 from clawvm.memory.erasure import erase_versions
 from clawvm.store.disk import purge_files
 from clawvm.store.effects import Op
 from clawvm.store.erase import erase_scope, sessions_of
-from clawvm.store.keys import Scope
 from clawvm.store.replication import confirm_every_shard
-from clawvm.turn.pages import Pages
 
 
 def erase_page(memory: MemoryOps, page: str) -> Op[bool]:
@@ -48,30 +44,9 @@ def erase_page(memory: MemoryOps, page: str) -> Op[bool]:
     if message_number(page):
         yield from erase_copies_of_erased(context, scope.id, table.transcript)
     if written and page in table.memory.rows:
-        for session in (yield from _sessions_that_see(context, scope)):
-            yield from _erase_traces(context, session.id, scope, page, written.seq)
+        yield from erase_from_sessions(context, scope, [page], written.seq)
     yield from purge_files(context.log.link)
     return had_text
-
-
-def _sessions_that_see(context: Context, scope: Scope) -> Op[list[Scope]]:
-    """List every session that sees a scope, since a stage leaves no mark in its target scope."""
-    if scope.kind == "session":
-        return [scope]
-    if scope.kind == "user":
-        return (yield from sessions_of(context.log, context.namespace, scope.id))
-    scopes = yield from context.log.scopes(context.namespace)
-    return [each for each in scopes if each.kind == "session"]
-
-
-def _erase_traces(context: Context, session: str, scope: Scope, page: str, seq: int) -> Op[None]:
-    def decision(pages: Pages) -> None:
-        pages.draft.acknowledges = True
-        erase_traces(pages, scope.kind, page, seq)
-
-    if (owner := (yield from as_owner(context, session))) and scope in owner.scopes:
-        with suppress(AccessDeniedError):  # It was erased meanwhile, and its id is another's.
-            yield from owner.decide(decision)
 
 
 def erase_session(context: Context, session: str, user: str | None = None) -> Op[bool]:

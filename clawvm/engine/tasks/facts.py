@@ -111,6 +111,8 @@ class FactsTask(Task):
 def _unread(table: PageTable) -> PageRanges:
     """Return the visible pages of a remembering session that have not been read for facts."""
     opened, progress = table.transcript.opened, table.memory.facts_drawn
+    if table.transcript.withdrawn:
+        return PageRanges()
     # What a subagent's session has for the user's words are another model's.
     if not opened or table.transcript.remember is None or opened.parent:
         return PageRanges()
