@@ -24,7 +24,7 @@ from clawvm.turn.ingest.pairing import may_be_ours
 from clawvm.turn.ingest.recent_calls import unread_calls
 from clawvm.turn.layout.demand import is_failure
 from clawvm.turn.layout.extend import BUDGET_GROWTH
-from clawvm.turn.layout.memory_renderings import is_fetched
+from clawvm.turn.layout.memory_renderings import has_recent_pages, is_fetched
 from clawvm.turn.layout.page_in import leaves_out
 from clawvm.turn.pages import Pages
 from clawvm.turn.quotes import Template, quotes_in
@@ -142,7 +142,8 @@ def for_turn(
         forecast.in_session.update(map(refs.original, unindexed(pages)))
     chooses = repacks or asks or not stored.turn or stored.turn.seen != pages.seen
     for scope, contents in pages.memory.items():
-        recent = (page for page, _ in contents.table.recent()) if chooses else ()
+        unread = chooses and not has_recent_pages(contents)
+        recent = (page for page, _ in contents.table.recent()) if unread else ()
         for page in chain(contents.table.pinned, recent):
             forecast.add_memory(scope, page)
     return forecast.by_scope()

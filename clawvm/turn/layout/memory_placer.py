@@ -194,7 +194,7 @@ class MemoryPlacer:
         if not self._pages.seen:
             return []
         searches = everything or transcript.branched or transcript.ask > transcript.laid_out_through
-        weighed = weigh_pages(self._pages, self._find if searches else None)
+        weighed = weigh_pages(self._pages, self._find if searches else None, fills_room=everything)
         # What changed during the session keeps its claim through a repack. Not in the shared scope,
         # where other people's writes would crowd out the user's own pages for good.
         last = _shown(self._pages.transcript.blocks) if everything else {}

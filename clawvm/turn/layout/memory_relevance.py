@@ -20,6 +20,8 @@ FindPages = Callable[[Pages, Sequence[ScopeKind], str], Sequence[RankedPassage]]
 
 _ASK_CHARS = 4_000
 _TELLING_SHARE = 0.5
+# In a large scope, some pages share a word or two with any request.
+_MOST_WEAK_MATCHES = 5
 
 
 class Weighed(NamedTuple):
@@ -30,12 +32,18 @@ class Weighed(NamedTuple):
     """About 1 for each word of the request that no other page holds."""
 
 
-def weigh_pages(pages: Pages, find: FindPages | None) -> list[Weighed]:
-    """Weigh each scope's newest pages and, given `find`, the older ones that a search finds."""
+def weigh_pages(pages: Pages, find: FindPages | None, *, fills_room: bool) -> list[Weighed]:
+    """Weigh each scope's newest pages and, given `find`, the older ones that a search finds.
+
+    Few weak matches are kept, unless the caller `fills_room` that would go to the newest pages.
+    """
     ask = pages.transcript.ask
     asked = stems(pages.message(ask).view.text[:_ASK_CHARS]) if ask else frozenset()
     large = [scope for scope, each in pages.memory.items() if len(each.table.rows) > RECENT_PAGES]
     found = find(pages, large, request_words(pages)) if find and large and asked else ()
+    # The search matches more than stems do, such as a word without its accents.
+    shares = ((m.span.name, max(m.share, _TELLING_SHARE if m.close else 0)) for m in found)
+    telling = {name: share for name, share in shares if share >= _TELLING_SHARE}
     aged = [
         (page, age)
         for scope, contents in pages.memory.items()
@@ -43,14 +51,17 @@ def weigh_pages(pages: Pages, find: FindPages | None) -> list[Weighed]:
     ]
     if found:
         recent = {page.name for page, _ in aged}
-        older = [match for match in found if match.span.name not in recent]
+        older = [
+            match
+            for rank, match in enumerate(found)
+            if match.span.name not in recent
+            and (fills_room or rank < _MOST_WEAK_MATCHES or match.span.name in telling)
+        ]
         aged += [(page, RECENT_PAGES) for scope in large for page in _pages(pages, scope, older)]
     aged = [(page, age) for page, age in aged if not page.is_drawn or pages.sees("user", page.id)]
 
     shared = [asked & page.stems for page, _ in aged]
     spread = Counter(chain.from_iterable(shared))
-    # The search matches more than stems do, such as a word without its accents.
-    telling = {match.span.name: match.share for match in found if match.share >= _TELLING_SHARE}
     weighed = []
     for (page, age), common in zip(aged, shared, strict=True):
         # A word that most pages hold tells them apart least.

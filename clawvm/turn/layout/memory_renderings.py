@@ -108,6 +108,11 @@ def recent_pages(scope: ScopeKind, contents: Contents) -> list[MemoryPage]:
     return cache[table.changed_at]
 
 
+def has_recent_pages(contents: Contents) -> bool:
+    """Tell whether `recent_pages` needs no text."""
+    return contents.table.changed_at in contents.draft.caches.of(_RecentPagesCache)
+
+
 def is_fetched(row: MemoryRow) -> bool:
     """Tell whether a turn reads the page's text: it is small enough, or its floor needs it."""
     return row.size <= MOST_FETCHED_BYTES or (row.head.pin == "hard" and not row.head.structured)
