@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import datetime
 import json
 from typing import Any
 
@@ -18,7 +19,11 @@ class Reply(JSONResponse):
 
 def encode(content: Any) -> bytes:
     """Encode any JSON data. orjson refuses big integers, and it and pydantic lone surrogates."""
-    return json.dumps(content, separators=(",", ":"), default=fields_of).encode()
+    return json.dumps(content, separators=(",", ":"), default=_as_json).encode()
+
+
+def _as_json(value: Any) -> Any:
+    return value.isoformat() if isinstance(value, datetime.date) else fields_of(value)
 
 
 def fields_of(record: Any) -> dict[str, Any]:

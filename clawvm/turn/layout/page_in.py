@@ -42,7 +42,9 @@ class PageIn:
 
     @cached_property
     def _demand(self) -> Demand | None:
-        demand = None if self._pages.settings.only_as_given else find_demand(self._pages)
+        # A request that goes as it came leaves nothing out, but other sessions may bear on it.
+        is_whole = self._pages.settings.only_as_given and not self._remembers
+        demand = None if is_whole else find_demand(self._pages)
         return demand if demand and is_worth_a_search(demand) else None
 
     def extended(self, blocks: tuple[Block, ...]) -> tuple[Block, ...]:
