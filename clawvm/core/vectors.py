@@ -21,7 +21,7 @@ def progress_of(table: PageTable, model: str) -> Embedded:
 
 
 def changed_pages(table: PageTable, since: tuple[int, str]) -> list[tuple[int, str]]:
-    """List the memory pages written after a commit and a page, in order, each after its last commit."""
+    """List each memory page's last commit and its id, in order, where those come after `since`."""
     heads = ((r.head.seq, page) for page, r in reversed(table.memory.rows.items()) if r.revisions)
     recent = takewhile(lambda head: head[0] >= since[0], heads)
     return sorted(head for head in recent if head > since)

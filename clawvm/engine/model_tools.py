@@ -95,16 +95,19 @@ def _reuse(
 
 def _read(session: SessionOps, call: Call, calls_left: int, spent: int) -> Op[tuple[str, int]]:
     query = query_of(call)
-    found = []
-    if query:
-        found = (yield from search(session, query, SPANS_PER_SEARCH, as_served=True)).spans
+    searched = (
+        (yield from search(session, query, SPANS_PER_SEARCH, as_served=True)) if query else None
+    )
+    found, meaning = (searched.spans, searched.meaning) if searched else ([], "off")
     settings = session.settings
     reads = partial(for_spans, settings, found) if query else partial(for_read, settings, call)
     loan = Loan(session, found, str(arguments_of(call).get("page") or ""))
 
     def read(pages: Pages, record: bool = True) -> tuple[str, int]:
         said = loan.said(pages, to_keep=record)
-        return answer_read(pages, call, found, calls_left, spent, said=said, record=record)
+        return answer_read(
+            pages, call, found, calls_left, spent, said=said, record=record, meaning=meaning
+        )
 
     try:
         return (yield from session.decide_as_served(read, reads))

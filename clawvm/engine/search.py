@@ -76,6 +76,7 @@ class TurnSearch:
         self._asked: object = None
         self._in_history: Sequence[RankedPassage] | None = None
         self._elsewhere: Matches | None = None
+        self.meaning: Meaning = "off"
 
     def find(self, pages: Pages, demand: Demand, in_history: bool) -> Matches:
         """Returns the best passages, or raises `DetourError` to search for them."""
@@ -101,18 +102,35 @@ class TurnSearch:
         query, context = valid_text(demand.query), self._session.context
         self._in_history = () if history else self._in_history
         self._elsewhere = Matches() if circle else self._elsewhere
+        found: list[RankedPassage] = []
+        kinds: list[SpanScope] = []
         try:
+            # Most work is near in meaning to the work before it, so only a question goes by that.
+            blend = Blend(self._session, query) if demand.kind == "question" else None
             if history:
-                self._in_history = yield from _run(history, query, _TURN_PASSAGES, _PER_PAGE)
+                found += yield from _run(history, query, _TURN_PASSAGES, _PER_PAGE)
+                kinds.append("history")
             if circle:
-                found = yield from search_remembered(
+                found += yield from search_remembered(
                     context, circle, query, _TURN_PASSAGES, _PER_PAGE
                 )
+                kinds.append("remembered")
+            if blend:
+                found = yield from blend.add(found, kinds, circle, {demand.page: 0}, _PER_PAGE)
+                self.meaning = blend.meaning
+            if history:
+                self._in_history = _best_in("history", found)
+            if circle:
+                found = _best_in("remembered", found)
                 wanted = to_borrow(demand, found)
                 said = yield from borrow(self._session, circle, wanted, borrows_from)
                 self._elsewhere = Matches(found, {each.span: each for each in said})
         except Exception as error:
             log_failure(_log, "A search failed, so the turn pages nothing in.", error)
+
+
+def _best_in(scope: SpanScope, ranked: Sequence[RankedPassage]) -> list[RankedPassage]:
+    return [match for match in ranked if match.span.scope == scope][:_TURN_PASSAGES]
 
 
 def _run(search: ScopeSearch, query: str, limit: int, per_page: int) -> Op[list[RankedPassage]]:

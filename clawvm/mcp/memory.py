@@ -86,16 +86,22 @@ class McpMemory:
         """List the next pages of every scope."""
         return self._session.decide(partial(list_pages, scopes=self.readable, after=after))
 
+    @property
+    def by_meaning(self) -> bool:
+        return self._session.context.embedder is not None
+
     def content(self, name: str) -> Op[Content | None]:
         """Read the whole of the page with exactly this name. None if a listing would omit it."""
         return self._session.decide(partial(_content, name=name))
 
     def search(self, arguments: dict[str, Any]) -> Op[str]:
-        found, _, meaning, _ = yield from search(self._session, str(arguments["query"]), SPANS_PER_SEARCH)
+        found, _, meaning, _ = yield from search(
+            self._session, str(arguments["query"]), SPANS_PER_SEARCH
+        )
         try:
             return (
                 yield from self._quote(
-                    partial(read_matches, spans=found), Loan(self._session, found)
+                    partial(read_matches, spans=found, meaning=meaning), Loan(self._session, found)
                 )
             )
         except ToolError as error:

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from clawvm.core.spans import Span, SpanScope
 
 _PASSAGE_CHARS = 600
 _OVERLAP_CHARS = 80
+
+Meaning = Literal["off", "used", "partial", "failed"]
+"""Whether a search went by meaning too. It is `partial` while some pages have no vectors."""
 
 
 class Document(NamedTuple):

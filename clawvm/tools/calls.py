@@ -15,6 +15,7 @@ from clawvm.formats.base import MESSAGE_TOKENS, Call
 from clawvm.formats.plain import valid_unicode
 from clawvm.memory.novelty import unseen_part
 from clawvm.memory.writes import Write, owned_copy
+from clawvm.search.index import Meaning
 from clawvm.text.lines import parse_arguments
 from clawvm.text.small_json import leaves
 from clawvm.tools.reading import ToolError, read_matches, read_page
@@ -57,6 +58,7 @@ def answer_read(
     *,
     said: Sequence[Said] = (),
     record: bool = True,
+    meaning: Meaning = "off",
 ) -> tuple[str, int]:
     """Returns a `memory_read` call's result and its tokens.
 
@@ -69,7 +71,7 @@ def answer_read(
     if arguments.get("page"):
         answer = read_page(pages, arguments, allowance, said=said)
     elif arguments.get("query"):
-        answer = read_matches(pages, found, allowance, said=said)
+        answer = read_matches(pages, found, allowance, said=said, meaning=meaning)
     else:
         raise ToolError("error", 'give a page, as in {"page": "m12"}, or a query')
     text = pages.fill(answer.template)

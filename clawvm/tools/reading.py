@@ -10,6 +10,7 @@ from clawvm.core.pages import message_id, message_number
 from clawvm.core.spans import Span, split_remembered
 from clawvm.memory.contents import as_text
 from clawvm.memory.sources import find_page
+from clawvm.search.index import Meaning
 from clawvm.text.labels import NEWLINE, Safe, json_string, label, spelled
 from clawvm.text.lines import Lines
 from clawvm.tools.other_sessions import quote_of
@@ -88,15 +89,18 @@ def read_matches(
     *,
     said: Sequence[Said] = (),
     outside: bool = False,
+    meaning: Meaning = "off",
 ) -> Answer:
     """Quotes the best of the spans that a search found, but not the user's current request."""
     own = read_spans(pages, [s for s in spans if outside or s.message != pages.transcript.ask])
     texts = dict(own) | {each.span: each.text for each in said}
     about = {each.span: f" {each.who}, {each.date}" for each in said}
     found = [(span, texts[span]) for span in spans if span in texts]
+    caveat = "; search by meaning failed, so try other words" if meaning == "failed" else ""
     if not found:
-        raise ToolError("no_match", "the search ran, and no page holds those words")
-    template: list[Safe | Quote] = [label("[ClawVM ok: best matches first; read a page for more]")]
+        raise ToolError("no_match", f"the search ran, and no page holds those words{caveat}")
+    opening = label("[ClawVM ok: best matches first; read a page for more{}]", caveat)
+    template: list[Safe | Quote] = [opening]
     read: list[str] = []
     allowance -= _FRAME_TOKENS // 2
     for span, text in found[:_MOST_HITS]:

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Collection, Mapping
+from typing import TYPE_CHECKING, get_args
 
 from clawvm.core.spans import SpanScope
 from clawvm.engine.remembered import Circle
 from clawvm.search.fusion import fuse
-from clawvm.search.index import RankedPassage
+from clawvm.search.index import Meaning, RankedPassage
 from clawvm.store.effects import Op
-from clawvm.tools.recall import Meaning
 
 if TYPE_CHECKING:
     from clawvm.engine.session import SessionOps
@@ -39,14 +38,14 @@ class Blend:
     def add(
         self,
         by_words: list[RankedPassage],
-        kinds: Mapping[SpanScope, float],
+        kinds: Collection[SpanScope],
         circle: Circle | None = None,
         messages: Mapping[int, float] | None = None,
         per_page: int = 1,
     ) -> Op[list[RankedPassage]]:
         """Return these passages and those near in meaning, best first.
 
-        `kinds` weighs each kind of page that is wanted, and `messages` some of the session's own.
+        `kinds` are the pages that are wanted, and `messages` weighs some of the session's own.
         """
         if self._search:
             from clawvm.engine.meaning.embedder import EmbeddingError
@@ -66,3 +65,8 @@ class Blend:
                     self.reason = "A worker has yet to embed some pages, so only words find them."
                 return fuse(by_words, near.passages, per_page)
         return sorted(by_words, key=lambda each: -each.score)
+
+
+def worst(*searches: Meaning) -> Meaning:
+    """Sum up how several searches went."""
+    return max(searches, key=get_args(Meaning).index)

@@ -76,7 +76,7 @@ class Embedder:
 
     def finish(self, future: Future[Vector], seconds: float | None) -> Vector:
         """Wait so long for a query's vector, or raise `EmbeddingError`."""
-        if wait([future], seconds).done:
+        if not future.cancelled() and wait([future], seconds).done:
             return future.result()
         if not future.cancel():
             self._late = future

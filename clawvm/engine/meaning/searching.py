@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from itertools import islice
 from typing import NamedTuple
@@ -26,7 +26,7 @@ from clawvm.store.transact import transact
 
 _CANDIDATES = 200
 # A passage is a candidate out to this many times the distance of a close match.
-_REACH = 1.3
+_REACH = 1.15
 _SESSIONS_AT_ONCE = 8
 _MANY_VECTORS = 5_000
 
@@ -61,18 +61,20 @@ class MeaningSearch:
         self,
         scopes: Sequence[Scope],
         circle: Circle | None,
-        kinds: Mapping[SpanScope, float],
+        kinds: Collection[SpanScope],
         messages: Mapping[int, float],
         per_page: int,
     ) -> Op[Nearest]:
         """Search a session's scopes and its circle, or raise `EmbeddingError`.
 
-        `kinds` weighs each kind of page that is wanted, and `messages` some of the session's own.
+        `kinds` are the pages that are wanted, and `messages` weighs some of the session's own.
         """
         query: Vector = yield Blocking(self._query.vector)
         model = self._embedder.name()
-        sources = yield from self._sources(scopes, model, len(query), cached=True)
-        if circle:
+        sources = []
+        if scopes:
+            sources += yield from self._sources(scopes, model, len(query), cached=True)
+        if circle and "remembered" in kinds:
             sources += yield from self._remembered(circle, model, len(query))
         rank = partial(self._rank, sources, query, circle, kinds, messages, per_page)
         many = sum(len(each.vectors) for each in sources) > _MANY_VECTORS
@@ -136,7 +138,7 @@ class MeaningSearch:
         sources: Sequence[_Source],
         query: Vector,
         circle: Circle | None,
-        kinds: Mapping[SpanScope, float],
+        kinds: Collection[SpanScope],
         messages: Mapping[int, float],
         per_page: int,
     ) -> list[RankedPassage]:
@@ -151,11 +153,11 @@ class MeaningSearch:
                 number = message_number(page) or 0
                 if number not in source.reading.visible:
                     return 0
-                if kind == "history" and number in messages:
+                if kind == "history" and kind in kinds and number in messages:
                     return messages[number]
             elif (drawn := source.reading.held.drawn.get(page)) and drawn.group != group:
                 return 0
-            return kinds.get(kind, 0)
+            return kind in kinds
 
         floor = 1 - _REACH * (1 - close)
         ranked = nearest(

@@ -33,7 +33,7 @@ class EmbeddingVariables(Variables):
     deadline: float = Field(
         1.0, alias="CLAWVM_EMBEDDING_DEADLINE", gt=0, le=600, description="It is in seconds."
     )
-    match: float = Field(0.4, alias="CLAWVM_EMBEDDING_MATCH", gt=0, le=1)
+    match: float = Field(0.3, alias="CLAWVM_EMBEDDING_MATCH", gt=0, le=1)
     in_search: bool = Field(False, alias="CLAWVM_EMBEDDING_IN_SEARCH", description="Use on or off.")
 
 

@@ -45,6 +45,7 @@ _RULES: dict[DemandKind, _Rule] = {
 }
 # One or two words in common may be chance.
 _TOKENS_PER_WORD = 330
+_WORDS_IF_CLOSE = 2
 # What was said holds most answers, and source repeats a question's words without answering it.
 _EVIDENCE_WEIGHT = 0.75
 
@@ -127,8 +128,8 @@ def relevant(pages: Pages, demand: Demand, matches: Matches) -> Relevance:
     made = maker.passages(found if rule.share_of_best else strong)
     best = max((each.score for each in made.values()), default=0)
     passages = [p for p in made.values() if strong and p.score >= (rule.share_of_best or 0) * best]
-    usual = min(rule.most_tokens, _TOKENS_PER_WORD * max((m.words for m in strong), default=0))
-    words = [each.words for each in fair if rule.fair and each in made and made[each].is_remark]
+    usual = min(rule.most_tokens, _TOKENS_PER_WORD * max(map(_worth, strong), default=0))
+    words = [_worth(each) for each in fair if rule.fair and each in made and made[each].is_remark]
     tokens = max(usual, min(rule.most_tokens, _REMARK_TOKENS_PER_WORD * max(words, default=0)))
     if words:
         least = _REMARK_SHARE_OF_BEST * best
@@ -217,8 +218,13 @@ def _passing(found: Sequence[RankedPassage], test: _Test) -> list[RankedPassage]
     return [
         each
         for each in found
-        if any(each.words >= words and each.share >= share for words, share in test)
+        if each.close or any(each.words >= words and each.share >= share for words, share in test)
     ]
+
+
+def _worth(match: RankedPassage) -> int:
+    """Count a match's words. One that is close in meaning may hold none."""
+    return max(match.words, _WORDS_IF_CLOSE if match.close else 0)
 
 
 def _message_of(span: Span) -> Span:

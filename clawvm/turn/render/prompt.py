@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from clawvm.core.events import Rejection, TurnTaken
@@ -12,6 +12,7 @@ from clawvm.core.layout import Block, Footprint
 from clawvm.formats import get_format
 from clawvm.formats.base import Json
 from clawvm.formats.messages import Message
+from clawvm.search.index import Meaning
 from clawvm.turn.pages import Pages
 from clawvm.turn.render.cache_marks import apply_marks, restore_breakpoints
 from clawvm.turn.render.shape import shaped
@@ -40,6 +41,8 @@ class Prompt:
     faults: tuple[Fault, ...] = ()
     rejected: tuple[Rejection, ...] = ()
     """Writes from this session that were refused since the turn before."""
+    meaning: Meaning = field(default="off", compare=False)
+    """Whether the turn searched by meaning, as in `Recall`. It is not stored for `prompt_at`."""
 
     @property
     def request(self) -> dict[str, Any]:

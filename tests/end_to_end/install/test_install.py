@@ -67,6 +67,9 @@ def test_replay_works_on_a_bare_machine(requirement, tmp_path):
     assert "--lease" in run(programs / "clawvm-worker", "--help", cwd=tmp_path, env=bare)
     agent = subprocess.run([programs / "clawvm", "run", "claude"], capture_output=True, env=bare)
     assert (agent.returncode, b"clawvm[server]" in agent.stderr) == (2, True)
+    local_model = bare | {"CLAWVM_EMBEDDING_MODEL": "default"}
+    worker = subprocess.run([programs / "clawvm-worker"], capture_output=True, env=local_model)
+    assert (worker.returncode, b"clawvm[onnx]" in worker.stderr) == (2, True)
     replay = [programs / "clawvm", "replay", "chat.json", "--budget", str(BUDGET), "--json"]
     report = json.loads(run(*without_network(), *replay, cwd=tmp_path, env=bare))
 
