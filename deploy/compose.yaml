@@ -4,6 +4,10 @@ name: clawvm
 x-environment: &environment
   CLAWVM_URL: redis://:${REDIS_PASSWORD:?set it to letters and digits}@redis:6379
   OTEL_EXPORTER_OTLP_ENDPOINT: http://jaeger:4318
+  # Search by meaning, if these are set: see docs/remembering.md.
+  CLAWVM_EMBEDDING_MODEL: ${EMBEDDING_MODEL:-}
+  CLAWVM_EMBEDDING_URL: ${EMBEDDING_URL:-}
+  CLAWVM_EMBEDDING_KEY: ${EMBEDDING_KEY:-}
 
 x-clawvm: &clawvm
   build:

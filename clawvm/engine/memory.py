@@ -111,7 +111,7 @@ class MemoryOps:
         if not outcome.written:
             return Receipt(0, {})
         if self.context.embedder and self.scope.kind != "session":
-            # Only sessions enter the outbox. Failing this, the next one that sees the scope does it.
+            # Only sessions enter the outbox. Failing this, the next that sees the scope does it.
             with suppress(StoreUnavailableError):
                 yield from outbox.schedule(self.context.log, self.scope, [EMBEDDING_TASK])
         seq, table = outcome.written.seq, outcome.table

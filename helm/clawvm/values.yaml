@@ -66,6 +66,15 @@ worker:
   tolerations: []
   affinity: {}
 
+# Search by meaning, for the service and the workers: see docs/remembering.md.
+embedding:
+  # Empty for none. With no url it runs in each Pod, in an image built with the onnx extra.
+  model: ""
+  # An OpenAI-compatible base URL.
+  url: ""
+  # A Secret that holds CLAWVM_EMBEDDING_KEY.
+  existingSecret: ""
+
 service:
   type: ClusterIP
   port: 8080

@@ -1,9 +1,12 @@
 """What a fixture holds: a shop's agents, using every feature that leaves something in Redis."""
 
+import os
 from contextlib import suppress
+from unittest import mock
 
 from clawvm import ClawVM, ConflictError, ToolPolicy
 from tests.support.dialects import DIALECTS
+from tests.support.embeddings import Embeddings
 from tests.support.histories import assistant, call, image, result, system, text, tool, user, words
 from tests.support.providers import Call, Endpoint, Reply, in_order
 from tests.support.providers.blocks import marked
@@ -32,6 +35,8 @@ def write_store(server):
         chats.append(_edited(vm))
         chats.append(_worked_on(vm, server))
         chats.append(_appended(vm))
+        chats.append(_borrowing(vm))
+        _embed(server, chats[-2])
         _erase(vm)
         # Last, so that no worker or turn commits it.
         with chats[0].session.stage("user") as stage:
@@ -97,6 +102,14 @@ class _Chat:
 
     def listing(self):
         return {"options": self.options, "turns": self.prompt.turn, "pages": self.pages}
+
+
+def _embed(server, chat):
+    """Stores vectors for a session's messages, and for the memory that it sees."""
+    with Embeddings() as endpoint:
+        variables = endpoint.variables() | {"CLAWVM_EMBEDDING_IN_SEARCH": "on"}
+        with mock.patch.dict(os.environ, variables), ClawVM(server.url, NAMESPACE) as vm:
+            assert vm.session(chat.name, **chat.options).recall("refund").meaning == "used"
 
 
 def _memory(vm):
@@ -199,6 +212,18 @@ def _appended(vm):
     chat.session.append([assistant(f"Your code is {ERASED_WORD}."), user(words(1_200))])
     chat.prompt = chat.session.assemble()
     chat.session.memory.erase("m2")
+    return chat
+
+
+def _borrowing(vm):
+    options = {"user": ANN, "remember": "hotels"}
+    vm.session("lender", **options).append([user("I booked a hotel."), assistant("Casa Amarela?")])
+    vm.session("erased lender", **options).append([user(f"I booked the hotel {ERASED_WORD}.")])
+    chat = _Chat(vm, "borrower", budget=4_000, **options)
+    chat.send(system(), user("Which hotel did I book?"))
+    chat.ask_clawvm("a", "memory_read", page="m2@lender")
+    vm.erase_session("erased lender")
+    chat.send(assistant("Casa Amarela."), user("Thank you."))
     return chat
 
 

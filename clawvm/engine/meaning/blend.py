@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, get_args
 
+from clawvm.core.errors import StoreUnavailableError
 from clawvm.core.spans import SpanScope
 from clawvm.engine.remembered import Circle
 from clawvm.search.fusion import fuse
@@ -57,8 +58,8 @@ class Blend:
             ]
             try:
                 near = yield from self._search.run(scopes, circle, kinds, messages or {}, per_page)
-            except EmbeddingError as error:
-                self.meaning, self.reason = "failed", f"Searched by words alone: {error}."
+            except (EmbeddingError, StoreUnavailableError) as error:
+                self.meaning, self.reason = "failed", f"Searched by words alone: {error}"
             else:
                 self.meaning = "used" if near.complete else "partial"
                 if not near.complete:

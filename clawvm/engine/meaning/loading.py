@@ -5,7 +5,7 @@ A copy lives in its scope's caches, so an erasure drops it. Like any index it on
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from clawvm.core.effort import LARGE_BYTES, weigh
@@ -108,21 +108,26 @@ def read_vectors(
 def _updated(
     reading: Reading, stored: Sequence[bytes | None], model: str, dimensions: int
 ) -> Vectors:
-    packed = []
-    for (page, revision), text in zip(reading.wanted.values(), stored, strict=True):
-        record = decode_text(text) if text else None
-        if record and (record["model"], record["revision"]) == (model, revision):
-            for start, end, _, vector in record["passages"]:
-                packed.append((Place(page, revision, start, end, record["title"]), vector))
     vectors = reading.held.vectors or Vectors.empty(dimensions)
     try:
         if vectors.dimensions != dimensions:
             raise ValueError
-        vectors = vectors.replacing(reading.stale, packed)
-    except ValueError:
+        vectors = vectors.replacing(reading.stale, list(_passages(reading, stored, model)))
+    except (ValueError, LookupError, TypeError):
         raise EmbeddingError(
-            f"the stored vectors of {model!r} have another length; give the new model a new name"
+            f"the stored vectors of {model!r} are damaged, or are another model's of that name"
         ) from None
     # If a later copy is overwritten by this one, the next search only reads a little again.
     reading.caches[Held] = reading.held._replace(vectors=vectors)
     return vectors
+
+
+def _passages(
+    reading: Reading, stored: Sequence[bytes | None], model: str
+) -> Iterator[tuple[Place, str]]:
+    """Yield the passages of those records that are by this model, and of their page as it is."""
+    for (page, revision), text in zip(reading.wanted.values(), stored, strict=True):
+        record = decode_text(text) if text else None
+        if record and (record["model"], record["revision"]) == (model, revision):
+            for start, end, _, vector in record["passages"]:
+                yield Place(page, revision, start, end, record["title"]), vector

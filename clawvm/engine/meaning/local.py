@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import logging
+import os
 import threading
 import time
 from collections.abc import Sequence
@@ -35,6 +36,8 @@ class LocalModel:
         self._source, self._lock = source, threading.Lock()
         self._loaded: _Loaded | None = None
         self._problem, self._rest_until = "", 0.0
+        if hasattr(os, "register_at_fork"):  # A thread that is loading it does not survive a fork.
+            os.register_at_fork(after_in_child=lambda: setattr(self, "_lock", threading.Lock()))
 
     def ready_in(self) -> float:
         return max(0, self._rest_until - time.monotonic())

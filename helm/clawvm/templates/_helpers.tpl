@@ -90,6 +90,25 @@ affinity: {{ toJson .affinity }}
 - name: CLAWVM_PLUGINS
   value: {{ quote . }}
 {{- end }}
+{{- if $root.Values.embedding.model }}
+- name: CLAWVM_EMBEDDING_MODEL
+  value: {{ quote $root.Values.embedding.model }}
+{{- with $root.Values.embedding.url }}
+- name: CLAWVM_EMBEDDING_URL
+  value: {{ quote . }}
+{{- else }}
+{{- /* Only /tmp can be written to. */}}
+- name: HF_HOME
+  value: /tmp/huggingface
+{{- end }}
+{{- with $root.Values.embedding.existingSecret }}
+- name: CLAWVM_EMBEDDING_KEY
+  valueFrom:
+    secretKeyRef:
+      name: {{ quote . }}
+      key: CLAWVM_EMBEDDING_KEY
+{{- end }}
+{{- end }}
 {{- with (get $root.Values (last .)).extraEnv }}
 {{ toYaml . }}
 {{- end }}

@@ -1,4 +1,5 @@
 import json
+from collections import defaultdict
 
 import pytest
 import yaml
@@ -54,6 +55,7 @@ def test_it_lints_and_renders_with_no_values():
         ("autoscaling.minReplicas", 9),
         ("proxy.upstream", "api.example/v1"),
         ("proxy.budget", "32k"),
+        ("embedding.url", "api.example/v1"),
         ("proxy.upstreams", [{"provider": "other"}]),
         ("proxy.upstreams", [{"budjet": 8_000}]),
         ("proxy.timeoutSeconds", 0),
@@ -167,3 +169,22 @@ def test_the_network_policies_admit_agents_by_their_label():
     assert reached_by(objects["Deployment", "clawvm-server"]) == {"redis", "jaeger"}
     assert reached_by(objects["Deployment", "clawvm-worker"]) == {"redis", "jaeger"}
     assert reached_by({"metadata": {}, "spec": {}}) == set()
+
+
+@pytest.mark.parametrize("component", ["server", "worker"])
+def test_the_service_and_the_workers_get_the_same_embedding_model(component):
+    def settings(**embedding):
+        container = container_of(
+            render({"embedding": embedding})["Deployment", f"clawvm-{component}"]
+        )
+        environment = environment_of(container, lambda name: defaultdict(lambda: f"from {name}"))
+        return {k: v for k, v in environment.items() if "EMBEDDING" in k or k == "HF_HOME"}
+
+    assert settings() == {}
+    local = {"CLAWVM_EMBEDDING_MODEL": "default", "HF_HOME": "/tmp/huggingface"}
+    assert settings(model="default") == local
+    assert settings(model="small", url="https://a.example/v1", existingSecret="keys") == {
+        "CLAWVM_EMBEDDING_MODEL": "small",
+        "CLAWVM_EMBEDDING_URL": "https://a.example/v1",
+        "CLAWVM_EMBEDDING_KEY": "from keys",
+    }
