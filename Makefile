@@ -101,7 +101,8 @@ format: .venv/.dev
 	$(BIN)/ruff format .
 
 bench: .venv/.bench
-	$(BIN)/python -m benchmarks $(if $(FOLDER),"$(FOLDER)") $(if $(CHART),--chart "$(CHART)")
+	$(BIN)/python -m benchmarks $(if $(FOLDER),"$(FOLDER)") $(if $(CHART),--chart "$(CHART)") \
+		$(if $(DIALOGUES),--dialogues "$(DIALOGUES)")
 
 paper: .venv/.bench
 	$(BIN)/python -m benchmarks.paper --plots docs

@@ -10,6 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from benchmarks.long_term import read_dialogues
 from benchmarks.timing import DURABILITY, ignore_settings
 from clawvm import ClawVMError
 from clawvm.harnesses.transcripts import RecordedSession, read_transcript
@@ -25,6 +26,7 @@ BENCHMARKS = (
     "large_scope",
     "search_latency",
     "cold_index",
+    "remembering",
     "new_process",
     "long_session",
     "large_result",
@@ -36,6 +38,7 @@ BENCHMARKS = (
     "cluster_spread",
     "turn_cost",
     "proxy_overhead",
+    "long_term",
 )
 SCRIPTED_AGENT = Path(__file__).resolve().parent.parent / "examples" / "scripted_agent.py"
 
@@ -52,7 +55,10 @@ def main() -> None:
     parser.add_argument("folder", nargs="?", type=Path, help="transcripts; default: the demo's")
     parser.add_argument("--only", action="append", choices=BENCHMARKS, help="may be repeated")
     parser.add_argument("--chart", type=Path, help="draw the retention benchmark to this SVG file")
+    parser.add_argument("--dialogues", type=Path, help="a file in LoCoMo's format, for long_term")
     arguments = parser.parse_args()
+    if "long_term" in (arguments.only or ()) and not arguments.dialogues:
+        parser.error("the long_term benchmark needs --dialogues")
     if arguments.chart and "retention" not in (arguments.only or BENCHMARKS):
         parser.error("--chart needs the retention benchmark")
     ignore_settings()
@@ -62,13 +68,17 @@ def main() -> None:
             transcripts = [demo_transcript()]
         else:
             transcripts = [read_transcript(path) for path in sorted(folder.glob("*.json*"))]
+        dialogues = read_dialogues(arguments.dialogues) if arguments.dialogues else []
         if not transcripts:
             parser.error(f"{folder} holds no .json or .jsonl file")
         with RedisServer(*DURABILITY) as server:  # type: ignore[no-untyped-call]
             for name in dict.fromkeys(arguments.only or BENCHMARKS):
+                if name == "long_term" and not dialogues:
+                    print("long_term is left out, as it needs --dialogues.", file=sys.stderr)
+                    continue
                 # Imported late, so that one benchmark does not need another's dependencies.
                 run = importlib.import_module(f"benchmarks.{name}").run
-                figures = run(server.url, transcripts)
+                figures = run(server.url, dialogues if name == "long_term" else transcripts)
                 print(json.dumps({"benchmark": name, **figures}), flush=True)
                 if name == "retention" and arguments.chart:
                     chart = importlib.import_module("benchmarks.retention_chart")

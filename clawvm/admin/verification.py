@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 from clawvm.core import events
 from clawvm.core.errors import StoreUnavailableError
 from clawvm.core.events import Commit
+from clawvm.core.spans import split_remembered
 from clawvm.core.table import PageTable
 from clawvm.core.texts import decode_text
 from clawvm.engine.engine import SyncEngine
@@ -130,8 +131,11 @@ def _transcript_refs(commits: Sequence[Commit], table: PageTable) -> Iterator[st
     changed = erased | table.transcript.erased_in_part
     dropped = tuple(refs.made_from(n) for n, row in rows.items() if {n, row.unit} & changed)
     yield from map(refs.story, table.transcript.stories)
+    copies: list[str] = []
     for event in (event for commit in commits for event in commit.events):
         match event:
+            case events.CopiesErased():
+                copies.clear()  # It does not say which.
             case events.MessageAdded():
                 yield refs.original(event.page)
                 if event.page not in erased:
@@ -141,8 +145,12 @@ def _transcript_refs(commits: Sequence[Commit], table: PageTable) -> Iterator[st
             case events.StoryWritten(used=True) if any(map(event.covers, changed)):
                 dropped += (refs.made_from_story(event),)
             case events.TurnTaken():
-                renderings = (part.ref for block in event.blocks for part in block.parts)
-                yield from (ref for ref in renderings if ref and not ref.startswith(dropped))
+                for part in (part for block in event.blocks for part in block.parts):
+                    if split_remembered(part.page):
+                        copies.append(part.ref)
+                    elif part.ref and not part.ref.startswith(dropped):
+                        yield part.ref
+    yield from copies
 
 
 def _snapshot_problems(cached: PageTable, commits: Sequence[Commit], table: PageTable) -> _Problems:

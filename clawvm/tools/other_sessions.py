@@ -25,7 +25,7 @@ def quote_of(pages: Pages, span: Span, text: str) -> Quote:
     """Quote a span, given its page's text. Another session's is copied into `pages.copies`."""
     if span.scope != "remembered":
         return Quote.of(span, text)
-    prefix = refs.copied_from(span.session, message_number(span.page))
+    prefix = refs.copied_from(span.session, message_number(span.page) or 0)
     # With the log's position, a later session of the same id cannot fill an erased quote.
     ref = f"{prefix}read.{pages.draft.table.seq}.{span.start}-{span.end}"
     copy = pages.copies[ref] = span.cut(text)

@@ -26,7 +26,7 @@ def rendering(page: str, turn: int, serial: int) -> str:
     return f"{page}/~{turn}.{serial}"
 
 
-def copied_from(session: str, page: int | None = None) -> str:
+def copied_from(session: str, page: int = 0) -> str:
     """Return the prefix of the names of all that is copied from another session, or its page."""
     return f"from/{session_tag(session)}/{made_from(page) if page else ''}"
 

@@ -7,15 +7,17 @@ never came at most once. Whatever began after an acknowledgement must see that w
 import json
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 from types import SimpleNamespace
 from typing import NamedTuple
 
 from tests.support.contract import apart, assert_contract, assert_sendable, is_whole, shown, text_of
 
-from .workload import BUDGET, SESSIONS, TEAM_OPENING, TEAM_RULE, history_of
+from . import diaries
+from .workload import AGENTS, BUDGET, SESSIONS, TEAM_OPENING, TEAM_RULE, history_of
 
 # What weaker settings may cause. Anything else is a bug under every setting.
-LOSSES = {"lost write", "lost turn", "stale read"}
+LOSSES = {"lost write", "lost turn", "lost erasure", "stale read"}
 
 _PAGES = {
     "transaction": ("left", "right"),
@@ -42,6 +44,8 @@ class Operation:
     began: float
     session: str | None = None
     steps: int = 0
+    target: str = ""
+    whole: bool = False
     ended: float = float("inf")
     result: dict | None = None
 
@@ -70,6 +74,9 @@ def totals_of(record):
         writes=sum(op.wrote for op in operations),
         turns=sum(op.kind in _TURNS and op.result is not None for op in operations),
         unanswered=sum(op.kind in _PAGES and op.result is None for op in operations),
+        erasures=sum(op.kind == "forget" and op.result is not None for op in operations),
+        remembered=sum(bool(op.result and op.result.get("shown")) for op in operations),
+        checkpoints=record["workers"]["checkpoints"],
         errors=sum(entry["event"] == "failed" for entry in record["journal"]),
         worker_commits=record["workers"]["commits"],
     )
@@ -78,6 +85,7 @@ def totals_of(record):
 def check(record):
     operations = operations_of(record)
     checks = (_exercise, _writes, _counters, _reads, _requests, _turns, _histories, _agreement)
+    checks += (partial(diaries.check, owners=AGENTS),)
     return [Violation(*found) for each in checks for found in each(record, operations)]
 
 
@@ -88,7 +96,13 @@ def _exercise(record, _):
     for fault in set(record["planned"]) - set(record["injected"]):
         yield "idle run", f"{fault} never struck"
     totals, workers = totals_of(record), record["workers"]
-    for what in ("writes", "turns", *["worker_commits"] * bool(workers["started"])):
+    for what in (
+        "writes",
+        "turns",
+        "erasures",
+        "remembered",
+        *["worker_commits", "checkpoints"] * bool(workers["started"]),
+    ):
         if not totals[what]:
             yield "idle run", f"there were no {what}"
 

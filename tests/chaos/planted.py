@@ -5,6 +5,7 @@ import itertools
 from clawvm import ClawVM, StoreUnavailableError
 from clawvm.core.table import PageTable
 from clawvm.engine import memory, session
+from clawvm.engine.erasure import borrowed
 from clawvm.engine.memory import MemoryOps
 from clawvm.memory.page import Receipt
 from clawvm.memory.writeback import Writeback
@@ -67,6 +68,10 @@ def ignored_replicas(_):
     )
 
 
+def kept_copies(_):
+    borrowed._erase = lambda *_, **__: None
+
+
 BUGS = {
     bug.__name__: bug
     for bug in (
@@ -78,5 +83,6 @@ BUGS = {
         doubled_budget,
         unseen_user,
         ignored_replicas,
+        kept_copies,
     )
 }

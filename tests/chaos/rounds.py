@@ -11,7 +11,7 @@ from clawvm.engine.inspection import Inspector
 from tests.support.redis_server import RedisServer
 from tests.support.topologies import Cluster, Sentinel, Single
 
-from . import faults, workload
+from . import diaries, faults, workload
 from .fleet import Fleet
 from .views import requests_of, view_of
 
@@ -24,7 +24,7 @@ DURABILITIES = {
     "none": ("--appendonly", "no"),
 }
 # With fewer, no session would grow large enough to be repacked or to interest a worker.
-_FEWEST_OPERATIONS = 180
+_FEWEST_OPERATIONS = 220
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,6 +79,7 @@ class Round:
         with ClawVM(url, workload.NAMESPACE) as vm:
             for name in workload.SESSIONS:
                 workload.session_of(vm, name).close()  # This commits what is still staged.
+            diaries.touch(vm, "u1")
         if self.workers:
             fleet.wait(lambda: not _backlog(store), "the workers have caught up")
         fleet.signal_all("settled", "view")
@@ -97,9 +98,12 @@ class Round:
                 "requests": requests_of(vm, _turns_to_rebuild(fleet)),
                 "views": views,
                 "damage": damage,
+                "secrets_found": diaries.found_by(vm, workload.AGENTS.values()),
+                "secrets_left": diaries.left_in(store.primaries()),
                 "workers": {
                     "started": self.workers,
                     "commits": notes,
+                    "checkpoints": diaries.checkpoints_in(store.primaries()),
                 },
             }
 

@@ -6,6 +6,8 @@ import time
 from clawvm import ConflictError, InvalidInputError
 from tests.support.histories import agent_history, assistant, system, user, words
 
+from . import diaries
+
 NAMESPACE = "chaos"
 BUDGET = 2_500
 AGENTS = {"a": "u1", "b": "u1", "c": "u2"}
@@ -15,7 +17,7 @@ SESSIONS = AGENTS | {"team": "u1"}
 TEAM_RULE = system("You are one of a team. Never deploy on Fridays.")
 TEAM_OPENING = [TEAM_RULE, user("Let us begin.")]
 # Retried until they are acknowledged, also by the agent's next process. The rest are tried once.
-REPEATABLE = {"transaction", "stage", "rule", "say", "turn", "team_turn"}
+REPEATABLE = {"transaction", "stage", "rule", "say", "turn", "team_turn", *diaries.KINDS}
 
 _WEIGHTS = {
     "transaction": 4,
@@ -27,6 +29,9 @@ _WEIGHTS = {
     "say": 2,
     "team_turn": 2,
     "rule": 1,
+    "confide": 2,
+    "wonder": 2,
+    "forget": 1,
 }
 _MOST_RULES = 25
 
@@ -34,9 +39,10 @@ _MOST_RULES = 25
 def plan(seed, agent):
     """The agent's operations, which are the same for the same seed."""
     chance, counts = random.Random(f"{seed}/{agent}"), dict.fromkeys(_WEIGHTS, 0)
+    confided = []
     while True:
         (kind,) = chance.choices(list(_WEIGHTS), list(_WEIGHTS.values()))
-        if kind == "rule" and counts[kind] == _MOST_RULES:
+        if (kind == "rule" and counts[kind] == _MOST_RULES) or (kind == "forget" and not confided):
             continue
         counts[kind] += 1
         op = {"id": f"{agent}{sum(counts.values())}.", "kind": kind, "agent": agent}
@@ -45,6 +51,10 @@ def plan(seed, agent):
             op |= {"session": agent, "steps": counts["turn"]}
         elif kind in ("say", "team_turn"):
             op["session"] = "team"
+        elif kind == "confide":
+            confided.append(op["id"])
+        elif kind == "forget":
+            op |= {"target": confided.pop(0), "whole": chance.random() < 0.5}
         yield op
 
 
@@ -52,6 +62,7 @@ def prepare(vm):
     for scope in SCOPES:
         memory_of(vm, scope).create("counter", {"count": 0, "by": None})
     session_of(vm, "team").append(TEAM_OPENING)
+    diaries.prepare(vm, "u1")
 
 
 def memory_of(vm, scope):
@@ -68,6 +79,8 @@ def history_of(steps):
 
 def perform(vm, op):
     """Returns what was acknowledged, as JSON data."""
+    if op["kind"] in diaries.KINDS:
+        return diaries.perform(vm, op, AGENTS[op["agent"]], BUDGET)
     name, memory = op["id"], memory_of(vm, op["scope"])
     session = session_of(vm, op["session"]) if "session" in op else None
     match op["kind"]:

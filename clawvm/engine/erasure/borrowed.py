@@ -48,23 +48,14 @@ def erase_with_copies(
             draft.events.append(Withdrawn(until_used=unless_used))
         return transcript.opened.user
 
-    def may_go(table: PageTable) -> bool:
-        nonlocal again
-        if only_if and not only_if(table):
-            return False
-        again = table.transcript.remember is not None and not (user and table.transcript.withdrawn)
-        return not again
+    def is_still_withdrawn(table: PageTable) -> bool:
+        return table.transcript.withdrawn is not None and (not only_if or only_if(table))
 
-    while True:
-        again, outcome = False, (yield from transact(context.log, [session], withdraw))
-        if user := outcome.value:
-            yield from erase_copies(context, user, [session.id])
-            yield from erase_facts(context, user, session.id)
-        # A session that is in use must not outrun its erasure, so that one is checked only once.
-        for_good = user and not only_if
-        erased = yield from erase_scope(context.log, session, None if for_good else may_go)
-        if not again:
-            return erased
+    if user := (yield from transact(context.log, [session], withdraw)).value:
+        yield from erase_copies(context, user, [session.id])
+        yield from erase_facts(context, user, session.id)
+    check = is_still_withdrawn if user and unless_used else only_if
+    return (yield from erase_scope(context.log, session, check))
 
 
 def erase_copies_of_erased(context: Context, session: str, source: Transcript) -> Op[None]:

@@ -38,6 +38,7 @@ def test_a_round_without_a_bug_passes(sound):
         ("drifting_table", [], "replicas disagree"),
         ("doubled_budget", [], "broken contract"),
         ("unseen_user", [], "stale read"),
+        ("kept_copies", [], "lost erasure"),
     ],
 )
 def test_a_planted_bug_is_caught(tmp_path_factory, bug, faults, found):

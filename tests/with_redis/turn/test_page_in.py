@@ -11,7 +11,7 @@ from clawvm.engine.inspection import Inspector
 from tests.support.contract import count, extends, shown
 from tests.support.dialects import DIALECTS
 from tests.support.harm import assert_no_new_shape
-from tests.support.histories import assistant, call, opening, play, result, step, user
+from tests.support.histories import assistant, call, opening, play, result, step, user, words
 
 BUDGET = 4_000
 HEADING = "[ClawVM: earlier passages"
@@ -261,3 +261,16 @@ def test_random_sessions_keep_the_contract_the_bound_and_the_log(vm, format, kee
             fact = f"on error, the shard{turn} lease holder is unreachable node {rng.random()}"
             new.append(result(f"c{turn}", buried(fact, rng.choice([40, 60, 300]))))
     assert paged_in >= 2
+
+
+def test_in_a_small_window_the_note_gives_way_to_remarks_and_their_neighbours(vm):
+    history = []
+    for n in range(300):
+        subject = "the allotment" if n % 12 == 0 and n < 280 else f"topic {n}"
+        history += [user(f"Tell me of {subject}, part {n}."), assistant(f"Sow {n}: {words(20, n)}")]
+    prompt = vm.session("s", budget=BUDGET).assemble([*history, user("How is the allotment?")])
+    text = shown(prompt.messages)
+    passages = text[text.index(HEADING) : text.rindex("[ClawVM: end]")]
+    assert len(re.findall(r"part (\d+)\.\n\[m\d+ assistant\]\nSow \1:", passages)) >= 5
+    assert BUDGET // 8 < count(passages) <= 750
+    assert prompt.tokens <= BUDGET * 7 // 8
