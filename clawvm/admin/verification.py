@@ -21,6 +21,7 @@ from clawvm.store.effects import Op
 from clawvm.store.erase import listed_for_user
 from clawvm.store.keys import Scope
 from clawvm.store.log import Log
+from clawvm.store.remembered import is_listed
 from clawvm.turn import refs
 
 _TABLE = TypeAdapter(PageTable)
@@ -103,6 +104,9 @@ def _index_problems(dump: Dump) -> _Problems:
 def _owner_lists(log: Log, scope: Scope, table: PageTable) -> Op[bool]:
     if not (opened := table.transcript.opened) or opened.user is None:
         return True
+    group = table.transcript.remember
+    if group is not None and not (yield from is_listed(log, scope, opened.user, group)):
+        return False
     return (yield from listed_for_user(log, scope, opened.user))
 
 

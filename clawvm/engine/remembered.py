@@ -104,11 +104,15 @@ def read_remembered(context: Context, circle: Circle, spans: Iterable[Span]) -> 
 def current_index(context: Context, circle: Circle) -> Op[RememberedIndex]:
     """Return the circle's index, with all that the other sessions committed before this call."""
     key, log = (RememberedIndex, circle.group), context.log
+    stored = None
     if (index := circle.indexes.get(key)) is None:
         stored = yield from checkpoints.read(log, (yield from checkpoint_of(context, circle)))
         index = (yield Blocking(partial(RememberedIndex.load, stored))) if stored else None
         index = circle.indexes.setdefault(key, index or RememberedIndex())
     while not (yield from _catch_up(context, circle, index)):
+        if stored:  # An erasure was cut off before it deleted this, or is about to.
+            yield from checkpoints.drop_remembered(log, context.namespace, circle.user)
+            stored = None
         # The words of erased text cannot be taken out without that text, so it starts again.
         if circle.indexes.get(key) is index:
             circle.indexes[key] = RememberedIndex()
@@ -174,7 +178,8 @@ def _updates(
             before, table = held.get(session, Covered()), replica.table
             if circle.admits(table):
                 visible = table.transcript.visible
-                unit = table.transcript.row(visible.last).unit if visible.runs else 0
+                last = table.transcript.rows.get(visible.last)  # A snapshot may have left it out.
+                unit = last.unit if last else 0
                 at = table.transcript.time_of(visible.last)
                 covered[session] = Covered(listed[session], replica.cursor, visible, unit, at)
                 settled = before.pages.between(1, min(before.open_unit, unit) - 1)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import lru_cache
 
 from clawvm.store.effects import Command, Op
-from clawvm.store.keys import Partition
+from clawvm.store.keys import Partition, Scope
 from clawvm.store.log import Log
 
 
@@ -18,6 +18,16 @@ def positions(log: Log, namespace: str, user: str, group: str) -> Op[dict[str, b
         for listing in listings
         for session, position in zip(listing[::2], listing[1::2], strict=True)
     }
+
+
+def is_listed(log: Log, session: Scope, user: str, group: str) -> Op[bool]:
+    """Check that the group's other sessions would find this one, or that it is already gone."""
+    keys = yield from log.keys(session)
+    listing = keys.partition.remembered(session.namespace, user, group)
+    listed, exists = yield from log.link.send(
+        ("HEXISTS", listing, session.id), ("EXISTS", keys.log)
+    )
+    return bool(listed or not exists)
 
 
 @lru_cache(maxsize=64)

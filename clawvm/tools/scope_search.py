@@ -69,12 +69,16 @@ class _SharedIndex:
     def ready(cls, draft: Draft, pages: int) -> Self:
         """Returns the index of a scope with so many pages, for a search that is about to run."""
         shared = cls.of(draft)
-        if shared._index and shared._index.is_wasteful:
+        if shared.is_wasteful:
             shared = draft.caches.thread_safe[cls] = cls()
             shared.is_started = True  # A checkpoint may be just as wasteful.
         if shared.awaits_checkpoint(pages):
-            raise CheckpointWantedError(draft, cls.name, shared._start)
+            raise CheckpointWantedError(draft, cls.name, shared.start)
         return shared
+
+    @property
+    def is_wasteful(self) -> bool:
+        return self._index is not None and self._index.is_wasteful
 
     def awaits_checkpoint(self, pages: int) -> bool:
         return not self.is_started and pages >= LARGE_PAGES
@@ -86,7 +90,8 @@ class _SharedIndex:
             + self.index.dump()
         )
 
-    def _start(self, dumped: bytes | None) -> None:
+    def start(self, dumped: bytes | None) -> None:
+        """Takes over a checkpoint, unless another search has begun without it."""
         with self.lock:
             if dumped and not self.is_started:
                 heading, _, words = dumped.partition(b"\n")

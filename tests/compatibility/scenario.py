@@ -1,10 +1,12 @@
 """What a fixture holds: a shop's agents, using every feature that leaves something in Redis."""
 
+import json
 import os
 from contextlib import suppress
 from unittest import mock
 
 from clawvm import ClawVM, ConflictError, ToolPolicy
+from clawvm.tools.scope_search import LARGE_PAGES
 from tests.support.dialects import DIALECTS
 from tests.support.embeddings import Embeddings
 from tests.support.histories import assistant, call, image, result, system, text, tool, user, words
@@ -34,6 +36,7 @@ def write_store(server):
             _long_conversation(chat)
         chats.append(_edited(vm))
         chats.append(_worked_on(vm, server))
+        contents["users"]["facts"] = _facts(vm, server)
         chats.append(_appended(vm))
         chats.append(_borrowing(vm))
         _embed(server, chats[-2])
@@ -188,6 +191,9 @@ def _edited(vm):
 
 def _worked_on(vm, server):
     chat = _Chat(vm, "worked on", budget=2_400)
+    # Enough for the worker to store an index of its history, and one of its user's sessions.
+    counting = [(user, assistant)[number % 2](str(number)) for number in range(LARGE_PAGES)]
+    vm.session("indexed", user="di", remember=True).append(counting)
     for number in range(50):  # A worker takes a snapshot after this many commits.
         chat.session.memory.merge("step", {"at": number}, version=number or None)
     chat.send(system(), user("What held the parcel up?"))
@@ -203,6 +209,27 @@ def _worked_on(vm, server):
         chat.run(f"c{number}", "read_file", words(550, number), path=f"stop_{number}.txt")
     chat.pages = ["step"]
     return chat
+
+
+def _facts(vm, server):
+    """A drawn fact whose first version was erased with its session."""
+    answers = [
+        json.dumps([{"fact": f"The user's depot is {name}.", "cites": ["m1"], "replaces": old}])
+        for name, old in ((ERASED_WORD, None), ("north", "f1"))
+    ]
+    memory = vm.user("facts")
+    with Endpoint(in_order(*answers)) as model:
+        options = "--summary-url", f"{model.url}/v1", "--summary-model", "small"
+        with Worker(server.url, *options), server.client() as client:
+            for number, name in enumerate((ERASED_WORD, "north")):
+                session = vm.session(f"depot {number}", user="facts", remember="depots")
+                session.append([user(f"My depot is {name}.")])
+                session.close()
+                catch_up(client, ("outbox", "facts"))
+    vm.erase_session("depot 0")
+    (page,) = memory.list()
+    assert page.version == 2
+    return [page.id]
 
 
 def _appended(vm):

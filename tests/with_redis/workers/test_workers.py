@@ -261,7 +261,7 @@ def test_finished_jobs_leave_nothing_in_rq(session, server, client):
         return [key for key in client.keys("rq:*") if not key.startswith(lasting)]
 
     wait_until(lambda: not per_job(), "RQ has dropped its records of the jobs", seconds=20)
-    assert client.scard("rq:workers") == len(["outbox", "notes", "snapshot", "stages"])
+    assert client.scard("rq:workers") == len(["outbox", "notes", "snapshot", "stages", "index"])
 
 
 def test_with_no_worker_nothing_queues_up():
