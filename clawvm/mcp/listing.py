@@ -5,17 +5,17 @@ from __future__ import annotations
 import heapq
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
-from typing import NamedTuple, get_args
+from typing import NamedTuple, cast, get_args
 
 from clawvm.core.effort import expect_work_on
 from clawvm.core.pages import ScopeKind, message_id, message_number
-from clawvm.core.spans import SpanScope, split_name
+from clawvm.core.spans import OwnScope, split_name
 from clawvm.text.labels import NEWLINE, Safe, join, json_string, label, spelled
 from clawvm.tools.reading import ToolError
 from clawvm.turn.pages import Pages
 
 _MOST_LISTED = 100
-_ORDER: tuple[SpanScope, ...] = ("session", "user", "shared", "history")
+_ORDER: tuple[OwnScope, ...] = ("session", "user", "shared", "history")
 
 
 class Entry(NamedTuple):
@@ -33,7 +33,7 @@ class Listing(NamedTuple):
 
 
 def list_pages(
-    pages: Pages, scopes: Sequence[SpanScope], *, prefix: str = "", after: str = ""
+    pages: Pages, scopes: Sequence[OwnScope], *, prefix: str = "", after: str = ""
 ) -> Listing:
     """List the live pages whose ids start with `prefix`, from the one that follows `after`.
 
@@ -44,11 +44,11 @@ def list_pages(
     last_scope, last_id = last
     left = [scope for scope in _ORDER[_ORDER.index(last_scope) :] if scope in scopes]
 
-    def entries(scope: SpanScope) -> Iterator[Entry]:
+    def entries(scope: OwnScope) -> Iterator[Entry]:
         start = last_id if scope == last_scope else ""
         if scope == "history":
             return _messages(pages, prefix, start)
-        return _memory_pages(pages, scope, prefix, start)
+        return _memory_pages(pages, cast(ScopeKind, scope), prefix, start)
 
     found = list(islice(chain.from_iterable(map(entries, left)), _MOST_LISTED + 1))
     return Listing(found[:_MOST_LISTED], len(found) > _MOST_LISTED)
@@ -73,7 +73,7 @@ def word_listing(pages: Pages, listing: Listing, allowance: int) -> str:
     return join(lines, NEWLINE)
 
 
-def place_of(name: str) -> tuple[SpanScope, str] | None:
+def place_of(name: str) -> tuple[OwnScope, str] | None:
     """Split a page's full name into its scope and its id. None if it is not such a name."""
     if message_number(name):
         return "history", name

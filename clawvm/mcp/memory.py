@@ -10,7 +10,7 @@ from typing import Any
 from clawvm.core.environment import Environment
 from clawvm.core.errors import ConflictError, InvalidInputError, WriteRejectedError
 from clawvm.core.pages import message_number
-from clawvm.core.spans import SpanScope, split_name
+from clawvm.core.spans import OwnScope, split_name
 from clawvm.core.texts import to_json
 from clawvm.engine import model_tools
 from clawvm.engine.borrowing import Loan
@@ -68,7 +68,7 @@ class McpMemory:
             session, user=user, shared_writes=shared_writes, remember=remember
         )
         scopes = [s for s in self._session.settings.scopes if self.in_session or s != "session"]
-        self.readable: list[SpanScope] = [*scopes, "history"] if self.in_session else [*scopes]
+        self.readable: list[OwnScope] = [*scopes, "history"] if self.in_session else [*scopes]
         self.writable = [s for s in scopes if not read_only and (shared_writes or s != "shared")]
 
     def list_pages(self, arguments: dict[str, Any]) -> Op[str]:
@@ -85,6 +85,10 @@ class McpMemory:
     def listing(self, after: str) -> Op[Listing]:
         """List the next pages of every scope."""
         return self._session.decide(partial(list_pages, scopes=self.readable, after=after))
+
+    @property
+    def remembers(self) -> bool:
+        return self._session.settings.remember is not None
 
     @property
     def by_meaning(self) -> bool:

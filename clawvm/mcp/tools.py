@@ -79,7 +79,8 @@ def _tools(memory: McpMemory) -> dict[str, _Tool]:
     reached = "memory and a session's history" if memory.in_session else "memory"
     list_ = f"List the pages of {reached} by name, without their text."
     by = "words and meaning" if memory.by_meaning else "words, not meaning"
-    search = f"Search {reached} by {by}. Gives the best passages and their pages."
+    searched = f"{reached} and the user's past conversations" if memory.remembers else reached
+    search = f"Search {searched} by {by}. Gives the best passages and their pages."
     read = "Read a page (e.g. user:notes), or lines start-end of it. Gives a memory page's version."
     write = f"{MEMORY_WRITE.description} A page is a short name of your choice, such as notes."
     return {

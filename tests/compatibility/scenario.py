@@ -203,7 +203,7 @@ def _worked_on(vm, server):
     chat.run("b", "read_file", words(200), path="route.txt")
     with Endpoint(lambda _: "The parcel waited at the depot by the river.") as model:
         options = "--summary-url", f"{model.url}/v1", "--summary-model", "small"
-        with Worker(server.url, *options), server.client() as client:
+        with Worker(server.url, *options, "--facts-after", "off"), server.client() as client:
             catch_up(client)
     for number in range(2):
         chat.run(f"c{number}", "read_file", words(550, number), path=f"stop_{number}.txt")

@@ -61,7 +61,6 @@ TASKS = (
     "index",
     "summaries",
     "story",
-    "facts",
     "embedding",
 )
 

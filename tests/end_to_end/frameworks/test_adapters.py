@@ -287,3 +287,12 @@ def test_the_request_stays_whole_between_two_notes(Harness, vm):
     script.assert_fitted()
     (asked,) = [each for each in script.requests[-1].messages if each["role"] == "user"]
     assert "[ClawVM: end]\n\nRead the rest.\n\n[ClawVM: m" in asked["content"]
+
+
+def test_a_remembering_users_next_conversation_finds_their_last(Harness, vm):
+    script = Script(["Noted.", "Wallace.", "I do not know."])
+    harness = Harness(script, Harness.adapter(vm, user=Harness.context, remember=True))
+    harness.run("My walrus is called Wallace.", "monday", context="ann")
+    harness.run("What is my walrus called?", "friday", context="ann")
+    harness.run("What is my walrus called?", "other", context="bob")
+    assert ["Wallace" in request.text for request in script.requests[1:]] == [True, False]

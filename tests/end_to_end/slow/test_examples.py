@@ -41,6 +41,14 @@ def test_several_processes_share_one_users_memory(redis_url):
         assert output.count(expected) == 1, output
 
 
+def test_the_assistant_recalls_last_week_for_its_own_user_until_it_is_erased(redis_url):
+    assert run_example("last_week.py", CLAWVM_URL=redis_url).splitlines()[1:] == [
+        'To Ann: You said: "Yes, I booked a hotel called Casa Amarela, near the castle."',
+        "To Bob: I do not know.",
+        "To Ann, once last week is erased: I do not know.",
+    ]
+
+
 def breach(request):
     """The provider's rules: the context window, and one result for each call."""
     texts, waiting = [json.dumps(request["tools"], separators=(",", ":"))], set()

@@ -282,3 +282,16 @@ def test_stored_text_cannot_pose_as_a_label_and_a_marker_is_not_saved(server):
 
 def test_a_redis_that_others_may_share_needs_a_user(redis_url):
     assert "Give --user" in Command(redis_url)("mcp", code=2).stderr
+
+
+def test_a_group_is_searched_over_stdio(vm, redis_url, namespace, tmp_path):
+    for group, name in [("home", "Wallace"), ("work", "Gromit")]:
+        said = {"role": "user", "content": f"The walrus is called {name}."}
+        vm.session(group, user="ann", remember=group).append([said])
+
+    async def scenario(client, call):
+        found = await call("search", query="walrus")
+        assert "Wallace" in found and "Gromit" not in found
+
+    options = ["--namespace", namespace, "--user", "ann", "--group", "home"]
+    over_stdio(tmp_path, redis_url, options, scenario)

@@ -124,7 +124,8 @@ def test_a_models_write_is_recalled(service, name):
     (answer,) = agent.post(f"{path}/tool-calls", json={"reply": reply}).json()["messages"]
     assert "saved" in answer["content"]
     found = agent.post(f"{path}/recall", json={"query": "oolong"}).json()
-    assert found["hits"] == [{"page_id": "drink", "scope": "session", "text": "Prefers oolong."}]
+    (hit,) = found["hits"]
+    assert (hit["page_id"], hit["scope"], hit["text"]) == ("drink", "session", "Prefers oolong.")
 
 
 def test_floors_that_do_not_fit_are_named(service, name):

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from clawvm import ClawVM
+from clawvm.engine.erasure.erasing import erase_if_idle
 from clawvm.engine.session import as_owner
 from clawvm.engine.tasks.facts import FactsTask
 from clawvm.store.transact import transact
@@ -192,6 +193,7 @@ def test_a_fact_stays_in_its_group(vm, draw, other):
 ERASURES = {
     "message": lambda vm: vm.session("a", user="ann").memory.erase("m1"),
     "session": lambda vm: vm.erase_session("a"),
+    "retention": lambda vm: vm.engine.run(erase_if_idle(vm.engine.context, "a", 0)),
     "user": lambda vm: vm.erase_user("ann"),
 }
 
@@ -229,7 +231,7 @@ def test_an_answer_that_lands_after_an_erasure_is_dropped(vm, draw, town, redis_
     assert keys_holding(redis_url, town) == []
 
 
-@pytest.mark.parametrize("erase", ERASURES)
+@pytest.mark.parametrize("erase", ["message", "session", "user"])
 def test_an_erasure_between_any_two_steps_of_the_task_leaves_no_fact(redis_url, namespace, erase):
     def erasing_at(step, task, vm):
         """Erase before the task's nth exchange with Redis, and return whether it had so many."""

@@ -256,3 +256,10 @@ def test_the_example_answers_and_carries_on(endpoint, redis_url, namespace, tmp_
     ask("Read the ledgers.")
     assert ask("What did the auditor say?").stdout.strip() == SECRET
     assert SECRET not in shown(endpoint.requests[-2]) and not endpoint.refusals
+
+
+def test_a_remembering_users_next_conversation_finds_their_last(vm):
+    runner, model = ClawVMRunner(vm, user="ann", remember=True), ScriptedModel([DONE, DONE])
+    for day, ask in [("monday", "My walrus is Wallace."), ("friday", "What is my walrus called?")]:
+        runner.run_sync(ledger_reader(model=model), ask, session=agents.SQLiteSession(day))
+    assert "Wallace" in json.dumps(model.last_call.input)

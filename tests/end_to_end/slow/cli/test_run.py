@@ -225,3 +225,24 @@ def test_a_bad_setting_stops_it_before_the_program(monkeypatch, variable, value,
     assert (done.returncode, done.stdout) == (code, "")
     assert cause in done.stderr
     assert "secret" not in done.stderr
+
+
+def test_remember_joins_the_runs_of_one_folder_and_no_others(upstream, tmp_path):
+    script = """if True:
+        import json, os, sys, urllib.request
+        body = {"model": "gpt-4.1", "messages": [{"role": "user", "content": sys.argv[1]}]}
+        url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+        headers = {"Authorization": "Bearer key", "Content-Type": "application/json"}
+        urllib.request.urlopen(urllib.request.Request(url, json.dumps(body).encode(), headers))
+    """
+
+    def knows(folder, text, *options):
+        (tmp_path / folder).mkdir(exist_ok=True)
+        done = run(*options, sys.executable, "-c", script, text, cwd=tmp_path / folder)
+        assert done.returncode == 0, done.stderr
+        return "Wallace" in json.dumps(upstream.requests[-1].body)
+
+    knows("shop", "The staging host is called Wallace.", "--remember")
+    assert knows("shop", "What is the staging host called?", "--remember")
+    assert not knows("blog", "What is the staging host called?", "--remember")
+    assert not knows("shop", "What is the staging host called?")
