@@ -5,7 +5,7 @@ from __future__ import annotations
 import heapq
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
-from typing import NamedTuple, cast, get_args
+from typing import NamedTuple, get_args
 
 from clawvm.core.effort import expect_work_on
 from clawvm.core.pages import ScopeKind, message_id, message_number
@@ -48,7 +48,7 @@ def list_pages(
         start = last_id if scope == last_scope else ""
         if scope == "history":
             return _messages(pages, prefix, start)
-        return _memory_pages(pages, cast(ScopeKind, scope), prefix, start)
+        return _memory_pages(pages, scope, prefix, start)
 
     found = list(islice(chain.from_iterable(map(entries, left)), _MOST_LISTED + 1))
     return Listing(found[:_MOST_LISTED], len(found) > _MOST_LISTED)
