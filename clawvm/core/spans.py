@@ -8,7 +8,8 @@ from typing import Literal, NamedTuple, cast
 from clawvm.core.pages import ScopeKind, message_number
 from clawvm.core.texts import fingerprint
 
-SpanScope = Literal["history", "session", "user", "shared", "remembered"]
+OwnScope = Literal["history", "session", "user", "shared"]
+SpanScope = Literal[OwnScope, "remembered"]
 """Where a page is, as a session sees it: among its messages, in one of its memory scopes, or among
 the messages of another session of its user."""
 

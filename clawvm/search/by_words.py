@@ -194,12 +194,12 @@ class WordIndex:
         rough = row_sets.add_up((w.rows, max(1, round(_ROUGH_STEPS * w.weight))) for w in words)
         digits = [*rough, repeats, *self._shorter[::-1]]
         count, scores = max(_LEAST_CANDIDATES, 2 * limit), dict[int, float]()
-        full, held = Counter[str](), scorer.held
+        full, held, alone = Counter[str](), scorer.held, [list[int]()]
         while left:
             above, tied = row_sets.best(left, digits, count)
             rows = list(row_sets.descending(above))
             rows += islice(self._newest_first(tied), count - len(rows))
-            around = {row: self._around(row) if len(words) > 1 else [[]] for row in rows}
+            around = {row: self._around(row) if len(words) > 1 else alone for row in rows}
             # A neighbour with another of the words may be the better of the two.
             beside = {r for row in rows for r in around[row][0] if held(r) & ~held(row)}
             for row in beside.union(rows).difference(scores):

@@ -17,7 +17,8 @@ from clawvm.search.row_sets import Rows, rows_of
 _TOKENIZER = "porter unicode61 remove_diacritics 2 categories 'L* N* Co M*'"
 _TABLES = ("words", "repeats")
 _WORD = re.compile(r"\w{3,}")
-_CACHED_PHRASES = 128
+# A rare phrase is quick to look up again, and must not push a common one out.
+_CACHED_PHRASES, _LEAST_CACHED_SHARE = 512, 1 / 256
 
 
 class Matches(NamedTuple):
@@ -61,7 +62,8 @@ class Postings:
             rows = self._find("words", quoted, known.end)
             repeats = rows and rows & self._find("repeats", quoted, known.end)
             known = Matches(known.rows | rows, known.repeats | repeats, self._end)
-            self._known[phrase] = known
+            if known.rows.bit_count() >= _LEAST_CACHED_SHARE * self._end:
+                self._known[phrase] = known
         return known
 
     def dump(self) -> bytes:

@@ -16,7 +16,7 @@ from clawvm.store.replica import Replica, Usage
 _SCOPE_BYTES = 5_000
 _PAGE_BYTES = 2_500
 _REVISION_BYTES = 700
-_PASSAGE_BYTES = 400
+_PASSAGE_BYTES = 500
 # A text is kept as given, as it is sent, and in its notes or a search index.
 _COPIES_OF_TEXT = 3
 # An estimate is rounded up, so that few turns have to change it.
