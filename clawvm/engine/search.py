@@ -107,13 +107,12 @@ class TurnSearch:
         try:
             # Most work is near in meaning to the work before it, so only a question goes by that.
             blend = Blend(self._session, query) if demand.kind == "question" else None
+            limit = blend.candidates(_TURN_PASSAGES) if blend else _TURN_PASSAGES
             if history:
-                found += yield from _run(history, query, _TURN_PASSAGES, _PER_PAGE)
+                found += yield from _run(history, query, limit, _PER_PAGE)
                 kinds.append("history")
             if circle:
-                found += yield from search_remembered(
-                    context, circle, query, _TURN_PASSAGES, _PER_PAGE
-                )
+                found += yield from search_remembered(context, circle, query, limit, _PER_PAGE)
                 kinds.append("remembered")
             if blend:
                 found = yield from blend.add(found, kinds, circle, {demand.page: 0}, _PER_PAGE)

@@ -26,6 +26,8 @@ class Place(NamedTuple):
     start: int
     end: int
     title: str
+    asks: bool
+    """Its page is one question and nothing else."""
 
 
 def unit(vector: Vector) -> Vector:

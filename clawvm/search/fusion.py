@@ -9,9 +9,9 @@ from clawvm.search.index import RankedPassage
 
 # What the nearest passage gains, as a share of the best score by words. Adding scores found more
 # of LoCoMo's answers than adding reciprocal ranks did, and it keeps the scale of the words' scores.
-_MEANING_WEIGHT = 0.6
+_MEANING_WEIGHT = 0.7
 # Below this share of the query, the best match by words may be chance, so meaning counts for more.
-_WEAK_SHARE = 0.35
+_WEAK_SHARE = 0.25
 _WEIGHT_BESIDE_WEAK = 1.2
 
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from clawvm.engine.session import SessionOps
 
 # Words need to offer more than are wanted, as meaning may lift any of them.
-_WORD_CANDIDATES = 60
+_WORD_CANDIDATES = 200
 
 
 class Blend:

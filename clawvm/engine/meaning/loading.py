@@ -130,4 +130,4 @@ def _passages(
         record = decode_text(text) if text else None
         if record and (record["model"], record["revision"]) == (model, revision):
             for start, end, _, vector in record["passages"]:
-                yield Place(page, revision, start, end, record["title"]), vector
+                yield Place(page, revision, start, end, record["title"], record["asks"]), vector

@@ -27,6 +27,8 @@ from clawvm.store.transact import transact
 _CANDIDATES = 200
 # A passage is a candidate out to this many times the distance of a close match.
 _REACH = 1.15
+# Nothing is nearer to a question than another question, which at best leads to an answer.
+_QUESTION_WEIGHT = 0.25
 _SESSIONS_AT_ONCE = 8
 _MANY_VECTORS = 5_000
 
@@ -170,14 +172,15 @@ class MeaningSearch:
         found = list(islice(ranked, _CANDIDATES + 1))
         if len(found) > _CANDIDATES:
             floor = min(found.pop()[0], close)
+        # Where nothing is close, even the nearest passage gains only a little.
+        top = max(close, next((cosine for cosine, _, place in found if not place.asks), close))
         passages = []
-        for cosine, index, (page, revision, start, end, title) in found:
+        for cosine, index, (page, revision, start, end, title, asks) in found:
             source = sources[index]
             session = source.reading.scope.id if source.remembered else ""
             span = Span(_kind(source, revision), page, revision, start, end, session)
-            # Where nothing is close, even the nearest passage gains only a little.
-            score = (cosine - floor) / (max(found[0][0], close) - floor or 1)
-            score *= weight(source, page, revision)
+            score = min(1, (cosine - floor) / (top - floor or 1))
+            score *= weight(source, page, revision) * (_QUESTION_WEIGHT if asks else 1)
             passages.append(RankedPassage(score, span, title, close=cosine >= close))
         return passages
 

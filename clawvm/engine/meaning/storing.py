@@ -1,11 +1,12 @@
 """Embeds a scope's new messages and memory pages, and stores each page's vectors beside it.
 
-A page's record is `{"model", "revision", "title", "passages"}`, where a passage is its start, its
-end, a digest of its text and its vector.
+A page's record is `{"model", "revision", "title", "asks", "passages"}`, where a passage is its
+start, its end, a digest of its text and its vector.
 """
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -37,6 +38,7 @@ _BATCH_PASSAGES = 64
 # The rest of a longer page is found by its words alone.
 _MOST_PASSAGES = 128
 _TITLE_CHARS = 200
+_BARE_QUESTION = re.compile(r"[^.!\n\u3002\uff01]{1,200}[?\uff1f\u061f]\s*")
 
 
 class _Passage(NamedTuple):
@@ -160,6 +162,7 @@ def _store(batch: _Batch, vectors: dict[str, str], drafts: Sequence[Draft]) -> N
             "model": batch.after.model,
             "revision": document.revision,
             "title": document.title,
+            "asks": bool(_BARE_QUESTION.fullmatch(document.text or "")),
             "passages": made,
         }
         if made and record != stored:

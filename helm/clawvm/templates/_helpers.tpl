@@ -90,7 +90,7 @@ affinity: {{ toJson .affinity }}
 - name: CLAWVM_PLUGINS
   value: {{ quote . }}
 {{- end }}
-{{- if $root.Values.embedding.model }}
+{{- if ($root.Values.embedding).model }}
 - name: CLAWVM_EMBEDDING_MODEL
   value: {{ quote $root.Values.embedding.model }}
 {{- with $root.Values.embedding.url }}

@@ -67,6 +67,13 @@ def test_a_word_is_still_found_beside_a_match_by_meaning(connect):
     assert set(found(talk(connect()), "pet noted")) >= {"m1", "m4"}
 
 
+def test_an_earlier_question_does_not_outrank_its_answer(connect):
+    session = talk(connect())
+    session.append([user("Any dog?"), assistant("Yes."), user("Hm.")])
+    session.append([assistant("Yes."), user("A dog and a car, then.")])
+    assert found(session, "pet") == ["m1", "m9", "m5"]
+
+
 def test_async_callers_get_the_same(connect):
     talk(connect())
 
