@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
-from clawvm.core.layout import Block, Footprint, Part
+from clawvm.core.layout import Block, Footprint, Part, footprint_of
 from clawvm.core.pages import message_number
 from clawvm.core.spans import Span
 from clawvm.text.labels import NEWLINE, Safe, label
@@ -25,7 +25,8 @@ Find = Callable[[Pages, Demand, bool], Matches]
 
 _ROOM_SHARE = 0.125
 # In a small window an eighth holds too few of the remarks that may answer a question.
-_ROOM_SHARE_WITH_REMARKS = 0.6
+_ROOM_SHARE_WITH_REMARKS = 0.45
+_ROOM_SHARE_IF_FREE = 0.7
 _LABEL_TOKENS, _DATE_TOKENS = 8, 14
 _LEAST_NEW_SHARE = 0.25
 _GAP = label("[...]\n")
@@ -53,7 +54,8 @@ class PageIn:
         demand = self._demand if self._remembers or leaves_out(blocks) else None
         if not demand or (demand.page <= transcript.laid_out_through and not transcript.branched):
             return blocks
-        return self._added(demand, blocks, self._space.room)
+        free = self._space.for_blocks.minus(footprint_of(blocks))
+        return self._added(demand, blocks, self._space.room, free.tokens)
 
     def room_wanted(self, reason: str) -> int:
         """Return the tokens that a repack's note must give up, as what it frees is too little.
@@ -75,10 +77,10 @@ class PageIn:
     def repacked(self, blocks: tuple[Block, ...], free: Footprint) -> tuple[Block, ...]:
         """Add the passages that fit in what a repack has left free."""
         demand = self._demand if self._remembers or leaves_out(blocks) else None
-        return self._added(demand, blocks, free) if demand else blocks
+        return self._added(demand, blocks, free, free.tokens) if demand else blocks
 
     def _added(
-        self, demand: Demand, blocks: tuple[Block, ...], most: Footprint
+        self, demand: Demand, blocks: tuple[Block, ...], most: Footprint, free: int
     ) -> tuple[Block, ...]:
         at = place_at_tail(self._pages.transcript, blocks)
         if at and blocks[at - 1].kind == "passages":
@@ -86,7 +88,11 @@ class PageIn:
         found = self._relevance(demand, in_history=leaves_out(blocks))
         if not (wanted := self._missing(blocks, found.passages)):
             return blocks
-        most = most._replace(tokens=min(most.tokens, self._most_tokens(demand, found)))
+        tokens = self._most_tokens(demand, found)
+        if found.if_free > found.tokens:
+            room = int(self._space.room.tokens * _ROOM_SHARE_IF_FREE)
+            tokens = max(tokens, min(found.if_free, room, free))
+        most = most._replace(tokens=min(most.tokens, tokens))
         besides_remarks = min(found.besides_remarks, int(self._space.room.tokens * _ROOM_SHARE))
         block = self._block(demand, wanted, most, besides_remarks)
         return (*blocks[:at], block, *blocks[at:]) if block else blocks

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -52,11 +53,14 @@ _EVIDENCE_WEIGHT = 0.75
 # A remark is a short message with no call. Its subject is often named only in the one beside it.
 _REMARK_CHARS = 600
 _REMARK_TOKENS_PER_WORD = 750
-_REMARK_SHARE_OF_BEST = 0.25
+_REMARK_SHARE_OF_BEST = 0.15
 _NEIGHBOUR_WEIGHT = 0.5
-_WITH_NEIGHBOURS = 20
+_WITH_NEIGHBOURS = 40
+# An earlier question matches a later one best of all, but it is the reply that tells something.
+_ONLY_ASKS = re.compile(r"[^.!?\n]++[?\uff1f\u061f]\s*")
+_ASKING_WEIGHT = 0.3
 # Their labels are longer, and no note stands for those sessions.
-_REMEMBERED_FACTOR = 1.6
+_REMEMBERED_FACTOR = 1.8
 
 
 class Matches(NamedTuple):
@@ -90,6 +94,8 @@ class Relevance(NamedTuple):
     passages: Sequence[Relevant] = ()
     tokens: int = 0
     besides_remarks: int = 0
+    if_free: int = 0
+    """What they may take if nothing has to give way."""
 
 
 class _Section(NamedTuple):
@@ -132,13 +138,13 @@ def relevant(pages: Pages, demand: Demand, matches: Matches) -> Relevance:
     words = [_worth(each) for each in fair if rule.fair and each in made and made[each].is_remark]
     tokens = max(usual, min(rule.most_tokens, _REMARK_TOKENS_PER_WORD * max(words, default=0)))
     if words:
-        least = _REMARK_SHARE_OF_BEST * best
+        least = _REMARK_SHARE_OF_BEST * max(_telling(each).score for each in made.values())
         remarks = [each for each in made.values() if each.is_remark and each.score >= least]
         passages = [each for each in passages if not each.is_remark]
-        passages += maker.with_neighbours(remarks)
-    if any(each.said and each.is_remark for each in passages):
-        tokens = int(tokens * _REMEMBERED_FACTOR)
-    return Relevance(sorted(passages, key=lambda each: -each.score), tokens, usual)
+        passages += map(_telling, maker.with_neighbours(remarks))
+    remembered = words and any(each.said and each.is_remark for each in passages)
+    if_free = int(tokens * _REMEMBERED_FACTOR) if remembered else tokens
+    return Relevance(sorted(passages, key=lambda each: -each.score), tokens, usual, if_free)
 
 
 class _PassageMaker:
@@ -212,6 +218,12 @@ class _PassageMaker:
         return Relevant(
             span, span.cut(text), key_line.strip(), title, score, is_speech, is_remark, said
         )
+
+
+def _telling(passage: Relevant) -> Relevant:
+    """Lower the score of a remark that is nothing but a question."""
+    only_asks = passage.is_remark and _ONLY_ASKS.fullmatch(passage.text)
+    return passage._replace(score=passage.score * _ASKING_WEIGHT) if only_asks else passage
 
 
 def _passing(found: Sequence[RankedPassage], test: _Test) -> list[RankedPassage]:

@@ -11,7 +11,7 @@ from clawvm import AsyncClawVM, ClawVM
 from clawvm.admin.verification import verify_namespace
 from clawvm.engine.tasks.retention import erase_idle_sessions
 from clawvm.text.labels import ESCAPE
-from tests.support.contract import shown, text_of
+from tests.support.contract import count, shown, text_of
 from tests.support.histories import assistant, call, result, user, words
 from tests.support.memory import everything_in, model_calls, model_searches
 from tests.support.redis_server import RedisServer
@@ -213,3 +213,15 @@ def test_sessions_that_read_each_other_at_once_do_not_wait_for_each_other(redis_
 
     for prompt in asyncio.run(main()):
         assert len(set(re.findall(r"number\d", shown(prompt.messages)))) == 5
+
+
+@pytest.mark.parametrize(
+    ("own_tokens", "least", "most"), [(0, 2_400, 2_700), (1_800, 1_400, 2_000)]
+)
+def test_other_sessions_take_more_only_where_it_is_free(vm, own_tokens, least, most):
+    remembering(vm, "filler", *(user(words(5, n)) for n in range(400)))
+    remembering(vm, "monday", *(user(f"I booked hotel {n}: {words(30, n)}") for n in range(90)))
+    own = [user("Hello."), assistant(f"Hi. {words(own_tokens)}")]
+    prompt = remembering(vm, "friday", budget=4_000).assemble([*own, ASK])
+    assert prompt.messages[:2] == own
+    assert least < count(shown(prompt.messages[2:])) < most

@@ -273,4 +273,4 @@ def test_in_a_small_window_the_note_gives_way_to_remarks_and_their_neighbours(vm
     passages = text[text.index(HEADING) : text.rindex("[ClawVM: end]")]
     assert len(re.findall(r"part (\d+)\.\n\[m\d+ assistant\]\nSow \1:", passages)) >= 5
     assert BUDGET // 8 < count(passages) <= 750
-    assert prompt.tokens <= BUDGET * 7 // 8
+    assert prompt.tokens <= BUDGET
