@@ -22,8 +22,8 @@ def vector(text, model):
     words = set(re.findall(r"\w+", text.lower()))
     for index, subject in enumerate(SUBJECTS):
         values[index] = float(bool(words & subject))
-    values[len(SUBJECTS) + zlib.crc32(text.encode()) % _OTHER_DIMENSIONS] = 0.3
-    values[-1] = values[-1] or 0.01
+    if not any(values):
+        values[len(SUBJECTS) + zlib.crc32(text.encode()) % _OTHER_DIMENSIONS] = 1.0
     turn = zlib.crc32(model.encode()) % len(values)
     return values[turn:] + values[:turn]
 

@@ -23,8 +23,14 @@ from clawvm.core.events.memory import (
     StageSettled,
     WriteRejected,
 )
-from clawvm.core.events.transcript import CopiesErased, Withdrawn
-from clawvm.core.events.transcript import NotesMade, SnapshotTaken, StoryWritten, Summarised
+from clawvm.core.events.transcript import (
+    CopiesErased,
+    NotesMade,
+    SnapshotTaken,
+    StoryWritten,
+    Summarised,
+    Withdrawn,
+)
 
 FORMAT_VERSION = 2
 
