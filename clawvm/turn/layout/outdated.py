@@ -66,7 +66,8 @@ def still_true(pages: Pages, texts: dict[Span, str]) -> dict[Span, str]:
             spans = []
         if not is_result and refused.intersection(paths):
             spans = []
-        later = max(filter(None, (files.later(path, text) for path in paths)), default=None)
+        shown = " ".join(map(texts.__getitem__, spans))
+        later = max(filter(None, (files.later(path, shown) for path in paths)), default=None)
         remark = f"run again in {message_id(again)}" if again else what_changed(later)
         # Its own edits count too: a call shows the lines that it took out.
         files.add(row.page, effects, () if is_result else refused)
