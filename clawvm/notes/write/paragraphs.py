@@ -24,6 +24,10 @@ class Paragraph(NamedTuple):
     is_source: bool = False
     """It goes after the story."""
 
+    def after(self, line: Safe) -> Paragraph:
+        """Puts a line of ours before it."""
+        return self._replace(text=join([line, self.text]), uncounted=line + self.uncounted)
+
 
 def paragraphs(page: PageSelection) -> Iterator[Paragraph]:
     """Writes a page's paragraphs."""

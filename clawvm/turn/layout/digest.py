@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Container, Mapping
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from clawvm.core.layout import Block, Footprint, Part, total
 from clawvm.core.pages import PageRanges, message_id, range_id
@@ -31,12 +31,6 @@ class _KnownSurroundings:
     """The system text and the tools, and what was worked out from them."""
 
 
-class _Shown(NamedTuple):
-    page: int
-    part: Part
-    is_source: bool
-
-
 class NoteMaker:
     """Makes the blocks of kind "digest" that go between the blocks that a repack keeps."""
 
@@ -53,13 +47,9 @@ class NoteMaker:
         """Returns the whole layout: these blocks, and between them notes within `room`."""
         gaps = self._gaps(groups)
         shown = self._choose(groups, gaps, room) if room.most.tokens > 0 else []
-        ordered, explained = dict(groups), False
+        ordered = dict(groups)
         for gap in gaps:
-            own = [each for each in shown if gap.first <= each.page <= gap.last]
-            parts = [each.part for each in own]
-            if sources := sum(each.is_source for each in own):
-                parts.insert(len(parts) - sources, self._divider(explain=not explained))
-                explained = True
+            parts = [part for page, part in shown if gap.first <= page <= gap.last]
             ordered[gap.first] = [
                 self.maker.note("digest", gap.first, gap.last, [*gap.parts, *parts])
             ]
@@ -93,14 +83,10 @@ class NoteMaker:
             self._pointers[key] = self.maker.note("digest", pages.first, pages.last, [part])
         return self._pointers[key]
 
-    def _divider(self, *, explain: bool) -> Part:
-        text = SOURCE_EXPLAINED if explain else SOURCE_FOLLOWS
-        return self.maker.part("source", "pointer", "evicted", text)
-
     def _choose(
         self, groups: Mapping[int, list[Block]], gaps: list[Block], room: Room
-    ) -> list[_Shown]:
-        """Lists the notes' parts, in order."""
+    ) -> list[tuple[int, Part]]:
+        """Lists the notes' parts in order, each with its page."""
         if not (evicted := [gap for gap in gaps if gap.first > self.transcript.hidden_through]):
             return []
         # An edit of a page that goes out whole keeps the note, which must then not tell of it.
@@ -110,8 +96,10 @@ class NoteMaker:
         part = cache(self._part)
         with_source = [page for page in extracts if extracts[page].passages]
         divided = [g for g in evicted if any(g.first <= page <= g.last for page in with_source)]
-        dividers = [self._divider(explain=not at) for at in range(len(divided))]
-        room = Room(*(each.minus(self.maker.footprint_of_parts(dividers)) for each in room))
+        dividers = [SOURCE_EXPLAINED, *[SOURCE_FOLLOWS] * len(divided)][: len(divided)]
+        sizes = (Footprint(self.maker.piece_tokens(d), self.maker.piece_size(d)) for d in dividers)
+        reserved = total(sizes)
+        room = Room(room.usual.minus(reserved), room.most.minus(reserved))
         written = compose_notes(
             extracts,
             resident,
@@ -120,7 +108,11 @@ class NoteMaker:
             lambda page, paragraph: self.maker.footprint_of_parts([part(page, paragraph)]),
             story,
         )
-        return [_Shown(n or evicted[0].first, part(n, each), each.is_source) for n, each in written]
+        for gap in divided:
+            own = (at for at, (page, _) in enumerate(written) if gap.first <= page <= gap.last)
+            if (at := next((at for at in own if written[at][1].is_source), None)) is not None:
+                written[at] = written[at][0], written[at][1].after(dividers.pop(0))
+        return [(page or evicted[0].first, part(page, each)) for page, each in written]
 
     def _extracts(
         self, groups: Mapping[int, list[Block]]

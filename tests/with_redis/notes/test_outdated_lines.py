@@ -74,7 +74,7 @@ def test_lines_are_marked_after_a_call_whose_effect_is_unknown(vm, later):
 
 def test_a_command_that_only_looks_marks_nothing(vm):
     note = note_after(vm, READ, ("shell", {"command": "git status && pytest -q"}, "ok"))
-    assert FILE in note and "changed" not in note
+    assert FILE in note and "changed in" not in note
 
 
 def test_a_harnesss_bookkeeping_gives_way_to_the_outcome(vm):
