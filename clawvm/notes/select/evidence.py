@@ -193,7 +193,9 @@ class Evidence:
         page, item = offer.page, offer.item
         if isinstance(item, Passage | ShownPassage | LoneLine):
             path = (item.passage if isinstance(item, ShownPassage) else item).path
-            return 0 if (page.number, path) in self._headed else costs.file_heading(page, path)
+            if (page.number, path) in self._headed:
+                return 0
+            return costs.file_heading(page, path, scattered=isinstance(item, LoneLine))
         key = page.extract.lines[item].key if isinstance(item, int) else ""
         opens_key = bool(key) and (page.number, key) not in self._headed
         return (0 if page.listed else costs.label(page)) + costs.JSON_KEY * opens_key

@@ -42,12 +42,12 @@ CLOSE_ENOUGH = 0.9
 """An offer that has kept this much of the next best's worth per token is taken as the best."""
 
 # Of the evidence, this share goes to single lines that have names which the request lacks.
-_NAMES_SHARE = 0.3
+_NAMES_SHARE = 0.35
 TOKENS_PER_NAME = 3
 PASSAGES_PER_NAME = 2
 _MENTION = {"user": 3.0, "reply": 3.0, "source": 1.0, "diff": 0.7, "search": 0.7}
 _OTHER_MENTION = 0.4
-_NAMES_THAT_HALVE = 200
+_NAMES_THAT_HALVE = 1_000
 _JSON_VALUE = 30.0
 _NO_TOOL_TAKES_IT = 0.03
 

@@ -24,8 +24,9 @@ def label(page: PageSelection) -> int:
     return _BRACKETS + page.extract.title_tokens + remarks
 
 
-def file_heading(page: PageSelection, path: str) -> int:
-    """Estimates the label above a page's passages of one file."""
-    extract = page.extract
-    what = extract.title_tokens if extract.kind == "source" else _WROTE_TO + len(path) // 3
+def file_heading(page: PageSelection, path: str, *, scattered: bool) -> int:
+    """Estimates the label above a page's passages of one file, or above its scattered lines."""
+    extract, what = page.extract, _WROTE_TO + len(path) // 4
+    if extract.kind == "source":
+        what = min(what, extract.title_tokens) if scattered and path else extract.title_tokens
     return _BRACKETS + what + _LATER * (path in page.changed)

@@ -128,6 +128,8 @@ def _runs(passages: list[ShownPassage]) -> list[list[ShownPassage]]:
 def _file_heading(page: PageSelection, path: str) -> Safe:
     extract = page.extract
     what = {"source": extract.title, "diff": f"after the diff, {path}"}.get(extract.kind)
+    if extract.kind == "source" and path and not page.passages and len(path) < len(extract.title):
+        what = f"read {path}"  # How it was read matters only for line numbers.
     changed = f"; {what_changed(later)}" if (later := page.changed.get(path)) else ""
     return join([_label(page, what or f"assistant wrote to {path}", changed), NEWLINE])
 

@@ -15,7 +15,7 @@ from tests.support.paths import ROOT
 EXAMPLES = ROOT / "examples"
 BUDGET = 4000
 FILES = 12
-SECRET = "The vault code is 7391-kestrel."
+SECRET = "The vault code is kestrel."
 
 
 def run_example(name, *arguments, cwd=None, **environment):
