@@ -24,6 +24,10 @@ class Paragraph(NamedTuple):
     is_source: bool = False
     """It goes after the story."""
 
+    def after(self, line: Safe) -> Paragraph:
+        """Puts a line of ours before it."""
+        return self._replace(text=join([line, self.text]), uncounted=line + self.uncounted)
+
 
 def paragraphs(page: PageSelection) -> Iterator[Paragraph]:
     """Writes a page's paragraphs."""
@@ -124,6 +128,8 @@ def _runs(passages: list[ShownPassage]) -> list[list[ShownPassage]]:
 def _file_heading(page: PageSelection, path: str) -> Safe:
     extract = page.extract
     what = {"source": extract.title, "diff": f"after the diff, {path}"}.get(extract.kind)
+    if extract.kind == "source" and path and not page.passages and len(path) < len(extract.title):
+        what = f"read {path}"  # How it was read matters only for line numbers.
     changed = f"; {what_changed(later)}" if (later := page.changed.get(path)) else ""
     return join([_label(page, what or f"assistant wrote to {path}", changed), NEWLINE])
 
