@@ -7,6 +7,8 @@ from unittest import mock
 
 from clawvm import ClawVM, ConflictError, ToolPolicy
 from clawvm.tools.scope_search import LARGE_PAGES
+from clawvm.core.events import Withdrawn
+from clawvm.store.transact import transact
 from tests.support.dialects import DIALECTS
 from tests.support.embeddings import Embeddings
 from tests.support.histories import assistant, call, image, result, system, text, tool, user, words
@@ -250,6 +252,10 @@ def _borrowing(vm):
     chat.send(system(), user("Which hotel did I book?"))
     chat.ask_clawvm("a", "memory_read", page="m2@lender")
     vm.erase_session("erased lender")
+    # What an erasure leaves that was cut off after its first step.
+    vm.session("half erased", **options).append([user("Hello.")])
+    half_erased = [vm.engine.context.scope("session", "half erased")]
+    vm.engine.run(transact(vm.engine.log, half_erased, lambda d: d[0].events.append(Withdrawn())))
     chat.send(assistant("Casa Amarela."), user("Thank you."))
     return chat
 
