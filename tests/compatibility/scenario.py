@@ -6,9 +6,9 @@ from contextlib import suppress
 from unittest import mock
 
 from clawvm import ClawVM, ConflictError, ToolPolicy
-from clawvm.tools.scope_search import LARGE_PAGES
 from clawvm.core.events import Withdrawn
 from clawvm.store.transact import transact
+from clawvm.tools.scope_search import LARGE_PAGES
 from tests.support.dialects import DIALECTS
 from tests.support.embeddings import Embeddings
 from tests.support.histories import assistant, call, image, result, system, text, tool, user, words
