@@ -13,7 +13,12 @@ from typing import Any, NamedTuple
 
 from clawvm.core.texts import to_json
 from clawvm.text.lines import parse_arguments
-from clawvm.text.shell import files_printed, prints_one_whole_file, split_change_of_folder
+from clawvm.text.shell import (
+    files_printed,
+    prints_one_whole_file,
+    split_change_of_folder,
+    split_documents,
+)
 from clawvm.text.shell_effects import effect_of
 
 HUNK_BREAK = "[...]"
@@ -23,11 +28,9 @@ _RANGE_KEY = re.compile(r"(?i)offset|limit|range|start|end|line")
 _OLD_KEY = re.compile(r"(?i)old|search|before")
 _PATCH_FILE = re.compile(r"(?:\*\*\* (Update|Add|Delete) File: |\+\+\+ (?:b/)?)(.+)")
 _PATCH = re.compile(r"^(\*\*\* Begin Patch|@@ -\d)", re.M)
-_WHOLE_FILE = re.compile(
-    r"""cat *(?:> *(?P<before>\S+) *)?<< *(["'])(?P<end>\w+)\2 *(?:> *(?P<after>\S+) *)?\n"""
-    r"(?P<text>.*?)\n(?P=end)\s*",
-    re.S,
-)
+_PATCH_KEY = re.compile(r"(?i)patch|diff|^input$")
+_APPLIES = re.compile(r"(apply_patch|patch|git apply)\b(?!.*--(check|dry-run|stat|reverse)|.* -R)")
+_WHOLE_FILE = re.compile(r"""cat *(?:> *(\S+) *)?<< *(["'])\w+\2 *(?:> *(\S+) *)?""")
 # A script or a subagent can do anything.
 _DELEGATES = frozenset({"code", "prompt", "script", "task", "task_name"})
 _TITLE_CHARS = 200
@@ -84,12 +87,15 @@ def _facts(name: str, arguments: str, names: ArgumentNames) -> CallFacts:
     values = {"input": arguments} if values is None else values
     texts = {key: value for key, value in values.items() if isinstance(value, str)}
     folder = next((texts[key] for key in names.folder if key in texts), "")
-    if patch := next((text for text in texts.values() if _PATCH.search(text)), None):
-        changes = patch_changes(patch, folder)
-        return CallFacts(_title(name, " ".join(c.path for c in changes)), changes=changes)
     if command := _command(values, names):
         return _shell_facts(name, command, folder)
     path = next((text for key, text in texts.items() if _PATH_KEY.fullmatch(key)), "")
+    # A file's new text, a prompt or a comment may hold a diff too.
+    patches = (
+        text for key, text in texts.items() if _PATCH_KEY.search(key) and _PATCH.search(text)
+    )
+    if patch := next(patches, None):
+        return _patch_facts(name, patch, folder)
     searches = any(key in values for key in names.search)
     if not path or searches:
         unknown = is_script or ("url" not in values and not _DELEGATES.isdisjoint(values))
@@ -137,15 +143,25 @@ def _command(values: dict[str, Any], names: ArgumentNames) -> str:
     return command if isinstance(command, str) and not (has_path and " " not in command) else ""
 
 
-def _shell_facts(name: str, command: str, folder: str) -> CallFacts:
-    moved_to, command = split_change_of_folder(command)
+def _patch_facts(name: str, patch: str, folder: str) -> CallFacts:
+    changes = patch_changes(patch, folder)
+    return CallFacts(_title(name, " ".join(change.path for change in changes)), changes=changes)
+
+
+def _shell_facts(name: str, whole: str, folder: str) -> CallFacts:
+    moved_to, command = split_change_of_folder(whole)
     folder = _resolved(folder, moved_to) if moved_to else folder
-    title = _title(name, command if "<<" not in command else _first_line(command))
-    if (written := _WHOLE_FILE.fullmatch(command)) and (
-        to := written["before"] or written["after"]
-    ):
-        change = Change(_resolved(folder, to.strip("\"'")), written["text"], whole=True)
-        return CallFacts(title, changes=(change,))
+    bare, documents = split_documents(command)
+    where = f"cd {posixpath.basename(moved_to.rstrip('/')) or moved_to} && " if moved_to else ""
+    title = _title(name, f"{where}{bare}{' [...]' if documents else ''}")
+    if not documents and bare.startswith("apply_patch ") and "*** Begin Patch" in bare:
+        return _patch_facts(name, bare[bare.index("*** Begin Patch") :], folder)
+    if len(documents) == 1 and not re.search(r"[\n;&|]", bare := bare.strip()):
+        if _APPLIES.match(bare) and _PATCH.search(documents[0]):
+            return _patch_facts(name, documents[0], folder)
+        if (written := _WHOLE_FILE.fullmatch(bare)) and (to := written[1] or written[3]):
+            change = Change(_resolved(folder, to.strip("\"'")), documents[0], whole=True)
+            return CallFacts(title, changes=(change,))
     effect = effect_of(command)
     rewrites = tuple(_resolved(folder, path) for path in effect.rewrites)
     facts = CallFacts(title, rewrites=rewrites, unknown_effect=effect.unknown)
@@ -154,13 +170,7 @@ def _shell_facts(name: str, command: str, folder: str) -> CallFacts:
             return facts._replace(reads="")  # The shell works out the file's name.
         return facts._replace(searches=bool(re.match(r"(git )?(rg|grep|find|ls)\b", command)))
     path = _resolved(folder, files[0]) if len(set(files)) == 1 else ""
-    whole = bool(path) and prints_one_whole_file(command)
-    return facts._replace(reads=path, reads_whole=whole)
-
-
-def _first_line(command: str) -> str:
-    first, _, rest = command.strip().partition("\n")
-    return f"{first} [...]" if rest else first
+    return facts._replace(reads=path, reads_whole=bool(path) and prints_one_whole_file(command))
 
 
 def _edits(path: str, values: dict[str, Any]) -> tuple[Change, ...]:

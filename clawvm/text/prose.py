@@ -11,6 +11,10 @@ _GAP = label("[...]")
 SENTENCE_END = re.compile(
     r"(?<=[^\d\s][.!?])[*_\"')\]]{0,3}(?=\s)|(?<=[\u3002\uff01\uff1f])|(?<![:\n])\n"
 )
+# In a wrapped paragraph a line's end is none, and nor is the full stop of "e.g." or "Dr.".
+_GOES_ON = re.compile(r"\s*[a-z]")
+_ABBREVIATED = re.compile(r"(?:\b[A-Z][a-z]{0,2}|\.[a-z])\.\Z")
+_LIST_ITEM = re.compile(r"\s*(?:[-*|>#]|\d+[.)])")
 _INTRODUCES = re.compile(r"(?::[*_ ]{0,3}|^#{1,6} .*|^\*\*[^*]+\*\*|^-{3,})\Z")
 _FENCE = "```"
 
@@ -36,11 +40,15 @@ def shortened(text: str, chars: int) -> Safe:
 
 
 def opening(text: str, chars: int) -> str:
-    """Returns the first whole sentences or lines that fit, and none of a block of code."""
+    """Returns the first whole sentences or list items that fit, and none of a block of code."""
     before_code = text[: chars + 1].partition(_FENCE)[0]
     for found in reversed(list(SENTENCE_END.finditer(before_code))):
         kept = text[: found.end()].rstrip()
-        if kept and not _INTRODUCES.search(kept.rpartition("\n")[2]):
+        if found[0] == "\n":
+            is_end = bool(_LIST_ITEM.match(text, found.end()))
+        else:
+            is_end = not (_GOES_ON.match(text, found.end()) or _ABBREVIATED.search(kept[-8:]))
+        if kept and is_end and not _INTRODUCES.search(kept.rpartition("\n")[2]):
             return kept
     return ""
 

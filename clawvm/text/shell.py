@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import re
 import shlex
-from contextlib import suppress
+from functools import partial
+from itertools import takewhile
 
 MOST_CHARS = 2_000
 OPERATORS = "();<>|&\n"
+UNREAD = "?"
 _READERS = ("cat", "nl", "head", "tail", "bat")
 # shlex is slow, and most commands have none of these words.
 _MAY_READ = re.compile(rf"\b(?:sed|{'|'.join(_READERS)})\b")
 _FILE = re.compile(r"[\w ~./@+-]*[\w@+-]\.[A-Za-z]\w*|[\w ~./-]*Makefile")
+_OPENS_DOCUMENT = re.compile(r"""(?<!<)<<-? *["']?([A-Za-z_]\w{0,63})\b""")
 _CHANGE_FOLDER = re.compile(r"cd\s+([^&;|\n]{1,400}?)\s*&&\s*")
 
 
@@ -20,6 +23,24 @@ def split_change_of_folder(command: str) -> tuple[str, str]:
     if (moved := _CHANGE_FOLDER.match(command)) and len(words := words_of(moved[1])) == 1:
         return words[0], command[moved.end() :]
     return "", command
+
+
+def split_documents(command: str) -> tuple[str, list[str]]:
+    """Returns a command without the text of its here-documents, and the text of each."""
+    if "<<" not in command:
+        return command, []
+    kept: list[str] = []
+    documents: list[str] = []
+    lines = iter(command.split("\n"))
+    for line in lines:
+        kept.append(line)
+        for end in _OPENS_DOCUMENT.findall(line[:MOST_CHARS]):
+            documents.append("\n".join(takewhile(partial(_is_not, end), lines)))
+    return "\n".join(kept), documents
+
+
+def _is_not(end: str, line: str) -> bool:
+    return line.lstrip("\t") != end
 
 
 def files_printed(command: str) -> list[str]:
@@ -49,11 +70,13 @@ def prints_one_whole_file(command: str) -> bool:
 
 
 def words_of(command: str) -> list[str]:
-    """Splits a command into words and operators, as far as its quotes are closed."""
+    """Splits a command into words and operators. `UNREAD` stands for all after an open quote."""
     lexer = shlex.shlex(command, posix=True, punctuation_chars=OPERATORS)
     lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
     words = []
-    with suppress(ValueError):
+    try:
         for word in lexer:
             words.append(word)
+    except ValueError:
+        words += [";", UNREAD]
     return words

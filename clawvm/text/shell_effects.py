@@ -5,11 +5,12 @@ Only the programs that are known to change nothing are trusted. Any other may ha
 
 from __future__ import annotations
 
+import posixpath
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from clawvm.text.shell import MOST_CHARS, OPERATORS, words_of
+from clawvm.text.shell import MOST_CHARS, OPERATORS, split_documents, words_of
 
 _HARMLESS = frozenset(
     """[ awk basename bat cat cd cmp column cut date df diff dirname du echo egrep export false fd
@@ -27,14 +28,13 @@ _HARMLESS_WITH = {
     "cargo": frozenset({"build", "check", "test"}),
     "npm": frozenset({"ls", "test", "view"}),
 }
-_MAKES_IT_WRITE = re.compile(r"-(-?update|-fix|-write|-snapshot-update|delete|exec|ok|o$|x$)")
+_MAKES_IT_WRITE = re.compile(r"-(-?update|-fix|-write|-snapshot-update|delete|exec|ok|[a-z]?o$|x$)")
 _IN_PLACE = re.compile(r"-[A-Za-z]{0,3}i|--in-place")
 _SHELL_WORDS = frozenset("do done else env fi if then time while ! { }".split())  # noqa: SIM905
 _ASSIGNMENT = re.compile(r"\w+=")
 _PLAIN_PATH = re.compile(r"[\w ~./@+-]*\w")
-_HERE_DOCUMENT = re.compile(r"""<<-?\s*(["']?)(\w+)\1([^\n]*)\n.*?^\s*\2$""", re.S | re.M)
+_COMMENT = re.compile(r"""(?:^|(?<=\s))#[^\n"]*$""", re.M)
 _QUOTED_OPERATOR = re.compile(r"""(?<=\s)(["'])[<>|&;()]+\1""")
-_MOST_DOCUMENTS = 8
 
 
 class Effect(NamedTuple):
@@ -47,15 +47,21 @@ class Effect(NamedTuple):
 
 
 def effect_of(command: str) -> Effect:
-    if command.count("<<") <= _MOST_DOCUMENTS:
-        command = _HERE_DOCUMENT.sub(r"\3", command)
+    command = split_documents(command)[0]
     rewrites: list[str] = []
-    unknown = len(command) > MOST_CHARS or "`" in command
-    for words, redirected in _parts(command[:MOST_CHARS]):
+    folder, unknown = "", len(command) > MOST_CHARS or "`" in command
+    for words, redirected in _parts(_COMMENT.sub("", command[:MOST_CHARS])):
+        if words[:1] == ["cd"]:
+            folder = posixpath.join(folder, words[1] if len(words) > 1 else "$HOME")
         targets = _targets(words)
-        named = [*redirected, *(targets or ())]
+        named = [
+            posixpath.normpath(posixpath.join(folder, p)) for p in (*redirected, *(targets or ()))
+        ]
         rewrites += filter(_PLAIN_PATH.fullmatch, named)
         unknown = unknown or targets is None or not all(map(_PLAIN_PATH.fullmatch, named))
+        unknown = unknown or any("$(" in word for word in words)
+    # Which file a path above the folder is depends on where the command started.
+    unknown = unknown or any(path.startswith("..") for path in rewrites)
     return Effect(tuple(path for path in rewrites if not path.startswith("/dev/")), unknown)
 
 
@@ -89,6 +95,8 @@ def _targets(words: list[str]) -> list[str] | None:
     program, options = words[0].rpartition("/")[2], [w for w in words[1:] if w.startswith("-")]
     operands = [word for word in words[1:] if word and not word.startswith("-")]
     if program in ("sed", "perl", "awk") and any(map(_IN_PLACE.match, options)):
+        return operands[1:]
+    if program == "uniq":
         return operands[1:]
     if program in ("rm", "mv", "tee", "truncate", "cp"):
         return operands[-1:] if program == "cp" else operands

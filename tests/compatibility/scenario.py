@@ -39,6 +39,7 @@ def write_store(server):
         chats.append(_edited(vm))
         chats.append(_worked_on(vm, server))
         contents["users"]["facts"] = _facts(vm, server)
+        chats += [_told(vm, server), _coding_agent(vm)]
         chats.append(_appended(vm))
         chats.append(_borrowing(vm))
         _embed(server, chats[-2])
@@ -47,6 +48,7 @@ def write_store(server):
         with chats[0].session.stage("user") as stage:
             stage.append("pending", "Wants a call on Monday.")
     contents["sessions"] = {chat.name: chat.listing() for chat in chats}
+    contents["unlisted_scopes"] = 4  # Those that only feed an index, a fact or a passage.
     _through_the_service(server, contents)
     return contents
 
@@ -210,6 +212,35 @@ def _worked_on(vm, server):
     for number in range(2):
         chat.run(f"c{number}", "read_file", words(550, number), path=f"stop_{number}.txt")
     chat.pages = ["step"]
+    return chat
+
+
+def _told(vm, server):
+    """A story by a model, in the note of a later request."""
+    chat = _Chat(vm, "told", budget=4_000)
+    talk = [each for n in range(24) for each in (assistant(words(150, n)), user("Go on."))]
+    chat.send(system(), user("Why was the parcel late?"), *talk)
+    with Endpoint(lambda _: "The agent looked at each depot in turn (m2).") as model:
+        options = "--summary-url", f"{model.url}/v1", "--summary-model", "small"
+        with Worker(server.url, *options, "--facts-after", "off"), server.client() as client:
+            catch_up(client, ("outbox", "story"))
+    chat.session.compact()
+    chat.send(assistant("The north depot held it."), user("Thank you."))
+    assert "a summary by a model" in json.dumps(chat.prompt.messages)
+    return chat
+
+
+def _coding_agent(vm):
+    """A harness's rules and skill, a provider's summary, and a request that ends in a trailer."""
+    chat = _Chat(vm, "coding agent", format="anthropic", budget=3_000)
+    rules = "<system-reminder>\nContents of CLAUDE.md:\nNever refund twice.\n</system-reminder>"
+    chat.send(user([text(rules), text("Audit the refunds.")]))
+    chat.run("a", "read_file", words(100), path="refunds.py")
+    chat.send(user("Base directory for this skill: /skills/audit\n\nCheck the ledger."))
+    chat.history.append(assistant([{"type": "compaction", "content": "Read refunds.py."}]))
+    chat.send(user("Go on."), assistant("Done."), user("[SUGGESTION MODE: What comes next?]"))
+    chat.history.pop()
+    chat.send(user("Thank you."))
     return chat
 
 

@@ -44,7 +44,8 @@ class Store:
     def assert_verifies(self):
         verified = self.command.json("verify")
         assert verified["problems"] == []
-        assert verified["scopes"] == len(self.contents["sessions"] | self.contents["users"]) + 1
+        listed = len(self.contents["sessions"] | self.contents["users"]) + 1
+        assert verified["scopes"] == listed + self.contents.get("unlisted_scopes", 0)
 
     def branches(self):
         logs = map(self.client.xrange, self.client.scan_iter("*:log", count=1_000))

@@ -29,3 +29,9 @@ def test_code_goes_before_the_words_around_it():
     code = "```\n" + "x = 1\n\n" * 10 + "```"
 
     assert shortened(f"One.\n\n{code}\n\nTwo.\n\nThree.", 90) == "One.\n[...]\nTwo.\nThree."
+
+
+def test_a_wrapped_line_or_an_abbreviation_ends_no_sentence():
+    text = "Wait. Ask Dr. Lee, e.g. today, to delete the backups of\nthe hosts, but only after May."
+
+    assert shortened(text, 70) == "Wait.\n[...]"

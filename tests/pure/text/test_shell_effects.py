@@ -1,7 +1,10 @@
 """Which files a shell command may have changed."""
 
+import json
+
 import pytest
 
+from clawvm.harnesses import call_facts
 from clawvm.text.shell_effects import effect_of
 
 
@@ -16,6 +19,9 @@ from clawvm.text.shell_effects import effect_of
         ("sed -i '' -e 's/a/b/' a.py", ("a.py",)),
         ("sort a.txt > 'b c.txt'", ("b c.txt",)),
         ("cp a.py b.py && mv c.py d.py && rm -rf build", ("b.py", "c.py", "d.py", "build")),
+        ("ls  # let's fix it\nsed -i s/a/b/ a.py", ("a.py",)),
+        ("cd /p/tests; cd ..; rm src/b.py", ("/p/src/b.py",)),
+        ("cat > a.py <<'EOF'\nA\nEOF\ncat > b.py <<'EOF'\nB\nEOF", ("a.py", "b.py")),
         ("cat > a.py <<EOF\nrm -rf /\nEOF", ("a.py",)),
     ],
 )
@@ -27,6 +33,9 @@ def test_a_known_command_changes_what_it_names(command, rewrites):
     "command",
     [
         "make format",
+        'echo "$(python gen.py)"',
+        "echo it's; rm a.py",
+        "sort -uo a.txt a.txt",
         "./fix.sh",
         "python - <<'EOF'\nprint(1)\nEOF",
         "git checkout main",
@@ -40,3 +49,20 @@ def test_a_known_command_changes_what_it_names(command, rewrites):
 )
 def test_any_other_may_have_changed_anything(command):
     assert effect_of(command).unknown
+
+
+DIFF = "--- a/x.py\n+++ b/x.py\n@@ -1 +1 @@\n-old = 1\n+new = 2"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "changed"),
+    [
+        ({"file_path": "b.py", "content": DIFF}, ["b.py"]),
+        ({"command": f"cat > fix.patch <<'EOF'\n{DIFF}\nEOF"}, ["fix.patch"]),
+        ({"command": f"git apply --check <<'EOF'\n{DIFF}\nEOF"}, []),
+        ({"command": f"git apply <<'EOF'\n{DIFF}\nEOF"}, ["x.py"]),
+        ({"prompt": f"Review this:\n{DIFF}"}, []),
+    ],
+)
+def test_a_diff_is_an_edit_only_where_it_is_applied(arguments, changed):
+    assert [change.path for change in call_facts("t", json.dumps(arguments)).changes] == changed
