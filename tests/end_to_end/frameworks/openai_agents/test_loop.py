@@ -219,9 +219,9 @@ def test_a_reusable_tool_runs_again_only_after_a_failure(redis_url, namespace, e
 def test_an_overflow_is_fitted_again_and_usage_prevents_the_next(runner, reader, endpoint):
     def shrinking_the_window(request):
         endpoint.multiplier = 1.6
-        return reading(1, 4)[0]
+        return reading(1, 3)[0]
 
-    endpoint.model = script(*reading(4), shrinking_the_window, *reading(15, 5), "Done.")
+    endpoint.model = script(*reading(3), shrinking_the_window, *reading(15, 4), "Done.")
     assert runner.run_sync(reader, "Read them.", max_turns=30).final_output == "Done."
     assert 1 <= len(endpoint.refusals) <= 2
 

@@ -254,8 +254,9 @@ def test_the_example_answers_and_carries_on(endpoint, redis_url, namespace, tmp_
         return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
 
     ask("Read the ledgers.")
+    assert SECRET not in shown(endpoint.requests[-1])
     assert ask("What did the auditor say?").stdout.strip() == SECRET
-    assert SECRET not in shown(endpoint.requests[-2]) and not endpoint.refusals
+    assert not endpoint.refusals
 
 
 def test_a_remembering_users_next_conversation_finds_their_last(vm):
