@@ -123,7 +123,7 @@ $(BIN)/pip:
 .tools:
 	@command -v micromamba >/dev/null || { echo "The deployment tests need micromamba on PATH, to install Helm, Kubernetes and Jaeger from conda-forge." >&2; exit 1; }
 	micromamba create --quiet --yes --prefix "$(CURDIR)/.tools" --override-channels --channel conda-forge \
-		kubernetes-helm kubernetes-server kubernetes-client etcd jaeger || { rm -rf .tools; exit 1; }
+		kubernetes-helm kubernetes-server kubernetes-client etcd jaeger seaweedfs prometheus actionlint || { rm -rf .tools; exit 1; }
 
 # llama.cpp's server and a small chat model. The converter's libraries are needed only here.
 .model: | $(BIN)/pip

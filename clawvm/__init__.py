@@ -5,10 +5,12 @@ from clawvm.client.sync import ClawVM, Memory, Session
 from clawvm.client.transaction import Transaction
 from clawvm.core.errors import (
     AccessDeniedError,
+    ArchiveError,
     BudgetError,
     ClawVMError,
     ConflictError,
     InvalidInputError,
+    LimitExceededError,
     StoreUnavailableError,
     WriteRejectedError,
 )
@@ -23,6 +25,7 @@ from clawvm.turn.settings import ToolPolicy
 
 __all__ = [
     "AccessDeniedError",
+    "ArchiveError",
     "AsyncClawVM",
     "AsyncMemory",
     "AsyncSession",
@@ -33,6 +36,7 @@ __all__ = [
     "Fault",
     "Hit",
     "InvalidInputError",
+    "LimitExceededError",
     "Memory",
     "Page",
     "Prompt",

@@ -63,10 +63,29 @@ class AccessDeniedError(ClawVMError):
     code = "ACCESS_DENIED"
 
 
+class LimitExceededError(ClawVMError):
+    """The tenant is over its limit on stored bytes or on requests. Nothing was stored."""
+
+    code = "STORAGE_LIMIT"
+
+    def __init__(
+        self, message: str, *, code: str | None = None, retry_after: float | None = None
+    ) -> None:
+        super().__init__(message, code=code)
+        self.retry_after = retry_after
+        """In how many seconds the request may be repeated, if waiting helps."""
+
+
 class StoreUnavailableError(ClawVMError):
     """Redis cannot be reached, is full, or holds data that this version cannot read."""
 
     code = "STORE_UNAVAILABLE"
+
+
+class ArchiveError(StoreUnavailableError):
+    """The archive cannot be reached, or a session's object in it is missing or damaged."""
+
+    code = "ARCHIVE_UNAVAILABLE"
 
 
 class NewerFormatError(StoreUnavailableError):

@@ -17,6 +17,7 @@ from clawvm.store.keys import MANIFEST, PARTITIONS, Keys, Partition, Scope
 from clawvm.store.manifest import Manifest
 from clawvm.store.redis.link import Link
 from clawvm.store.replica import Cursor, Replica, parse_entries, position
+from clawvm.store.tenants import Tenants
 
 _ENTRIES_PER_READ = 1_000
 _TEXTS_PER_READ = 1_000
@@ -28,6 +29,7 @@ class Log:
     def __init__(self, link: Link, cache_bytes: int) -> None:
         self.link = link
         self.manifest = Manifest(link)
+        self.tenants = Tenants(link)
         self.cache = ScopeCache(cache_bytes)
 
     def forget(self) -> None:
