@@ -13,7 +13,6 @@ from clawvm.core import events
 from clawvm.core.errors import InvalidInputError, NewerFormatError, StoreUnavailableError
 from clawvm.core.pages import MAX_NAME_CHARS, ScopeKind
 from clawvm.store.archive.dumps import Dump, Entry
-from clawvm.store.archive.states import require_in_redis
 from clawvm.store.keys import Scope
 
 VERSION = 1
@@ -84,16 +83,19 @@ def _records(namespace: str, dumps: Iterable[Dump]) -> Iterator[_Record]:
             receipts=dump.receipts,
             receipt_expiry=dump.receipt_expiry,
         )
-        for expected, entry in enumerate(dump.entries, 1):
-            # An export that could not be restored must not pass for a backup.
-            if problem := _entry_problem(entry, expected):
-                message = f"{dump.scope.path} is damaged: {problem} Run clawvm verify."
-                raise StoreUnavailableError(message, code="STORE_FORMAT")
+        for entry in dump.entries:
             yield _Commit(seq=entry.seq, id=entry.id, entry=orjson.loads(entry.payload))
-        require_in_redis(dump.table())  # A stub is no backup of its scope.
         for ref, text in dump.texts.items():
             yield _Text(ref=ref, stored=text.decode("utf-8", "surrogateescape"))
     yield _End(scopes=scopes)
+
+
+def require_restorable(dump: Dump) -> None:
+    """Raise for a damaged scope, as what cannot be restored must not pass for a backup."""
+    for expected, entry in enumerate(dump.entries, 1):
+        if problem := _entry_problem(entry, expected):
+            message = f"{dump.scope.path} is damaged: {problem} Run clawvm verify."
+            raise StoreUnavailableError(message, code="STORE_FORMAT")
 
 
 def _entry_problem(entry: Entry, expected: int) -> str | None:

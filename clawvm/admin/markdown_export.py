@@ -10,6 +10,7 @@ from typing import Any
 from clawvm.engine.engine import SyncEngine
 from clawvm.engine.memory import MemoryOps
 from clawvm.engine.session import as_owner
+from clawvm.store.archive.reading import bring_back
 from clawvm.turn.pages import Pages, readable
 from clawvm.turn.slots import Slots
 
@@ -25,6 +26,7 @@ def markdown_blocks(engine: SyncEngine) -> Iterator[str]:
     yield f"# Namespace {_code(context.namespace)}\n"
     scopes = run(context.log.scopes(context.namespace))
     for scope in sorted(scopes, key=lambda scope: (_ORDER.index(scope.kind), scope.id)):
+        run(bring_back(context.log, scope, briefly=True))
         session = run(as_owner(context, scope.id)) if scope.kind == "session" else None
         title = f"{scope.kind.title()} {_code(scope.id) if scope.id else 'memory'}"
         user = session.settings.user if session else None

@@ -9,14 +9,15 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from clawvm.core import events
-from clawvm.core.errors import StoreUnavailableError
+from clawvm.core.errors import DAMAGE, ArchiveError, StoreUnavailableError
 from clawvm.core.events import Commit
 from clawvm.core.spans import split_remembered
 from clawvm.core.table import PageTable
 from clawvm.core.texts import decode_text
 from clawvm.engine.engine import SyncEngine
 from clawvm.store import snapshots
-from clawvm.store.archive.dumps import Dump, dump_scope, scan_scopes
+from clawvm.store.archive.dumps import Dump, scan_scopes
+from clawvm.store.archive.reading import dump_whole
 from clawvm.store.effects import Op
 from clawvm.store.erase import listed_for_user
 from clawvm.store.keys import Scope
@@ -57,7 +58,14 @@ def verify_namespace(engine: SyncEngine) -> Verification:
 
 
 def _verify_scope(log: Log, scope: Scope, result: Verification) -> Op[None]:
-    dump = yield from dump_scope(log, scope)
+    try:
+        dump = yield from dump_whole(log, scope)
+    except ArchiveError as error:
+        if error.code not in DAMAGE:
+            raise
+        result.scopes += 1
+        result.problems.append(Finding(scope.kind, scope.id, error.code, str(error)))
+        return
     if not (dump.entries or dump.texts or dump.listed):
         return  # It was erased after it was listed.
     result.scopes += 1

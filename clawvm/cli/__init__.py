@@ -9,7 +9,19 @@ from typing import Annotated
 
 import typer
 
-from clawvm.cli import erase, faults, health, inspection, mcp, memory, replay, run, serve, transfer
+from clawvm.cli import (
+    archive,
+    erase,
+    faults,
+    health,
+    inspection,
+    mcp,
+    memory,
+    replay,
+    run,
+    serve,
+    transfer,
+)
 from clawvm.cli.terminal import print_line
 from clawvm.core.errors import ClawVMError, InvalidInputError
 from clawvm.core.failures import describe
@@ -20,6 +32,7 @@ app.add_typer(replay.commands)
 app.add_typer(inspection.commands)
 app.add_typer(faults.commands)
 app.add_typer(transfer.commands)
+app.add_typer(archive.commands)
 app.add_typer(health.commands)
 app.add_typer(serve.commands)
 app.add_typer(mcp.commands)

@@ -36,7 +36,7 @@ def sessions(
             (
                 (
                     *map(row.get, keys),
-                    "closed" if row["closed"] else "open",
+                    "archived" if row["archived"] else "closed" if row["closed"] else "open",
                     local_time(row["written"]),
                 )
                 for row in rows

@@ -155,7 +155,7 @@ def _print_restored(restored: list[Restored], as_json: bool) -> None:
     if as_json:
         scopes = [
             {"scope": scope.kind, "id": scope.id, "commits": commits, "created": created}
-            for scope, commits, created in restored
+            for scope, commits, created, _ in restored
         ]
         print_json({"scopes": scopes})
         return

@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+DAMAGE = ("STORE_FORMAT", "ARCHIVE_MISSING", "ARCHIVE_DAMAGED")
+"""The codes that say that one scope cannot be read, and that trying again will not help."""
+
 
 class ClawVMError(Exception):
     """Base of all ClawVM errors. `code` names the cause and never changes."""

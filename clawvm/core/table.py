@@ -32,7 +32,8 @@ class PageTable:
     """When an application last wrote to it."""
     snapshot_at: int = 0
     """The latest commit with which a worker wrote a snapshot."""
-    archived: bool = False
+    archived: Archived | None = None
+    """Set if this is only a stub."""
     lossy: bool = False
     """It lacks something that a newer ClawVM wrote, so it must not become a snapshot."""
     embedded: Embedded | None = None
@@ -50,16 +51,16 @@ class PageTable:
                 self.memory.apply(event, commit)
             if kind not in HOUSEKEEPING:
                 self.used_at = commit.at
+                if (withdrawn := self.transcript.withdrawn) and withdrawn.until_used:
+                    self.transcript.withdrawn = None
                 if type(event) is PageErased and self.embedded:
                     self.embedded = self._set_back(self.embedded, event)
             elif type(event) is Embedded:
                 self.embedded = event
-                if (withdrawn := self.transcript.withdrawn) and withdrawn.until_used:
-                    self.transcript.withdrawn = None
             elif kind is SnapshotTaken:
                 self.snapshot_at = commit.seq
-            elif kind is Archived:
-                self.archived = True
+            elif type(event) is Archived:
+                self.archived = event
         if self.transcript.next_page > first_page:
             self.transcript.stamp(first_page, commit.at)
         if commit.lossy:

@@ -9,11 +9,13 @@ It opens sessions and memories, whose methods return operations, and it runs tho
 from __future__ import annotations
 
 from collections.abc import Callable, Coroutine, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeVar
 
 from clawvm.core.environment import Environment, blaming
 from clawvm.core.errors import InvalidInputError
 from clawvm.engine import checks
+from clawvm.engine.archiving import make_room
 from clawvm.engine.context import Context
 from clawvm.engine.meaning.settings import configured_embedder
 from clawvm.engine.memory import MemoryOps
@@ -79,10 +81,14 @@ class Engine:
             raise InvalidInputError(f"url must be a string, not {type(url).__name__}.")
         size = environment.cache_bytes if cache_bytes is None else cache_bytes
         checks.whole_number("cache_bytes", size)
-        with blaming(None if url else "CLAWVM_URL"):
-            log = Log(Link(url or environment.url, timeout), size)
+        source = None if url else "CLAWVM_URL"
+        with blaming(source):
+            link = Link(url or environment.url, timeout)
+        log = Log(link, size)
+        link.make_room = partial(make_room, log)
+        with blaming(source):
             # Half each for a first try and a second.
-            driver = cls.driver_type(log.link.address.url(), timeout / 2, log.forget)
+            driver = cls.driver_type(link.address.url(), timeout / 2, log.forget)
         given = Options.checked(counter, tool_policies, validators, pin_quota)
         options = PluginOptions(given, environment.plugins)
         return cls(driver, log, options, name, embedder=configured_embedder())

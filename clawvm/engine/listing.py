@@ -8,7 +8,7 @@ from clawvm.engine.placements import Report
 from clawvm.store.effects import Op
 from clawvm.store.keys import Scope
 from clawvm.store.log import Log
-from clawvm.store.transact import transact
+from clawvm.store.transact import table_or_stub, transact
 
 
 def table_of(log: Log, scope: Scope) -> Op[PageTable]:
@@ -35,14 +35,16 @@ def sessions_by_recency(log: Log, namespace: str) -> Op[dict[Scope, float]]:
 
 def describe_session(log: Log, scope: Scope, written: float) -> Op[Report | None]:
     """Describe a session for a listing. Return None if it was never opened."""
-    transcript = (yield from table_of(log, scope)).transcript
+    table = yield from table_or_stub(log, scope)
+    transcript, stub = table.transcript, table.archived
     if not transcript.opened:
         return None
     return {
         "session": scope.id,
         "user": transcript.opened.user,
-        "pages": len(transcript.branch),
-        "turns": transcript.turn.turn if transcript.turn else 0,
-        "closed": transcript.closed,
+        "pages": stub.pages if stub else len(transcript.branch),
+        "turns": stub.turns if stub else transcript.turn.turn if transcript.turn else 0,
+        "closed": (stub or transcript).closed,
+        "archived": bool(stub),
         "written": written,
     }

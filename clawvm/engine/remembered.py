@@ -20,6 +20,7 @@ from clawvm.formats import get_format
 from clawvm.formats.base import Format, Json
 from clawvm.search.index import RankedPassage
 from clawvm.store import checkpoints
+from clawvm.store.archive.reading import look_into
 from clawvm.store.checkpoints import Checkpoint
 from clawvm.store.effects import Blocking, Op
 from clawvm.store.locks import END_STEP, current_hold, leave_loop
@@ -50,9 +51,14 @@ class Circle(NamedTuple):
     def admits(self, table: PageTable) -> bool:
         """Tell whether a stored session is one of them."""
         opened, group = table.transcript.opened, table.transcript.remember
-        return bool(opened and opened.user == self.user and group == self.group) and not (
-            table.archived or table.transcript.withdrawn
-        )
+        is_ours = opened and opened.user == self.user and group == self.group
+        return bool(is_ours and not table.transcript.withdrawn)
+
+
+class _Read(NamedTuple):
+    table: PageTable
+    originals: dict[int, Json | None]
+    """None for any that is hidden, erased or made of quotes."""
 
 
 def circle_of(pages: Pages) -> Circle | None:
@@ -91,8 +97,9 @@ def read_remembered(context: Context, circle: Circle, spans: Iterable[Span]) -> 
     context.log.cache.count_tables(replicas.values())
     said = []
     for span, page in pages.items():
-        table, original = replicas[span.session].table, stored[replicas[span.session]].get(page)
-        if original is not None and circle.admits(table):
+        table, originals = stored[replicas[span.session]]
+        original = originals.get(page)
+        if original is not None and circle.admits(replicas[span.session].table):
             view = view_of(_format(table), original)
             if is_shared(view) and (text := searchable(view)):
                 within = span.at(min(span.start, len(text)), min(span.end, len(text)))
@@ -173,15 +180,18 @@ def _updates(
     while True:
         yield from log.refresh(list(replicas.values()))
         seen = {each: (each.generation, each.cursor) for each in replicas.values()}
+        archived = yield from look_into(log, replicas.values())
         covered, wanted = {}, {}
+        tables = {each: (archived.get(each) or each).table for each in replicas.values()}
         for session, replica in replicas.items():
-            before, table = held.get(session, Covered()), replica.table
-            if circle.admits(table):
+            before, table = held.get(session, Covered()), tables[replica]
+            if circle.admits(replica.table) and not table.archived:
                 visible = table.transcript.visible
                 last = table.transcript.rows.get(visible.last)  # A snapshot may have left it out.
                 unit = last.unit if last else 0
                 at = table.transcript.time_of(visible.last)
-                covered[session] = Covered(listed[session], replica.cursor, visible, unit, at)
+                cursor = table.seq, table.commit_id
+                covered[session] = Covered(listed[session], cursor, visible, unit, at)
                 settled = before.pages.between(1, min(before.open_unit, unit) - 1)
                 wanted[replica] = list(visible.without(settled))
         if sum(map(len, wanted.values())) > _MANY_PAGES:
@@ -192,11 +202,13 @@ def _updates(
     if cached:
         log.cache.count_tables(replicas.values())
     updates = [
-        Update(session, each, _format(replicas[session].table), stored[replicas[session]])
+        Update(session, each, _format(replicas[session].table), stored[replicas[session]].originals)
         for session, each in covered.items()
     ]
     known = {replicas[session]: held[session].cursor for session in listed if session in held}
-    if any(each.table.memory.erased_at > cursor[0] for each, cursor in known.items()):
+    if any((stored.get(each) or each).table.memory.erased_at > known[each][0] for each in known):
+        return None
+    if any(known.pop(each) not in archived[each].cursors for each in known.keys() & archived):
         return None
     same_logs = yield from log.holds({each.keys: cursor for each, cursor in known.items()})
     return updates if same_logs else None
@@ -213,29 +225,34 @@ def _locked(context: Context, sessions: Iterable[str]) -> Op[dict[str, Replica]]
 
 def _originals(
     context: Context, wanted: Mapping[Replica, Iterable[int]]
-) -> Op[dict[Replica, dict[int, Json | None]]]:
-    """Read messages, and catch up with their tables. None for any hidden, erased or of quotes."""
+) -> Op[dict[Replica, _Read]]:
+    """Read messages, and catch up with their tables. An archived session stays archived."""
     log, names = context.log, {each: [*map(refs.original, wanted[each])] for each in wanted}
     while True:
         yield from log.refresh([each for each in wanted if not each.loaded])
         identities = [each.caches.identity for each in wanted]
-        texts = (yield from log.fetch(names)) if wanted else {}
-        if weigh(list(texts.values()), LARGE_BYTES) > LARGE_BYTES:
+        archived = yield from look_into(log, wanted)
+        in_redis = {each: [] if each in archived else names[each] for each in wanted}
+        texts = (yield from log.fetch(in_redis)) if wanted else {}
+        if archived or weigh(list(texts.values()), LARGE_BYTES) > LARGE_BYTES:
             yield from leave_loop()
         # An erasure or a replaced log gives new caches, and may have come after the text was read.
         if identities == [each.caches.identity for each in wanted]:
             break
-    originals: dict[Replica, dict[int, Json | None]] = {}
+    read = {}
     for replica, pages in wanted.items():
-        visible, erased = replica.table.transcript.visible, replica.table.transcript.erased
-        stored = zip(pages, map(texts[replica].get, names[replica]), strict=True)
-        originals[replica] = {
+        contents = archived.get(replica)
+        table = (contents or replica).table
+        visible, erased = table.transcript.visible, table.transcript.erased
+        stored = map(contents.text if contents else texts[replica].get, names[replica])
+        originals = {
             page: text
             if page in visible and page not in erased and not read_quoting(text)
             else None
-            for page, text in stored
+            for page, text in zip(pages, stored, strict=True)
         }
-    return originals
+        read[replica] = _Read(table, originals)
+    return read
 
 
 def _format(table: PageTable) -> Format:

@@ -13,12 +13,14 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 
 from clawvm.core import events
 from clawvm.core.draft import Draft
-from clawvm.core.errors import WriteRejectedError
+from clawvm.core.errors import StoreUnavailableError, WriteRejectedError
 from clawvm.core.events import Commit
 from clawvm.core.events.codec import HOUSEKEEPING
 from clawvm.core.texts import fingerprint
 from clawvm.store import checkpoints, snapshots
-from clawvm.store.effects import Op
+from clawvm.store.archive.reading import bring_back
+from clawvm.store.effects import Command, Op
+from clawvm.store.keys import Scope
 from clawvm.store.log import Log
 from clawvm.store.redis.link import Script
 from clawvm.store.replica import Cursor, Replica, parse_entries
@@ -32,6 +34,7 @@ _CHANGES_MESSAGES = frozenset(
     | {events.Embedded}  # What they find by meaning.
 )
 _ERASES_WORDS = frozenset({events.PageErased})
+_MOST_RETURNS = 4
 _HOST = socket.gethostname()
 _PROPAGATOR = TraceContextTextMapPropagator()
 
@@ -62,6 +65,7 @@ def commit(
     )
     if in_use or not cursor[0]:
         header["scope"] = keys.path
+        header["live"] = replica.scope.kind == "session"
     header["watch"] = watch
     header["joins"] = list(joins.values())
     remembered = _remembered(replica, draft)
@@ -86,7 +90,9 @@ def commit(
     asked = type(draft.events[-1]) is events.SnapshotTaken
     if asked or (not erases and snapshots.is_due(replica.table, replica.snapshot_seq)):
         snapshot = snapshots.dump(replica.table)
-    status, entries, *receipt = yield from log.link.call(
+    status, entries, *receipt = yield from _send(
+        log,
+        replica.scope,
         _ERASING_COMMIT if erases else _COMMIT,
         [
             *keys.own,
@@ -117,6 +123,24 @@ def commit(
     if status == b"repeat" and draft.once:
         return _first_use(receipt[0], draft.once.digest)
     return Written(seq) if seq else None
+
+
+def _send(
+    log: Log, scope: Scope, script: Script, keys: Sequence[str], arguments: Command
+) -> Op[Any]:
+    """Run the script. If the session has been archived, bring it back and send the same again.
+
+    Deciding anew could store a commit twice, whose first try was archived with the session.
+    """
+    for _ in range(_MOST_RETURNS):
+        reply = yield from log.link.call(script, keys, arguments)
+        if reply[0] != b"archived":
+            return reply
+        yield from bring_back(log, scope)
+    raise StoreUnavailableError(
+        f"Redis has no room to keep session {scope.id!r} in memory. Raise its maxmemory.",
+        code="STORE_FULL",
+    )
 
 
 def _header(own: Commit, cursor: Cursor, draft: Draft) -> dict[str, Any]:

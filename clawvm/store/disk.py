@@ -19,7 +19,7 @@ _LEFTOVERS = ("*.rdb", "temp-*")
 
 def purge_files(link: Link) -> Op[None]:
     """The private server's files are clean on return. Any other server is only asked."""
-    if folder := _private_folder(link):
+    if folder := private_folder(link):
         (server,) = yield from link.primaries()
         # Listed first: a later one may belong to a rewrite that is still running.
         leftovers = yield Blocking(lambda: [p for each in _LEFTOVERS for p in folder.glob(each)])
@@ -34,8 +34,8 @@ def purge_files(link: Link) -> Op[None]:
                 yield from link.send_to(server, ("BGREWRITEAOF",))
 
 
-def _private_folder(link: Link) -> Path | None:
-    """By the socket's place, as a process may have been given the private server's URL."""
+def private_folder(link: Link) -> Path | None:
+    """Find the private server's folder by its socket, as a process may have been given its URL."""
     folder = Path(unquote(link.address.path)).parent
     ours = link.address.scheme == "unix" and (folder / server_keeper.SERVER_LOCK).exists()
     return folder if ours else None

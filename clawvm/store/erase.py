@@ -6,13 +6,15 @@ from collections.abc import Callable
 
 from clawvm.core.table import PageTable
 from clawvm.store import checkpoints, outbox, waiting
+from clawvm.store.archive import garbage
 from clawvm.store.archive.states import state_of
+from clawvm.store.disk import purge_files
 from clawvm.store.effects import Op
 from clawvm.store.keys import Scope
 from clawvm.store.locks import END_STEP, current_hold
 from clawvm.store.log import Log
 from clawvm.store.redis.link import Script
-from clawvm.store.transact import transact
+from clawvm.store.transact import table_or_stub
 
 _ERASE = Script("erase", allow_oom=True, durable=True)
 
@@ -29,14 +31,14 @@ def erase_scope(
         yield from outbox.forget(log, scope)
 
     while True:
-        table = (yield from transact(log, [scope], lambda _: None)).table
+        table = yield from table_or_stub(log, scope)
         if table.seq and only_if and not only_if(table):
             return False
         yield from waiting.erase(log, scope)
         names = yield from log.keys(scope)
-        disposable = ("UNLINK", *names.restoring, names.indexes, names.remembered_indexes)
-        yield from log.link.send(disposable)
+        yield from log.link.send(("UNLINK", names.indexes, names.remembered_indexes))
         if state_of(table) == "absent":
+            yield from log.link.send(("UNLINK", *names.restoring))
             yield from log.link.confirm(names.log)
             if tried:  # The script was sent twice, and the first did it.
                 yield from forget()
@@ -50,16 +52,24 @@ def erase_scope(
         replica = log.replica(scope)
         if not current_hold.get().want([replica]):
             yield END_STEP
-        keys = [*names.own, names.indexes, *names.listings]
+        keys = [*names.own, names.indexes, names.lent, *names.listings, names.partition.released]
         if opened and opened.user is not None:
             keys.append(replica.keys.partition.sessions_of(scope.namespace, opened.user))
             if (group := table.transcript.remember) is not None:
                 keys.append(replica.keys.partition.remembered(scope.namespace, opened.user, group))
-        arguments = (scope.path, *cursor, int(bool(only_if)), scope.id)
+        archived = table.archived.object if table.archived else ""
+        arguments = (scope.path, *cursor, int(bool(only_if)), scope.id, archived)
         if (yield from log.link.call(_ERASE, keys, arguments)):
             replica.forget()
+            yield from log.link.send(("UNLINK", *names.restoring))
             yield from forget()
             return True
+
+
+def purge(log: Log) -> Op[None]:
+    """Finish an erasure, by getting its text out of Redis's files and out of the archive."""
+    yield from purge_files(log.link)
+    yield from garbage.purge(log)
 
 
 def sessions_of(log: Log, namespace: str, user: str) -> Op[list[Scope]]:

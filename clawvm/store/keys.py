@@ -9,6 +9,8 @@ from urllib.parse import quote, unquote
 from clawvm.core.pages import ScopeKind
 
 MANIFEST = "clawvm:manifest"
+ARCHIVE = "clawvm:{p0}:archive"
+"""The name of the object that marks this store's archive."""
 OUTBOX = "outbox"
 """The task that every commit to a session makes due."""
 # For a new store; the manifest has an existing one's. Few counts spread their hash tags as evenly:
@@ -71,6 +73,21 @@ class Partition(NamedTuple):
     def namespaces(self) -> str:
         return f"{self.prefix}:namespaces"
 
+    @property
+    def live(self) -> str:
+        """The sessions that are in Redis, by when each was last written or brought back."""
+        return f"{self.prefix}:live"
+
+    @property
+    def uploads(self) -> str:
+        """Objects that are being written to the archive, by when they can be forgotten."""
+        return f"{self.prefix}:uploads"
+
+    @property
+    def released(self) -> str:
+        """Objects in the archive that no stub names, by since when."""
+        return f"{self.prefix}:released"
+
     def scopes(self, namespace: str) -> str:
         """A namespace's scopes, by the time of their last commit."""
         return f"{self.prefix}:{escape(namespace)}:scopes"
@@ -116,7 +133,18 @@ class Keys:
             self.receipts,
             self.receipt_expiry,
         )
-        self.listings = (self.partition.outbox, self.partition.scopes(scope.namespace))
+        partition = self.partition
+        self.listings = (partition.outbox, partition.scopes(scope.namespace), partition.live)
+
+    @property
+    def upload(self) -> str:
+        """The claim of whoever is moving the session to the archive."""
+        return f"{self.log}:upload"
+
+    @property
+    def lent(self) -> str:
+        """Where a worker leaves the session's object for a process that asked for it."""
+        return f"{self.log}:lent"
 
     @property
     def restoring(self) -> list[str]:

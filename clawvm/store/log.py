@@ -11,6 +11,7 @@ from clawvm.core.events import Commit
 from clawvm.core.table import PageTable
 from clawvm.core.texts import decode_text
 from clawvm.store import snapshots
+from clawvm.store.archive.location import Archive
 from clawvm.store.cache import ScopeCache
 from clawvm.store.effects import Command, Op
 from clawvm.store.keys import MANIFEST, PARTITIONS, Keys, Partition, Scope
@@ -29,6 +30,7 @@ class Log:
     def __init__(self, link: Link, cache_bytes: int) -> None:
         self.link = link
         self.manifest = Manifest(link)
+        self.archive = Archive(link)
         self.tenants = Tenants(link)
         self.cache = ScopeCache(cache_bytes)
 

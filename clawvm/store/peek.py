@@ -44,7 +44,7 @@ def peek(
     replicas, hold = log.replicas(scopes), current_hold.get()
     if not hold.want(replicas):
         yield END_STEP
-    if not all(replica.loaded for replica in replicas):
+    if not all(replica.loaded and not replica.table.archived for replica in replicas):
         return None
     drafts = [Draft(replica.table, replica.caches, {}) for replica in replicas]
     try:

@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 from clawvm.core.table import PageTable
 
 # Raise it whenever the table's fields or the fold's meaning change.
-_HEADER = b"clawvm-snapshot-4"
+_HEADER = b"clawvm-snapshot-5"
 _TABLE = TypeAdapter(PageTable)
 
 SNAPSHOT_EVERY = 100

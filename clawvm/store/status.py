@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 from clawvm.core.errors import StoreUnavailableError
 from clawvm.store.effects import Op
 from clawvm.store.keys import MANIFEST
@@ -40,3 +42,15 @@ def setting(log: Log, server: str, name: str) -> Op[str | None]:
 def has_data(log: Log) -> Op[bool]:
     """Say whether ClawVM has ever written to this Redis."""
     return bool((yield from log.link.send(("EXISTS", MANIFEST)))[0])
+
+
+def fullness(log: Log) -> Op[float]:
+    """Return the share of its maxmemory that the fullest server uses, or 0 if that is unknown."""
+    shares = [0.0]
+    for server in (yield from primaries(log)):
+        with suppress(StoreUnavailableError):  # Some ACLs deny INFO.
+            memory = yield from info(log, server, "memory")
+            used = int(memory["used_memory"]) - int(memory.get("mem_not_counted_for_evict", 0))
+            if most := int(memory.get("maxmemory", 0)):
+                shares.append(used / most)
+    return max(shares)

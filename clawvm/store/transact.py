@@ -13,7 +13,7 @@ from clawvm.core.errors import ClawVMError, StoreUnavailableError
 from clawvm.core.table import PageTable
 from clawvm.core.transcript import PartialTableError
 from clawvm.store import checkpoints
-from clawvm.store.archive.states import require_in_redis
+from clawvm.store.archive.reading import bring_back
 from clawvm.store.commit import Written, commit
 from clawvm.store.effects import Blocking, Op, Pause
 from clawvm.store.keys import Scope
@@ -59,11 +59,14 @@ def transact(
     scopes: Sequence[Scope],
     decide: Callable[[Sequence[Draft]], T],
     needs: Needs | None = None,
+    *,
+    on_stubs: bool = False,
 ) -> Op[Outcome[T]]:
     """Commit what `decide` drafts for the first scope; it may read the others.
 
     It first runs on the cached tables, and the commit checks them, so the usual cost is one round
-    trip. Whatever it returns or raises reflects every write committed before this call.
+    trip. Whatever it returns or raises reflects every write committed before this call. An archived
+    session is brought back first, unless the decision can be made `on_stubs`.
     """
     replicas, hold = log.replicas(scopes), current_hold.get()
     if not hold.want(replicas):
@@ -83,6 +86,11 @@ def transact(
             yield from log.refresh(replicas)
             current, to_read = True, {}
             continue
+        if not on_stubs and (stubs := [each for each in replicas if each.table.archived]):
+            for stub in stubs:
+                yield from bring_back(log, stub.scope)
+            yield from log.refresh(stubs)
+            continue
         drafts = [reading.draft(current=current) for reading in readings]
         try:
             if needs and (needed := needs(drafts, not (current or to_read))):
@@ -97,8 +105,6 @@ def transact(
             current, to_read = True, {}
             continue
         try:
-            for draft in drafts:
-                require_in_redis(draft.table)
             value = hold.decide(decide, replicas[0], drafts)
         except LongWorkError:
             yield from leave_loop()
@@ -151,6 +157,11 @@ def transact(
         for replica, cursor in relied_on:
             yield from log.confirm_read(replica, cursor)
         return Outcome(value, written, replicas[0].table)
+
+
+def table_or_stub(log: Log, scope: Scope) -> Op[PageTable]:
+    """Read a scope's current page table, and leave an archived session where it is."""
+    return (yield from transact(log, [scope], lambda _: None, on_stubs=True)).table
 
 
 def _add_unfetched(

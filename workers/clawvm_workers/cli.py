@@ -19,6 +19,7 @@ from clawvm.engine.tasks.facts import FactsTask
 from clawvm.engine.tasks.story import StoryTask
 from clawvm.engine.tasks.summaries import SummariesTask
 from clawvm.store.redis.address import Address
+from clawvm_workers.archive import start_archiving
 from clawvm_workers.embedding import start_reindexing
 from clawvm_workers.endpoint import EndpointModel
 from clawvm_workers.queue import connect_to_queue
@@ -32,6 +33,7 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 class WorkerVariables(Variables):
     queue_url: str | None = Field(None, alias="CLAWVM_QUEUE_URL", repr=False)
     retention: str | None = Field(None, alias="CLAWVM_RETENTION")
+    archive_after: str = Field("24h", alias="CLAWVM_ARCHIVE_AFTER")
     lease: str = Field("30s", alias="CLAWVM_LEASE")
     facts_after: str = Field("30m", alias="CLAWVM_FACTS_AFTER")
     summary_url: str | None = Field(None, alias="CLAWVM_SUMMARY_URL", repr=False)
@@ -55,6 +57,14 @@ def run(
     retention: Annotated[
         str | None, _option("retention", "TIME", "Erase sessions idle this long, such as 30d.")
     ] = None,
+    archive_after: Annotated[
+        str | None,
+        _option(
+            "archive-after",
+            "TIME",
+            "Archive sessions idle this long, and sooner as Redis fills; or off.",
+        ),
+    ] = None,
     lease: Annotated[
         str | None,
         _option("lease", "TIME", "When a dead process's job or staged write is taken over."),
@@ -73,7 +83,7 @@ def run(
         str | None, _option("summary-model", "NAME", "The model that writes summaries.")
     ] = None,
 ) -> None:
-    """Precompute resolutions, write snapshots, commit abandoned stages and apply retention.
+    """Precompute resolutions, commit abandoned stages, archive idle sessions and apply retention.
 
     It serves every namespace of its Redis. Any number can run.
     """
@@ -85,9 +95,8 @@ def run(
     idle = parse_duration(source, kept, least=1) if kept else None
     source = "--lease" if lease else "CLAWVM_LEASE"
     seconds = parse_duration(source, lease or variables.lease, least=1)
-    source = "--facts-after" if facts_after else "CLAWVM_FACTS_AFTER"
-    after = facts_after or variables.facts_after
-    finished = None if after == "off" else parse_duration(source, after, least=1)
+    finished = _duration_or_off("facts-after", facts_after, variables.facts_after)
+    archived = _duration_or_off("archive-after", archive_after, variables.archive_after)
     model = _model(
         summary_url or variables.summary_url,
         summary_model or variables.summary_model,
@@ -111,8 +120,16 @@ def run(
         if idle:
             start_retention(engine, idle)
         runtime = Runtime(engine, seconds, tasks)
+        if engine.log.archive.objects:
+            start_archiving(runtime, archived)
         start_reindexing(runtime, embedded_by)
         work(runtime, queue)
+
+
+def _duration_or_off(option: str, given: str | None, variable: str) -> int | None:
+    source = f"--{option}" if given else f"CLAWVM_{option.replace('-', '_').upper()}"
+    text = given or variable
+    return None if text == "off" else parse_duration(source, text, least=1)
 
 
 def _model(url: str | None, model: str | None, key: str | None) -> EndpointModel | None:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import time
 from contextvars import ContextVar
 
-from clawvm.core.errors import NewerFormatError, StoreUnavailableError
+from clawvm.core.errors import DAMAGE, NewerFormatError, StoreUnavailableError
+from clawvm.engine.archiving import visit
 from clawvm.engine.session import as_owner
 from clawvm.engine.tasks.base import PutOffError
 from clawvm.engine.tracing.tasks import traced_run
@@ -65,6 +66,8 @@ def _run(runtime: Runtime, task: str, scope: Scope) -> Op[float | None]:
     context = runtime.engine.view(scope.namespace).context
     if scope.kind != "session":
         return (yield from runtime.tasks[task].run_on_memory(context, scope))
+    if not (yield from visit(context.log, scope, runtime.tasks[task].is_worth_bringing_back)):
+        return None
     if session := (yield from as_owner(context, scope.id)):
         return (yield from traced_run(session, task, runtime.tasks[task].run(session)))
     return None
@@ -72,5 +75,5 @@ def _run(runtime: Runtime, task: str, scope: Scope) -> Op[float | None]:
 
 def _is_no_fault_of_the_session(error: Exception) -> bool:
     """Redis may come back, and a newer worker can read what this one cannot."""
-    unavailable = isinstance(error, StoreUnavailableError) and error.code != "STORE_FORMAT"
+    unavailable = isinstance(error, StoreUnavailableError) and error.code not in DAMAGE
     return unavailable or isinstance(error, NewerFormatError)

@@ -95,9 +95,19 @@ class FactsDrawn(Event):
 
 @validated(frozen=True, kw_only=True)
 class Archived(Event):
-    """The scope's data is in an archive, and this log is only its stub."""
+    """The session is in the archive, and this log is only its stub."""
 
     name = "archived"
+
+    object: str = ""
+    sha256: str = ""
+    pages: int = 0
+    turns: int = 0
+    closed: bool = False
+    writes: bool = False
+    """Its messages call `memory_write`, so they may hold a memory page's text."""
+    reads: bool = False
+    """It holds a result of `memory_read` as text, and not by reference."""
 
 
 @validated(frozen=True, kw_only=True)

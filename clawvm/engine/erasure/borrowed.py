@@ -12,6 +12,7 @@ from clawvm.core.errors import AccessDeniedError
 from clawvm.core.events import CopiesErased, Withdrawn
 from clawvm.core.table import PageTable
 from clawvm.core.transcript import Transcript
+from clawvm.engine.archiving import visit
 from clawvm.engine.context import Context
 from clawvm.engine.erasure.facts import erase_facts
 from clawvm.engine.erasure.messages import erase_reads_of
@@ -51,7 +52,7 @@ def erase_with_copies(
     def is_still_withdrawn(table: PageTable) -> bool:
         return table.transcript.withdrawn is not None and (not only_if or only_if(table))
 
-    if user := (yield from transact(context.log, [session], withdraw)).value:
+    if user := (yield from transact(context.log, [session], withdraw, on_stubs=True)).value:
         yield from erase_copies(context, user, [session.id])
         yield from erase_facts(context, user, session.id)
     check = is_still_withdrawn if user and unless_used else only_if
@@ -71,10 +72,17 @@ def erase_copies(
     """Erase from a user's sessions the copies of these messages of others, by default of all."""
     for scope in (yield from sessions_of(context.log, context.namespace, user)):
         others = [source for source in sources if source != scope.id]
-        if others and (owner := (yield from as_owner(context, scope.id))):
+        if not others or not (yield from visit(context.log, scope, partial(_may_hold, others))):
+            continue
+        if owner := (yield from as_owner(context, scope.id)):
             with suppress(AccessDeniedError):  # It was erased meanwhile, and its id is another's.
                 if owner.settings.user == user:
                     yield from owner.decide(partial(_erase, sources=others, numbers=numbers))
+
+
+def _may_hold(sources: Collection[str], stub: PageTable) -> bool:
+    reads = stub.archived and stub.archived.reads
+    return bool(reads or stub.transcript.borrows_from.intersection(sources))
 
 
 def _erase(pages: Pages, sources: Collection[str], numbers: Collection[int]) -> None:

@@ -15,9 +15,8 @@ from clawvm.engine.erasure.sub_sessions import erase_conversation
 from clawvm.engine.erasure.traces import erase_from_sessions
 from clawvm.engine.memory import MemoryOps, Visible
 from clawvm.memory.erasure import erase_versions
-from clawvm.store.disk import purge_files
 from clawvm.store.effects import Op
-from clawvm.store.erase import erase_scope, sessions_of
+from clawvm.store.erase import erase_scope, purge, sessions_of
 from clawvm.store.replication import confirm_every_shard
 
 
@@ -45,7 +44,7 @@ def erase_page(memory: MemoryOps, page: str) -> Op[bool]:
         yield from erase_copies_of_erased(context, scope.id, table.transcript)
     if written and page in table.memory.rows:
         yield from erase_from_sessions(context, scope, [page], written.seq)
-    yield from purge_files(context.log.link)
+    yield from purge(context.log)
     return had_text
 
 
@@ -75,9 +74,9 @@ def erase_user(context: Context, user: str) -> Op[bool]:
 
 
 def _then_from_disk(context: Context, erasure: Op[bool]) -> Op[bool]:
-    """Run an erasure, then purge Redis's files, which an earlier try may have left undone."""
+    """Run an erasure, then purge its text, which an earlier try may have left undone."""
     erased = yield from erasure
-    yield from purge_files(context.log.link)
+    yield from purge(context.log)
     return erased
 
 

@@ -9,10 +9,10 @@ from clawvm.core.errors import AccessDeniedError
 from clawvm.core.table import PageTable
 from clawvm.engine.context import Context
 from clawvm.engine.erasure.borrowed import erase_with_copies
-from clawvm.engine.listing import table_of
 from clawvm.store.effects import Op
 from clawvm.store.erase import sessions_extending
 from clawvm.store.keys import Scope
+from clawvm.store.transact import table_or_stub
 
 # Format 1 did not record a session's parent, so there the random part of its id has to tell.
 _AGENT_RUN = r"/[^/]*-[0-9a-f]{32}"
@@ -39,7 +39,7 @@ def _erase_sub_sessions(context: Context, parent: Scope, user: str | None) -> Op
     if not candidates:
         return False
     # A graph whose agents are all subgraphs has no session under the thread's own id.
-    main = (yield from table_of(context.log, parent)).transcript.opened
+    main = (yield from table_or_stub(context.log, parent)).transcript.opened
     if main and user is not None and main.user != user:
         return False
 

@@ -6,6 +6,8 @@ from contextlib import suppress
 from functools import partial
 
 from clawvm.core.errors import AccessDeniedError
+from clawvm.core.table import PageTable
+from clawvm.engine.archiving import visit
 from clawvm.engine.context import Context
 from clawvm.engine.erasure.messages import erase_traces
 from clawvm.engine.session import as_owner
@@ -23,10 +25,16 @@ def erase_from_sessions(context: Context, scope: Scope, ids: list[str], seq: int
         erase_traces(pages, scope.kind, page, seq)
 
     for session in (yield from _sessions_that_see(context, scope)):
+        if not (yield from visit(context.log, session, _may_hold_pages)):
+            continue
         if (owner := (yield from as_owner(context, session.id))) and scope in owner.scopes:
             with suppress(AccessDeniedError):  # It was erased meanwhile, and its id is another's.
                 for page in ids:
                     yield from owner.decide(partial(decision, page=page))
+
+
+def _may_hold_pages(stub: PageTable) -> bool:
+    return bool(stub.archived and (stub.archived.writes or stub.archived.reads))
 
 
 def _sessions_that_see(context: Context, scope: Scope) -> Op[list[Scope]]:

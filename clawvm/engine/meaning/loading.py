@@ -47,6 +47,8 @@ class Reading(NamedTuple):
     visible: PageRanges
     complete: bool
     """Whether the model of `held` has been through every page."""
+    texts: Mapping[str, bytes] | None = None
+    """All the text of a session that is in the archive."""
 
     @classmethod
     def of(cls, scope: Scope, table: PageTable, caches: dict[Any, Any]) -> Reading:
@@ -88,10 +90,13 @@ def read_vectors(
     """Return each scope's vectors by this model. It takes a round trip only if some are new."""
     ours = [bool(each.held.embedded and each.held.embedded.model == model) for each in readings]
     names = [
-        (each.scope, list(each.wanted) if is_ours else [])
+        (each.scope, list(each.wanted) if is_ours and each.texts is None else [])
         for each, is_ours in zip(readings, ours, strict=True)
     ]
     stored = yield from context.log.raw_texts(names)
+    for index, each in enumerate(readings):
+        if each.texts is not None:
+            stored[index] = list(map(each.texts.get, each.wanted))
 
     def update() -> list[Vectors]:
         return [

@@ -17,6 +17,7 @@ from clawvm.engine.meaning.storing import embed_next
 from clawvm.engine.remembered import Circle
 from clawvm.search.by_meaning import Vector, Vectors, nearest
 from clawvm.search.index import RankedPassage
+from clawvm.store.archive.reading import look_into
 from clawvm.store.effects import Blocking, Op
 from clawvm.store.keys import Scope
 from clawvm.store.locks import current_hold, leave_loop
@@ -100,21 +101,29 @@ class MeaningSearch:
     def _readings(self, scopes: Sequence[Scope], cached: bool) -> Op[list[Reading]]:
         log = self._context.log
 
-        def decision(drafts: Sequence[Draft]) -> list[Reading]:
+        def decision(drafts: Sequence[Draft]) -> list[Reading] | None:
+            if any(draft.table.archived for draft in drafts):
+                return None
             return [
                 Reading.of(scope, draft.table, draft.caches.thread_safe)
                 for scope, draft in zip(scopes, drafts, strict=True)
             ]
 
-        if cached:
-            return (yield from transact(log, scopes, decision)).value
+        if cached and (found := (yield from transact(log, scopes, decision, on_stubs=True)).value):
+            return found
         current_hold.get().want([])
         yield from leave_loop()
         replicas = []
         for scope in scopes:
             replicas.append(Replica(scope, (yield from log.keys(scope))))
         yield from log.refresh(replicas)
-        return [Reading.of(each.scope, each.table, {}) for each in replicas]
+        archived = yield from look_into(log, replicas)
+        return [
+            Reading.of(each.scope, archived[each].table, {})._replace(texts=archived[each].texts)
+            if each in archived
+            else Reading.of(each.scope, each.table, {})
+            for each in replicas
+        ]
 
     def _remembered(self, circle: Circle, model: str, dimensions: int) -> Op[list[_Source]]:
         context, key = self._context, (_Sessions, circle.group, model, dimensions)
@@ -129,7 +138,7 @@ class MeaningSearch:
             scopes = [context.scope("session", id) for id in changed[start:][:_SESSIONS_AT_ONCE]]
             for source in (yield from self._sources(scopes, model, dimensions, cached=cached)):
                 id = source.reading.scope.id
-                reading = source.reading._replace(caches={}, stale=set(), wanted={})
+                reading = source.reading._replace(caches={}, stale=set(), wanted={}, texts=None)
                 now[id] = listed[id], _Source(reading, source.vectors, remembered=True)
         own = {circle.session: held[circle.session]} if circle.session in held else {}
         circle.indexes[key] = _Sessions(now | own)

@@ -21,9 +21,15 @@ class Task(Protocol):
     """It is part of stored keys and of the RQ queue's name, so it never changes."""
     sessions_per_job: int = 25
     """A job must end within its lease."""
+    serves_other_sessions: bool = False
+    """What it makes of a remembering session is used by the user's others."""
 
     def is_due(self, table: PageTable) -> bool:
         """Say whether there may be work. It is asked after every write, so it reads no text."""
+
+    def is_worth_bringing_back(self, stub: PageTable) -> bool:
+        """Say whether to run on an archived session. Other work waits for its next write."""
+        return self.serves_other_sessions and stub.transcript.remember is not None
 
     def run(self, session: SessionOps) -> Op[float | None]:
         """Do the work. Return in how many seconds to come back, or None if none is left."""

@@ -22,6 +22,7 @@ class EmbeddingTask(Task):
 
     name = EMBEDDING_TASK
     sessions_per_job = 2
+    serves_other_sessions = True
 
     def __init__(self, embedder: Embedder) -> None:
         """Load the model, so that a worker with a wrong one does not start."""

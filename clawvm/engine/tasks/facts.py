@@ -64,6 +64,7 @@ class FactsTask(Task):
 
     name = "facts"
     sessions_per_job = 1
+    serves_other_sessions = True
 
     def __init__(self, model: Model, finished_after: float) -> None:
         """A session is finished once it is closed, or has been idle for so many seconds."""

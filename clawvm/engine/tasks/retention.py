@@ -12,8 +12,8 @@ from clawvm.engine import staging
 from clawvm.engine.context import Context
 from clawvm.engine.erasure import erasing
 from clawvm.engine.session import as_owner
-from clawvm.store.disk import purge_files
 from clawvm.store.effects import Op
+from clawvm.store.erase import purge
 
 
 class Swept(NamedTuple):
@@ -40,7 +40,7 @@ def erase_idle_sessions(context: Context, seconds: float) -> Op[Swept]:
             if (yield from erasing.erase_if_idle(context, session, seconds)):
                 swept.erased.append(session)
     if swept.erased:
-        yield from purge_files(context.log.link)
+        yield from purge(context.log)
     return swept
 
 

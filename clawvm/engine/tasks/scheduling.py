@@ -18,6 +18,7 @@ class SchedulingTask(Task):
 
     def __init__(self, tasks: Sequence[Task], on_due: Callable[[Sequence[str]], None]) -> None:
         self._tasks, self._on_due = tasks, on_due
+        self.serves_other_sessions = any(task.serves_other_sessions for task in tasks)
 
     def is_due(self, table: PageTable) -> bool:
         return True

@@ -39,6 +39,11 @@ class Dump:
     snapshot: bytes | None = None
     listed: bool = False
 
+    @property
+    def size(self) -> int:
+        """The bytes of its commits and its text."""
+        return sum(len(each.payload) for each in self.entries) + sum(map(len, self.texts.values()))
+
     def table(self) -> PageTable:
         table = PageTable()
         for entry in self.entries:

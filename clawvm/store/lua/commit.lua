@@ -1,12 +1,12 @@
 -- Appends one commit to a scope's log, with its text, if what the writer relied on still holds.
 --
 -- KEYS 1-6  the scope's log, text, guards, snapshot, receipts and receipt expiry
--- KEYS 7-8  the partition's outbox and list of scopes
--- KEYS 9..  one log for each of `watch`, then one set for each of `joins`, then the hash that
+-- KEYS 7-9  the partition's outbox, list of scopes and live sessions
+-- KEYS 10.. one log for each of `watch`, then one set for each of `joins`, then the hash that
 --           lists `session`, then the scope's indexes if it `erases`
 -- ARGV 1    JSON: id, seq and after (the writer's cursor), reads, writes, watch (last
---           commit ids), joins (members), and optionally scope (to list it), deletes, patterns,
---           session (its id, if it remembers), erases, key, digest and ttl
+--           commit ids), joins (members), and optionally scope (to list it), live, deletes,
+--           patterns, session (its id, if it remembers), erases, key, digest and ttl
 -- ARGV 2    the entry
 -- ARGV 3    a snapshot, or ''
 -- ARGV 4..  pairs of a reference and its text
@@ -14,15 +14,18 @@
 -- Returns {status, entries after the cursor, detail}. Redis does not roll a script back, so every
 -- check comes before the first write.
 
-local log, text, guards, snapshot, receipts, expiry, outbox, scopes = unpack(KEYS, 1, 8)
+local log, text, guards, snapshot, receipts, expiry, outbox, scopes, live = unpack(KEYS, 1, 9)
 local commit = cjson.decode(ARGV[1])
 local MAX_MISSED = 200
 
 local position = string.format('0-%d', commit.seq)
 local missed = redis.call('XRANGE', log, position, '+', 'COUNT', '202') -- MAX_MISSED + 2
-if commit.seq > 0 then
-  local known = table.remove(missed, 1)
-  if not known or known[1] ~= position or known[2][2] ~= commit.after then
+local known = commit.seq > 0 and table.remove(missed, 1)
+if not known or known[1] ~= position or known[2][2] ~= commit.after then
+  local first = redis.call('XRANGE', log, '-', '+', 'COUNT', '1')[1]
+  if first and string.sub(first[2][2], 1, 5) == 'stub-' then
+    return {'archived', {}}
+  elseif commit.seq > 0 then
     return {'replaced', {}}
   end
 end
@@ -45,7 +48,7 @@ if commit.key then
 end
 if #missed > 0 then
   if commit.seq == 0 then
-    return {'stale', missed} -- taken for absent, it may be a stub, which has no guards
+    return {'stale', missed} -- it was taken for absent
   end
   for _, guard in ipairs(commit.reads) do
     if tonumber(redis.call('HGET', guards, guard) or 0) > commit.seq then
@@ -54,7 +57,7 @@ if #missed > 0 then
   end
 end
 for index, expected in ipairs(commit.watch) do
-  local last = redis.call('XREVRANGE', KEYS[8 + index], '+', '-', 'COUNT', '1')[1]
+  local last = redis.call('XREVRANGE', KEYS[9 + index], '+', '-', 'COUNT', '1')[1]
   if (last and last[2][2] or '') ~= expected then
     return {'stale', missed}
   end
@@ -95,13 +98,16 @@ if ARGV[3] ~= '' then
   redis.call('SET', snapshot, ARGV[3])
 end
 for index, member in ipairs(commit.joins) do
-  redis.call('SADD', KEYS[8 + #commit.watch + index], member)
+  redis.call('SADD', KEYS[9 + #commit.watch + index], member)
 end
 if commit.session then
-  redis.call('HSET', KEYS[9 + #commit.watch + #commit.joins], commit.session, commit.id)
+  redis.call('HSET', KEYS[10 + #commit.watch + #commit.joins], commit.session, commit.id)
 end
 if commit.scope then
   redis.call('ZADD', outbox, 'LT', now, commit.scope)
   redis.call('ZADD', scopes, now, commit.scope)
+end
+if commit.live then
+  redis.call('ZADD', live, now, commit.scope)
 end
 return {'written', missed}

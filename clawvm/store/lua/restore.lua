@@ -2,12 +2,12 @@
 --
 -- KEYS 1-6    the scope's log, text, guards, snapshot, receipts and receipt expiry
 -- KEYS 7-13   the keys of restore_chunk.lua
--- KEYS 14-16  the partition's outbox, list of scopes and set of namespaces
--- KEYS 17     optional: its owner's set of sessions
--- KEYS 18     optional: the hash that lists it as remembering
+-- KEYS 14-17  the partition's outbox, list of scopes, live sessions and set of namespaces
+-- KEYS 18     optional: its owner's set of sessions
+-- KEYS 19     optional: the hash that lists it as remembering
 -- ARGV 1-4    the scope's path, its namespace, and the time and the id of its last commit
 -- ARGV 5-10   how many items each of KEYS 7-12 must hold
--- ARGV 11     the scope's id
+-- ARGV 11-12  the scope's id and its kind
 --
 -- Returns 'created', 'taken', or 'incomplete' if chunks were lost.
 
@@ -33,11 +33,14 @@ end
 redis.call('DEL', KEYS[13])
 redis.call('ZADD', KEYS[14], ARGV[3], ARGV[1])
 redis.call('ZADD', KEYS[15], ARGV[3], ARGV[1])
-redis.call('SADD', KEYS[16], ARGV[2])
-if KEYS[17] then
-  redis.call('SADD', KEYS[17], ARGV[1])
+if ARGV[12] == 'session' then
+  redis.call('ZADD', KEYS[16], ARGV[3], ARGV[1])
 end
+redis.call('SADD', KEYS[17], ARGV[2])
 if KEYS[18] then
-  redis.call('HSET', KEYS[18], ARGV[11], ARGV[4])
+  redis.call('SADD', KEYS[18], ARGV[1])
+end
+if KEYS[19] then
+  redis.call('HSET', KEYS[19], ARGV[11], ARGV[4])
 end
 return 'created'

@@ -3,12 +3,22 @@
 --
 -- KEYS 1-6  the hidden log, text, guards, snapshot, receipts and receipt expiry
 -- KEYS 7    the id of the last commit of the dump that they are from
+-- KEYS 8    the scope's log
 -- ARGV 1    that id for this dump
--- ARGV 2    in how many seconds an unfinished restore is deleted
+-- ARGV 2    the id of the stub that it will replace, or ''
 -- ARGV 3    which of KEYS 1-6 the chunk is for
 -- ARGV 4    how many pairs of that key came before it
 -- ARGV 5..  pairs: a commit id and its entry, a field and its value, or '' and a snapshot
 
+local ABANDONED_SECONDS = 600
+
+-- Once the stub is gone, this text may have been erased.
+if ARGV[2] ~= '' then
+  local first = redis.call('XRANGE', KEYS[8], '-', '+', 'COUNT', 1)[1]
+  if not first or first[2][2] ~= ARGV[2] then
+    return
+  end
+end
 if redis.call('GET', KEYS[7]) ~= ARGV[1] then
   redis.call('UNLINK', unpack(KEYS, 1, 6))
   redis.call('SET', KEYS[7], ARGV[1])
@@ -30,6 +40,6 @@ for at = 5, #ARGV, 2 do
     redis.call('HSET', key, name, value)
   end
 end
-for _, each in ipairs(KEYS) do
-  redis.call('EXPIRE', each, ARGV[2])
+for each = 1, 7 do
+  redis.call('EXPIRE', KEYS[each], ABANDONED_SECONDS)
 end

@@ -56,6 +56,8 @@ class Link:
         self.address = Address.parse(self._private.url if self._private else url or "")
         self.topology = topology_of(self.address)
         self.timeout = timeout
+        self.make_room: Callable[[], Op[bool]] | None = None
+        """Runs when Redis is full, and says whether to send the refused write again."""
 
     def close(self) -> None:
         if self._private:
@@ -114,6 +116,11 @@ class Link:
                 return (yield from attempt())
             except exceptions.NoScriptError:
                 raise
+            except exceptions.OutOfMemoryError as error:
+                in_time = time.monotonic() < deadline
+                if not (in_time and self.make_room and (yield from self.make_room())):
+                    raise self._explain(error) from None
+                continue
             except (exceptions.RedisError, OSError) as error:
                 if not self._may_pass(error):
                     raise self._explain(error) from None
@@ -146,7 +153,7 @@ class Link:
         if isinstance(error, exceptions.OutOfMemoryError):
             return StoreUnavailableError(
                 f"Redis at {where} has reached its maxmemory, so the write was refused. Reading "
-                "and erasing still work: erase sessions or raise the limit.",
+                "and erasing still work: archive or erase sessions, or raise the limit.",
                 code="STORE_FULL",
             )
         for secret in self.address.secrets:

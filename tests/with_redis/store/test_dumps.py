@@ -1,38 +1,19 @@
-"""Scopes on their way out of Redis and back: stubs, and dumps and restores in chunks."""
+"""Scopes on their way out of Redis and back: dumps and restores in chunks."""
 
 import pytest
 import redis
 
 from clawvm import StoreUnavailableError
-from clawvm.core import events
 from clawvm.engine.engine import SyncEngine
 from clawvm.store.archive.dumps import dump_scope
 from clawvm.store.archive.restore import restore_scope
-from clawvm.store.keys import PARTITIONS, Keys, Scope
+from clawvm.store.keys import Scope
 from tests.support.command import Command
-from tests.support.histories import opening, user
-from tests.support.replicas import keys_of, replica
+from tests.support.histories import user
+from tests.support.interruptions import KilledError, watched
+from tests.support.replicas import keys_of
 
 HISTORY = [user(f"Line {number} of zebra_4471.") for number in range(450)]
-
-
-class KilledError(Exception):
-    pass
-
-
-def watched(operation, before_each):
-    """The operation, with a call before each of its round trips."""
-    answer, resume = None, operation.send
-    while True:
-        try:
-            effect = resume(answer)
-        except StopIteration as done:
-            return done.value
-        before_each(effect)
-        try:
-            answer, resume = (yield effect), operation.send
-        except Exception as error:
-            answer, resume = error, operation.throw
 
 
 @pytest.fixture
@@ -144,30 +125,3 @@ def test_a_dump_holds_nothing_that_was_erased_while_it_was_read(session, engine,
 
     assert len(erased) == 4
     assert not any(b"zebra" in dump.texts[page] for page in erased)
-
-
-@pytest.mark.parametrize("known", ["as live", "as absent", "not"])
-@pytest.mark.parametrize("caller", ["ann", "bo"])
-def test_a_stub_is_never_taken_for_a_new_session(
-    vm, client, scope, redis_url, namespace, known, caller
-):
-    keys = Keys(scope, PARTITIONS)
-    if known == "as live":
-        vm.session("s", user="ann").append(opening())
-    elif known == "as absent":
-        assert vm.session("s", user="ann").history() == []
-    stub = [events.SessionOpened(user="ann", format="openai"), events.Archived()]
-    client.delete(*keys.own)
-    entry = events.encode(events.Commit(1, "stub", 0, "an archiver", stub))
-    client.xadd(keys.log, {"id": "stub", "commit": entry}, id="0-*")
-
-    session = vm.session("s", user=caller, budget=3_000)
-    for use in (lambda: session.append(opening()), session.assemble, session.history):
-        with pytest.raises(StoreUnavailableError, match="archive"):
-            use()
-
-    assert client.xlen(keys.log) == 1
-    client.delete(keys.log)
-    with replica(redis_url, namespace) as restorer:
-        restorer.session("s", user="ann").append(HISTORY[:2])
-    assert vm.session("s", user="ann").history() == HISTORY[:2]

@@ -1,0 +1,139 @@
+"""Backups of a whole store, in a folder or a bucket.
+
+A backup is a dated folder of parts, each a compressed export, so that no size of store has to fit
+in memory. Its `backup.json` is written last, and a folder without one is not a backup.
+"""
+
+from __future__ import annotations
+
+import gzip
+import hashlib
+import io
+import re
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+
+from pydantic import BaseModel, ValidationError
+
+from clawvm.admin.backup import dump_namespace, restore_export
+from clawvm.admin.export_file import export_lines
+from clawvm.core.errors import InvalidInputError
+from clawvm.engine.archiving import archive_session
+from clawvm.engine.engine import SyncEngine
+from clawvm.store import outbox
+from clawvm.store.archive.dumps import Dump
+from clawvm.store.archive.objects import Objects
+from clawvm.store.tenants import TenantSettings
+
+_CONTENTS = "backup.json"
+_NAME = re.compile(r"\d{8}T\d{6}\.\d{3}Z")
+_PART_BYTES = 16 * 2**20
+# A restore sends sessions that had been idle this long straight on to the archive.
+_IDLE_SECONDS = 3_600
+
+
+class Part(BaseModel):
+    namespace: str
+    file: str
+    sha256: str
+
+
+class Backup(BaseModel):
+    name: str
+    namespaces: dict[str, TenantSettings] = {}
+    scopes: int = 0
+    parts: list[Part] = []
+    unreadable: list[str] = []
+    """Why each scope that it lacks could not be read."""
+
+
+def back_up(engine: SyncEngine, objects: Objects) -> Backup:
+    """Write a new backup. A damaged scope is reported in it, and does not stop the others."""
+    backup = Backup(name=f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}"[:-3] + "Z")
+    for namespace in engine.run(outbox.namespaces(engine.log)):
+        backup.namespaces[namespace] = engine.run(engine.log.tenants.read(namespace))
+        for dumps in _in_parts(dump_namespace(engine.view(namespace), backup.unreadable)):
+            text = "".join(f"{line}\n" for line in export_lines(namespace, dumps))
+            body, file = gzip.compress(text.encode(), 3), f"{len(backup.parts):06}.jsonl.gz"
+            objects.put(f"{backup.name}/{file}", body)
+            sha256 = hashlib.sha256(body).hexdigest()
+            backup.parts.append(Part(namespace=namespace, file=file, sha256=sha256))
+            backup.scopes += len(dumps)
+    objects.put(f"{backup.name}/{_CONTENTS}", backup.model_dump_json(indent=1).encode())
+    return backup
+
+
+def prune(objects: Objects, keep: int) -> list[str]:
+    """Delete what is older than the newest `keep` backups, finished or not. Return the names."""
+    files = _files(objects)
+    whole = [name for name in files if _CONTENTS in files[name]]
+    old = [name for name in files if whole and name < whole[-keep:][0]]
+    for name in old:
+        for file in sorted(files[name], key=lambda each: each != _CONTENTS):
+            objects.delete(f"{name}/{file}")
+    return old
+
+
+def restore(engine: SyncEngine, objects: Objects, name: str | None) -> Backup:
+    """Restore a backup, by default the newest. Nothing is written unless it is whole."""
+    files = _files(objects)
+    whole = [each for each in files if _CONTENTS in files[each]]
+    if not whole or (name and name not in whole):
+        has = f"Its newest are {', '.join(whole[-5:])}." if whole else "It has none."
+        problem = f"{objects.place} has no {'such ' if name else ''}backup. {has}"
+        raise InvalidInputError(problem, code="NOT_FOUND")
+    name = name or whole[-1]
+    try:
+        backup = Backup.model_validate_json(objects.get(f"{name}/{_CONTENTS}") or b"")
+    except ValidationError:
+        raise InvalidInputError(
+            f"{name}/{_CONTENTS} is damaged. Choose another with --name."
+        ) from None
+    for part in backup.parts:
+        _read(objects, name, part)
+    run, log = engine.run, engine.log
+    if log.archive.objects:
+        run(log.archive.checked())
+    # Parts were written with the sessions first, and a session refers to the scopes after it.
+    for part in reversed(backup.parts):
+        text = io.StringIO(gzip.decompress(_read(objects, name, part)).decode())
+        for each in restore_export(engine.view(part.namespace), text, f"{name}/{part.file}"):
+            is_idle = each.written < time.time() - _IDLE_SECONDS
+            if log.archive.objects and each.scope.kind == "session" and is_idle:
+                run(archive_session(log, each.scope, _IDLE_SECONDS))
+    for namespace, settings in backup.namespaces.items():
+        if run(log.tenants.read(namespace)) == TenantSettings() != settings:
+            run(log.tenants.write(namespace, settings))
+    return backup
+
+
+def _read(objects: Objects, name: str, part: Part) -> bytes:
+    body = objects.get(f"{name}/{part.file}")
+    if body is None or hashlib.sha256(body).hexdigest() != part.sha256:
+        state = "missing" if body is None else "damaged"
+        raise InvalidInputError(f"{name}/{part.file} is {state}. Choose another with --name.")
+    return body
+
+
+def _files(objects: Objects) -> dict[str, list[str]]:
+    """List each dated folder's files, the oldest folder first. Nothing else there is ours."""
+    files: dict[str, list[str]] = defaultdict(list)
+    for path in sorted(objects.names()):
+        name, _, file = path.partition("/")
+        if _NAME.fullmatch(name) and file:
+            files[name].append(file)
+    return dict(files)
+
+
+def _in_parts(dumps: Iterable[Dump]) -> Iterator[list[Dump]]:
+    part, size = list[Dump](), 0
+    for dump in dumps:
+        part.append(dump)
+        size += dump.size
+        if size >= _PART_BYTES:
+            yield part
+            part, size = [], 0
+    if part:
+        yield part
