@@ -20,6 +20,7 @@ from clawvm.cli import (
     replay,
     run,
     serve,
+    tenant,
     transfer,
 )
 from clawvm.cli.terminal import print_line
@@ -38,6 +39,7 @@ app.add_typer(serve.commands)
 app.add_typer(mcp.commands)
 app.add_typer(memory.commands, name="memory")
 app.add_typer(erase.commands, name="erase")
+app.add_typer(tenant.commands, name="tenant")
 
 
 def _print_version(requested: bool) -> None:

@@ -10,7 +10,15 @@ from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
 from clawvm.engine.engine import AsyncEngine
-from clawvm.server import mcp_route, memory_routes, probes, problems, schemas, session_routes
+from clawvm.server import (
+    mcp_route,
+    memory_routes,
+    probes,
+    problems,
+    schemas,
+    session_routes,
+    tenant_routes,
+)
 from clawvm.server.access import Gate
 from clawvm.server.config import Config
 from clawvm.server.front import DOCS_ASSETS, Front
@@ -57,7 +65,12 @@ def create_app(config: Config) -> FastAPI:
     app.include_router(proxy.router)
     app.include_router(mcp_route.router)
     content = {problems.MEDIA_TYPE: {"schema": schemas.Problem.model_json_schema()}}
-    for router in (session_routes.router, memory_routes.router, probes.router):
+    for router in (
+        session_routes.router,
+        memory_routes.router,
+        tenant_routes.router,
+        probes.router,
+    ):
         app.include_router(
             router,
             responses={

@@ -92,6 +92,10 @@ class Partition(NamedTuple):
         """A namespace's scopes, by the time of their last commit."""
         return f"{self.prefix}:{escape(namespace)}:scopes"
 
+    def usage(self, namespace: str) -> str:
+        """The bytes that each of a namespace's scopes stores, and their `total`."""
+        return f"{self.prefix}:{escape(namespace)}:usage"
+
     def waiting(self, namespace: str, digest: str) -> str:
         """The proxy's unnamed sessions that a request with this digest may continue."""
         return f"{self.prefix}:{escape(namespace)}:waiting:{digest}"
