@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from redis import RedisError
 from rq import Queue
 
 from clawvm import StoreUnavailableError
 from clawvm.store import outbox
+from clawvm.store.due_times import DueTimes
 from clawvm.store.keys import OUTBOX
 from clawvm_workers import jobs
 from clawvm_workers.runtime import Runtime, log
 
+# Work gathers for this long, so that a job takes several sessions.
 _POLL_SECONDS = 0.1
-# For retries and lapsed leases. Other work wakes its task in the process that scheduled it.
+# While Redis reports no changes: for retries and lapsed leases.
 _SWEEP_SECONDS = 1.0
 _ADOPT_SECONDS = 60.0
 _OUTAGE_SECONDS = 1.0
@@ -28,6 +30,7 @@ class Dispatcher(threading.Thread):
         super().__init__(name="clawvm-dispatcher", daemon=True)
         self._runtime, self._queues = runtime, queues
         self._sweep_at = self._adopt_at = 0.0
+        self._due_times: DueTimes | None = None
 
     def run(self) -> None:
         pause = 0.0
@@ -44,11 +47,25 @@ class Dispatcher(threading.Thread):
         if now >= self._adopt_at:
             runtime.engine.run(outbox.adopt_version_1_failures(runtime.engine.log))
             self._adopt_at = now + _ADOPT_SECONDS
-        if now >= self._sweep_at:
-            runtime.wake(runtime.tasks)
-            self._sweep_at = now + _SWEEP_SECONDS
-        runtime.wake([OUTBOX])
+        runtime.wake(self._due_tasks())
         return sum(self._dispatch(task) for task in runtime.tasks if task in runtime.woken) > 0
+
+    def _due_tasks(self) -> Iterable[str]:
+        """Return the tasks that Redis has reported work for, or else those to look at blindly."""
+        engine, tasks = self._runtime.engine, self._runtime.tasks
+        if self._due_times is None:
+            self._due_times = DueTimes(engine.log.link, engine.run(engine.log.partitions()), tasks)
+        was_refused = self._due_times.refused
+        if (due := self._due_times.due_tasks()) is not None:
+            return due
+        if self._due_times.refused and not was_refused:
+            log.warning(
+                "Redis refuses CLIENT TRACKING or SUBSCRIBE, so this worker polls for work."
+            )
+        if (now := time.monotonic()) < self._sweep_at:
+            return [OUTBOX]
+        self._sweep_at = now + _SWEEP_SECONDS
+        return tasks
 
     def _dispatch(self, task: str) -> bool:
         runtime, queue = self._runtime, self._queues[task]

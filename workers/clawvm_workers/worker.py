@@ -7,6 +7,7 @@ import threading
 import time
 
 from redis import Redis, RedisError
+from redis.client import Pipeline
 from rq import Queue, SimpleWorker
 from rq.job import Job
 from rq.serializers import JSONSerializer
@@ -19,6 +20,8 @@ from clawvm_workers.queue import SILENCE_SECONDS
 from clawvm_workers.runtime import Runtime, log
 
 _IDLE_SECONDS = 1
+# RQ forgets a worker that has been silent for eight minutes.
+_HEARTBEAT_SECONDS = 60
 
 
 class _Worker(SimpleWorker):
@@ -38,15 +41,34 @@ class _Worker(SimpleWorker):
             log_job_description=False,
         )
         self._stopping, self._in_job = stopping, in_job
+        self._quiet_until = 0.0
 
     def dequeue_job_and_maintain_ttl(
         self, timeout: int | None, max_idle_time: int | None = None
     ) -> tuple[Job, Queue] | None:
         """Wait for a job. None, which ends the worker, once the process is stopping."""
-        while not self._stopping.is_set():
-            if taken := super().dequeue_job_and_maintain_ttl(timeout, _IDLE_SECONDS):
-                return taken
-        return None
+        try:
+            while not self._stopping.is_set():
+                if taken := super().dequeue_job_and_maintain_ttl(timeout, _IDLE_SECONDS):
+                    return taken
+                if not self._is_quiet():
+                    self.heartbeat()
+                    self._quiet_until = time.monotonic() + _HEARTBEAT_SECONDS
+            return None
+        finally:
+            self._quiet_until = 0.0
+
+    def heartbeat(self, timeout: int | None = None, pipeline: Pipeline | None = None) -> None:
+        if not self._is_quiet():
+            super().heartbeat(timeout, pipeline)
+
+    def set_state(self, state: str, pipeline: Pipeline | None = None) -> None:
+        if not self._is_quiet():
+            super().set_state(state, pipeline)
+
+    def _is_quiet(self) -> bool:
+        """Whether it has lately said that it is idle. RQ would say so again at each wait."""
+        return time.monotonic() < self._quiet_until
 
     def execute_job(self, job: Job, queue: Queue) -> None:
         with self._in_job:
