@@ -15,7 +15,7 @@ install = uv pip install --quiet --python $(1)/bin/python --editable
 install_into = uv pip install --quiet --python $(BIN)/python --target
 endif
 
-.PHONY: agents chaos test test-agents test-pure test-checker test-topologies test-api test-browser test-corpus test-frameworks test-install test-chart test-matrix test-matrix-newest test-matrix-oldest test-model test-processes test-slow test-traces record-interface record-store demo lint format bench paper
+.PHONY: agents chaos test test-agents test-pure test-checker test-topologies test-api test-browser test-bucket test-corpus test-frameworks test-install test-chart test-matrix test-matrix-newest test-matrix-oldest test-model test-processes test-slow test-traces record-interface record-store demo lint format bench paper
 
 # A test's folder decides its target.
 test: .venv/.dev
@@ -30,7 +30,7 @@ test-slow test-corpus test-frameworks test-install: test-%: .venv/.dev
 test-api test-browser test-checker test-topologies: test-%: .venv/.dev
 	$(BIN)/pytest tests/end_to_end/$*
 
-test-chart test-processes test-traces: test-%: .venv/.dev | .tools
+test-bucket test-chart test-processes test-traces: test-%: .venv/.dev | .tools
 	$(BIN)/pytest tests/deployment/$*
 
 test-model: .venv/.dev | .model
@@ -43,7 +43,7 @@ test-agents: agents
 agents: .venv/.dev
 	$(BIN)/python -m tests.support.agents.install
 
-chaos: .venv/.dev
+chaos: .venv/.dev | .tools
 	$(BIN)/python -m tests.chaos $(if $(SEEDS),--seeds $(SEEDS)) $(if $(TOPOLOGY),--topology $(TOPOLOGY)) \
 		$(if $(DURABILITY),--durability $(DURABILITY)) $(if $(FAULTS),--faults $(FAULTS))
 

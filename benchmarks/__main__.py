@@ -34,6 +34,8 @@ BENCHMARKS = (
     "rotation",
     "service_memory",
     "redis_size",
+    "archive",
+    "outgrowing",
     "replicas",
     "cluster_spread",
     "turn_cost",

@@ -73,6 +73,7 @@ def prune(objects: Objects, keep: int) -> list[str]:
     for name in old:
         for file in sorted(files[name], key=lambda each: each != _CONTENTS):
             objects.delete(f"{name}/{file}")
+        objects.tidy(name)
     return old
 
 

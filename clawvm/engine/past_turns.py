@@ -8,6 +8,7 @@ from typing import NamedTuple
 from clawvm.core.errors import InvalidInputError
 from clawvm.core.events import Commit, TurnTaken
 from clawvm.core.transcript import Transcript
+from clawvm.store.archive.reading import read_commits
 from clawvm.store.effects import Op
 from clawvm.store.keys import Scope
 from clawvm.store.log import Log
@@ -49,11 +50,10 @@ def layout_checkpoint(latest: Transcript, turn: int) -> Checkpoint:
 
 def commits_after(log: Log, scope: Scope, start: Checkpoint, last: int) -> Op[list[Commit] | None]:
     """Read the next commits, up to `last` at most. Return None if the log has been replaced."""
-    keys = yield from log.keys(scope)
     last = max(start.seq, min(last, start.seq + COMMITS_PER_READ))
     if not start.commit_id:
-        return (yield from log.between(keys, start.seq + 1, last))
-    commits = yield from log.between(keys, start.seq, last)
+        return (yield from read_commits(log, scope, start.seq + 1, last))
+    commits = yield from read_commits(log, scope, start.seq, last)
     same = commits and (commits[0].seq, commits[0].id) == (start.seq, start.commit_id)
     return commits[1:] if same else None
 

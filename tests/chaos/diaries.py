@@ -60,10 +60,10 @@ def found_by(vm, owners):
     return secrets_in([each.recall(_QUESTION, limit=500).hits for each in sessions])
 
 
-def left_in(nodes):
-    """The secrets in the text of any session."""
+def left_in(nodes, archived):
+    """The secrets in the text of any session, or in any object of the archive."""
     texts = (n.command("HVALS", key) for n in nodes for key in n.command("KEYS", "*:text"))
-    return secrets_in(list(texts))
+    return secrets_in([*texts, *archived])
 
 
 def check(record, operations, owners):
@@ -82,7 +82,7 @@ def check(record, operations, owners):
             yield "stale read", f"{op.id} did not recall {sorted(missed)[:5]}"
     for secret in {*record["secrets_left"], *record["secrets_found"]}:
         if secret in erasures and erasures[secret].result is not None:
-            yield "lost erasure", f"{secret} is still in Redis"
+            yield "lost erasure", f"{secret} is still stored"
     kept = {s for s, op in told.items() if op.result is not None and s not in erasures}
     if missed := kept - set(record["secrets_found"]):
         yield "lost write", f"a new client did not recall {sorted(missed)[:5]}"

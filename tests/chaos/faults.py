@@ -10,6 +10,7 @@ import redis
 
 from clawvm.store.keys import PARTITIONS, Keys, Scope
 
+from . import moves
 from .workload import AGENTS, NAMESPACE
 
 CUT_OFF_SECONDS = 0.5
@@ -106,12 +107,13 @@ _REPLICATED = [kill_standby, fail_over, fail_over_cut_off]
 
 # The agents lose replies themselves, all through a run that names this fault.
 DROP_REPLIES = "drop_replies"
-BY_NAME = {fault.__name__: fault for fault in (*_ANYWHERE, *_REPLICATED, move_slot)}
+BY_NAME = {fault.__name__: fault for fault in (*_ANYWHERE, *_REPLICATED, move_slot, *moves.FAULTS)}
 USUAL = {
     topology: (DROP_REPLIES, *(fault.__name__ for fault in faults))
     for topology, faults in {
         "single": [*_ANYWHERE, kill_redis],
         "sentinel": [*_ANYWHERE, *_REPLICATED],
         "cluster": [*_ANYWHERE, *_REPLICATED, move_slot],
+        "archive": [*moves.FAULTS, kill_agent_after_commit],
     }.items()
 }

@@ -2,6 +2,7 @@
 
 import contextlib
 import multiprocessing
+import os
 
 from tests.support.waiting import wait_until
 
@@ -17,27 +18,61 @@ class CrashError(Exception):
     pass
 
 
+def _run_with(environment, function, *arguments):
+    os.environ.update(environment)
+    function(*arguments)
+
+
 class Fleet(contextlib.ExitStack):
-    def __init__(self, folder, url, seed, *, drops, bug, queue_url):
+    def __init__(self, folder, url, seed, *, drops, bug, queue_url, environment):
         super().__init__()
         self.agents, self.workers, self._folder = {}, [], folder
         self._arguments = lambda name: (folder, url, seed, name, drops, bug)
         self._options = ["--url", url, *(["--queue-url", queue_url] if queue_url else [])]
+        self._options += ["--archive-after", "1s"]
+        self._url, self._environment, self._archiver = url, environment, None
         self._journals = [Journal(folder / f"{name}.jsonl") for name in AGENTS]
 
     def start_agent(self, name):
-        self.agents[name] = process = self._start(agent.run, *self._arguments(name))
+        # One agent is not told where the archive is, and so has to ask the workers.
+        environment = {} if name == "b" else self._environment
+        self.agents[name] = process = self._start(environment, agent.run, *self._arguments(name))
         self.wait(lambda: any(r["pid"] == process.pid for r in self.records("started")), "it runs")
 
     def start_worker(self):
         log = self._folder / "workers.log"
         log.touch()
         ready = log.read_text().count("Ready.")
-        self.workers.append(self._start(worker.run, log, self._options))
+        self.workers.append(self._start(self._environment, worker.run, log, self._options))
         self.wait(lambda: log.read_text().count("Ready.") > ready, "a worker is ready")
 
-    def _start(self, function, *arguments):
-        process = _processes.Process(target=function, args=arguments)
+    def start_archiver(self):
+        if self._environment:
+            arguments = self._folder / "archiver.log", self._url
+            self._archiver = self._start(
+                self._environment, worker.archive_again_and_again, *arguments
+            )
+
+    def kill_archiver(self):
+        if self._archiver:
+            self._archiver.kill()
+            self._archiver.join()
+            self._archiver = None
+
+    def kill_movers(self):
+        """Returns how many workers there were."""
+        self.kill_archiver()
+        workers, self.workers = self.workers, []
+        for process in workers:
+            process.kill()
+            process.join()
+        return len(workers)
+
+    def processes(self):
+        return [*self.agents.values(), *self.workers, *filter(None, [self._archiver])]
+
+    def _start(self, environment, function, *arguments):
+        process = _processes.Process(target=_run_with, args=(environment, function, *arguments))
         process.start()
         self.callback(process.join)
         self.callback(process.kill)

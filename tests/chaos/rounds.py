@@ -1,9 +1,12 @@
 """One round: start everything, inject the faults in the seed's order, and gather the record."""
 
 import contextlib
+import gzip
 import json
+import os
 import random
 from dataclasses import dataclass
+from unittest import mock
 
 from clawvm import ClawVM
 from clawvm.admin.verification import verify_namespace
@@ -13,9 +16,10 @@ from tests.support.topologies import Cluster, Sentinel, Single
 
 from . import diaries, faults, workload
 from .fleet import Fleet
+from .moves import WithArchive
 from .views import requests_of, view_of
 
-TOPOLOGIES = {"single": Single, "sentinel": Sentinel, "cluster": Cluster}
+TOPOLOGIES = {"single": Single, "sentinel": Sentinel, "cluster": Cluster, "archive": WithArchive}
 # Only "strict" waits for replicas, and only it may lose nothing.
 DURABILITIES = {
     "strict": ("--appendfsync", "always"),
@@ -47,13 +51,16 @@ class Round:
                 url += f"?wait_replicas={store.replicas}"
             if self.topology == "cluster":
                 queue_url = stack.enter_context(RedisServer()).url
+            environment = store.environment if self.topology == "archive" else {}
             with ClawVM(url, workload.NAMESPACE) as vm:
                 workload.prepare(vm)
             drops = faults.DROP_REPLIES in self.faults
-            fleet = Fleet(folder, url, self.seed, drops=drops, bug=self.bug, queue_url=queue_url)
+            options = {"bug": self.bug, "queue_url": queue_url, "environment": environment}
+            fleet = Fleet(folder, url, self.seed, drops=drops, **options)
             stack.enter_context(fleet)
             injected = self._disturb(store, fleet)
-            record = self._settle(store, fleet, url)
+            with mock.patch.dict(os.environ, environment):
+                record = self._settle(store, fleet, url)
         injected += [faults.DROP_REPLIES] * len(fleet.records("dropped"))
         record |= {"planned": self.faults, "injected": injected, "journal": fleet.records()}
         (folder / "record.json").write_text(json.dumps(record))
@@ -64,6 +71,7 @@ class Round:
             fleet.start_worker()
         for name in workload.AGENTS:
             fleet.start_agent(name)
+        fleet.start_archiver()
         chance = random.Random(self.seed)
         order = [name for name in self.faults if name != faults.DROP_REPLIES]
         chance.shuffle(order)
@@ -76,6 +84,7 @@ class Round:
 
     def _settle(self, store, fleet, url):
         fleet.signal_all("stop", "stopped")
+        fleet.kill_archiver()
         with ClawVM(url, workload.NAMESPACE) as vm:
             for name in workload.SESSIONS:
                 workload.session_of(vm, name).close()  # This commits what is still staged.
@@ -99,7 +108,7 @@ class Round:
                 "views": views,
                 "damage": damage,
                 "secrets_found": diaries.found_by(vm, workload.AGENTS.values()),
-                "secrets_left": diaries.left_in(store.primaries()),
+                "secrets_left": diaries.left_in(store.primaries(), _archived(store)),
                 "workers": {
                     "started": self.workers,
                     "commits": notes,
@@ -121,6 +130,10 @@ def _turns_to_rebuild(fleet):
 def _backlog(store):
     patterns = ("clawvm:{p*}:outbox", "clawvm:{p*}:task/*:due")
     return any(node.command("KEYS", each) for each in patterns for node in store.primaries())
+
+
+def _archived(store):
+    return map(gzip.decompress, store.objects()) if isinstance(store, WithArchive) else ()
 
 
 def _delete_snapshots(store):

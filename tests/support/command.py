@@ -16,7 +16,7 @@ class Done(NamedTuple):
 
 class Command:
     def __init__(self, url, namespace="default"):
-        self._options = ["--url", url, "--namespace", namespace]
+        self._options = ["--url", url, *(["--namespace", namespace] if namespace else [])]
 
     def __call__(self, *arguments, code=0, stdin=b""):
         out, err, status = io.StringIO(), io.StringIO(), None

@@ -28,7 +28,7 @@ HOST = "127.0.0.1"
 _ports = itertools.cycle(random.SystemRandom().sample(range(10_000, 32_000), 22_000))
 
 
-def _quiet_port():
+def quiet_port():
     while True:
         port = next(_ports)
         with socket.socket() as probe, contextlib.suppress(OSError):
@@ -51,7 +51,7 @@ class Node(RedisServer):
 
     def __init__(self, *config, password=None, lines=(), sentinel=False):
         super().__init__(password=password)
-        self.port = _quiet_port()
+        self.port = quiet_port()
         self.address = f"{HOST}:{self.port}"
         self._options = ["--sentinel"] if sentinel else [str(argument) for argument in config]
         self._lines = [f"bind {HOST}", f"port {self.port}", *lines]
@@ -279,7 +279,7 @@ class Cluster(Topology):
             pass
 
     def _build(self):
-        buses = [_quiet_port() for _ in range(self.SHARDS * (1 + self.replicas))]
+        buses = [quiet_port() for _ in range(self.SHARDS * (1 + self.replicas))]
         lines = [
             "cluster-enabled yes",
             f"cluster-announce-ip {HOST}",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
@@ -31,6 +31,9 @@ class Objects(Protocol):
     def delete(self, name: str) -> None:
         """Delete an object, if there is one."""
 
+    def tidy(self, folder: str) -> None:
+        """Remove a folder that has no objects left. A bucket has none to remove."""
+
     def names(self) -> list[str]: ...
 
 
@@ -51,7 +54,7 @@ def open_objects(url: str, timeout: float) -> Objects:
     )
 
 
-class Folder:
+class Folder(Objects):
     """obstore's own folder store does not sync what it writes, and leaves it readable to all."""
 
     def __init__(self, path: Path) -> None:
@@ -82,6 +85,10 @@ class Folder:
                 path.unlink(missing_ok=True)
                 _sync(path.parent)
 
+    def tidy(self, folder: str) -> None:
+        with suppress(OSError):
+            (self._path / folder).rmdir()
+
     def names(self) -> list[str]:
         with self._explained():
             files = (path for path in self._path.rglob("*") if path.is_file())
@@ -95,7 +102,7 @@ class Folder:
             raise ArchiveError(f"{self.place} cannot be used: {error.strerror}.") from None
 
 
-class Bucket:
+class Bucket(Objects):
     """S3, GCS or Azure. Credentials come from the provider's usual variables."""
 
     def __init__(self, url: str, timeout: float) -> None:
@@ -103,18 +110,27 @@ class Bucket:
 
     @cached_property
     def _store(self) -> Any:
+        return self._open(self._timeout)
+
+    @cached_property
+    def _patient_store(self) -> Any:
+        """An upload hears nothing until it has ended."""
+        return self._open(_TRANSFER_TIME)
+
+    def _open(self, silence: timedelta) -> Any:
         with needs_extra("archive", "A bucket", ArchiveError):
             from obstore.store import from_url
         return from_url(
             self.place,
-            client_options={"connect_timeout": self._timeout / 2, "timeout": _TRANSFER_TIME},
+            # Plain HTTP is used only where the endpoint's own URL asks for it.
+            client_options={"allow_http": True, "read_timeout": silence, "timeout": _TRANSFER_TIME},
             retry_config={"max_retries": 3, "retry_timeout": self._timeout},
         )
 
     def put(self, name: str, body: bytes) -> None:
         with self._explained():
             # The parts of an upload that was cut off would be out of erasure's reach.
-            self._store.put(name, body, use_multipart=False)
+            self._patient_store.put(name, body, use_multipart=False)
 
     def get(self, name: str) -> bytes | None:
         with self._explained():

@@ -11,7 +11,7 @@ import orjson
 
 from clawvm.core import events
 from clawvm.core.errors import ArchiveError, StoreUnavailableError
-from clawvm.core.events import Archived
+from clawvm.core.events import Archived, Commit
 from clawvm.core.table import PageTable
 from clawvm.core.texts import decode_text
 from clawvm.store.archive import errands
@@ -23,7 +23,7 @@ from clawvm.store.effects import Blocking, Op
 from clawvm.store.keys import Keys, Scope
 from clawvm.store.log import Log
 from clawvm.store.redis.link import Script
-from clawvm.store.replica import Cursor, Replica, position
+from clawvm.store.replica import Cursor, Replica, parse_entries, position
 
 _LEND = Script("lend", allow_oom=True)
 _MOST_TRIES = 20
@@ -55,6 +55,19 @@ def bring_back(log: Log, scope: Scope, *, briefly: bool = False) -> Op[None]:
         dump = yield from _read(log, stub)
         if dump and (yield from replace_stub(log, dump, stub.entries, stub.archived, briefly)):
             return
+    raise _contended(scope)
+
+
+def read_commits(log: Log, scope: Scope, first: int, last: int) -> Op[list[Commit]]:
+    """Read some of a session's commits, even if it is archived between two such reads."""
+    keys = yield from log.keys(scope)
+    for _ in range(_MOST_TRIES):
+        wanted = ("XRANGE", keys.log, f"0-{first}", f"0-{last}")
+        opening = ("XRANGE", keys.log, "-", "+", "COUNT", 1)
+        before, entries, after = yield from log.link.send(opening, wanted, opening)
+        if before == after and not (before and position(before[0])[1].startswith(STUB)):
+            return parse_entries(entries)
+        yield from bring_back(log, scope)
     raise _contended(scope)
 
 
