@@ -16,7 +16,7 @@ commands = typer.Typer()
 @commands.command()
 def serve(
     host: Annotated[
-        str, typer.Option(help="The address to listen on. Any but loopback needs CLAWVM_TOKENS.")
+        str, typer.Option(help="The address to listen on. Any but loopback needs tokens or OIDC.")
     ] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65_535, help="The port to listen on.")] = 8080,
     url: Url = None,

@@ -2,52 +2,34 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
-from typing import Annotated, Literal
+from functools import cached_property
+from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict, Field, Json, field_validator
+from pydantic import Field, Json, field_validator
 
 from clawvm.core.environment import DEFAULT_NAMESPACE, Environment, Variables
-from clawvm.core.pages import MAX_NAME_CHARS
 from clawvm.proxy.settings import ProxySettings
+from clawvm.server.grants import GRANTS_HINT, Grant, Grants, Name, Role, TokensFile
+from clawvm.server.oidc_settings import OidcSettings
 from clawvm.store.redis.address import Address
 
-Role = Literal["read", "agent", "admin"]
-Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_CHARS)]
+__all__ = ["Config", "Grant", "Name", "Role", "ServiceVariables"]
 
 DEFAULT_MAX_BODY_BYTES = 32 * 2**20
 DEFAULT_MAX_TURNS = 512
 
-
-class Grant(BaseModel):
-    """One entry of `CLAWVM_TOKENS`."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-    token: str = Field(min_length=16, pattern=r"^[!-~]+$", repr=False)
-    namespace: Name
-    role: Role
-    user: Name | None = None
+# A JWT starts with `{"` in base64. The dots are optional, so that no text is scanned twice.
+_MAYBE_JWT = re.compile(r"eyJ[\w-]*(?P<signed>\.[\w-]+\.[\w-]*)?", re.ASCII)
 
 
 class ServiceVariables(Variables):
-    grants: Json[tuple[Grant, ...]] = Field(
-        (),
-        alias="CLAWVM_TOKENS",
-        repr=False,
-        description='It must be a JSON list of objects with "token", "namespace", "role" and '
-        'optionally "user".',
-    )
+    grants: Json[Grants] = Field((), alias="CLAWVM_TOKENS", repr=False, description=GRANTS_HINT)
+    tokens_file: Path | None = Field(None, alias="CLAWVM_TOKENS_FILE", repr=False)
     max_body_bytes: int = Field(DEFAULT_MAX_BODY_BYTES, alias="CLAWVM_MAX_BODY_BYTES", ge=1)
     max_turns: int = Field(DEFAULT_MAX_TURNS, alias="CLAWVM_MAX_TURNS", ge=1)
     trace_url: str | None = Field(None, alias="CLAWVM_TRACE_URL")
-
-    @field_validator("grants")
-    @classmethod
-    def _distinct(cls, grants: tuple[Grant, ...]) -> tuple[Grant, ...]:
-        if len({grant.token for grant in grants}) < len(grants):
-            raise ValueError("The same token is listed twice")
-        return grants
 
     @field_validator("trace_url")
     @classmethod
@@ -61,8 +43,10 @@ class ServiceVariables(Variables):
 class Config:
     url: str | None = field(default=None, repr=False)
     grants: tuple[Grant, ...] = ()
+    tokens_file: TokensFile | None = None
+    oidc: OidcSettings | None = None
     namespace: str = DEFAULT_NAMESPACE
-    """Where requests go when there are no grants."""
+    """Where requests go when nothing else says."""
     max_body_bytes: int = DEFAULT_MAX_BODY_BYTES
     max_turns: int = DEFAULT_MAX_TURNS
     """How many may be in flight at once, those of the proxy included."""
@@ -74,9 +58,12 @@ class Config:
     @classmethod
     def from_environment(cls, url: str | None, namespace: str, proxy: ProxySettings) -> Config:
         variables = ServiceVariables.read()
+        path = variables.tokens_file
         return cls(
             url=url,
             grants=variables.grants,
+            tokens_file=TokensFile(path, variables.grants) if path else None,
+            oidc=OidcSettings.from_environment(),
             namespace=namespace,
             proxy=proxy,
             max_body_bytes=variables.max_body_bytes,
@@ -84,10 +71,20 @@ class Config:
             trace_url=variables.trace_url,
         )
 
+    @property
+    def is_open(self) -> bool:
+        """Whether callers need no token. A tokens file closes the service, whatever it holds."""
+        return not (self.grants or self.tokens_file or self.oidc)
+
     def redact(self, text: str) -> str:
-        url = self.url or Environment.read().url
-        secrets = Address.parse(url).secrets if url else set()
-        secrets |= {grant.token for grant in self.grants}
-        for secret in sorted(secrets - {""}, key=len, reverse=True):
+        """Mask the service's tokens, Redis's passwords and any JWT."""
+        secrets = self._fixed_secrets | (self.tokens_file.secrets if self.tokens_file else set())
+        for secret in sorted(secrets, key=len, reverse=True):
             text = text.replace(secret, "***")
-        return text
+        return _MAYBE_JWT.sub(lambda found: "***" if found["signed"] else found[0], text)
+
+    @cached_property
+    def _fixed_secrets(self) -> set[str]:
+        url = self.url or Environment.read().url
+        passwords = Address.parse(url).secrets if url else set()
+        return passwords | {grant.token for grant in self.grants}

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import logging
 import time
+from contextlib import nullcontext
+from functools import partial
 from http import HTTPMethod
 from urllib.parse import quote, unquote_to_bytes
 
@@ -12,12 +14,14 @@ from opentelemetry import propagate, trace
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from clawvm.core.actors import acting_as
 from clawvm.engine.tracing import spans
 from clawvm.server import problems
-from clawvm.server.access import Gate
+from clawvm.server.access import Caller, Gate
 from clawvm.server.admission import Admission
 from clawvm.server.body_limits import limited
 from clawvm.server.proxy.paths import dialect_of, takes_any_body
+from clawvm.server.rate_limits import RateLimits
 
 PROBES = ("/healthz", "/readyz", "/metrics")
 DOCS_ASSETS = "/docs/assets"
@@ -33,14 +37,21 @@ class Front:
     def __init__(self, app: ASGIApp, gate: Gate, max_body_bytes: int, max_turns: int) -> None:
         self._app, self._gate, self._max_body_bytes = app, gate, max_body_bytes
         self._admission = Admission(max_turns, max_body_bytes)
+        self._rates = RateLimits()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
-            await self._app(scope, receive, send)
+            await self._app(scope, partial(self._next_in_lifespan, receive), send)
         elif scope["path"] in PROBES:
             await self._answer(Request(scope, receive), send)
         else:
             await self._observe(Request(scope, receive), send)
+
+    async def _next_in_lifespan(self, receive: Receive) -> Message:
+        message = await receive()
+        if message["type"] == "lifespan.shutdown":
+            self._rates.close()
+        return message
 
     async def _observe(self, request: Request, send: Send) -> None:
         began, parent = time.perf_counter(), propagate.extract(request.headers)
@@ -60,6 +71,7 @@ class Front:
             fields["ms"] = round((time.perf_counter() - began) * 1000, 1)
             if caller := getattr(request.state, "caller", None):
                 fields |= {"namespace": caller.engine.namespace, "role": caller.role}
+                fields["actor"] = caller.actor
             if code := getattr(request.state, "code", None):
                 fields["code"] = code
             _log.info("request", extra={"fields": fields})
@@ -77,10 +89,15 @@ class Front:
             await send(message)
 
         try:
-            self._check(request)
-            with self._admission.of(request) as hold:
+            caller = await self._check(request)
+            if caller and not _manages_tenant(caller, request):
+                await self._rates.admit(caller.engine)
+            acting = acting_as(caller.actor) if caller else nullcontext()
+            with acting, self._admission.of(request) as hold:
                 any_type = takes_any_body(request)
                 receive = limited(request, self._max_body_bytes, hold, any_type=any_type)
+                if caller:
+                    receive = partial(_receive_from, caller, receive)
                 await self._app(request.scope, receive, send_noting_status)
         except Exception as error:
             if status:
@@ -91,15 +108,33 @@ class Front:
             await response(request.scope, request.receive, send_noting_status)
         return status
 
-    def _check(self, request: Request) -> None:
-        scope = request.scope
+    async def _check(self, request: Request) -> Caller | None:
+        """Return the request's caller, or None if its path needs none."""
+        scope, caller = request.scope, None
+        # Probes come here too, so an idle replica also reports a bad tokens file.
+        self._gate.refresh()
         self._gate.check_origin(request.headers)
         # Routes are matched on escaped segments, so that an id can hold a slash.
         segments = scope["raw_path"].split(b"/")
         path = scope["path"] = "/".join(quote(unquote_to_bytes(s), safe="") for s in segments)
         if path not in OPEN_PATHS and not path.startswith(OPEN_FOLDERS):
-            request.state.caller = self._gate.identify(request.headers, bool(dialect_of(request)))
+            caller = await self._gate.identify(request.headers, bool(dialect_of(request)))
+            request.state.caller = caller
         try:
             unquote_to_bytes(scope["raw_path"] + b"?" + scope["query_string"]).decode()
         except UnicodeDecodeError:
             raise problems.Refusal(400, "INVALID_INPUT", "The URL is not valid UTF-8.") from None
+        return caller
+
+
+def _manages_tenant(caller: Caller, request: Request) -> bool:
+    """Tell whether an admin is at the tenant's settings, which no limit may keep them from."""
+    return caller.role == "admin" and request.scope["path"].split("/")[1:3] == ["v1", "tenant"]
+
+
+async def _receive_from(caller: Caller, receive: Receive) -> Message:
+    """Receive a piece of the body. A slow upload must not outlast its token."""
+    message = await receive()
+    if message["type"] == "http.request":
+        caller.check_token()
+    return message

@@ -55,7 +55,7 @@ async def mcp(request: Request, caller: Reader, options: Annotated[_Options, Que
 
 
 def _user_of(caller: Caller, options: _Options, config: Config) -> str | None:
-    if config.grants:
+    if not config.is_open:
         if options.user not in (None, caller.user):
             raise AccessDeniedError(
                 "MCP takes its user from the token. Use one bound to that user."

@@ -83,7 +83,9 @@ class PrivateProxy:
         return Config(
             url=url,
             namespace=namespace,
-            grants=(Grant(token=self._token, namespace=namespace, role="agent"),),
+            grants=(
+                Grant(token=self._token, name="clawvm-run", namespace=namespace, role="agent"),
+            ),
             max_body_bytes=service.max_body_bytes if has_limit else _MAX_BODY_BYTES,
             max_turns=service.max_turns,
             proxy=ProxySettings(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
@@ -10,7 +11,7 @@ from fastapi import HTTPException, Request
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException as RoutingError
 
-from clawvm.core.errors import ClawVMError, ConflictError, StoreUnavailableError
+from clawvm.core.errors import ClawVMError, ConflictError, LimitExceededError, StoreUnavailableError
 from clawvm.server.proxy.paths import dialect_of
 from clawvm.server.replies import Reply
 
@@ -21,14 +22,18 @@ _STATUS = {
     "ACCESS_DENIED": 403,
     "POLICY_DENIED": 403,
     "SCOPE_DENIED": 403,
+    # The providers' SDKs would retry a 429 or a 507.
+    "STORAGE_LIMIT": 403,
     "NOT_FOUND": 404,
     "ALREADY_EXISTS": 409,
     "VERSION_CONFLICT": 409,
     "TOO_LARGE": 413,
     "DESTRUCTIVE_OP": 428,
+    "RATE_LIMITED": 429,
     "UPSTREAM_FAILED": 502,
     "UPSTREAM_TIMEOUT": 504,
 }
+_LASTING_FAILURES = ("ARCHIVE_MISSING", "ARCHIVE_DAMAGED")
 _ROUTING_CODES = {404: "NOT_FOUND", 405: "METHOD_NOT_ALLOWED"}
 _DETAILS = ("index", "page", "version", "content", "pages", "shortfall")
 
@@ -41,6 +46,10 @@ class Refusal(HTTPException):
     ) -> None:
         super().__init__(status, detail, headers)
         self.code = code
+
+
+def unauthenticated(detail: str) -> Refusal:
+    return Refusal(401, "UNAUTHENTICATED", detail, {"WWW-Authenticate": "Bearer"})
 
 
 async def explain(request: Request, error: Exception) -> Reply:
@@ -63,6 +72,11 @@ def _explain_ours(request: Request, error: ClawVMError) -> Reply:
     status, headers = _STATUS.get(error.code, 422), {}
     if isinstance(error, StoreUnavailableError):
         status, headers = 503, {"Retry-After": "1"}
+    if error.code in _LASTING_FAILURES:
+        # OpenAI's and Anthropic's SDKs retry any 503 that lacks this header.
+        headers = {"X-Should-Retry": "false"}
+    if isinstance(error, LimitExceededError) and error.retry_after is not None:
+        headers = {"Retry-After": str(math.ceil(error.retry_after))}
     if isinstance(error, ConflictError):
         request.app.state.metrics.conflicts.labels(error.code).inc()
         if "if-match" in request.headers:
