@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal
 from urllib.parse import parse_qsl, quote, unquote, urlencode
 
@@ -19,6 +20,7 @@ _PORTS = {"sentinel": 26379, "cluster": 6379}
 _OUR_OPTIONS = ("wait_replicas", "sentinel_username", "sentinel_password")
 # They change the shape of replies.
 _FIXED_OPTIONS = ("decode_responses", "protocol")
+_TLS_FILES = ("ssl_ca_certs", "ssl_ca_path", "ssl_certfile", "ssl_keyfile")
 
 Node = tuple[str, int]
 
@@ -72,6 +74,7 @@ class Address:
                 name.startswith(("wait", "sentinel")) and name not in _OUR_OPTIONS
             ):
                 raise InvalidInputError(f"The Redis URL cannot set {name[:40]!r}.")
+        _check_tls(parts["scheme"], options)
         wait = options.get("wait_replicas", str(Environment.read().wait_replicas))
         if not re.fullmatch("[0-9]{1,3}", wait):
             raise InvalidInputError("wait_replicas in the Redis URL takes a number, from 0.")
@@ -111,6 +114,15 @@ class Address:
     def _url(self, login: str, host: str, path: str, but: tuple[str, ...]) -> str:
         query = urlencode({k: v for k, v in self.options.items() if k not in _OUR_OPTIONS + but})
         return f"{self.scheme}://{login}{host}{path}{'?' if query else ''}{query}"
+
+
+def _check_tls(scheme: str, options: dict[str, str]) -> None:
+    """Name the mistakes that redis-py would only report as a failure to connect."""
+    if scheme != "rediss" and any(name.startswith("ssl_") for name in options):
+        raise InvalidInputError("The Redis URL has TLS options, so it must start with rediss.")
+    for name in _TLS_FILES:
+        if name in options and not Path(options[name]).exists():
+            raise InvalidInputError(f"{name} in the Redis URL names a file that does not exist.")
 
 
 def _spelled(node: Node) -> str:
