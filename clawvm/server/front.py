@@ -90,14 +90,14 @@ class Front:
 
         try:
             caller = await self._check(request)
-            if caller and not _manages_tenant(caller, request):
-                await self._rates.admit(caller.engine)
             acting = acting_as(caller.actor) if caller else nullcontext()
             with acting, self._admission.of(request) as hold:
                 any_type = takes_any_body(request)
                 receive = limited(request, self._max_body_bytes, hold, any_type=any_type)
                 if caller:
                     receive = partial(_receive_from, caller, receive)
+                    if not _manages_tenant(caller, request):
+                        await self._rates.admit(caller.engine)
                 await self._app(request.scope, receive, send_noting_status)
         except Exception as error:
             if status:
