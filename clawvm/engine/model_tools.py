@@ -14,6 +14,7 @@ from clawvm.formats.base import MESSAGE_TOKENS, Call, Json
 from clawvm.memory.page import Receipt
 from clawvm.memory.writes import Write
 from clawvm.store.effects import Op
+from clawvm.store.outage import NotSentError
 from clawvm.text.labels import label, spelled
 from clawvm.tools.calls import answer_read, arguments_of, parse_write, query_of, repeated_appends
 from clawvm.tools.needs import for_read, for_spans
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 
 STORE_FAILED = "memory is unavailable, so this call failed. It does not mean that nothing is there"
 _WRITE_UNSURE = "memory is unavailable, so this may or may not have been saved. Try again later"
+_NOT_SAVED = "memory is unavailable, so this was not saved"
 NOT_RUN = "this call was not run, because its reply was refused or cut off"
 _NO_ANSWER = (StoreUnavailableError.code, "STORE_UNCONFIRMED")
 
@@ -49,7 +51,8 @@ def run_calls(session: SessionOps, calls: Sequence[Call], others: int = 0) -> Op
             continue
         try:
             if down:
-                raise ToolError("error", STORE_FAILED)
+                is_write = call.name == MEMORY_WRITE.name
+                raise ToolError("error", _NOT_SAVED if is_write else STORE_FAILED)
             if call.name == MEMORY_READ.name:
                 text, tokens = yield from _read(session, call, left, spent)
                 spent += tokens
@@ -73,7 +76,9 @@ def run_calls(session: SessionOps, calls: Sequence[Call], others: int = 0) -> Op
 
 def store_failure(tool: str, error: StoreUnavailableError) -> str:
     """Word a store's failure for the model. A write that got no answer may have been committed."""
-    return _WRITE_UNSURE if tool == MEMORY_WRITE.name and error.code in _NO_ANSWER else STORE_FAILED
+    if tool != MEMORY_WRITE.name or error.code not in _NO_ANSWER:
+        return STORE_FAILED
+    return _NOT_SAVED if isinstance(error, NotSentError) else _WRITE_UNSURE
 
 
 def decline_calls(session: SessionOps, calls: Sequence[Call]) -> list[Json]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import inspect
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Generic, Literal, NamedTuple, TypeAlias, TypedDict, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, TypeAlias, TypedDict, TypeVar, get_args
 from uuid import UUID
 
 from clawvm.client.aio import AsyncClawVM
@@ -13,8 +13,9 @@ from clawvm.client.sync import ClawVM
 from clawvm.core.errors import InvalidInputError
 from clawvm.core.pages import MAX_NAME_CHARS
 from clawvm.core.texts import to_json
-from clawvm.engine import model_tools
+from clawvm.engine import checks, model_tools
 from clawvm.engine.engine import AsyncEngine, SyncEngine
+from clawvm.engine.outage.session import ContinuingSession, OnOutage
 from clawvm.engine.session import SessionOps
 from clawvm.formats.base import Call, ToolSpec, View
 from clawvm.formats.openai import OpenAIChat
@@ -29,6 +30,9 @@ Name: TypeAlias = str | int | UUID | None
 NameOf: TypeAlias = Name | Callable[[C], Name]
 """An id, or a function from the framework's run context to one."""
 
+DEGRADED = "clawvm_degraded"
+"""Where a reply says that its request went out while Redis was down."""
+
 NOT_RUN = str(ToolError("error", model_tools.NOT_RUN))
 """The answer to such a reply's memory calls. Frameworks run its calls, and need a result."""
 
@@ -41,8 +45,9 @@ class SubSession(NamedTuple):
 
 
 class SessionOptions(TypedDict, total=False):
-    """The arguments of `ClawVM.session` that an adapter passes on."""
+    """The arguments of `ClawVM.session` that an adapter passes on, and `on_outage`."""
 
+    on_outage: OnOutage
     memory_tools: bool
     shared_writes: bool
     remember: bool | str
@@ -72,6 +77,8 @@ class Binding(Generic[C]):
         self._engine = vm.engine if vm else SyncEngine.create()
         self._session, self._user = session, user
         self._options: dict[str, Any] = {"budget": budget, "format": format, **options}
+        self.on_outage: OnOutage = self._options.pop("on_outage", "fail")
+        checks.one_of("on_outage", self.on_outage, get_args(OnOutage))
         # A handle does no I/O. Making one reports a bad argument now, not in the middle of a run.
         self._open(
             "-" if session is None or callable(session) else session,
@@ -99,14 +106,22 @@ class Binding(Generic[C]):
         # What a subagent is asked is not the user's own words.
         options = self._options if parent is None else self._options | {"remember": False}
         ops = self._engine.session(_text(id_), user=_text(user), parent=parent, **options)
-        return BoundSession(self._engine, ops)
+        return BoundSession(
+            self._engine, ContinuingSession(ops.context, ops.settings, self.on_outage)
+        )
 
 
 class BoundSession:
     """One session, on a sync or an async engine."""
 
-    def __init__(self, engine: SyncEngine | AsyncEngine, ops: SessionOps) -> None:
+    def __init__(self, engine: SyncEngine | AsyncEngine, ops: ContinuingSession) -> None:
         self._engine, self.ops = engine, ops
+
+    @property
+    def marks(self) -> dict[str, Any]:
+        """What to add to a reply's metadata. It is empty unless the request was degraded."""
+        degraded = self.ops.degraded
+        return {DEGRADED: {"rules_unseen": list(degraded.unseen)}} if degraded else {}
 
     def run(self, op: Op[T]) -> T:
         """Run an operation, as in `run(session.ops.assemble(...))`."""

@@ -52,6 +52,8 @@ class AgentTurn:
             for name in ("turn", "tokens", "cached_tokens", "repack", "cache_break"):
                 span.span_data.data[name] = getattr(prompt, name)
             span.span_data.data["faults"] = [fault.kind for fault in prompt.faults]
+            if self.session.ops.degraded:
+                span.span_data.data["degraded"] = True
         fitted = {"system_instructions": prompt.system, "input": prompt.messages}
         if self.session.ops.settings.memory_tools and len(prompt.tools) == len(self._schemas):
             # There is no room for the memory tools.

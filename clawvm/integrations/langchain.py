@@ -193,11 +193,12 @@ class _Step:
         return self._request.override(system_message=system, messages=messages, tools=tools)
 
     def marked(self, response: _Response) -> _Response:
-        """Put the session's id in the reply, so that a run without a thread can find it again."""
-        if self._run is None:
+        """Say in the reply if it is degraded, and give a run without a thread its session's id."""
+        marks = self.session.marks | ({} if self._run is None else {_SESSION_KEY: self._run})
+        if not marks or not response.result:
             return response
         reply, *rest = response.result
-        metadata = reply.response_metadata | {_SESSION_KEY: self._run}
+        metadata = reply.response_metadata | marks
         marked = reply.model_copy(update={"response_metadata": metadata})
         return replace(response, result=[marked, *rest])
 

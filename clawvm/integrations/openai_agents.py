@@ -20,6 +20,7 @@ from clawvm.core.errors import InvalidInputError
 from clawvm.core.extras import needs_extra
 from clawvm.engine.model_call import ModelCall
 from clawvm.integrations._binding import (
+    DEGRADED,
     Binding,
     Name,
     NameOf,
@@ -36,11 +37,13 @@ with needs_extra("openai-agents", "This adapter"):
 
     from clawvm.integrations._openai_agents_turn import AgentTurn
 
-__all__ = ["ClawVMRunner"]
+__all__ = ["ClawVMRunner", "degraded"]
 
 C = TypeVar("C")
+R = TypeVar("R", bound=agents.result.RunResultBase)
 _Input: TypeAlias = str | list[agents.TResponseInputItem] | agents.RunState[C]
 
+_MARKS = "_clawvm_marks"
 _SERVER_HISTORY = ("previous_response_id", "auto_previous_response_id", "conversation_id")
 _STREAM_OPENERS = ("response.created", "response.in_progress")
 _STREAM_FAILURES = ("error", "response.error", "response.failed")
@@ -79,23 +82,32 @@ class ClawVMRunner:
     async def run(
         self, starting_agent: agents.Agent[C], input: _Input[C], **options: Unpack[RunOptions[C]]
     ) -> agents.RunResult:
-        return await agents.Runner.run(starting_agent, input, **self._fitted(options))
+        run, fitted = self._fitted(options)
+        return run.marked(await agents.Runner.run(starting_agent, input, **fitted))
 
     def run_sync(
         self, starting_agent: agents.Agent[C], input: _Input[C], **options: Unpack[RunOptions[C]]
     ) -> agents.RunResult:
-        return agents.Runner.run_sync(starting_agent, input, **self._fitted(options))
+        run, fitted = self._fitted(options)
+        return run.marked(agents.Runner.run_sync(starting_agent, input, **fitted))
 
     def run_streamed(
         self, starting_agent: agents.Agent[C], input: _Input[C], **options: Unpack[RunOptions[C]]
     ) -> agents.RunResultStreaming:
-        return agents.Runner.run_streamed(starting_agent, input, **self._fitted(options))
+        run, fitted = self._fitted(options)
+        return run.marked(agents.Runner.run_streamed(starting_agent, input, **fitted))
 
-    def _fitted(self, options: RunOptions[C]) -> dict[str, Any]:
+    def _fitted(self, options: RunOptions[C]) -> tuple[_RunModel, dict[str, Any]]:
         _refuse_server_history(options)
         run = _RunModel(self._bindings, options)
         config = replace(run.config, model=run, call_model_input_filter=run.begin_call)
-        return {**options, "run_config": config, "hooks": run.hooks}
+        return run, {**options, "run_config": config, "hooks": run.hooks}
+
+
+def degraded(result: agents.result.RunResultBase) -> dict[str, Any] | None:
+    """Return the mark of a run that has called a model while Redis was down, or else None."""
+    marks: dict[str, dict[str, Any]] = getattr(result, _MARKS, {})
+    return marks.get(DEGRADED)
 
 
 @dataclass(frozen=True)
@@ -135,6 +147,12 @@ class _RunModel(agents.Model):
         self._name: Name = None
         self._nested: dict[object, SubSession] = {}
         self._models: dict[int, agents.Model] = {}
+        self._marks: dict[str, Any] = {}
+
+    def marked(self, result: R) -> R:
+        """Let `degraded` read this run's marks. A streamed run adds to them as it goes."""
+        setattr(result, _MARKS, self._marks)
+        return result
 
     async def begin_call(self, data: CallModelData[Any]) -> ModelInputData:
         theirs = self.config.call_model_input_filter
@@ -153,6 +171,7 @@ class _RunModel(agents.Model):
         run, call = turn.session.arun, ModelCall(turn.session.ops)
         while True:
             request = await turn.fit()
+            self._marks |= turn.session.marks
             try:
                 response = await turn.model.get_response(**request)
             except Exception as error:
@@ -167,6 +186,7 @@ class _RunModel(agents.Model):
         run, call = turn.session.arun, ModelCall(turn.session.ops)
         while True:
             request = await turn.fit()
+            self._marks |= turn.session.marks
             # Positional, as the SDK calls it: a model may have its own names for these.
             events: Any = turn.model.stream_response(
                 *[request.pop(name) for name in list(request)[:7]], **request

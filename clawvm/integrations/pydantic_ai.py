@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import copy
 from dataclasses import replace
 from typing import Any, Unpack
 
@@ -12,6 +13,7 @@ from clawvm.engine.model_call import ModelCall
 from clawvm.formats.base import Json, ToolSpec
 from clawvm.formats.stops import discards_calls
 from clawvm.integrations._binding import (
+    DEGRADED,
     NOT_RUN,
     Binding,
     BoundSession,
@@ -30,7 +32,7 @@ from clawvm.integrations._entries import (
 )
 
 with needs_extra("pydantic-ai", "This adapter"):
-    from pydantic_ai import FunctionToolset, RunContext, Tool, ToolDefinition
+    from pydantic_ai import AgentRunResult, FunctionToolset, RunContext, Tool, ToolDefinition
     from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
     from pydantic_ai.exceptions import (
         ModelContextWindowExceededError,
@@ -40,10 +42,11 @@ with needs_extra("pydantic-ai", "This adapter"):
     from pydantic_ai.messages import InstructionPart, ModelResponse, ToolCallPart
     from pydantic_ai.models import ModelRequestContext, ModelRequestParameters
     from pydantic_ai.profiles import DEFAULT_PROMPTED_OUTPUT_TEMPLATE
+    from pydantic_ai.result import StreamedRunResult, StreamedRunResultSync
 
     from clawvm.integrations._pydantic_ai_messages import to_entries, to_messages
 
-__all__ = ["ClawVMCapability"]
+__all__ = ["ClawVMCapability", "degraded"]
 
 
 class ClawVMCapability(AbstractCapability[Any]):
@@ -69,6 +72,8 @@ class ClawVMCapability(AbstractCapability[Any]):
         self._binding: Binding[RunContext[Any]] = Binding(vm, session, user, budget, options)
         tools = [self._tool(spec) for spec in self._binding.tools]
         self._toolset = FunctionToolset(tools, id="clawvm") if tools else None
+        self._degraded: BoundSession | None = None
+        """The session of the run's current request, if that is degraded. Redis has none of it."""
 
     @classmethod
     def get_serialization_name(cls) -> None:
@@ -81,6 +86,9 @@ class ClawVMCapability(AbstractCapability[Any]):
     def get_toolset(self) -> FunctionToolset[Any] | None:
         return self._toolset
 
+    async def for_run(self, ctx: RunContext[Any]) -> AbstractCapability[Any]:
+        return copy(self) if self._binding.on_outage == "continue" else self
+
     async def prepare_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
@@ -91,10 +99,15 @@ class ClawVMCapability(AbstractCapability[Any]):
         messages = list(request_context.messages)  # Entries do not keep them alive.
         entries = [*instructions, *to_entries(messages)]
         tools, model = self._schemas(parameters), model_name(request_context.model)
-        session = self._open(ctx)
+        session = (request_context.attempt > 1 and self._degraded) or self._open(ctx)
         prompt = await session.arun(
             session.ops.assemble([e.message for e in entries], tools=tools, model=model)
         )
+        self._degraded = session if session.ops.degraded else None
+        if self._degraded:
+            # Not the reply, since `run_stream` keeps a copy of that which no hook sees.
+            request = ctx.messages[-1]
+            request.metadata = (request.metadata or {}) | session.marks
         restored = restore(entries, prompt.messages)
         fitted = to_messages(restored[len(instructions) :])
         if text and (rules := restored[0].text.removeprefix(text)):
@@ -111,7 +124,7 @@ class ClawVMCapability(AbstractCapability[Any]):
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
     ) -> ModelResponse:
         # With a server-side tool, usage adds up several passes over the request.
-        if not response.native_tool_calls:
+        if not response.native_tool_calls and not self._degraded:
             session = self._open(ctx)
             await session.arun(ModelCall(session.ops).replied(response.usage.input_tokens))
         return response
@@ -120,7 +133,7 @@ class ClawVMCapability(AbstractCapability[Any]):
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, error: Exception
     ) -> ModelResponse:
         overflow = isinstance(error, ModelContextWindowExceededError)
-        session = self._open(ctx)
+        session = self._degraded or self._open(ctx)
         call = ModelCall(session.ops, attempt=request_context.attempt)
         if await session.arun(call.refused(as_refusal(error, overflow=overflow))):
             raise RetryModelRequest from error
@@ -164,6 +177,14 @@ class ClawVMCapability(AbstractCapability[Any]):
         ]
         schemas += [{"type": tool.kind} for tool in parameters.native_tools]
         return [jsonable(schema) for schema in schemas]
+
+
+def degraded(
+    result: AgentRunResult[Any] | StreamedRunResult[Any, Any] | StreamedRunResultSync[Any, Any],
+) -> dict[str, Any] | None:
+    """Return the mark of a run that has called a model while Redis was down, or else None."""
+    marks = ((message.metadata or {}).get(DEGRADED) for message in reversed(result.new_messages()))
+    return next(filter(None, marks), None)
 
 
 def _last_reply(ctx: RunContext[Any]) -> ModelResponse:

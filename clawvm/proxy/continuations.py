@@ -8,13 +8,13 @@ from __future__ import annotations
 
 import json
 from collections.abc import Collection
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from clawvm.core.errors import StoreUnavailableError
 from clawvm.core.texts import fingerprint
 from clawvm.engine.engine import AsyncEngine
+from clawvm.engine.outage.session import Degraded
 from clawvm.engine.session import SessionOps
 from clawvm.formats.base import Json
 from clawvm.formats.responses_items import FUNCTION, bare_output
@@ -24,6 +24,7 @@ from clawvm.proxy.dialects.base import Continuation
 from clawvm.proxy.request import ProxyRequest
 from clawvm.store import forwards, waiting
 from clawvm.store.effects import Op
+from clawvm.store.outage import is_outage, unless_down
 from clawvm.turn.pages import Pages
 
 _NO_RESULT = "This call has no result."
@@ -34,6 +35,8 @@ class Continuations:
 
     def __init__(self, engine: AsyncEngine, request: ProxyRequest) -> None:
         self._engine, self._request = engine, request
+        self.degraded: Degraded | None = None
+        """The request's mark, if Redis could not say where its id leads."""
 
     def leave(self, session: str, given_id: str | None, held: Continuation) -> Op[None]:
         """Note where the client's id leads, unless the provider would take it as it is."""
@@ -41,15 +44,25 @@ class Continuations:
         if given_id == held.id and not held.calls:
             return
         log = self._engine.log
-        # The reply is paid for, so nothing here may fail it.
-        with suppress(StoreUnavailableError):
-            key, link = yield from self._keys(given_id)
-            yield from forwards.put(log, key, wire.encode(list(held)))
-            if held.calls:
-                yield from waiting.put(log, self._open(session).scope, [link])
+        key, link = yield from self._keys(given_id)
+        yield from forwards.put(log, key, wire.encode(list(held)))
+        if held.calls:
+            yield from waiting.put(log, self._open(session).scope, [link])
 
     def resumed(self) -> Op[Json | None]:
         """Return the request as the provider needs it, or None if it is right as it is."""
+        if self._request.on_outage == "fail":
+            return (yield from self._resumed())
+        try:
+            return (yield from unless_down(self._engine.log, self._resumed()))
+        except StoreUnavailableError as error:
+            if not is_outage(error):
+                raise
+        self.degraded = Degraded()
+        self.degraded.report(self._engine.namespace)
+        return None
+
+    def _resumed(self) -> Op[Json | None]:
         body, log = self._request.body, self._engine.log
         given_id, items = body.get("previous_response_id"), body.get("input") or []
         if not isinstance(given_id, str) or not isinstance(items, str | list):

@@ -5,12 +5,13 @@ from __future__ import annotations
 import json
 from collections.abc import AsyncIterator
 from contextlib import suppress
-from functools import partial
+from typing import Any
 from urllib.parse import quote
 
 from clawvm.core.errors import ClawVMError, InvalidInputError
 from clawvm.engine.engine import AsyncEngine
 from clawvm.engine.model_call import ModelCall
+from clawvm.engine.outage.session import ContinuingSession, Degraded
 from clawvm.formats.base import Json
 from clawvm.formats.messages import accept_all
 from clawvm.formats.stops import discards_calls
@@ -63,15 +64,19 @@ class Exchange:
         )
         person = (thread and thread.person) or request.person
         remember = remember_for(request, person)
-        open_session = partial(
-            engine.session,
-            user=request.user,
-            budget=to.budget or budget_for(to.url or "", request.model or ""),
-            format=format.name,
-            memory_tools=bool(hides),
-            model_writes=name is not None and not is_side_call,
-            remember=remember,
-        )
+        options: dict[str, Any] = {
+            "user": request.user,
+            "budget": to.budget or budget_for(to.url or "", request.model or ""),
+            "format": format.name,
+            "memory_tools": bool(hides),
+            "model_writes": name is not None and not is_side_call,
+            "remember": remember,
+        }
+
+        def open_session(id: str, **changes: Any) -> ContinuingSession:
+            plain = engine.session(id, **options | changes)
+            return ContinuingSession(plain.context, plain.settings, request.on_outage)
+
         given = Conversation(format, with_trailer_last(format, self._body[format.messages_key]))
         system = body.get(format.system_key) if format.system_key else None
         # A conversation must not go on in a session of another group.
@@ -134,8 +139,8 @@ class Exchange:
             is_final = last_round or self._stream.is_final or not has_tools
             if not ours or len(ours) < len(calls) or is_final:
                 if held := dialect.continuation(self._body, answer, self._ours):
-                    name = self._session.name
-                    await self._run(self._continuations.leave(name, self._stream.id, held))
+                    leave = self._continuations.leave(self._session.name, self._stream.id, held)
+                    await self._run(self._session.unless_down(leave))
                 whole = dialect.merged(self._body, answers, self._ours) if changed else answer
                 body = received.body if whole is received.answer else wire.encode(whole)
                 body = self._stream.ending(whole) if self._streaming else body
@@ -219,4 +224,14 @@ class Exchange:
     async def _start(self, status: int, headers: wire.Headers) -> None:
         name = quote(self._session.name, safe="").encode()
         own = [(b"x-clawvm-session", name), (b"x-clawvm-budget", b"%d" % self._session.budget)]
-        await self._transport.start(status, [*headers, *own])
+        if degraded := self._session.degraded:
+            degraded.mark_span()
+        await self._transport.start(status, [*headers, *own, *marks_of(degraded)])
+
+
+def marks_of(degraded: Degraded | None) -> wire.Headers:
+    """Return the headers that tell a client that its request went on without Redis."""
+    if not degraded:
+        return []
+    unseen = [(b"x-clawvm-rules-unseen", ", ".join(degraded.unseen).encode())]
+    return [(b"x-clawvm-degraded", b"true"), *(unseen if degraded.unseen else ())]

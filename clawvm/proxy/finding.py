@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 
-from clawvm.engine.session import SessionOps
+from clawvm.engine.outage.session import ContinuingSession
 from clawvm.formats.messages import History
 from clawvm.proxy.callers import Sender
 from clawvm.proxy.conversation import Conversation
@@ -21,7 +21,11 @@ class Finder(ABC):
     """
 
     def __init__(
-        self, open_session: Callable[..., SessionOps], name: str, matcher: Matcher, sender: Sender
+        self,
+        open_session: Callable[..., ContinuingSession],
+        name: str,
+        matcher: Matcher,
+        sender: Sender,
     ) -> None:
         self._open, self._matcher, self._sender = open_session, matcher, sender
         self.session = open_session(name)
@@ -36,6 +40,10 @@ class Finder(ABC):
     @abstractmethod
     def find_again(self) -> Op[None]:
         """Set them anew, as the cached page table has turned out to be behind."""
+
+    @abstractmethod
+    def find_cached(self) -> bool:
+        """Set `session` with no help from Redis. True if it is known to be this caller's."""
 
     @abstractmethod
     def leave(self, seen: Iterable[Conversation], *, took_turn: bool, answered: bool) -> Op[None]:

@@ -9,7 +9,7 @@ from typing import TypeVar
 from clawvm.core.errors import AccessDeniedError
 from clawvm.core.events import NameHeld
 from clawvm.core.pages import MAX_NAME_CHARS
-from clawvm.engine.session import SessionOps
+from clawvm.engine.outage.session import ContinuingSession
 from clawvm.harnesses.profile import Thread
 from clawvm.proxy.callers import Sender
 from clawvm.proxy.conversation import Conversation
@@ -26,7 +26,7 @@ class NamedFinder(Finder):
 
     def __init__(
         self,
-        open_session: Callable[..., SessionOps],
+        open_session: Callable[..., ContinuingSession],
         name: str,
         matcher: Matcher,
         sender: Sender,
@@ -59,6 +59,24 @@ class NamedFinder(Finder):
                     self.session, self.history = session, match.history
                     return
         raise AccessDeniedError(f"Session {name!r} is another caller's. Use another name.")
+
+    def find_cached(self) -> bool:
+        self.history = None
+        if self._thread and self._thread.agent:
+            return False
+        for name in self._names():
+            session = self._open(name)
+            stored = session.log.replica(session.scope).table.transcript
+            try:
+                session.settings.require_owner(stored)
+            except AccessDeniedError:
+                if not self._thread:
+                    raise
+                continue
+            if stored.holder and stored.holder.caller == self._sender.digest(name):
+                self.session = session
+                return True
+        return False
 
     def _names(self) -> list[str]:
         """List the name, and those that stand in for it if it is another caller's."""

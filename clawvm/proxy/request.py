@@ -13,6 +13,7 @@ import orjson
 
 from clawvm.core.errors import InvalidInputError
 from clawvm.core.pages import MAX_NAME_CHARS
+from clawvm.engine.outage.session import OnOutage
 from clawvm.formats.base import Json
 from clawvm.formats.plain import valid_text
 
@@ -48,6 +49,7 @@ class ProxyRequest:
     """The token alone says whose it is."""
     remember: bool | str = False
     """As its header asks, or else the operator's setting."""
+    on_outage: OnOutage = "fail"
 
     @property
     def model(self) -> str | None:

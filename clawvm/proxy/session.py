@@ -12,7 +12,7 @@ from clawvm.core.errors import InvalidInputError, StoreUnavailableError
 from clawvm.core.events import TurnTaken
 from clawvm.core.transcript import Transcript
 from clawvm.engine import model_tools
-from clawvm.engine.session import SessionOps
+from clawvm.engine.outage.session import ContinuingSession, Degraded
 from clawvm.formats import reports
 from clawvm.formats.base import Call, Json
 from clawvm.formats.messages import without_last_piece
@@ -38,7 +38,7 @@ class ProxiedSession:
 
     def __init__(
         self,
-        open_session: Callable[..., SessionOps],
+        open_session: Callable[..., ContinuingSession],
         name: str | None,
         given: Conversation,
         system: Any,
@@ -81,9 +81,19 @@ class ProxiedSession:
             added |= Additions.MARKS
         return added
 
+    @property
+    def degraded(self) -> Degraded | None:
+        """The request's mark, once it has gone on without Redis."""
+        return self._session.degraded
+
     def begin(self) -> Op[None]:
         """Find the request's session."""
-        return self._finder.find()
+        return self._find(self._finder.find())
+
+    def unless_down(self, operation: Op[None]) -> Op[None]:
+        """Store something for later requests, if Redis is there. The reply must not fail for it."""
+        with suppress(StoreUnavailableError):
+            yield from self._session.unless_down(operation)
 
     def assemble(
         self, tools: Any, model: str | None = None, allowed: Additions = Additions.ALL
@@ -92,7 +102,7 @@ class ProxiedSession:
         try:
             prompt = yield from self._assemble(tools, model, allowed)
         except OutdatedError:
-            yield from self._finder.find_again()
+            yield from self._find(self._finder.find_again())
             prompt = yield from self._assemble(tools, model, allowed)
         session = self._session
         self._turn = session.log.replica(session.scope).table.transcript.turn
@@ -105,9 +115,10 @@ class ProxiedSession:
     def paused_request(self, tools: Any) -> Op[Prompt | None]:
         """Rebuild the request that this one resumes. None if that went upstream as it came."""
         self._resumed = True
+        self._session.require_store()  # Only the stored request can be resumed.
         if self._session.presumed:
             self._session.presumed = None
-            yield from self._finder.find_again()
+            yield from self._session.unless_down(self._finder.find_again())
 
         def paused_turn(pages: Pages) -> TurnTaken | None:
             match, turn = self._matcher.match(pages, self._sender), pages.transcript.turn
@@ -160,6 +171,18 @@ class ProxiedSession:
 
     def end(self, shown: Sequence[Json]) -> Op[None]:
         """Store the hidden rounds. `shown` is the reply that the client gets, if it gets one."""
+        return self.unless_down(self._end(shown))
+
+    def _find(self, finding: Op[None]) -> Op[None]:
+        try:
+            yield from self._session.unless_down(finding)
+        except StoreUnavailableError as error:
+            if not self._session.continues:
+                raise
+            is_own = self._finder.find_cached()
+            self._session.degrade(error, is_own=is_own)
+
+    def _end(self, shown: Sequence[Json]) -> Op[None]:
         seen = self._given.extended(shown)
 
         def hide(pages: Pages) -> None:
@@ -167,7 +190,7 @@ class ProxiedSession:
             hidden.hide(pages, history, self._rounds, seen, self._sender)
 
         # The reply is paid for, so nothing here may fail it.
-        with suppress(StoreUnavailableError, InvalidInputError):
+        with suppress(InvalidInputError):
             if shown and self._rounds:
                 yield from self._session.decide(hide)
             answered = bool(shown or self._rounds)
@@ -185,7 +208,7 @@ class ProxiedSession:
             yield shorter.extended(shown)
 
     @property
-    def _session(self) -> SessionOps:
+    def _session(self) -> ContinuingSession:
         return self._finder.session
 
     @property

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Literal
 from urllib.parse import urlsplit
@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, Json
 
 from clawvm.core.environment import Variables
 from clawvm.core.errors import InvalidInputError
+from clawvm.engine.outage.session import OnOutage
 
 
 class Upstream(BaseModel):
@@ -29,6 +30,7 @@ class ProxyVariables(Variables):
     url: str | None = Field(None, alias="CLAWVM_UPSTREAM")
     budget: int | None = Field(None, alias="CLAWVM_BUDGET", ge=1)
     remember: bool = Field(False, alias="CLAWVM_REMEMBER", description="It is true or false.")
+    on_outage: OnOutage = Field("fail", alias="CLAWVM_PROXY_ON_OUTAGE")
     upstreams: Json[tuple[Upstream, ...]] = Field(
         (),
         alias="CLAWVM_UPSTREAMS",
@@ -56,6 +58,8 @@ class ProxySettings:
     """For the requests that have a user, and no `X-ClawVM-Remember`."""
     user: str | None = None
     """The user of a request that names none. Only a private proxy has one."""
+    on_outage: OnOutage = field(default_factory=lambda: ProxyVariables.read().on_outage)
+    """Whether requests go on while Redis is down."""
 
     @classmethod
     def from_environment(

@@ -12,7 +12,7 @@ from uuid import uuid4
 
 from clawvm.core.errors import InvalidInputError
 from clawvm.core.texts import fingerprint
-from clawvm.engine.session import SessionOps
+from clawvm.engine.outage.session import ContinuingSession
 from clawvm.proxy import hidden
 from clawvm.proxy.callers import Sender
 from clawvm.proxy.conversation import Conversation, gist
@@ -28,7 +28,7 @@ class UnnamedFinder(Finder):
     """Finds the session that a request continues, or else starts one."""
 
     def __init__(
-        self, open_session: Callable[[str], SessionOps], matcher: Matcher, sender: Sender
+        self, open_session: Callable[[str], ContinuingSession], matcher: Matcher, sender: Sender
     ) -> None:
         super().__init__(open_session, f"proxy-{uuid4().hex}", matcher, sender)
         self._new = self.session
@@ -61,6 +61,10 @@ class UnnamedFinder(Finder):
         else:
             self.session, self.history = self._new, None
             yield from waiting.give_back(session.log, session.scope, self._links[-1])
+
+    def find_cached(self) -> bool:
+        self.session, self.history = self._new, None
+        return False
 
     def leave(self, seen: Iterable[Conversation], *, took_turn: bool, answered: bool) -> Op[None]:
         links: list[str] = []

@@ -28,14 +28,20 @@ async def alive() -> Reply:
 
 @router.get("/readyz", response_model=Health)
 async def ready(request: Request) -> Reply:
-    """Say whether Redis answers."""
-    engine = request.app.state.engine
+    """Say whether Redis answers, or the proxy is set to go on without it."""
+    state = request.app.state
+    engine = state.engine
+    # One that has never reached Redis knows no rules, and must not replace one that does.
+    has_reached = getattr(state, "was_ready", False) or engine.log.manifest.partitions
+    if has_reached and state.config.proxy.on_outage == "continue":
+        return Reply({"status": "ok"})
     try:
         with Patience(_STORE_SECONDS):
             await engine.run(status.ping(engine.log))
     except (TimeoutError, StoreUnavailableError):
         # Anyone may ask, so Redis's address is left out.
         raise StoreUnavailableError("Redis does not answer. Run clawvm doctor.") from None
+    state.was_ready = True
     return Reply({"status": "ok"})
 
 

@@ -11,10 +11,15 @@ from clawvm.proxy.transport import Transport, UpstreamError
 _NO_SCRIPTS = (b"content-security-policy", b"sandbox")
 
 
-async def relay(transport: Transport, body: bytes, not_fitted: str | None = None) -> None:
+async def relay(
+    transport: Transport,
+    body: bytes,
+    not_fitted: str | None = None,
+    marks: wire.Headers | None = None,
+) -> None:
     """Send this body on. `not_fitted` is the reason, if the route is one that we fit."""
     async with transport.call(body) as response:
-        headers = [*response.headers, _NO_SCRIPTS]
+        headers = [*response.headers, _NO_SCRIPTS, *(marks or ())]
         if not_fitted:
             headers.append((b"x-clawvm-not-fitted", not_fitted.encode()))
         if dict(headers).get(b"content-type", b"").partition(b";")[0] == b"application/json":

@@ -18,7 +18,7 @@ from clawvm.proxy import wire
 from clawvm.proxy.continuations import Continuations
 from clawvm.proxy.dialects import CHAT, DIALECTS
 from clawvm.proxy.dialects.base import Dialect
-from clawvm.proxy.exchange import Exchange
+from clawvm.proxy.exchange import Exchange, marks_of
 from clawvm.proxy.request import ProxyRequest, parse_body
 from clawvm.proxy.settings import ProxySettings, Upstream
 from clawvm.server.access import Agent, Caller, Reader
@@ -78,7 +78,7 @@ async def fit(request: Request, caller: Agent) -> Response:
     async def answer(send: Send) -> None:
         transport = HttpTransport(request, send, url)
         if reason:
-            await relay(transport, await _resumed(caller, proxied) or raw, reason)
+            await _relay_resumed(transport, caller, proxied, reason)
             return
         try:
             await Exchange(caller.engine, dialect, proxied, to, transport).run()
@@ -121,7 +121,7 @@ async def pass_on(request: Request, caller: Agent) -> Response:
     proxied = _proxied(request, caller, body, raw)
 
     async def answer(send: Send) -> None:
-        await relay(HttpTransport(request, send, url), await _resumed(caller, proxied) or raw)
+        await _relay_resumed(HttpTransport(request, send, url), caller, proxied)
 
     return _WhileConnected(answer)
 
@@ -142,15 +142,19 @@ def _proxied(request: Request, caller: Caller, body: Json, raw: bytes) -> ProxyR
         session=_header(request, "x-clawvm-session"),
         user=caller.acting_for(_header(request, "x-clawvm-user")) or settings.user,
         remember=settings.remember if remember is None else remember_from(remember),
+        on_outage=settings.on_outage,
     )
 
 
-async def _resumed(caller: Caller, request: ProxyRequest) -> bytes | None:
-    """Return another body, if the request goes on from a response that took memory rounds."""
-    if not request.body.get("previous_response_id"):
-        return None
-    body = await caller.engine.run(Continuations(caller.engine, request).resumed())
-    return wire.encode(body) if body else None
+async def _relay_resumed(
+    transport: HttpTransport, caller: Caller, request: ProxyRequest, not_fitted: str | None = None
+) -> None:
+    """Relay a request, with another body if it goes on from a response that took memory rounds."""
+    continuations, body = Continuations(caller.engine, request), None
+    if request.body.get("previous_response_id"):
+        body = await caller.engine.run(continuations.resumed())
+    raw = wire.encode(body) if body else request.raw
+    await relay(transport, raw, not_fitted, marks_of(continuations.degraded))
 
 
 def _settings_of(request: Request) -> ProxySettings:

@@ -126,7 +126,7 @@ class Harness:
         else:
             result = self.agent.run_sync(ask, **options)
             output = result.output
-        self.messages[conversation] = result.all_messages()
+        self.result, self.messages[conversation] = result, result.all_messages()
         if self.file:
             self.file.write_bytes(result.all_messages_json())
         return output

@@ -1,0 +1,1 @@
+"""Going on while Redis is down. Start at `session.py`."""
