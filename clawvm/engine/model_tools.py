@@ -94,7 +94,7 @@ def _reuse(
         return (
             yield from session.decide_as_served(lambda p: answer_repeat(p, call, calls_left, spent))
         )
-    except StoreUnavailableError:
+    except (StoreUnavailableError, ToolError):
         return None  # Running the tool is always right.
 
 

@@ -15,7 +15,8 @@ from clawvm.core.pages import MAX_NAME_CHARS
 from clawvm.core.texts import to_json
 from clawvm.engine import checks, model_tools
 from clawvm.engine.engine import AsyncEngine, SyncEngine
-from clawvm.engine.outage.session import ContinuingSession, OnOutage
+from clawvm.engine.erasure.checkpointed import CheckpointedSession
+from clawvm.engine.outage.session import OnOutage
 from clawvm.engine.session import SessionOps
 from clawvm.formats.base import Call, ToolSpec, View
 from clawvm.formats.openai import OpenAIChat
@@ -107,14 +108,14 @@ class Binding(Generic[C]):
         options = self._options if parent is None else self._options | {"remember": False}
         ops = self._engine.session(_text(id_), user=_text(user), parent=parent, **options)
         return BoundSession(
-            self._engine, ContinuingSession(ops.context, ops.settings, self.on_outage)
+            self._engine, CheckpointedSession(ops.context, ops.settings, self.on_outage)
         )
 
 
 class BoundSession:
     """One session, on a sync or an async engine."""
 
-    def __init__(self, engine: SyncEngine | AsyncEngine, ops: ContinuingSession) -> None:
+    def __init__(self, engine: SyncEngine | AsyncEngine, ops: CheckpointedSession) -> None:
         self._engine, self.ops = engine, ops
 
     @property

@@ -10,6 +10,7 @@ from clawvm.core.table import PageTable
 from clawvm.engine import checks
 from clawvm.engine.context import Context
 from clawvm.engine.erasure.borrowed import erase_copies, erase_copies_of_erased, erase_with_copies
+from clawvm.engine.erasure.marking import erase_leaving_marker
 from clawvm.engine.erasure.messages import erase_message
 from clawvm.engine.erasure.sub_sessions import erase_conversation
 from clawvm.engine.erasure.traces import erase_from_sessions
@@ -64,7 +65,7 @@ def erase_user(context: Context, user: str) -> Op[bool]:
     # Sessions go first, so that none is left to commit a staged write to the user's memory.
     sessions = yield from sessions_of(context.log, context.namespace, user)
     for scope in sessions:
-        erased |= yield from erase_scope(context.log, scope, is_theirs)
+        erased |= yield from erase_leaving_marker(context.log, scope, is_theirs)
     # One that was opened meanwhile stays, and may have read them.
     yield from erase_copies(context, user, [scope.id for scope in sessions])
     # An earlier try may have erased a session that its shard's replicas still hold.
