@@ -19,7 +19,7 @@ _AT_ONCE = 1_000
 def read(log: Log, session: Scope) -> Op[str]:
     """Return a session's marker, or "" if it was never erased."""
     digest = _digest(session)
-    key = _key((yield from log.partitions()), session.namespace, digest)
+    key = _key(_partition_of(digest, (yield from log.partitions())), session.namespace)
     (marker,) = yield from log.link.send(("HGET", key, digest))
     return marker.decode() if marker else ""
 
@@ -31,7 +31,7 @@ def write(log: Log, session: Scope, marker: str) -> Op[None]:
 
 def dump(log: Log, namespace: str) -> Op[dict[str, str]]:
     """Read all of a namespace's markers, for a backup."""
-    cursors = {_name(partition, namespace): 0 for partition in (yield from log.partitions())}
+    cursors = {_key(partition, namespace): 0 for partition in (yield from log.partitions())}
     found: dict[str, str] = {}
     while cursors:
         scans = (("HSCAN", key, at, "COUNT", _AT_ONCE) for key, at in cursors.items())
@@ -44,21 +44,22 @@ def dump(log: Log, namespace: str) -> Op[dict[str, str]]:
 
 def restore(log: Log, namespace: str, markers: Mapping[str, str]) -> Op[None]:
     """Store markers as `dump` gives them, in any namespace and any number of partitions."""
-    partitions, by_key = (yield from log.partitions()), defaultdict[str, list[str]](list)
+    partitions, grouped = (yield from log.partitions()), defaultdict[Partition, list[str]](list)
     for digest, marker in markers.items():
-        by_key[_key(partitions, namespace, digest)] += digest, marker
-    for key, fields in by_key.items():
+        grouped[_partition_of(digest, partitions)] += digest, marker
+    for partition, fields in grouped.items():
+        keys = [_key(partition, namespace), partition.namespaces]
         for at in range(0, len(fields), _AT_ONCE):
-            yield from log.link.call(_MARK, [key], fields[at : at + _AT_ONCE])
+            yield from log.link.call(_MARK, keys, [namespace, *fields[at : at + _AT_ONCE]])
 
 
 def _digest(session: Scope) -> str:
     return fingerprint(session.id)[:_DIGEST_CHARS]
 
 
-def _key(partitions: list[Partition], namespace: str, digest: str) -> str:
-    return _name(partitions[int(digest, 16) % len(partitions)], namespace)
+def _partition_of(digest: str, partitions: list[Partition]) -> Partition:
+    return partitions[int(digest, 16) % len(partitions)]
 
 
-def _name(partition: Partition, namespace: str) -> str:
+def _key(partition: Partition, namespace: str) -> str:
     return f"{partition.prefix}:{escape(namespace)}:erased"

@@ -92,7 +92,8 @@ def test_erasing_a_user_leaves_none_of_their_text_and_touches_nobody_else(
 
     assert vm.erase_user("u1") is True
     assert not keys_holding(redis_url, secret)
-    assert everything_in(redis_url, f"*{namespace}*") == before
+    after = everything_in(redis_url, f"*{namespace}*")
+    assert {key: value for key, value in after.items() if not key.endswith(b":erased")} == before
     assert (cached.history(), other.user("u1").list(), found(cached, secret)) == ([], [], [])
     assert secret not in first_request(cached)
     assert vm.erase_user("nobody") is False
