@@ -10,7 +10,7 @@ import pytest
 
 from clawvm.core.actors import current_actor
 from tests.support.access import actors_logged, status_of
-from tests.support.histories import user
+from tests.support.histories import assistant, user
 from tests.support.mcp import LIST_TOOLS
 from tests.support.providers import Call, Endpoint, Reply
 from tests.support.service import Service, grant, token
@@ -68,6 +68,24 @@ def test_a_rotation_keeps_idempotency_keys_and_tells_no_token(redis_url, namespa
             missing = service("new").post(APPEND, json={"content": "x", token(name): 1})
             assert "***" in missing.text
             assert token(name) not in missing.text + service.log
+
+
+def test_a_proxied_chat_goes_on_under_its_tokens_successor(redis_url, namespace):
+    names = {"old": "bot", "new": "bot", "other": "other-bot"}
+    grants = [grant(each, namespace, "agent") | {"name": name} for each, name in names.items()]
+    with (
+        Endpoint() as endpoint,
+        Service(redis_url, grants, ["--upstream", f"{endpoint.url}/v1"], no_proxy="*") as service,
+    ):
+
+        def session_of(name, *messages):
+            body, headers = {"model": "m", "messages": messages}, {"X-ClawVM-Token": token(name)}
+            answer = service().post("/v1/chat/completions", json=body, headers=headers)
+            return answer.headers["x-clawvm-session"]
+
+        chat = [user("Hi."), assistant("Done."), user("Go on.")]
+        first = session_of("old", chat[0])
+        assert session_of("other", *chat) != first == session_of("new", *chat)
 
 
 def test_a_bad_file_keeps_the_last_tokens_and_an_empty_list_revokes_all(redis_url, mount):
