@@ -8,8 +8,10 @@ import sys
 from contextlib import suppress
 
 import uvicorn
+from pydantic import Field
 from starlette.types import ASGIApp
 
+from clawvm.core.environment import Variables
 from clawvm.core.errors import InvalidInputError
 from clawvm.engine.tracing.telemetry import setup_tracing
 from clawvm.server.access import is_loopback
@@ -18,12 +20,15 @@ from clawvm.server.config import Config
 from clawvm.server.inspector.opening import open_in_browser
 from clawvm.server.logs import log_as_json
 
-# Under the 30 seconds that Kubernetes allows by default.
-_DRAIN_SECONDS = 20
 # Over the 60 that most load balancers keep a connection idle, so that they close it first.
 _KEEP_ALIVE_SECONDS = 75
 # After each system call, the event loop waits this long for a busy thread to hand over the GIL.
 _SWITCH_SECONDS = 0.0005
+
+
+class ShutdownVariables(Variables):
+    drain_seconds: int = Field(600, alias="CLAWVM_DRAIN_SECONDS", ge=1, le=86_400)
+    """How long the requests in flight may take once the service is told to stop."""
 
 
 class _Server(uvicorn.Server):
@@ -51,7 +56,7 @@ def settings_for(app: ASGIApp, host: str, port: int) -> uvicorn.Config:
         access_log=False,
         server_header=False,
         timeout_keep_alive=_KEEP_ALIVE_SECONDS,
-        timeout_graceful_shutdown=_DRAIN_SECONDS,
+        timeout_graceful_shutdown=ShutdownVariables.read().drain_seconds,
     )
 
 
