@@ -61,10 +61,10 @@ def settings_for(app: ASGIApp, host: str, port: int) -> uvicorn.Config:
 
 
 def run(config: Config, host: str, port: int, session: str | None) -> None:
-    if not config.grants and not is_loopback(host):
+    if config.is_open and not is_loopback(host):
         raise InvalidInputError(
-            f"With no tokens, the service only listens on loopback. Set CLAWVM_TOKENS to listen "
-            f"on {host!r}."
+            f"With no tokens, the service only listens on loopback. Set CLAWVM_TOKENS, "
+            f"CLAWVM_TOKENS_FILE or CLAWVM_OIDC_ISSUER to listen on {host!r}."
         )
     app = create_app(config)
     log_as_json(config.redact)
