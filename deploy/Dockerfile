@@ -17,6 +17,8 @@ RUN python3 -m venv /opt/clawvm \
 FROM ${BASE}
 COPY --from=build /opt/clawvm /opt/clawvm
 COPY examples/replica_agent.py /opt/clawvm/examples/
+# A new Docker volume takes its owner from the folder that it is mounted on.
+RUN install -d -o 10001 -g 10001 /var/lib/clawvm/archive /var/lib/clawvm/backup
 # A private server would keep data in the container and lose it: a missing URL must be an error.
 ENV CLAWVM_PRIVATE_SERVER=off \
     PATH=/opt/clawvm/bin:/usr/local/bin:/usr/bin:/bin \

@@ -17,19 +17,20 @@ x-clawvm: &clawvm
   tmpfs: [/tmp]
   cap_drop: [ALL]
   restart: unless-stopped
-  stop_grace_period: 45s
   depends_on:
     redis: {condition: service_healthy}
 
 services:
   server:
     <<: *clawvm
+    # Streams get ten minutes to finish. It stops as soon as they have.
+    stop_grace_period: 615s
     environment:
       <<: *environment
       OTEL_SERVICE_NAME: clawvm-server
       CLAWVM_TOKENS: >-
-        [{"token": "${ADMIN_TOKEN:?set it to letters and digits}", "namespace": "default", "role": "admin"},
-        {"token": "${AGENT_TOKEN:?set it to letters and digits}", "namespace": "default", "role": "agent"}]
+        [{"token": "${ADMIN_TOKEN:?set it to letters and digits}", "name": "admin", "namespace": "default", "role": "admin"},
+        {"token": "${AGENT_TOKEN:?set it to letters and digits}", "name": "agent", "namespace": "default", "role": "agent"}]
     ports: ["127.0.0.1:8080:8080"]
     healthcheck:
       test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8080/readyz')"]
@@ -38,9 +39,14 @@ services:
   worker:
     <<: *clawvm
     command: [clawvm-worker]
+    stop_grace_period: 45s
+    volumes: ["archive:/var/lib/clawvm/archive", "backup:/var/lib/clawvm/backup"]
     environment:
       <<: *environment
       OTEL_SERVICE_NAME: clawvm-worker
+      # The server has none, so it asks the worker to bring a session back.
+      CLAWVM_ARCHIVE_URL: file:///var/lib/clawvm/archive
+      CLAWVM_ARCHIVE_AFTER: ${ARCHIVE_AFTER:-24h}
 
   redis:
     image: redis:7.2-alpine
@@ -67,3 +73,5 @@ services:
 
 volumes:
   data:
+  archive:
+  backup:

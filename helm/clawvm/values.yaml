@@ -1,15 +1,56 @@
-# No image is published: docs/operations.md says how to build and push one.
+# A released chart names its own image. For a checkout, docs/operations.md says how to build one.
 image:
   repository: clawvm
   # Empty means the chart's appVersion.
   tag: ""
+  # As sha256:..., which pins the image whatever its tag. The other images take one too.
+  digest: ""
   pullPolicy: IfNotPresent
 # As [{name: my-registry}].
 imagePullSecrets: []
 
+# What the objects' names start with. Empty derives it from the release's name.
+fullnameOverride: ""
+# For every object and Pod.
+commonLabels: {}
+# More objects to install. One given as a string is a template.
+extraObjects: []
+
+# For every Pod. server, worker, backup and redis take the same keys, which add to these.
+podLabels: {}
+podAnnotations: {}
+# Merged over defaults that meet the restricted level. Null removes one, such as runAsUser.
+podSecurityContext: {}
+securityContext: {}
+priorityClassName: ""
+runtimeClassName: ""
+hostAliases: []
+dnsConfig: {}
+nodeSelector: {}
+tolerations: []
+
+# For the service, the workers and the backup, each of which takes the same keys too.
+extraEnv: []
+envFrom: []
+extraVolumes: []
+extraVolumeMounts: []
+initContainers: []
+# Not for the backup, whose Job would never end.
+extraContainers: []
+
+# Of the service, the workers and the backup. With neither `create` nor `name`, the namespace's default.
+serviceAccount:
+  create: false
+  name: ""
+  # For workload identity, such as eks.amazonaws.com/role-arn.
+  annotations: {}
+  # ClawVM does not use Kubernetes's API, but a container of yours may.
+  automountToken: false
+
 auth:
   # One token is generated for each name, and kept from one upgrade to the next.
   # The role is read, agent or admin; `user` binds a token to one user. Null removes a token.
+  # `expires` is a date or a time, as "2030-01-31" or "2030-01-31T18:00:00Z".
   tokens:
     admin: {namespace: default, role: admin}
     agent: {namespace: default, role: agent}
@@ -17,11 +58,65 @@ auth:
   agentToken: agent
   # A Secret of your own with the key CLAWVM_TOKENS. No token is generated then.
   existingSecret: ""
+  # Also accept an identity provider's bearer tokens: see docs/access.md.
+  oidc:
+    issuer: ""
+    audience: ""
+    # Empty asks the issuer for it.
+    jwksUrl: ""
+    # One tenant for everyone, or the claim that names the tenant.
+    namespace: ""
+    namespaceClaim: ""
+    roleClaim: ""
+    # From that claim's values to roles, as {platform-team: admin}.
+    roles: {}
+    userClaim: ""
 
 # CLAWVM_PLUGINS for the service and the workers, as module:function. The image must hold the module.
 plugins: ""
 # Erase sessions idle this long, such as 30d. Empty keeps them for ever.
 retention: ""
+
+# Workers move idle sessions out of Redis, and any use brings one back.
+# Once it holds sessions, changing where it is does not move them.
+archive:
+  enabled: true
+  # How long a session is idle first. It is sooner as Redis fills.
+  after: 24h
+  # s3://bucket/prefix, gs://... or az://... Empty means a volume.
+  url: ""
+  # A Secret with the bucket's AWS_*, GOOGLE_* or AZURE_* variables.
+  existingSecret: ""
+  # An uninstall keeps the claim.
+  persistence:
+    size: 20Gi
+    # Empty means redis.persistence.storageClass.
+    storageClass: ""
+    # ReadWriteOnce keeps the workers on one node. ReadWriteMany lets them spread.
+    accessMode: ReadWriteOnce
+    existingClaim: ""
+
+# A CronJob that copies every namespace, and a suspended one to restore from.
+# Their Pods take the workers' settings, and then any that are given here.
+backup:
+  enabled: false
+  schedule: "17 3 * * *"
+  timeZone: ""
+  suspend: false
+  # How many to keep.
+  keep: 7
+  timeoutSeconds: 21600
+  # These three are as for the archive.
+  url: ""
+  existingSecret: ""
+  persistence:
+    size: 100Gi
+    storageClass: ""
+    accessMode: ReadWriteOnce
+    existingClaim: ""
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+    limits: {memory: 1Gi}
 
 # The service's model proxy: see docs/proxy.md. It is off until it has an upstream.
 proxy:
@@ -36,6 +131,8 @@ proxy:
   remember: false
   # How long to wait for an upstream.
   timeoutSeconds: 600
+  # While Redis is down: fail, or continue with the rules last seen.
+  onOutage: fail
 
 # `clawvm serve`
 server:
@@ -45,6 +142,12 @@ server:
     limits: {memory: 1Gi}
   # The cache of sessions and memory. A quarter of the memory limit leaves room for turns in flight.
   cacheMiB: 256
+  # A replica that is replaced takes requests for this long, until every node has dropped it.
+  preStopSeconds: 5
+  # Its requests and streams then get this long to finish. It ends as soon as they have.
+  drainSeconds: 600
+  # Empty spreads the replicas over nodes where it can. The labelSelector can be left out.
+  topologySpreadConstraints: []
   extraEnv: []
   podAnnotations: {}
   nodeSelector: {}
@@ -79,6 +182,7 @@ service:
   type: ClusterIP
   port: 8080
   annotations: {}
+  loadBalancerSourceRanges: []
 
 # A URL, or a Secret that holds one, replaces the bundled Redis with yours: see docs/redis.md.
 externalRedis:
@@ -89,6 +193,11 @@ externalRedis:
   key: CLAWVM_URL
   # How many replicas must have a commit before it is acknowledged.
   waitReplicas: 0
+  # A private authority to trust for rediss, from a Secret or a ConfigMap.
+  ca:
+    existingSecret: ""
+    existingConfigMap: ""
+    key: ca.crt
   # Another Redis, plain or under Sentinel, for the workers' job queue. A cluster needs one.
   queue:
     url: ""
@@ -144,7 +253,7 @@ ingress:
   enabled: false
   className: ""
   host: ""
-  # Not "/", which would publish /metrics: that needs no token.
+  # "/" adds the inspector and the API's docs. /metrics is never published: it needs no token.
   paths: [/v1]
   tlsSecret: ""
   annotations: {}
@@ -161,16 +270,56 @@ serviceMonitor:
   enabled: false
   interval: 30s
   labels: {}
+  relabelings: []
+  metricRelabelings: []
+
+# A PrometheusRule with the alerts in files/alerts.yaml.
+alerts:
+  enabled: false
+  # Of the object, for Prometheus's ruleSelector.
+  labels: {}
+  # Of each alert, for routing.
+  ruleLabels: {}
+  # The names of alerts to leave out.
+  disabled: []
+
+# A ConfigMap with files/dashboard.json, for Grafana's sidecar.
+dashboard:
+  enabled: false
+  labels: {grafana_dashboard: "1"}
+  annotations: {}
 
 podDisruptionBudget:
   enabled: true
   maxUnavailable: 1
 
 # Admits Pods labelled FULLNAME-agent: "http" to the service, and "redis" to Redis as well.
-# Outgoing traffic, such as the proxy's, is not restricted.
 networkPolicy:
   enabled: true
   # Selectors of the other namespaces whose labelled Pods count too.
   agentNamespaces: []
-  # More peers for the service alone, such as an ingress controller or Prometheus.
+  # More peers for the service alone.
   serviceFrom: []
+  # Admitted with ingress.enabled. A cloud's load balancer needs an ipBlock instead.
+  ingressFrom:
+    - namespaceSelector: {}
+      podSelector:
+        matchExpressions:
+          - key: app.kubernetes.io/name
+            operator: In
+            values: [ingress-nginx, rke2-ingress-nginx, nginx-ingress, traefik, haproxy-ingress, kubernetes-ingress, contour, kong]
+  # Admitted with serviceMonitor.enabled.
+  prometheusFrom:
+    - namespaceSelector: {}
+      podSelector:
+        matchExpressions:
+          - {key: app.kubernetes.io/name, operator: In, values: [prometheus, prometheus-agent]}
+  # Lets the release's Pods reach only DNS, each other and what is listed here.
+  egress:
+    enabled: false
+    # Empty allows port 53 anywhere, as a node's own DNS cache needs.
+    dnsTo: []
+    # Port 443 outside the private ranges: model providers, buckets and an identity provider.
+    publicHttps: true
+    # More egress rules, such as for an external Redis or a collector.
+    rules: []

@@ -1,7 +1,9 @@
 {{/* Short enough for every suffix. A hash keeps long release names apart. */}}
 {{- define "clawvm.fullname" -}}
 {{- $name := ternary .Release.Name (printf "%s-clawvm" .Release.Name) (contains "clawvm" .Release.Name) -}}
-{{- if or (gt (len $name) 45) (not (regexMatch "^[a-z][-a-z0-9]*$" $name)) -}}
+{{- if .Values.fullnameOverride -}}
+{{- .Values.fullnameOverride -}}
+{{- else if or (gt (len $name) 45) (not (regexMatch "^[a-z][-a-z0-9]*$" $name)) -}}
 {{- printf "clawvm-%s-%s" (.Release.Name | replace "." "-" | trunc 29 | trimAll "-") (sha256sum .Release.Name | trunc 8) -}}
 {{- else -}}
 {{- $name -}}
@@ -24,47 +26,45 @@ labels:
   app.kubernetes.io/version: {{ $root.Chart.AppVersion | quote }}
   app.kubernetes.io/managed-by: {{ $root.Release.Service }}
   helm.sh/chart: {{ printf "%s-%s" $root.Chart.Name $root.Chart.Version | replace "+" "_" }}
+  {{- with omit ($root.Values.commonLabels | default dict) "app.kubernetes.io/name" "app.kubernetes.io/instance" "app.kubernetes.io/component" "app.kubernetes.io/version" "app.kubernetes.io/managed-by" "helm.sh/chart" }}
+  {{- toYaml . | nindent 2 }}
+  {{- end }}
 {{- end -}}
 
 {{- define "clawvm.host" -}}
 {{ include "clawvm.fullname" (first .) }}-{{ last . }}.{{ (first .).Release.Namespace }}.svc
 {{- end -}}
 
+{{- define "clawvm.serviceAccountName" -}}
+{{- .Values.serviceAccount.name | default (include "clawvm.fullname" .) -}}
+{{- end -}}
+
+{{/* Takes an image's values and its tag. A digest replaces one that the tag holds. */}}
+{{- define "clawvm.imageOf" -}}
+{{- $image := first . -}}
+{{- $tag := last . -}}
+{{- with $image.digest }}{{ $tag = printf "%s@%s" (splitList "@" $tag | first) . }}{{ end -}}
+image: {{ printf "%s:%s" $image.repository $tag | quote }}
+imagePullPolicy: {{ $image.pullPolicy }}
+{{- end -}}
+
 {{- define "clawvm.image" -}}
-image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
-imagePullPolicy: {{ .Values.image.pullPolicy }}
+{{- include "clawvm.imageOf" (list .Values.image (.Values.image.tag | default .Chart.AppVersion)) -}}
 {{- end -}}
 
-{{/* Takes the root context and a user id. With the next, it meets the restricted level. */}}
-{{- define "clawvm.podSecurity" -}}
-automountServiceAccountToken: false
-enableServiceLinks: false
-securityContext:
-  runAsNonRoot: true
-  runAsUser: {{ last . }}
-  runAsGroup: {{ last . }}
-  fsGroup: {{ last . }}
-  seccompProfile: {type: RuntimeDefault}
-{{- with (first .).Values.imagePullSecrets }}
-imagePullSecrets: {{- toYaml . | nindent 2 }}
+{{- define "clawvm.envFrom" -}}
+{{- $root := first . -}}
+- secretRef: {name: {{ include "clawvm.fullname" $root }}-tracing}
+{{- if and (include "clawvm.archiveUrl" .) $root.Values.archive.existingSecret }}
+- secretRef: {name: {{ quote $root.Values.archive.existingSecret }}}
 {{- end }}
+{{- if and (eq (last .) "backup") $root.Values.backup.existingSecret }}
+- secretRef: {name: {{ quote $root.Values.backup.existingSecret }}}
+{{- end }}
+{{ include "clawvm.extra" (list $root "envFrom" (last .)) }}
 {{- end -}}
 
-{{- define "clawvm.containerSecurity" -}}
-securityContext:
-  allowPrivilegeEscalation: false
-  readOnlyRootFilesystem: true
-  capabilities: {drop: [ALL]}
-{{- end -}}
-
-{{/* Takes a component's values. */}}
-{{- define "clawvm.placement" -}}
-nodeSelector: {{ toJson .nodeSelector }}
-tolerations: {{ toJson .tolerations }}
-affinity: {{ toJson .affinity }}
-{{- end -}}
-
-{{/* What the service and the workers have in common. */}}
+{{/* What the service, the workers and the backup have in common. */}}
 {{- define "clawvm.environment" -}}
 {{- $root := first . -}}
 {{- if include "clawvm.bundlesRedis" $root -}}
@@ -75,6 +75,14 @@ affinity: {{ toJson .affinity }}
       key: CLAWVM_URL
 {{- else -}}
 {{- include "clawvm.externalVariable" (list $root "CLAWVM_URL" $root.Values.externalRedis) -}}
+{{- end }}
+{{- if or ($root.Values.externalRedis.ca).existingSecret ($root.Values.externalRedis.ca).existingConfigMap }}
+- name: CLAWVM_REDIS_CA
+  value: /etc/clawvm/redis-ca/ca.pem
+{{- end }}
+{{- with include "clawvm.archiveUrl" . }}
+- name: CLAWVM_ARCHIVE_URL
+  value: {{ quote . }}
 {{- end }}
 {{- with (get $root.Values (last .)).cacheMiB }}
 - name: CLAWVM_CACHE_BYTES
@@ -109,9 +117,7 @@ affinity: {{ toJson .affinity }}
       key: CLAWVM_EMBEDDING_KEY
 {{- end }}
 {{- end }}
-{{- with (get $root.Values (last .)).extraEnv }}
-{{ toYaml . }}
-{{- end }}
+{{ include "clawvm.extra" (list $root "extraEnv" (last .)) }}
 {{- end -}}
 
 {{- define "clawvm.otel" -}}

@@ -15,6 +15,37 @@
 {{- if and .retention (eq (int .worker.replicas) 0) }}
 {{- fail "retention is applied by workers, but worker.replicas is 0" }}
 {{- end }}
+{{- with .auth.oidc }}
+{{- if and (or .issuer .audience) (not (and .issuer .audience)) }}
+{{- fail "auth.oidc.issuer and auth.oidc.audience are needed together" }}
+{{- end }}
+{{- if and .namespace .namespaceClaim }}
+{{- fail "set only one of auth.oidc.namespace and auth.oidc.namespaceClaim" }}
+{{- end }}
+{{- end }}
+{{- if and (.serviceAccount).annotations (not .serviceAccount.create) }}
+{{- fail "serviceAccount.annotations needs serviceAccount.create" }}
+{{- end }}
+{{- $apart := dig "podAntiAffinity" "requiredDuringSchedulingIgnoredDuringExecution" list .worker.affinity }}
+{{- if and (include "clawvm.sharesNode" (list $ "worker")) (contains `"worker"` (toJson $apart)) }}
+{{- fail "worker.affinity keeps workers apart, but a ReadWriteOnce volume keeps them on one node: set archive.url, archive.persistence.accessMode=ReadWriteMany or archive.enabled=false, and likewise for a backup" }}
+{{- end }}
+{{- with .externalRedis.ca }}
+{{- if and .existingSecret .existingConfigMap }}
+{{- fail "set only one of externalRedis.ca.existingSecret and externalRedis.ca.existingConfigMap" }}
+{{- end }}
+{{- if and (or .existingSecret .existingConfigMap) (hasPrefix "redis" (include "clawvm.redisUrl" $)) (not (regexMatch `(^| )rediss` (print (include "clawvm.redisUrl" $) " " (include "clawvm.queueUrl" $)))) }}
+{{- fail "externalRedis.ca needs a URL that starts with rediss, or nothing would be encrypted" }}
+{{- end }}
+{{- end }}
+{{- if (.networkPolicy.egress).enabled }}
+{{- if not .networkPolicy.enabled }}
+{{- fail "networkPolicy.egress.enabled needs networkPolicy.enabled" }}
+{{- end }}
+{{- if not (or (include "clawvm.bundlesRedis" $) .networkPolicy.egress.rules) }}
+{{- fail "networkPolicy.egress.rules must lead to the external Redis" }}
+{{- end }}
+{{- end }}
 {{- $queue := .externalRedis.queue }}
 {{- range $name, $source := dict "externalRedis" .externalRedis "externalRedis.queue" $queue }}
 {{- if and $source.url $source.existingSecret }}

@@ -8,15 +8,13 @@ spec:
   selector:
     matchLabels: {{- include "clawvm.selector" $jaeger | nindent 6 }}
   template:
-    metadata:
-      labels: {{- include "clawvm.selector" $jaeger | nindent 8 }}
+    metadata: {{- include "clawvm.podMetadata" (list . dict "jaeger") | nindent 6 }}
     spec:
-      {{- include "clawvm.podSecurity" (list . 10001) | nindent 6 }}
+      {{- include "clawvm.podSpec" $jaeger | nindent 6 }}
       containers:
         - name: jaeger
-          image: {{ printf "%s:%s" .Values.jaeger.image.repository (required "jaeger.image.tag is empty" .Values.jaeger.image.tag) | quote }}
-          imagePullPolicy: {{ .Values.jaeger.image.pullPolicy }}
-          {{- include "clawvm.containerSecurity" . | nindent 10 }}
+          {{- include "clawvm.imageOf" (list .Values.jaeger.image (required "jaeger.image.tag is empty" .Values.jaeger.image.tag)) | nindent 10 }}
+          {{- include "clawvm.containerSecurity" $jaeger | nindent 10 }}
           env:
             - {name: JAEGER_LISTEN_HOST, value: 0.0.0.0}
           ports:

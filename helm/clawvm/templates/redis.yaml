@@ -42,22 +42,15 @@ spec:
   selector:
     matchLabels: {{- include "clawvm.selector" $redis | nindent 6 }}
   template:
-    metadata:
-      labels: {{- include "clawvm.selector" $redis | nindent 8 }}
-      annotations:
-        checksum/config: {{ print (include "clawvm.redisConfig" .) (include "clawvm.redisPassword" .) | sha256sum | quote }}
-        {{- with .Values.redis.podAnnotations }}
-        {{- toYaml . | nindent 8 }}
-        {{- end }}
+    {{- $checksum := print (include "clawvm.redisConfig" .) (include "clawvm.redisPassword" .) | sha256sum }}
+    metadata: {{- include "clawvm.podMetadata" (list . (dict "checksum/config" $checksum) "redis") | nindent 6 }}
     spec:
-      {{- include "clawvm.podSecurity" (list . 999) | nindent 6 }}
-      {{- include "clawvm.placement" .Values.redis | nindent 6 }}
+      {{- include "clawvm.podSpec" $redis | nindent 6 }}
       terminationGracePeriodSeconds: 60
       containers:
         - name: redis
-          image: {{ printf "%s:%s" .Values.redis.image.repository (required "redis.image.tag is empty" .Values.redis.image.tag) | quote }}
-          imagePullPolicy: {{ .Values.redis.image.pullPolicy }}
-          {{- include "clawvm.containerSecurity" . | nindent 10 }}
+          {{- include "clawvm.imageOf" (list .Values.redis.image (required "redis.image.tag is empty" .Values.redis.image.tag)) | nindent 10 }}
+          {{- include "clawvm.containerSecurity" $redis | nindent 10 }}
           command: [redis-server, /etc/redis/redis.conf, --requirepass, $(REDISCLI_AUTH)]
           ports:
             - {name: redis, containerPort: 6379}
@@ -78,9 +71,12 @@ spec:
           volumeMounts:
             - {name: data, mountPath: /data}
             - {name: config, mountPath: /etc/redis, readOnly: true}
+            {{- include "clawvm.extra" (list . "extraVolumeMounts" "redis") | nindent 12 }}
+        {{- include "clawvm.extra" (list . "extraContainers" "redis") | nindent 8 }}
       volumes:
         - name: config
           configMap: {name: {{ $name }}}
+        {{- include "clawvm.extra" (list . "extraVolumes" "redis") | nindent 8 }}
   volumeClaimTemplates:
     - apiVersion: v1
       kind: PersistentVolumeClaim

@@ -1,5 +1,6 @@
 {{- $server := list . "server" }}
-{{- $fullname := include "clawvm.fullname" . }}
+{{- $preStop := int (dig "preStopSeconds" 5 .Values.server) }}
+{{- $drain := int (dig "drainSeconds" 600 .Values.server) }}
 apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "clawvm.metadata" $server | nindent 2 }}
@@ -12,38 +13,32 @@ spec:
   selector:
     matchLabels: {{- include "clawvm.selector" $server | nindent 6 }}
   template:
-    metadata:
-      labels: {{- include "clawvm.selector" $server | nindent 8 }}
-      annotations:
-        checksum/secrets: {{ print (include "clawvm.tokens" .) (include "clawvm.redisUrl" .) (include "clawvm.otel" .) | sha256sum | quote }}
-        {{- with .Values.server.podAnnotations }}
-        {{- toYaml . | nindent 8 }}
-        {{- end }}
+    {{- /* Not the tokens, which a replica reads again when they change. */}}
+    {{- $checksum := print (include "clawvm.redisUrl" .) (include "clawvm.otel" .) | sha256sum }}
+    metadata: {{- include "clawvm.podMetadata" (list . (dict "checksum/secrets" $checksum) "server") | nindent 6 }}
     spec:
-      {{- include "clawvm.podSecurity" (list . 10001) | nindent 6 }}
-      {{- include "clawvm.placement" .Values.server | nindent 6 }}
-      topologySpreadConstraints:
-        - maxSkew: 1
-          topologyKey: kubernetes.io/hostname
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels: {{- include "clawvm.selector" $server | nindent 14 }}
-      terminationGracePeriodSeconds: 45
+      {{- include "clawvm.podSpec" $server | nindent 6 }}
+      # The pause before SIGTERM counts too, and the last spans are sent after the drain.
+      terminationGracePeriodSeconds: {{ add $preStop $drain 15 }}
       containers:
         - name: server
           {{- include "clawvm.image" . | nindent 10 }}
-          {{- include "clawvm.containerSecurity" . | nindent 10 }}
+          {{- include "clawvm.containerSecurity" $server | nindent 10 }}
           command: [clawvm, serve, --host, 0.0.0.0, --port, "8080"]
           ports:
             - {name: http, containerPort: 8080}
-          envFrom:
-            - secretRef: {name: {{ $fullname }}-tracing}
+          envFrom: {{- include "clawvm.envFrom" $server | nindent 12 }}
           env:
-            - name: CLAWVM_TOKENS
-              valueFrom:
-                secretKeyRef:
-                  name: {{ .Values.auth.existingSecret | default (print $fullname "-tokens") | quote }}
-                  key: CLAWVM_TOKENS
+            - {name: CLAWVM_TOKENS_FILE, value: /etc/clawvm/tokens/tokens.json}
+            - {name: CLAWVM_DRAIN_SECONDS, value: {{ quote $drain }}}
+            {{- if (.Values.auth.oidc).issuer }}
+            {{- range $key, $value := .Values.auth.oidc }}
+            {{- if $value }}
+            - name: CLAWVM_OIDC_{{ snakecase $key | upper }}
+              value: {{ ternary (toJson $value) $value (eq $key "roles") | quote }}
+            {{- end }}
+            {{- end }}
+            {{- end }}
             {{- with .Values.proxy }}
             {{- with .upstream }}
             - {name: CLAWVM_UPSTREAM, value: {{ quote . }}}
@@ -57,6 +52,9 @@ spec:
             {{- end }}
             {{- if or .upstream .upstreams }}
             - {name: CLAWVM_UPSTREAM_TIMEOUT, value: {{ int64 .timeoutSeconds | quote }}}
+            {{- end }}
+            {{- with .onOutage }}
+            - {name: CLAWVM_PROXY_ON_OUTAGE, value: {{ quote . }}}
             {{- end }}
             {{- if .remember }}
             - {name: CLAWVM_REMEMBER, value: "true"}
@@ -81,12 +79,11 @@ spec:
           lifecycle:
             # Requests still arrive until every node has dropped this Pod's address.
             preStop:
-              exec: {command: [sleep, "5"]}
+              exec: {command: [sleep, {{ quote $preStop }}]}
           resources: {{- toYaml .Values.server.resources | nindent 12 }}
-          volumeMounts:
-            - {name: tmp, mountPath: /tmp}
-      volumes:
-        - {name: tmp, emptyDir: {}}
+          volumeMounts: {{- include "clawvm.volumeMounts" $server | nindent 12 }}
+        {{- include "clawvm.extra" (list . "extraContainers" "server") | nindent 8 }}
+      volumes: {{- include "clawvm.volumes" $server | nindent 8 }}
 ---
 apiVersion: v1
 kind: Service
@@ -97,6 +94,9 @@ metadata:
   {{- end }}
 spec:
   type: {{ .Values.service.type }}
+  {{- with .Values.service.loadBalancerSourceRanges }}
+  loadBalancerSourceRanges: {{ toJson . }}
+  {{- end }}
   selector: {{- include "clawvm.selector" $server | nindent 4 }}
   ports:
     - {name: http, port: {{ .Values.service.port }}, targetPort: http}

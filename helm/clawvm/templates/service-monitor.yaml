@@ -7,5 +7,7 @@ spec:
   selector:
     matchLabels: {{- include "clawvm.selector" (list . "server") | nindent 6 }}
   endpoints:
-    - {port: http, path: /metrics, interval: {{ .Values.serviceMonitor.interval }}}
+    - port: http
+      path: /metrics
+      {{- pick .Values.serviceMonitor "interval" "relabelings" "metricRelabelings" | toYaml | nindent 6 }}
 {{- end }}

@@ -7,25 +7,22 @@ spec:
   selector:
     matchLabels: {{- include "clawvm.selector" $worker | nindent 6 }}
   template:
-    metadata:
-      labels: {{- include "clawvm.selector" $worker | nindent 8 }}
-      annotations:
-        checksum/secrets: {{ print (include "clawvm.redisUrl" .) (include "clawvm.queueUrl" .) (include "clawvm.otel" .) | sha256sum | quote }}
-        {{- with .Values.worker.podAnnotations }}
-        {{- toYaml . | nindent 8 }}
-        {{- end }}
+    {{- $checksum := print (include "clawvm.redisUrl" .) (include "clawvm.queueUrl" .) (include "clawvm.otel" .) | sha256sum }}
+    metadata: {{- include "clawvm.podMetadata" (list . (dict "checksum/secrets" $checksum) "worker") | nindent 6 }}
     spec:
-      {{- include "clawvm.podSecurity" (list . 10001) | nindent 6 }}
-      {{- include "clawvm.placement" .Values.worker | nindent 6 }}
+      {{- include "clawvm.podSpec" $worker | nindent 6 }}
       terminationGracePeriodSeconds: 45
       containers:
         - name: worker
           {{- include "clawvm.image" . | nindent 10 }}
-          {{- include "clawvm.containerSecurity" . | nindent 10 }}
+          {{- include "clawvm.containerSecurity" $worker | nindent 10 }}
           command: [clawvm-worker]
-          envFrom:
-            - secretRef: {name: {{ include "clawvm.fullname" . }}-tracing}
+          envFrom: {{- include "clawvm.envFrom" $worker | nindent 12 }}
           env:
+            {{- if include "clawvm.archiveUrl" $worker }}
+            - name: CLAWVM_ARCHIVE_AFTER
+              value: {{ quote .Values.archive.after }}
+            {{- end }}
             {{- with .Values.retention }}
             - name: CLAWVM_RETENTION
               value: {{ quote . }}
@@ -42,7 +39,6 @@ spec:
             periodSeconds: 30
             timeoutSeconds: 25
           resources: {{- toYaml .Values.worker.resources | nindent 12 }}
-          volumeMounts:
-            - {name: tmp, mountPath: /tmp}
-      volumes:
-        - {name: tmp, emptyDir: {}}
+          volumeMounts: {{- include "clawvm.volumeMounts" $worker | nindent 12 }}
+        {{- include "clawvm.extra" (list . "extraContainers" "worker") | nindent 8 }}
+      volumes: {{- include "clawvm.volumes" $worker | nindent 8 }}

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.deployment.chart import container_of, decoded, environment_of, render, template
+from tests.support.deployment.chart import decoded, mounts_of, render, settings_of, template
 
 SENTINEL = "rediss+sentinel://:hunter2@a.example:26379,b.example/main/1?sentinel_password=s"
 CLUSTER = "redis+cluster://:hunter2@a.example:6379,b.example:6379"
@@ -9,8 +9,7 @@ NAMES = ("CLAWVM_URL", "CLAWVM_WAIT_REPLICAS", "CLAWVM_QUEUE_URL")
 
 
 def settings(objects, component, **own_secrets):
-    container = container_of(objects["Deployment", f"clawvm-{component}"])
-    given = environment_of(container, lambda n: own_secrets.get(n) or decoded(objects["Secret", n]))
+    given = settings_of(objects, "Deployment", component, **own_secrets)
     return tuple(map(given.get, NAMES))
 
 
@@ -47,12 +46,27 @@ def test_another_queue_replaces_only_the_workers():
         ({"url": CLUSTER}, "need externalRedis.queue.url"),
         ({"url": SENTINEL, "existingSecret": "mine"}, "only one of externalRedis.url"),
         ({"queue": {"url": QUEUE, "existingSecret": "mine"}}, "only one of externalRedis.queue"),
+        ({"url": QUEUE, "ca": {"existingSecret": "ca"}}, "starts with rediss"),
+        ({"url": SENTINEL, "ca": {"existingSecret": "a", "existingConfigMap": "b"}}, "only one of"),
         ({"url": "http://:hunter2@a.example"}, "externalRedis.url must be"),
     ],
 )
 def test_a_set_up_that_cannot_work_fails_without_quoting_its_password(external, complaint):
     refused = template({"externalRedis": external}, check=False)
     assert refused.returncode and complaint in refused.stderr and "hunter2" not in refused.stderr
+
+
+@pytest.mark.parametrize("source", ["existingSecret", "existingConfigMap"])
+def test_a_private_authority_is_mounted_wherever_redis_is_used(source):
+    external = {"existingSecret": "store", "ca": {source: "trust", "key": "root.pem"}}
+    objects = render({"externalRedis": external, "backup": {"enabled": True}})
+    for kind, name in [("Deployment", "server"), ("Deployment", "worker"), ("CronJob", "backup")]:
+        path = settings_of(objects, kind, name, store={"CLAWVM_URL": SENTINEL})["CLAWVM_REDIS_CA"]
+        folder, _, file = path.rpartition("/")
+        volume = mounts_of(objects[kind, f"clawvm-{name}"])[folder]
+        mounted = volume["secret" if source == "existingSecret" else "configMap"]
+        assert mounted["items"] == [{"key": "root.pem", "path": file}]
+        assert "trust" in mounted.values()
 
 
 def test_a_cluster_without_workers_needs_no_queue():

@@ -16,15 +16,15 @@ from tests.support.waiting import wait_until
 EXTERNAL = {"externalRedis": {"existingSecret": "my-redis", "key": "url"}}
 EXTERNAL_URL = "rediss://:secret@redis.example:6380"
 GENERATED = ("clawvm-redis", "clawvm-tokens", "clawvm-agent", "clawvm-http-agent")
-# Stands in for the Prometheus Operator's, so a ServiceMonitor's fields go unchecked.
-SERVICE_MONITORS = """
+# Stands in for the Prometheus Operator's, so the fields of its objects go unchecked.
+MONITORING = """
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
-metadata: {name: servicemonitors.monitoring.coreos.com}
+metadata: {name: PLURAL.monitoring.coreos.com}
 spec:
   group: monitoring.coreos.com
   scope: Namespaced
-  names: {kind: ServiceMonitor, plural: servicemonitors}
+  names: {kind: KIND, plural: PLURAL}
   versions:
     - name: v1
       served: true
@@ -125,17 +125,21 @@ def test_a_missing_external_secret_is_named(space):
 
 
 def test_the_optional_parts_the_test_pod_and_the_example_agent_are_admitted(space):
-    space.apply(yaml.safe_load(SERVICE_MONITORS))
-    wait_until(
-        lambda: space.run("kubectl", "get", "servicemonitors", check=False).returncode == 0,
-        "ServiceMonitors are served",
-    )
+    for kind in ("ServiceMonitor", "PrometheusRule"):
+        plural = f"{kind.lower()}s"
+        space.apply(yaml.safe_load(MONITORING.replace("KIND", kind).replace("PLURAL", plural)))
+        wait_until(
+            lambda p=plural: space.run("kubectl", "get", p, check=False).returncode == 0,
+            f"{kind}s are served",
+        )
     space.deploy("install", EVERYTHING)
     wait_for_pods(space, server=2, worker=1, redis=1, jaeger=1)
     # `helm test` would wait for a kubelet.
     hooks = filter(None, yaml.safe_load_all(space.run("helm", "get", "hooks", "clawvm").stdout))
     space.apply(*hooks, yaml.safe_load(EXAMPLE_AGENT.read_text()))
-    wait_for_pods(space, test=1, agent=3)
+    for name in ("backup", "restore"):
+        space.run("kubectl", "create", "job", name, f"--from=cronjob/clawvm-{name}")
+    wait_for_pods(space, test=1, agent=3, backup=1, restore=1)
     upgrade_and_roll_back(space, EVERYTHING)
 
     assert space.objects("ingresses", "apis/networking.k8s.io/v1")
@@ -147,9 +151,14 @@ def test_the_optional_parts_the_test_pod_and_the_example_agent_are_admitted(spac
 
 
 def test_the_data_and_its_password_survive_an_uninstall(space):
+    def claims():
+        found = space.objects("persistentvolumeclaims").items()
+        return {n: (c["metadata"]["uid"], c["metadata"].get("deletionTimestamp")) for n, c in found}
+
     space.deploy("install")
     wait_for_pods(space, redis=1)
-    claim = space.objects("persistentvolumeclaims")["data-clawvm-redis-0"]["metadata"]
+    before = claims()
+    assert set(before) == {"data-clawvm-redis-0", "clawvm-archive"}
     login = space.secret("clawvm-redis")
 
     space.run("helm", "uninstall", "clawvm")
@@ -158,8 +167,7 @@ def test_the_data_and_its_password_survive_an_uninstall(space):
 
     space.deploy("install")
     wait_for_pods(space, redis=1)
-    kept = space.objects("persistentvolumeclaims")["data-clawvm-redis-0"]["metadata"]
-    assert kept["uid"] == claim["uid"] and "deletionTimestamp" not in kept
+    assert claims() == before
     assert space.secret("clawvm-redis") == login
 
 
@@ -169,14 +177,13 @@ def test_a_token_is_rotated_by_adding_one_and_then_removing_the_other(space):
         return {token["token"] for token in tokens}
 
     space.deploy("install")
-    first = space.secret("clawvm-tokens")
+    first, servers = space.secret("clawvm-tokens"), deployed(space, "clawvm-server")
     tokens = {"agent-2": {"namespace": "default", "role": "agent"}}
     space.deploy("upgrade", {"auth": {"tokens": tokens, "agentToken": "agent-2"}})
     new = space.secret("clawvm-http-agent")["CLAWVM_TOKEN"]
     assert new != first["agent"] and accepted() == {first["admin"], first["agent"], new}
-    servers = deployed(space, "clawvm-server")
 
     space.deploy("upgrade", {"auth": {"tokens": tokens | {"agent": None}, "agentToken": "agent-2"}})
     assert accepted() == {first["admin"], new}
     assert "agent" not in space.secret("clawvm-tokens")
-    assert deployed(space, "clawvm-server") != servers
+    assert deployed(space, "clawvm-server") == servers

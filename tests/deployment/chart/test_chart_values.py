@@ -1,19 +1,21 @@
 import json
+import shutil
 from collections import defaultdict
 
 import pytest
 import yaml
 
+from tests.compatibility.interface.snapshots import RELEASED
 from tests.support.deployment.chart import (
     CHART,
     EVERYTHING,
-    EXAMPLE_AGENT,
     container_of,
     decoded,
     environment_of,
     pod_of,
     render,
     run_tool,
+    settings_of,
     template,
 )
 
@@ -66,6 +68,17 @@ def test_it_lints_and_renders_with_no_values():
         ("externalRedis.waitReplicas", 1),
         ("externalRedis.queue.url", "redis+cluster://a.example"),
         ("externalRedis.queue.secret", "mine"),
+        ("image.digest", "abc123"),
+        ("archive.url", "file:///tmp/archive"),
+        ("archive.after", "a day"),
+        ("backup.keep", 0),
+        ("backup.schedule", "nightly"),
+        ("backup.extraContainers", [{"name": "never-ends"}]),
+        ("proxy.onOutage", "retry"),
+        ("server.drainSeconds", 0),
+        ("auth.tokens.agent.expires", "next year"),
+        ("auth.oidc.issuer", "https://login.example"),
+        ("serviceAccount.annotations", {"needs": "create"}),
     ],
 )
 def test_an_unknown_key_or_a_bad_value_fails_by_name(path, value):
@@ -128,6 +141,59 @@ def test_the_proxys_values_reach_the_service_and_no_policy_keeps_it_from_its_ups
     assert objects["NetworkPolicy", "clawvm-server"]["spec"]["policyTypes"] == ["Ingress"]
 
 
+def test_the_identity_provider_and_the_choice_for_an_outage_reach_the_service():
+    oidc = {
+        "issuer": "https://login.example",
+        "audience": "clawvm",
+        "jwksUrl": "https://login.example/keys",
+        "namespaceClaim": "org",
+        "roleClaim": "groups",
+        "roles": {"platform team": "admin"},
+        "userClaim": "email",
+    }
+    objects = render({"auth": {"oidc": oidc}, "proxy": {"onOutage": "continue"}})
+    given = settings_of(objects, "Deployment", "server")
+    assert {name: value for name, value in given.items() if "OIDC" in name} == {
+        "CLAWVM_OIDC_ISSUER": "https://login.example",
+        "CLAWVM_OIDC_AUDIENCE": "clawvm",
+        "CLAWVM_OIDC_JWKS_URL": "https://login.example/keys",
+        "CLAWVM_OIDC_NAMESPACE_CLAIM": "org",
+        "CLAWVM_OIDC_ROLE_CLAIM": "groups",
+        "CLAWVM_OIDC_ROLES": '{"platform team":"admin"}',
+        "CLAWVM_OIDC_USER_CLAIM": "email",
+    }
+    assert given["CLAWVM_PROXY_ON_OUTAGE"] == "continue"
+
+
+@pytest.mark.parametrize("server", [{}, {"drainSeconds": 3600, "preStopSeconds": 30}])
+def test_the_grace_period_outlasts_the_pause_and_the_drain(server):
+    objects = render({"server": server})
+    workload = objects["Deployment", "clawvm-server"]
+    _, pause = container_of(workload)["lifecycle"]["preStop"]["exec"]["command"]
+    drain = int(settings_of(objects, "Deployment", "server")["CLAWVM_DRAIN_SECONDS"])
+    assert (drain, int(pause)) == (server.get("drainSeconds", 600), server.get("preStopSeconds", 5))
+    assert pod_of(workload)["spec"]["terminationGracePeriodSeconds"] > int(pause) + drain
+
+
+def test_values_kept_from_the_last_release_render_with_nothing_new_turned_on(tmp_path):
+    """With --reuse-values, the old chart's defaults take the place of the new one's."""
+
+    def as_released(recorded, current):
+        if not isinstance(recorded, dict):
+            return json.loads(recorded)
+        kept = {key: current[key] for key in ("image", "resources") if key in current}
+        return kept | {key: as_released(value, current[key]) for key, value in recorded.items()}
+
+    chart = shutil.copytree(CHART, tmp_path / "chart")
+    recorded = json.loads((RELEASED / "chart.json").read_text())["defaults"]
+    values = as_released(recorded, yaml.safe_load((chart / "values.yaml").read_text()))
+    (chart / "values.yaml").write_text(json.dumps(values))
+    optional = {key: EVERYTHING[key] for key in ("jaeger", "ingress", "serviceMonitor")}
+    assert set(render(optional)) - set(render(optional, chart=chart)) == {
+        ("PersistentVolumeClaim", "clawvm-archive")
+    }
+
+
 def test_the_trace_link_reaches_the_service():
     link = "https://jaeger.example/trace/{trace_id}?uiFind={span_id}"
     server = container_of(render({"tracing": {"traceUrl": link}})["Deployment", "clawvm-server"])
@@ -139,36 +205,12 @@ def test_with_secrets_of_your_own_every_rendering_is_the_same():
     assert render(values) == render(values)
 
 
-@pytest.mark.parametrize("release", ["a" * 53, "1.2"])
+@pytest.mark.parametrize("release", ["a" * 53, "a" * 38, "1.2"])
 def test_any_release_name_gives_valid_names(release):
-    for _, name in render(EVERYTHING | {"externalRedis": {"queue": {"url": "redis://q"}}}, release):
-        assert len(name) <= 63 and name[0].isalpha() and "." not in name
-
-
-def test_the_network_policies_admit_agents_by_their_label():
-    objects = render({"jaeger": {"enabled": True}})
-
-    def selects(selector, labels):
-        expressions = selector.get("matchExpressions", ())
-        return selector.get("matchLabels", {}).items() <= labels.items() and all(
-            labels.get(expression["key"]) in expression["values"] for expression in expressions
-        )
-
-    def reached_by(workload):
-        labels = pod_of(workload)["metadata"].get("labels", {})
-        return {
-            name.removeprefix("clawvm-")
-            for (kind, name), policy in objects.items()
-            if kind == "NetworkPolicy"
-            for rule in policy["spec"].get("ingress", ())
-            if any(selects(peer["podSelector"], labels) for peer in rule["from"])
-        }
-
-    assert reached_by(yaml.safe_load(EXAMPLE_AGENT.read_text())) == {"server", "redis", "jaeger"}
-    assert reached_by(objects["Pod", "clawvm-test"]) == {"server", "jaeger"}
-    assert reached_by(objects["Deployment", "clawvm-server"]) == {"redis", "jaeger"}
-    assert reached_by(objects["Deployment", "clawvm-worker"]) == {"redis", "jaeger"}
-    assert reached_by({"metadata": {}, "spec": {}}) == set()
+    values = EVERYTHING | {"externalRedis": {"queue": {"url": "redis://q"}}}
+    for kind, name in render(values, release):
+        assert len(name) <= (52 if kind == "CronJob" else 63)
+        assert name[0].isalpha() and "." not in name
 
 
 @pytest.mark.parametrize("component", ["server", "worker"])

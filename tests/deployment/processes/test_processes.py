@@ -12,7 +12,6 @@ from tests.support.deployment.local_release import LocalRelease
 from tests.support.deployment.tools import ROOT
 from tests.support.mcp import LIST_TOOLS
 from tests.support.waiting import wait_until
-from tests.support.workers import catch_up
 
 SERVERS = ("server-a", "server-b")
 
@@ -98,8 +97,7 @@ def test_a_session_and_a_write_through_one_replica_are_seen_everywhere(release):
         assert f"{agent} took a ticket." in notes(release, "server-b", "example")
         path = f"/v1/sessions/{report['session']}/history?user=example"
         assert "Where are my orders?" in release.request("server-b", "GET", path).text
-    with release.redis() as client:
-        catch_up(client)
+    release.wait_for_workers()
 
 
 def test_killing_a_replica_mid_traffic_loses_no_acknowledged_write(release):

@@ -16,7 +16,16 @@ EVERYTHING = {
     "ingress": {"enabled": True, "host": "vm.example", "className": "edge", "tlsSecret": "tls"},
     "autoscaling": {"enabled": True},
     "serviceMonitor": {"enabled": True, "labels": {"release": "prometheus"}},
+    "alerts": {"enabled": True},
+    "dashboard": {"enabled": True},
+    "backup": {"enabled": True, "timeZone": "Etc/UTC"},
+    "serviceAccount": {"create": True, "annotations": {"example.com/role": "clawvm"}},
+    "commonLabels": {"owner": "platform"},
+    "extraVolumes": [{"name": "scratch", "emptyDir": {}}],
+    "extraVolumeMounts": [{"name": "scratch", "mountPath": "/scratch"}],
+    "extraObjects": [{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "extra"}}],
     "networkPolicy": {
+        "egress": {"enabled": True},
         "agentNamespaces": [{"matchLabels": {"team": "agents"}}],
         "serviceFrom": [{"namespaceSelector": {"matchLabels": {"team": "edge"}}}],
     },
@@ -47,14 +56,14 @@ def run_tool(name, *arguments, kubeconfig=None, stdin="", check=True):
     return done
 
 
-def template(values=None, release="clawvm", check=True):
-    arguments = ("template", release, CHART, "--values", "-")
+def template(values=None, release="clawvm", check=True, chart=CHART):
+    arguments = ("template", release, str(chart), "--values", "-")
     return run_tool("helm", *arguments, stdin=json.dumps(values or {}), check=check)
 
 
-def render(values=None, release="clawvm"):
+def render(values=None, release="clawvm", chart=CHART):
     """The objects by kind and name."""
-    objects = filter(None, yaml.safe_load_all(template(values, release).stdout))
+    objects = filter(None, yaml.safe_load_all(template(values, release, chart=chart).stdout))
     return {(found["kind"], found["metadata"]["name"]): found for found in objects}
 
 
@@ -63,12 +72,26 @@ def decoded(secret):
 
 
 def pod_of(workload):
+    workload = workload["spec"].get("jobTemplate", workload)
     return workload["spec"].get("template", workload)
 
 
 def container_of(workload):
-    (container,) = pod_of(workload)["spec"]["containers"]
-    return container
+    """The chart's own, which comes before any extra ones."""
+    return pod_of(workload)["spec"]["containers"][0]
+
+
+def settings_of(objects, kind, component, **own_secrets):
+    """A rendered workload's environment. `own_secrets` are those that the chart does not make."""
+    container = container_of(objects[kind, f"clawvm-{component}"])
+    return environment_of(container, lambda n: own_secrets.get(n) or decoded(objects["Secret", n]))
+
+
+def mounts_of(workload):
+    """Its container's volumes, by where they are mounted."""
+    volumes = {volume["name"]: volume for volume in pod_of(workload)["spec"].get("volumes", ())}
+    mounts = container_of(workload).get("volumeMounts", ())
+    return {each["mountPath"]: volumes[each["name"]] for each in mounts if each["name"] in volumes}
 
 
 def environment_of(container, secret, pod_name="pod"):

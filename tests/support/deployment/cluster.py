@@ -13,7 +13,7 @@ from tests.support.deployment.processes import Processes
 from tests.support.deployment.tools import program
 
 _CONTROLLERS = (
-    "deployment,replicaset,statefulset,serviceaccount,garbagecollector,horizontalpodautoscaling"
+    "deployment,replicaset,statefulset,job,serviceaccount,garbagecollector,horizontalpodautoscaling"
 )
 
 

@@ -1,19 +1,18 @@
 {{- $fullname := include "clawvm.fullname" . }}
 apiVersion: v1
 kind: Pod
-metadata:
-  {{- $metadata := include "clawvm.metadata" (list . "test") | fromYaml }}
-  {{- merge $metadata (dict "labels" (dict (print $fullname "-agent") "http")) | toYaml | nindent 2 }}
-  annotations:
-    helm.sh/hook: test
-    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+{{- $test := list . "test" }}
+{{- $hook := dict "helm.sh/hook" "test" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
+{{- $agent := dict "labels" (dict (print $fullname "-agent") "http") }}
+{{- $own := include "clawvm.podMetadata" (list . $hook "test") | fromYaml }}
+metadata: {{- merge (include "clawvm.metadata" $test | fromYaml) $agent $own | toYaml | nindent 2 }}
 spec:
-  {{- include "clawvm.podSecurity" (list . 10001) | nindent 2 }}
+  {{- include "clawvm.podSpec" $test | nindent 2 }}
   restartPolicy: Never
   containers:
     - name: test
       {{- include "clawvm.image" . | nindent 6 }}
-      {{- include "clawvm.containerSecurity" . | nindent 6 }}
+      {{- include "clawvm.containerSecurity" $test | nindent 6 }}
       envFrom:
         - secretRef: {name: {{ $fullname }}-http-agent}
       resources:
