@@ -10,6 +10,7 @@ from clawvm.cli.connection import chosen_memory, connect
 from clawvm.cli.options import (
     DEFAULT_NAMESPACE,
     AsJson,
+    DryRun,
     Namespace,
     PageId,
     SessionId,
@@ -21,7 +22,7 @@ from clawvm.cli.options import (
 from clawvm.cli.terminal import counted, print_json, print_line
 from clawvm.client.sync import Memory
 from clawvm.engine.erasure import erasing
-from clawvm.engine.tasks.retention import erase_idle_sessions
+from clawvm.engine.retention.idle import erase_idle_sessions
 
 commands = typer.Typer(help="Delete text for good.", no_args_is_help=True)
 
@@ -71,6 +72,7 @@ def user(
 @commands.command()
 def idle(
     time: Annotated[str, typer.Argument(metavar="TIME", help="Such as 30d, 12h, 90m or 45s.")],
+    dry_run: DryRun = False,
     url: Url = None,
     namespace: Namespace = DEFAULT_NAMESPACE,
     as_json: AsJson = False,
@@ -78,16 +80,21 @@ def idle(
     """Erase the sessions that have been idle that long, after committing their staged writes."""
     seconds = parse_duration("TIME", time)
     with connect(url, namespace) as engine:
-        swept = engine.run(erase_idle_sessions(engine.context, seconds))
+        swept = engine.run(erase_idle_sessions(engine.context, seconds, dry_run=dry_run))
     if as_json:
-        print_json(swept._asdict())
+        print_json(
+            {"erased": swept.erased, "kept": swept.kept} | ({"dry_run": True} if dry_run else {})
+        )
     else:
-        print_line(f"Erased {counted(len(swept.erased), 'session')} idle for {time}.")
+        verb = "Would erase" if dry_run else "Erased"
+        print_line(f"{verb} {counted(len(swept.erased), 'session')} idle for {time}.")
         for name in swept.erased:
             print_line(f"  {name}")
         for name in swept.kept:
             print_line(f"Kept {name}: Redis is too full to take its staged writes.", style="red")
-    if swept.kept:
+    for name, error in swept.failed.items():
+        print_line(f"Kept {name}: {error}", style="red", stderr=True)
+    if swept.kept or swept.failed:
         raise typer.Exit(1)
 
 

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from typing import Annotated
 
 import typer
 
 from clawvm.core import environment
-from clawvm.core.errors import InvalidInputError
+from clawvm.core.quantities import parse_duration as parse_duration
 from clawvm.harnesses.transcripts import KINDS
 
 DEFAULT_NAMESPACE = environment.DEFAULT_NAMESPACE
@@ -59,11 +58,4 @@ SessionScope = Annotated[
     str | None, typer.Option("--session", metavar="ID", help="This session's own memory.")
 ]
 PageId = Annotated[str, typer.Argument(metavar="PAGE", help="A page id.")]
-
-
-def parse_duration(what: str, text: str, least: int = 0) -> int:
-    """Read a duration as seconds. Units are lower case, since 6M could be meant as months."""
-    match = re.fullmatch(r"([0-9]{1,12})([smhd])", text.strip())
-    if not match or int(match[1]) < least:
-        raise InvalidInputError(f"{what} must be like 30d, 12h, 90m or 45s.")
-    return int(match[1]) * {"s": 1, "m": 60, "h": 3_600, "d": 86_400}[match[2]]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="List what would go, and change nothing.")]

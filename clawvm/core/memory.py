@@ -169,5 +169,8 @@ class MemoryTable:
         self.changed_at = self.erased_at = seq
         if not event.message:
             row = self.rows.setdefault(event.page, MemoryRow())
-            row.erased_through, row.erased_at = event.through or row.version, seq
-            self.pinned.pop(event.page, None)
+            row.erased_through = event.through or row.version
+            if not event.expired:
+                row.erased_at = seq
+            if not row.live:
+                self.pinned.pop(event.page, None)

@@ -10,6 +10,7 @@ from functools import partial
 
 from clawvm.core.errors import ArchiveError, StoreUnavailableError
 from clawvm.core.events import Archived
+from clawvm.core.expiry import oldest_message, oldest_page
 from clawvm.core.table import PageTable
 from clawvm.store import status
 from clawvm.store.archive import errands, garbage, idle
@@ -124,4 +125,6 @@ def _describe(used_by: float, table: PageTable) -> Archived | None:
         closed=transcript.closed,
         writes=any(name.endswith(MEMORY_WRITE.name) for row in rows for _, name in row.calls),
         reads=any(row.tool.endswith(MEMORY_READ.name) and not row.quotes for row in rows),
+        oldest_message=oldest_message(transcript),
+        oldest_page=oldest_page(table.memory),
     )

@@ -8,7 +8,7 @@ from clawvm.core.events import PageErased
 from clawvm.core.vectors import vectors_ref
 
 
-def erase_versions(draft: Draft, page: str, through: int = 0) -> bool:
+def erase_versions(draft: Draft, page: str, through: int = 0, *, expired: bool = False) -> bool:
     """Erase a page's versions, all or `through` one, and return whether there was text to erase.
 
     The event is written anyway, to fence staged writes.
@@ -19,5 +19,5 @@ def erase_versions(draft: Draft, page: str, through: int = 0) -> bool:
     draft.deletes.append(vectors_ref("user", page))
     draft.exclusive(guards.page(page))
     draft.writes |= {guards.shape(page), guards.PINNED, guards.MEMORY, guards.ERASURE}
-    draft.events.append(PageErased(page=page, through=through))
+    draft.events.append(PageErased(page=page, through=through, expired=expired))
     return bool(revisions)

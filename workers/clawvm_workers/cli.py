@@ -55,7 +55,12 @@ def run(
         _option("queue-url", "URL", "Another Redis for the job queue, as a cluster needs."),
     ] = None,
     retention: Annotated[
-        str | None, _option("retention", "TIME", "Erase sessions idle this long, such as 30d.")
+        str | None,
+        _option(
+            "retention",
+            "TIME",
+            "Erase sessions idle this long, such as 30d, unless their tenant has set another.",
+        ),
     ] = None,
     archive_after: Annotated[
         str | None,
@@ -117,9 +122,8 @@ def run(
             tasks.append(embedding := EmbeddingTask(embedder))
             embedded_by = embedding.model
         engine.run(engine.log.partitions())  # A wrong URL is an error now, not a warning forever.
-        if idle:
-            start_retention(engine, idle)
         runtime = Runtime(engine, seconds, tasks)
+        start_retention(runtime, idle)
         if engine.log.archive.objects:
             start_archiving(runtime, archived)
         start_reindexing(runtime, embedded_by)

@@ -53,9 +53,11 @@ class PageErased(Event):
     message: bool = False
     """It is a transcript page, and not a memory page."""
     in_part: bool = False
-    """Only some of the message's calls lost their arguments. The rest of it stays."""
+    """Only some of its calls lost their arguments, or only a harness's rules in it stay."""
     through: int = 0
-    """For a drawn fact, the last version that was erased, if later ones stay."""
+    """The last version that was erased, if later ones may stay."""
+    expired: bool = False
+    """Retention erased it. That is no use of the session, and refuses no staged write."""
 
 
 @validated(frozen=True, kw_only=True)
@@ -108,6 +110,10 @@ class Archived(Event):
     """Its messages call `memory_write`, so they may hold a memory page's text."""
     reads: bool = False
     """It holds a result of `memory_read` as text, and not by reference."""
+    oldest_message: float | None = 0
+    """No message that can expire was stored before this. None if it has none."""
+    oldest_page: float | None = 0
+    """The same for the versions of its own memory pages."""
 
 
 @validated(frozen=True, kw_only=True)

@@ -15,7 +15,7 @@ from clawvm.core.transcript import Transcript
 from clawvm.engine.archiving import visit
 from clawvm.engine.context import Context
 from clawvm.engine.erasure.facts import erase_facts
-from clawvm.engine.erasure.messages import erase_reads_of
+from clawvm.engine.erasure.messages import erase_reads_of, made_from_any, mark_expired
 from clawvm.engine.session import as_owner
 from clawvm.store.effects import Op
 from clawvm.store.erase import erase_scope, sessions_of
@@ -53,21 +53,38 @@ def erase_with_copies(
         return table.transcript.withdrawn is not None and (not only_if or only_if(table))
 
     if user := (yield from transact(context.log, [session], withdraw, on_stubs=True)).value:
-        yield from erase_copies(context, user, [session.id])
-        yield from erase_facts(context, user, session.id)
+        yield from erase_copies(context, user, [session.id], expired=unless_used)
+        yield from erase_facts(context, user, session.id, expired=unless_used)
     check = is_still_withdrawn if user and unless_used else only_if
     return (yield from erase_scope(context.log, session, check))
 
 
 def erase_copies_of_erased(context: Context, session: str, source: Transcript) -> Op[None]:
     """Erase the copies of all of a session's erased messages, which finishes any earlier try."""
-    if source.opened and source.opened.user and source.remember is not None and source.erased:
-        yield from erase_copies(context, source.opened.user, [session], source.erased)
-        yield from erase_facts(context, source.opened.user, session, source.erased)
+    return erase_copies_of(context, session, source, source.erased)
+
+
+def erase_copies_of(
+    context: Context,
+    session: str,
+    source: Transcript,
+    numbers: Collection[int],
+    *,
+    expired: bool = False,
+) -> Op[None]:
+    """Erase what other sessions have copied, and workers have drawn, from these erased messages."""
+    if source.opened and source.opened.user and source.remember is not None and numbers:
+        yield from erase_copies(context, source.opened.user, [session], numbers, expired=expired)
+        yield from erase_facts(context, source.opened.user, session, numbers, expired=expired)
 
 
 def erase_copies(
-    context: Context, user: str, sources: Collection[str], numbers: Collection[int] = ()
+    context: Context,
+    user: str,
+    sources: Collection[str],
+    numbers: Collection[int] = (),
+    *,
+    expired: bool = False,
 ) -> Op[None]:
     """Erase from a user's sessions the copies of these messages of others, by default of all."""
     for scope in (yield from sessions_of(context.log, context.namespace, user)):
@@ -77,7 +94,7 @@ def erase_copies(
         if owner := (yield from as_owner(context, scope.id)):
             with suppress(AccessDeniedError):  # It was erased meanwhile, and its id is another's.
                 if owner.settings.user == user:
-                    yield from owner.decide(partial(_erase, sources=others, numbers=numbers))
+                    yield from owner.decide(partial(_erase, others, numbers, expired))
 
 
 def _may_hold(sources: Collection[str], stub: PageTable) -> bool:
@@ -85,13 +102,15 @@ def _may_hold(sources: Collection[str], stub: PageTable) -> bool:
     return bool(reads or stub.transcript.borrows_from.intersection(sources))
 
 
-def _erase(pages: Pages, sources: Collection[str], numbers: Collection[int]) -> None:
+def _erase(sources: Collection[str], numbers: Collection[int], expired: bool, pages: Pages) -> None:
     draft = pages.draft
     draft.acknowledges = True
     erase_reads_of(pages, sources, numbers)
+    if expired:
+        mark_expired(draft)
     if borrowed := pages.stored.borrows_from.intersection(sources):
-        wanted = sorted(numbers) or [0]
-        draft.delete_prefixes += (refs.copied_from(s, page) for s in borrowed for page in wanted)
+        wanted = made_from_any(numbers) or [""]
+        draft.delete_prefixes += (refs.copied_from(s) + each for s in borrowed for each in wanted)
         # It reads no guard: whatever lands before it is deleted too, and a busy session cannot
         # keep it out.
         draft.writes |= {guards.TRANSCRIPT, guards.ERASURE}

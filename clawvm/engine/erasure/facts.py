@@ -16,7 +16,12 @@ from clawvm.store.transact import transact
 
 
 def erase_facts(
-    context: Context, user: str, session: str, messages: Collection[int] | None = None
+    context: Context,
+    user: str,
+    session: str,
+    messages: Collection[int] | None = None,
+    *,
+    expired: bool = False,
 ) -> Op[None]:
     """Erase what was drawn from these messages of a session, by default from any.
 
@@ -38,4 +43,4 @@ def erase_facts(
     scope = context.scope("user", user)
     pages, _, table = yield from transact(context.log, [scope], decision)
     if pages:
-        yield from erase_from_sessions(context, scope, pages, table.seq)
+        yield from erase_from_sessions(context, scope, pages, table.seq, expired=expired)

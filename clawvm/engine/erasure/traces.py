@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -9,7 +10,7 @@ from clawvm.core.errors import AccessDeniedError
 from clawvm.core.table import PageTable
 from clawvm.engine.archiving import visit
 from clawvm.engine.context import Context
-from clawvm.engine.erasure.messages import erase_traces
+from clawvm.engine.erasure.messages import erase_traces, erase_traces_of_versions, mark_expired
 from clawvm.engine.session import as_owner
 from clawvm.store.effects import Op
 from clawvm.store.erase import sessions_of
@@ -17,20 +18,41 @@ from clawvm.store.keys import Scope
 from clawvm.turn.pages import Pages
 
 
-def erase_from_sessions(context: Context, scope: Scope, ids: list[str], seq: int) -> Op[None]:
+def erase_from_sessions(
+    context: Context, scope: Scope, ids: list[str], seq: int, *, expired: bool = False
+) -> Op[None]:
     """Take these pages, which commit `seq` erased, out of every session that sees their scope."""
+    erasures = [partial(erase_traces, scope=scope.kind, page=page, erased_at=seq) for page in ids]
+    return _in_sessions(context, scope, erasures, expired)
 
-    def decision(pages: Pages, page: str) -> None:
+
+def erase_expired_from_sessions(
+    context: Context, scope: Scope, through: Mapping[str, int]
+) -> Op[None]:
+    """Do the same for pages that have expired as far as a version. Later writes are left alone."""
+    erasures = [
+        partial(erase_traces_of_versions, scope=scope.kind, page=page, through=version)
+        for page, version in through.items()
+    ]
+    return _in_sessions(context, scope, erasures, expired=True)
+
+
+def _in_sessions(
+    context: Context, scope: Scope, erasures: Sequence[Callable[[Pages], None]], expired: bool
+) -> Op[None]:
+    def decision(erase: Callable[[Pages], None], pages: Pages) -> None:
         pages.draft.acknowledges = True
-        erase_traces(pages, scope.kind, page, seq)
+        erase(pages)
+        if expired:
+            mark_expired(pages.draft)
 
     for session in (yield from _sessions_that_see(context, scope)):
         if not (yield from visit(context.log, session, _may_hold_pages)):
             continue
         if (owner := (yield from as_owner(context, session.id))) and scope in owner.scopes:
             with suppress(AccessDeniedError):  # It was erased meanwhile, and its id is another's.
-                for page in ids:
-                    yield from owner.decide(partial(decision, page=page))
+                for erase in erasures:
+                    yield from owner.decide(partial(decision, erase))
 
 
 def _may_hold_pages(stub: PageTable) -> bool:

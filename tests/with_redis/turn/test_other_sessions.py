@@ -9,7 +9,7 @@ import redis.connection
 
 from clawvm import AsyncClawVM, ClawVM
 from clawvm.admin.verification import verify_namespace
-from clawvm.engine.tasks.retention import erase_idle_sessions
+from clawvm.engine.retention.idle import erase_idle_sessions
 from clawvm.text.labels import ESCAPE
 from tests.support.contract import count, shown, text_of
 from tests.support.histories import assistant, call, result, user, words
