@@ -73,7 +73,7 @@ def mark_expired(draft: Draft) -> None:
 
 
 def made_from_any(numbers: Iterable[int]) -> list[str]:
-    """Name what was made from these messages in few prefixes, such as `m12[047]/~`.
+    """Name what was made from these messages in few prefixes, such as `m1[23][047]/~`.
 
     Redis matches each prefix as a pattern against all of a session's text, and does nothing else
     meanwhile.
@@ -81,8 +81,14 @@ def made_from_any(numbers: Iterable[int]) -> list[str]:
     by_tens: dict[int, str] = defaultdict(str)
     for number in sorted(set(numbers)):
         by_tens[number // 10] += str(number % 10)
-    before, _, after = refs.made_from(1).partition("1")
-    return [f"{before}{tens or ''}[{digits}]{after}" for tens, digits in by_tens.items()]
+    # The tens of one hundred share a pattern if they end alike.
+    alike: dict[tuple[str, str], str] = defaultdict(str)
+    for tens, units in by_tens.items():
+        if tens:
+            alike[str(tens)[:-1], units] += str(tens % 10)
+    patterns = [f"{start}[{tens}][{units}]" for (start, units), tens in alike.items()]
+    patterns += [f"[{by_tens[0]}]"] if 0 in by_tens else []
+    return [refs.made_from(1).replace("1", pattern) for pattern in patterns]
 
 
 def _erase_messages(pages: Pages, numbers: set[int]) -> None:

@@ -1,10 +1,14 @@
 """Messages expire by age, in sessions that are still in use."""
 
 import json
+import re
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from clawvm.admin.verification import verify_namespace
+from clawvm.engine.erasure.messages import made_from_any
 from clawvm.engine.listing import table_of
 from clawvm.engine.session import as_owner
 from clawvm.engine.tasks.facts import FactsTask
@@ -125,3 +129,11 @@ def test_another_tenant_is_left_alone(store):
                 vm.session("s").append([user("Hi.")])
         assert gone(sweep(store.vm, messages=30).messages) == {"s": ["m1"]}
         assert other.session("s").history() == [user("Hi.")]
+
+
+@given(st.sets(st.integers(1, 1_200)), st.integers(1, 1_200), st.integers(0, 300))
+@settings(max_examples=20)
+def test_the_patterns_of_an_erasure_match_only_its_own_messages(scattered, first, count):
+    numbers = scattered | set(range(first, first + count))
+    pattern = re.compile("|".join(made_from_any(numbers)) or "$^")
+    assert {n for n in range(1, 2_000) if pattern.match(f"m{n}/~notes")} == numbers
