@@ -14,9 +14,11 @@ from unittest import mock
 
 from benchmarks.long_session import Agent, client
 from benchmarks.timing import DURABILITY
+from clawvm.admin.store_backup import back_up
 from clawvm.engine.archiving import archive_idle
 from clawvm.harnesses.transcripts import RecordedSession
 from clawvm.replay.runner import replay
+from clawvm.store.archive.objects import Folder
 from tests.support import redis_server
 
 TURNS = 200
@@ -91,10 +93,14 @@ def sizes(transcripts: Sequence[RecordedSession]) -> dict[str, float]:
         archive_all(server.url)
         seconds = time.perf_counter() - started
         in_archive = sum(path.stat().st_size for path in folder.glob("sessions/*/*"))
+        started = time.perf_counter()
+        back_up(vm.engine, Folder(folder / "backups"))
+        backup_seconds = time.perf_counter() - started
     return {
         "session_in_redis_kb": round(in_redis / len(transcripts) / 1_000),
         "session_in_archive_kb": round(in_archive / len(transcripts) / 1_000),
         "archiving_ms": round(1000 * seconds / len(transcripts)),
+        "backup_ms": round(1000 * backup_seconds / len(transcripts)),
     }
 
 

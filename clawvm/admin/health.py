@@ -7,9 +7,10 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from clawvm.core.errors import StoreUnavailableError
+from clawvm.core.errors import ArchiveError, StoreUnavailableError
 from clawvm.engine.engine import SyncEngine
 from clawvm.store import outbox, status
+from clawvm.store.archive import errands
 from clawvm.store.redis.address import Address
 
 Status = Literal["ok", "warn", "fail", "unknown"]
@@ -96,7 +97,7 @@ def _memory(server: Server) -> Verdict:
         return "ok", f"{used / 2**20:,.1f} MB, with no maxmemory"
     share = f"{used / 2**20:,.1f} of {cap / 2**20:,.1f} MB ({used / cap:.0%})"
     if used >= cap:
-        return "fail", f"{share}: writes are refused; erase sessions or raise maxmemory"
+        return "fail", f"{share}: writes are refused; archive or erase sessions, or raise maxmemory"
     return ("warn", f"{share}: nearly full") if used >= _NEARLY_FULL * cap else ("ok", share)
 
 
@@ -119,6 +120,22 @@ def _replicas(server: Server) -> Verdict:
     return "ok", f"{have} connected, and writes wait for {wanted}"
 
 
+def _archive(server: Server) -> Verdict:
+    run, archive = server.engine.run, server.engine.log.archive
+    if not run(archive.is_in_use()):
+        if archive.objects:
+            return "ok", f"{archive.objects.place}, not used yet"
+        return "ok", "none, so every session stays in Redis; see CLAWVM_ARCHIVE_URL"
+    if not archive.objects:
+        if run(errands.has_worker(server.engine.log)):
+            return "ok", "reached through the workers"
+        return "fail", "it is in use, but neither CLAWVM_ARCHIVE_URL nor a worker leads to it"
+    try:
+        return "ok", run(archive.checked()).place
+    except ArchiveError as error:
+        return "fail", str(error)
+
+
 CHECKS: dict[str, Callable[[Server], Verdict]] = {
     "version": _version,
     "persistence": _persistence,
@@ -126,6 +143,7 @@ CHECKS: dict[str, Callable[[Server], Verdict]] = {
     "memory": _memory,
     "replicas": _replicas,
     "jobs": _jobs,
+    "archive": _archive,
 }
 
 
@@ -153,6 +171,6 @@ def _verdict(check: Callable[[Server], Verdict], server: Server) -> Verdict:
         level, detail = check(server)
     except (_UndisclosedError, StoreUnavailableError) as error:
         level, detail = "unknown", str(error)
-    if level != "ok" and server.engine.log.link.topology.sharded and check is not _jobs:
+    if level != "ok" and server.engine.log.link.topology.sharded and check not in (_jobs, _archive):
         detail = f"{Address.parse(server.url).place}: {detail}"
     return level, detail

@@ -54,6 +54,10 @@ def send(log: Log, errand: str) -> Op[bool]:
     return bool((yield from log.link.call(_ASK, [_WORKER, _ERRANDS], [errand])))
 
 
+def has_worker(log: Log) -> Op[bool]:
+    return (yield from log.link.send(("EXISTS", _WORKER))) == [1]
+
+
 def take(log: Log) -> Op[str | None]:
     """Wait a few seconds for an errand."""
     yield from log.link.call(_SET, [_WORKER], ["", "EX", _PRESENT_SECONDS])

@@ -35,6 +35,9 @@ class Archive:
         folder = private_folder(self._link)
         return Folder(folder.resolve().parent / "archive") if folder else None
 
+    def is_in_use(self) -> Op[bool]:
+        return (yield from self._link.send(("EXISTS", ARCHIVE))) == [1]
+
     def checked(self) -> Op[Objects]:
         """Return the objects, once they are known to be this store's. The first use marks them."""
         objects = self._required()

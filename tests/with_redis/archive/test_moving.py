@@ -139,6 +139,8 @@ def test_a_process_with_another_folder_neither_archives_nor_erases(
     for command in (("archive", "--idle", "0s"), ("pages", "s"), ("erase", "session", "s")):
         assert "is not the archive of this Redis" in store.clawvm(*command, code=1).stderr
 
+    assert store.clawvm.json("doctor", code=1)["checks"][-1]["status"] == "fail"
+
     store.clawvm("archive", "--adopt", "--idle", "0s")
     assert store.archived() == {"t"}
 

@@ -110,6 +110,7 @@ def test_doctor_names_risky_settings_without_config_or_the_password():
             "memory": "ok",
             "replicas": "ok",
             "jobs": "ok",
+            "archive": "ok",
         }
         refused = Command(server.url.replace("//", "//:hunter3@"))("doctor", code=1)
         assert "hunter" not in f"{report}{refused}"

@@ -83,10 +83,12 @@ def test_a_full_redis_makes_room_instead_of_refusing(store, outsider, mover):
     with worker_of(store, "--archive-after", "off") as worker:
         if mover == "the writer":
             worker.kill()
-        cap(store, 4)
-        for number in range(40):
+        with store.server.client() as client:
+            wait_until(lambda: client.keys("*archive:worker") or vm is store.vm, "it takes errands")
+        cap(store, 10)
+        for number in range(70):
             vm.session(str(number)).append(large(number))
-        assert len(store.archived()) > 15
+        assert len(store.archived()) > 10
         assert vm.session("0").history() == large(0)
 
 
