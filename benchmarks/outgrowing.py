@@ -64,7 +64,7 @@ def what_fits() -> int:
     return number
 
 
-def run(_: str, __: Sequence[RecordedSession]) -> dict[str, float]:
+def run(url: str, transcripts: Sequence[RecordedSession]) -> dict[str, float]:
     fits, failed, slowest = what_fits(), 0, 0.0
     with archived_store(*CAP) as (server, _), ExitStack() as stack:
         # The writer is not told where the archive is, so the workers do all the moving.

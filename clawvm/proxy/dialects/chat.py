@@ -12,7 +12,7 @@ from clawvm.proxy.dialects.base import Dialect, summed
 from clawvm.proxy.dialects.chat_calls import completed_call, name_of
 from clawvm.proxy.dialects.chat_stream import BETWEEN_ROUNDS, ChatStream
 
-_ERROR_TYPES = {401: "authentication_error", 403: "permission_error"}
+_ERROR_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 
 
 class Chat(Dialect):

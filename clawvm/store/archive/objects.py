@@ -33,6 +33,7 @@ class Objects(Protocol):
 
     def tidy(self, folder: str) -> None:
         """Remove a folder that has no objects left. A bucket has none to remove."""
+        return
 
     def names(self) -> list[str]: ...
 

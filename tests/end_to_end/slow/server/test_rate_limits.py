@@ -70,6 +70,7 @@ def test_the_providers_sdks_take_it_for_a_rate_limit(redis_url, namespace, monke
         with pytest.raises(anthropic.RateLimitError) as messages:
             anthropic.Anthropic(base_url=service.url, **options).messages.create(**ask)
     assert chat.value.code == "rate_limited" and messages.value.body["type"] == "error"
+    assert chat.value.type == messages.value.body["error"]["type"] == "rate_limit_error"
     assert chat.value.response.headers["retry-after"] and not endpoint.requests
 
 

@@ -1,7 +1,10 @@
 """Tokens have names, expire, and change while the service runs."""
 
 import json
+import os
 import socket
+import subprocess
+import sys
 import time
 import uuid
 from datetime import UTC, datetime
@@ -117,6 +120,18 @@ def test_a_service_that_starts_with_an_empty_list_is_closed(redis_url, mount):
         mount.write([grant("a", "n", "admin")])
         becomes(service, "a", 200)
         assert service("a").post("/v1/mcp?user=ann", json=LIST_TOOLS).status_code == 403
+
+
+def test_a_tokens_file_is_enough_to_listen_on_any_host(redis_url, mount):
+    mount.write([])
+    # This short form leads to loopback, but the service does not take it for that.
+    command = [sys.executable, "-m", "clawvm", "serve", "--host", "127.1", "--port", "0"]
+    variables = os.environ | {"CLAWVM_URL": redis_url, "CLAWVM_TOKENS_FILE": str(mount.file)}
+    with subprocess.Popen(command, env=variables, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            assert any("running on" in line for line in process.stderr)
+        finally:
+            process.kill()
 
 
 @pytest.mark.parametrize("how", ["revoked", "expired"])
