@@ -2,6 +2,15 @@ import os
 
 import pytest
 
+from tests.support.redis_server import RedisServer
+
+
+@pytest.fixture
+def store():
+    """A Redis of the test's own, which loses nothing when it is killed."""
+    with RedisServer("--appendfsync", "always") as server:
+        yield server
+
 
 @pytest.fixture(autouse=True)
 def no_telemetry(monkeypatch):

@@ -12,15 +12,8 @@ from tests.support.fixtures.providers import endpoint  # noqa: F401
 from tests.support.frameworks.conversations import FRAMEWORKS, ID, LangChain
 from tests.support.frameworks.script import reads
 from tests.support.outages import killed
-from tests.support.redis_server import RedisServer
 
 SECRET, REPLY = "My diagnosis is zymosis.", "Zymosis is noted."
-
-
-@pytest.fixture
-def store():
-    with RedisServer("--appendfsync", "always") as server:
-        yield server
 
 
 @pytest.fixture

@@ -16,17 +16,10 @@ from tests.support.fixtures.providers import endpoint  # noqa: F401
 from tests.support.frameworks.conversations import FRAMEWORKS, ID, LangChain, PydanticAI
 from tests.support.frameworks.script import ASK, Call, Script, reads
 from tests.support.outages import ANNS_RULE, BOBS_RULE, SHARED_RULE, frozen, killed, write_rules
-from tests.support.redis_server import RedisServer
 from tests.support.waiting import wait_until
 
 WRITE = [Call("memory_write", {"page": "drink", "content": "Likes jasmine tea."})]
 each_framework = pytest.mark.parametrize("Framework", FRAMEWORKS)
-
-
-@pytest.fixture
-def store():
-    with RedisServer("--appendfsync", "always") as server:
-        yield server
 
 
 @pytest.fixture
