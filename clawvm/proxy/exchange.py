@@ -5,13 +5,13 @@ from __future__ import annotations
 import json
 from collections.abc import AsyncIterator
 from contextlib import suppress
-from typing import Any
+from functools import partial
 from urllib.parse import quote
 
 from clawvm.core.errors import ClawVMError, InvalidInputError
 from clawvm.engine.engine import AsyncEngine
 from clawvm.engine.model_call import ModelCall
-from clawvm.engine.outage.session import ContinuingSession, Degraded
+from clawvm.engine.outage.session import Degraded
 from clawvm.formats.base import Json
 from clawvm.formats.messages import accept_all
 from clawvm.formats.stops import discards_calls
@@ -64,24 +64,22 @@ class Exchange:
         )
         person = (thread and thread.person) or request.person
         remember = remember_for(request, person)
-        options: dict[str, Any] = {
-            "user": request.user,
-            "budget": to.budget or budget_for(to.url or "", request.model or ""),
-            "format": format.name,
-            "memory_tools": bool(hides),
-            "model_writes": name is not None and not is_side_call,
-            "remember": remember,
-        }
-
-        def open_session(id: str, **changes: Any) -> ContinuingSession:
-            plain = engine.session(id, **options | changes)
-            return ContinuingSession(plain.context, plain.settings, request.on_outage)
-
+        open_session = partial(
+            engine.session,
+            user=request.user,
+            budget=to.budget or budget_for(to.url or "", request.model or ""),
+            format=format.name,
+            memory_tools=bool(hides),
+            model_writes=name is not None and not is_side_call,
+            remember=remember,
+        )
         given = Conversation(format, with_trailer_last(format, self._body[format.messages_key]))
         system = body.get(format.system_key) if format.system_key else None
         # A conversation must not go on in a session of another group.
         keys = [*request.keys, ["remember", remember]] if remember else request.keys
-        self._session = ProxiedSession(open_session, name, given, system, keys, person, thread)
+        self._session = ProxiedSession(
+            open_session, name, given, system, keys, person, thread, request.on_outage
+        )
         self._rounds = Rounds(
             engine,
             dialect,

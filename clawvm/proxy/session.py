@@ -12,7 +12,8 @@ from clawvm.core.errors import InvalidInputError, StoreUnavailableError
 from clawvm.core.events import TurnTaken
 from clawvm.core.transcript import Transcript
 from clawvm.engine import model_tools
-from clawvm.engine.outage.session import ContinuingSession, Degraded
+from clawvm.engine.outage.session import ContinuingSession, Degraded, OnOutage
+from clawvm.engine.session import SessionOps
 from clawvm.formats import reports
 from clawvm.formats.base import Call, Json
 from clawvm.formats.messages import without_last_piece
@@ -38,25 +39,31 @@ class ProxiedSession:
 
     def __init__(
         self,
-        open_session: Callable[..., ContinuingSession],
+        open_session: Callable[..., SessionOps],
         name: str | None,
         given: Conversation,
         system: Any,
         keys: Sequence[Any],
         person: Sequence[Any] = (),
         thread: Thread | None = None,
+        on_outage: OnOutage = "fail",
     ) -> None:
         """`keys` and `person` are whatever tells one caller from another.
 
         `thread` is given if a harness's own ids name the session.
         """
+
+        def open_handle(id: str, **options: Any) -> ContinuingSession:
+            plain = open_session(id, **options)
+            return ContinuingSession(plain.context, plain.settings, on_outage)
+
         self._given, self._system = given, system
         self._sender = Sender(keys, person, [system, given.leading])
         self._matcher = Matcher(given, system)
         self._finder = (
-            UnnamedFinder(open_session, self._matcher, self._sender)
+            UnnamedFinder(open_handle, self._matcher, self._sender)
             if name is None
-            else NamedFinder(open_session, name, self._matcher, self._sender, thread)
+            else NamedFinder(open_handle, name, self._matcher, self._sender, thread)
         )
         self._rounds: list[Json] = []
         self._turn: TurnTaken | None = None
