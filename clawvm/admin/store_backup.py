@@ -15,14 +15,16 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 
+import orjson
 from pydantic import BaseModel, ValidationError
 
 from clawvm.admin.backup import dump_namespace, restore_export
 from clawvm.admin.export_file import export_lines
+from clawvm.core.audit import Record, record
 from clawvm.core.errors import InvalidInputError
 from clawvm.engine.archiving import archive_session
 from clawvm.engine.engine import SyncEngine
-from clawvm.store import outbox
+from clawvm.store import audit, erasure_markers, outbox
 from clawvm.store.archive.dumps import Dump
 from clawvm.store.archive.objects import Objects
 from clawvm.store.tenants import TenantSettings
@@ -30,6 +32,7 @@ from clawvm.store.tenants import TenantSettings
 _CONTENTS = "backup.json"
 _NAME = re.compile(r"\d{8}T\d{6}\.\d{3}Z")
 _PART_BYTES = 16 * 2**20
+_RECORDS_PER_PART = 20_000
 # A restore sends sessions that had been idle this long straight on to the archive.
 _IDLE_SECONDS = 3_600
 
@@ -45,6 +48,10 @@ class Backup(BaseModel):
     namespaces: dict[str, TenantSettings] = {}
     scopes: int = 0
     parts: list[Part] = []
+    audit: list[Part] = []
+    """The audit records, as compressed JSON lists."""
+    markers: list[Part] = []
+    """What erased sessions have left, so that no adapter stores them again."""
     unreadable: list[str] = []
     """Why each scope that it lacks could not be read."""
 
@@ -56,11 +63,16 @@ def back_up(engine: SyncEngine, objects: Objects) -> Backup:
         backup.namespaces[namespace] = engine.run(engine.log.tenants.read(namespace))
         for dumps in _in_parts(dump_namespace(engine.view(namespace), backup.unreadable)):
             text = "".join(f"{line}\n" for line in export_lines(namespace, dumps))
-            body, file = gzip.compress(text.encode(), 3), f"{len(backup.parts):06}.jsonl.gz"
-            objects.put(f"{backup.name}/{file}", body)
-            sha256 = hashlib.sha256(body).hexdigest()
-            backup.parts.append(Part(namespace=namespace, file=file, sha256=sha256))
+            file = f"{len(backup.parts):06}.jsonl.gz"
+            backup.parts.append(_write(objects, backup.name, namespace, file, text.encode()))
             backup.scopes += len(dumps)
+        if markers := engine.run(erasure_markers.dump(engine.log, namespace)):
+            file, body = f"erased-{len(backup.markers):06}.json.gz", orjson.dumps(markers)
+            backup.markers.append(_write(objects, backup.name, namespace, file, body))
+        # They are read last, so that every change in the backup has its record.
+        for records in _audit_records(engine, namespace):
+            file, body = f"audit-{len(backup.audit):06}.json.gz", orjson.dumps(records)
+            backup.audit.append(_write(objects, backup.name, namespace, file, body))
     objects.put(f"{backup.name}/{_CONTENTS}", backup.model_dump_json(indent=1).encode())
     return backup
 
@@ -92,11 +104,18 @@ def restore(engine: SyncEngine, objects: Objects, name: str | None) -> Backup:
         raise InvalidInputError(
             f"{name}/{_CONTENTS} is damaged. Choose another with --name."
         ) from None
-    for part in backup.parts:
+    for part in (*backup.parts, *backup.audit, *backup.markers):
         _read(objects, name, part)
     run, log = engine.run, engine.log
     if log.archive.objects:
         run(log.archive.checked())
+    for part in backup.audit:
+        records = orjson.loads(gzip.decompress(_read(objects, name, part)))
+        run(audit.add(log, part.namespace, records))
+    for part in backup.markers:
+        markers = orjson.loads(gzip.decompress(_read(objects, name, part)))
+        newer = run(erasure_markers.dump(log, part.namespace))
+        run(erasure_markers.restore(log, part.namespace, markers | newer))
     # Parts were written with the sessions first, and a session refers to the scopes after it.
     for part in reversed(backup.parts):
         text = io.StringIO(gzip.decompress(_read(objects, name, part)).decode())
@@ -107,7 +126,24 @@ def restore(engine: SyncEngine, objects: Objects, name: str | None) -> Backup:
     for namespace, settings in backup.namespaces.items():
         if run(log.tenants.read(namespace)) == TenantSettings() != settings:
             run(log.tenants.write(namespace, settings))
+        run(audit.add(log, namespace, [record("restore", namespace, backup=name)]))
     return backup
+
+
+def _audit_records(engine: SyncEngine, namespace: str) -> Iterator[list[Record]]:
+    cursor = None
+    while True:
+        page = audit.find(engine.log, namespace, audit.Query(), _RECORDS_PER_PART, cursor)
+        records, cursor = engine.run(page)
+        yield from [records] if records else []
+        if cursor is None:
+            return
+
+
+def _write(objects: Objects, name: str, namespace: str, file: str, content: bytes) -> Part:
+    body = gzip.compress(content, 3)
+    objects.put(f"{name}/{file}", body)
+    return Part(namespace=namespace, file=file, sha256=hashlib.sha256(body).hexdigest())
 
 
 def _read(objects: Objects, name: str, part: Part) -> bytes:

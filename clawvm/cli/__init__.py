@@ -11,6 +11,8 @@ import typer
 
 from clawvm.cli import (
     archive,
+    audit,
+    claim,
     erase,
     faults,
     health,
@@ -34,6 +36,8 @@ app.add_typer(inspection.commands)
 app.add_typer(faults.commands)
 app.add_typer(transfer.commands)
 app.add_typer(archive.commands)
+app.add_typer(claim.commands)
+app.add_typer(audit.commands)
 app.add_typer(health.commands)
 app.add_typer(serve.commands)
 app.add_typer(mcp.commands)

@@ -7,7 +7,7 @@ from clawvm.core.layout import Footprint
 from clawvm.core.pages import message_id
 from clawvm.engine.placements import Report
 
-_OWN_COLUMNS = ("seq", "at", "writer", "event")
+_OWN_COLUMNS = ("seq", "at", "writer", "actor", "event")
 
 
 def describe_event(event: Report) -> str:
@@ -32,6 +32,8 @@ def describe_event(event: Report) -> str:
             kind = f"{'pinned ' if event.get('pin') == 'hard' else ''}"
             kind += event.get("type", "preference")
             return f"{event['op']} {event['page']}, {kind}, by the {event.get('by', 'application')}"
+        case "claimed":
+            return f"by user {event['user']}"
         case "page_erased":
             return f"{'message' if event.get('message') else 'memory page'} {event['page']}"
         case "write_staged":

@@ -12,7 +12,7 @@ from clawvm.client.base import Client
 from clawvm.client.transaction import Transaction, Writer, collecting
 from clawvm.core.events import Rejection
 from clawvm.core.pages import ScopeKind
-from clawvm.engine import staging
+from clawvm.engine import claiming, staging
 from clawvm.engine.engine import AsyncEngine
 from clawvm.engine.erasure import erasing
 from clawvm.engine.memory import MemoryOps
@@ -116,6 +116,12 @@ class AsyncClawVM(Client[AsyncEngine, AsyncSession, AsyncMemory]):
     _engine_type = AsyncEngine
     _session_type = AsyncSession
     _memory_type = AsyncMemory
+
+    async def claim_session(
+        self, id: str, *, user: str, guest: str | None = None, remember: bool | str = False
+    ) -> bool:
+        context = self.engine.context
+        return await self.engine.run(claiming.claim_session(context, id, user, guest, remember))
 
     async def erase_session(self, id: str) -> bool:
         return await self.engine.run(erasing.erase_session(self.engine.context, id))

@@ -34,6 +34,7 @@ class Client(Generic[E, S, M]):
         pin_quota: int | None = None,
         timeout: float = DEFAULT_TIMEOUT,
         cache_bytes: int | None = None,
+        actor: str | None = None,
     ) -> None:
         """Make a client. It connects at the first call that needs the store.
 
@@ -49,6 +50,8 @@ class Client(Generic[E, S, M]):
             timeout: Seconds to wait for Redis before raising `StoreUnavailableError`.
             cache_bytes: About how much memory the cached scopes may take. None means
                 `CLAWVM_CACHE_BYTES`, or else 256 MiB.
+            actor: The name under which its writes and erasures are recorded. None means
+                `CLAWVM_ACTOR`, or else the account that the process runs as.
         """
         self.engine = self._engine_type.create(
             url,
@@ -59,6 +62,7 @@ class Client(Generic[E, S, M]):
             pin_quota=pin_quota,
             timeout=timeout,
             cache_bytes=cache_bytes,
+            actor=actor,
         )
         """What ClawVM's own adapters work through. Its members can change in any release."""
 

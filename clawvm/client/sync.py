@@ -12,7 +12,7 @@ from clawvm.client.base import Client
 from clawvm.client.transaction import Transaction, Writer, collecting
 from clawvm.core.events import Rejection
 from clawvm.core.pages import ScopeKind
-from clawvm.engine import staging
+from clawvm.engine import claiming, staging
 from clawvm.engine.engine import SyncEngine
 from clawvm.engine.erasure import erasing
 from clawvm.engine.memory import MemoryOps
@@ -146,6 +146,16 @@ class ClawVM(Client[SyncEngine, Session, Memory]):
     _engine_type = SyncEngine
     _session_type = Session
     _memory_type = Memory
+
+    def claim_session(
+        self, id: str, *, user: str, guest: str | None = None, remember: bool | str = False
+    ) -> bool:
+        """Pass a guest's session to a user, once. Returns False if it was theirs already.
+
+        `guest` is the user that it was opened with, if any. `remember` is as for `session`.
+        """
+        context = self.engine.context
+        return self.engine.run(claiming.claim_session(context, id, user, guest, remember))
 
     def erase_session(self, id: str) -> bool:
         """Delete a session's log, text and memory. Returns whether there was one."""

@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+import getpass
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
+
+RETENTION = "retention"
+"""The actor of what expires by itself."""
 
 current_actor: ContextVar[str | None] = ContextVar("current_actor", default=None)
 
@@ -17,3 +22,16 @@ def acting_as(actor: str) -> Iterator[None]:
         yield
     finally:
         current_actor.reset(token)
+
+
+def actor_now() -> str:
+    """Return the current actor, which by default is the account that this process runs as."""
+    return (current_actor.get() or _account()).encode(errors="replace").decode()
+
+
+@cache
+def _account() -> str:
+    try:
+        return f"os:{getpass.getuser()}"
+    except (ImportError, KeyError, OSError):  # A container's user may have no name.
+        return "os:unknown"

@@ -56,6 +56,7 @@ class Environment(Variables):
         pattern=r"^[\w.]+(:[\w.]+)?$",
         description="It must name a function, as module:function.",
     )
+    actor: str | None = Field(None, alias="CLAWVM_ACTOR", max_length=MAX_NAME_CHARS)
     archive_url: str | None = Field(None, alias="CLAWVM_ARCHIVE_URL", repr=False)
     wait_replicas: int = Field(0, alias="CLAWVM_WAIT_REPLICAS", ge=0, le=999)
     cache_bytes: int = Field(256 * 2**20, alias="CLAWVM_CACHE_BYTES", ge=1)

@@ -8,12 +8,15 @@ from dataclasses import dataclass, field, replace
 
 from clawvm.core.events import (
     Archived,
+    Claimed,
     Commit,
     Embedded,
     MessageAdded,
     PageErased,
     PageWritten,
     SnapshotTaken,
+    StageSettled,
+    WriteStaged,
 )
 from clawvm.core.events.codec import HOUSEKEEPING
 from clawvm.core.memory import MemoryTable
@@ -38,6 +41,8 @@ class PageTable:
     """It lacks something that a newer ClawVM wrote, so it must not become a snapshot."""
     embedded: Embedded | None = None
     """How far its pages have vectors, and by which model."""
+    stagers: dict[str, str] = field(default_factory=dict)
+    """The actor of each pending stage."""
     transcript: Transcript = field(default_factory=Transcript)
     memory: MemoryTable = field(default_factory=MemoryTable)
 
@@ -55,6 +60,14 @@ class PageTable:
                     self.transcript.withdrawn = None
                 if type(event) is PageErased and self.embedded:
                     self.embedded = self._set_back(self.embedded, event)
+                elif type(event) is WriteStaged and commit.actor:
+                    self.stagers[event.stage] = commit.actor
+                elif kind is Claimed:
+                    # As after an erasure, what processes have cached of the session is void.
+                    self.memory.changed_at = self.memory.erased_at = commit.seq
+                    self.memory.facts_drawn = None
+            elif type(event) is StageSettled:
+                self.stagers.pop(event.stage, None)
             elif type(event) is Embedded:
                 self.embedded = event
             elif kind is SnapshotTaken:

@@ -38,6 +38,8 @@ class Transcript:
     """The part of a page table that holds a session's messages and its last layout."""
 
     opened: events.SessionOpened | None = None
+    """It names the present owner, who may have claimed the session."""
+    claimed: bool = False
     remember: str | None = None
     """The group of its user's sessions that it is in: "" for the usual one, None for none."""
     borrows_from: frozenset[str] = frozenset()
@@ -198,6 +200,10 @@ class Transcript:
                 self._take_turn(event, seq)
             case events.SessionOpened():
                 self.opened = event
+            case events.Claimed() if self.opened:
+                self.opened, self.claimed = replace(self.opened, user=event.user), True
+                # The layout shows the guest's memory, and the proxy knew the guest by their key.
+                self.must_repack, self.holder = "claim", None
             case events.Remembering():
                 self.remember = event.group
             case events.Borrowing():

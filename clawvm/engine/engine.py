@@ -12,6 +12,7 @@ from collections.abc import Callable, Coroutine, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeVar
 
+from clawvm.core.actors import acting_as, current_actor
 from clawvm.core.environment import Environment, blaming
 from clawvm.core.errors import InvalidInputError
 from clawvm.engine import checks
@@ -54,9 +55,10 @@ class Engine:
         namespace: str,
         may_pin: bool = True,
         embedder: Embedder | None = None,
+        actor: str | None = None,
     ) -> None:
         self.driver, self.log, self.namespace, self.may_pin = driver, log, namespace, may_pin
-        self._options, self._embedder = options, embedder
+        self._options, self._embedder, self._actor = options, embedder, actor
         self._context: Context | None = None
 
     @classmethod
@@ -71,6 +73,7 @@ class Engine:
         pin_quota: int | None = None,
         timeout: float = DEFAULT_TIMEOUT,
         cache_bytes: int | None = None,
+        actor: str | None = None,
     ) -> Self:
         """Make an engine from the arguments of `ClawVM`. It connects at its first operation."""
         environment = Environment.read()
@@ -81,6 +84,7 @@ class Engine:
             raise InvalidInputError(f"url must be a string, not {type(url).__name__}.")
         size = environment.cache_bytes if cache_bytes is None else cache_bytes
         checks.whole_number("cache_bytes", size)
+        actor = environment.actor if actor is None else checks.name("actor", actor)
         source = None if url else "CLAWVM_URL"
         with blaming(source):
             link = Link(url or environment.url, timeout)
@@ -91,12 +95,14 @@ class Engine:
             driver = cls.driver_type(link.address.url(), timeout / 2, log.forget)
         given = Options.checked(counter, tool_policies, validators, pin_quota)
         options = PluginOptions(given, environment.plugins)
-        return cls(driver, log, options, name, embedder=configured_embedder())
+        return cls(driver, log, options, name, embedder=configured_embedder(), actor=actor)
 
     def view(self, namespace: str, *, may_pin: bool = True) -> Self:
         """Return an engine for another tenant, which shares this one's connections and cache."""
         namespace = checks.name("namespace", namespace)
-        return type(self)(self.driver, self.log, self._options, namespace, may_pin, self._embedder)
+        return type(self)(
+            self.driver, self.log, self._options, namespace, may_pin, self._embedder, self._actor
+        )
 
     @property
     def context(self) -> Context:
@@ -170,6 +176,15 @@ class Engine:
         context = self.context
         return MemoryOps(context, context.scope("user", checks.name("user", user)))
 
+    def _attributed(self, op: Op[T]) -> Op[T]:
+        """Make an operation this engine's actor's, unless the caller has named another."""
+        return _as_actor(self._actor, op) if self._actor and not current_actor.get() else op
+
+
+def _as_actor(actor: str, op: Op[T]) -> Op[T]:
+    with acting_as(actor):
+        return (yield from op)
+
 
 class SyncEngine(Engine):
     """An engine that runs each operation in the calling thread."""
@@ -179,7 +194,7 @@ class SyncEngine(Engine):
 
     def run(self, op: Op[T]) -> T:
         """Run an operation and return its result."""
-        return self.driver.run(op)
+        return self.driver.run(self._attributed(op))
 
     def close(self) -> None:
         """Close the connections, which its views share. A later operation opens them again."""
@@ -201,7 +216,7 @@ class AsyncEngine(Engine):
 
     def run(self, op: Op[T]) -> Coroutine[Any, Any, T]:
         """Run an operation. Await it for the result."""
-        return self.driver.run(op)
+        return self.driver.run(self._attributed(op))
 
     async def close(self) -> None:
         """Close the connections, which its views share. A later operation opens them again."""

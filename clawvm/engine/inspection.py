@@ -42,9 +42,10 @@ class Inspector:
         return [*shown, *unsent]
 
     def log(self, session: str) -> Iterator[Report]:
-        """Yield each event, with the position, time and writer of its commit."""
+        """Yield each event, with the position, time, writer and actor of its commit."""
         for commit in self.commits(session):
             about = {"seq": commit.seq, "at": commit.at, "writer": commit.writer}
+            about["actor"] = commit.actor or None
             yield from (about | dump_event(event) for event in commit.events)
 
     def commits(self, session: str) -> Iterator[Commit]:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from clawvm.core import guards
+from clawvm.core.actors import acting_as
 from clawvm.core.draft import Draft, Once
 from clawvm.core.errors import WriteRejectedError
 from clawvm.core.events import (
@@ -74,7 +75,8 @@ def stage(
 def settle(session: SessionOps, stages: Sequence[WriteStaged]) -> Op[None]:
     """Commit staged writes to their scopes. Many processes may do so at once, or die halfway."""
     for staged in stages:
-        refused = yield from _commit(session, staged)
+        with acting_as((yield from _stager(session, staged))):
+            refused = yield from _commit(session, staged)
 
         def decision(
             pages: Pages, name: str = staged.stage, why: Rejection | None = refused
@@ -88,6 +90,16 @@ def settle(session: SessionOps, stages: Sequence[WriteStaged]) -> Op[None]:
                 pages.draft.writes.add(guards.MEMORY)
 
         yield from session.decide(decision)
+
+
+def _stager(session: SessionOps, staged: WriteStaged) -> Op[str]:
+    """Find who staged a write, since it is theirs whoever commits it."""
+
+    def actor(pages: Pages) -> str | None:
+        return pages.draft.table.stagers.get(staged.stage)
+
+    cached = yield from session.peek(actor)
+    return (cached and cached.value) or (yield from session.decide(actor)) or "unknown"
 
 
 def _commit(session: SessionOps, staged: WriteStaged) -> Op[Rejection | None]:

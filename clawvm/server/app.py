@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
+from typing import Any
 
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
 from clawvm.engine.engine import AsyncEngine
 from clawvm.server import (
+    audit_routes,
     mcp_route,
     memory_routes,
     probes,
@@ -61,25 +63,24 @@ def create_app(config: Config) -> FastAPI:
         max_body_bytes=config.max_body_bytes,
         max_turns=config.max_turns,
     )
+    content = {problems.MEDIA_TYPE: {"schema": schemas.Problem.model_json_schema()}}
+    errors: dict[int | str, dict[str, Any]] = {
+        "4XX": {"description": "Refused; `code` says why.", "content": content},
+        503: {
+            "description": "Redis is unreachable or full, or the replica is busy.",
+            "content": content,
+        },
+    }
+    app.include_router(audit_routes.router, responses=errors)
     # Routes are tried in order, and the proxy's are the busiest.
     app.include_router(proxy.router)
     app.include_router(mcp_route.router)
-    content = {problems.MEDIA_TYPE: {"schema": schemas.Problem.model_json_schema()}}
     for router in (
         session_routes.router,
         memory_routes.router,
         tenant_routes.router,
         probes.router,
     ):
-        app.include_router(
-            router,
-            responses={
-                "4XX": {"description": "Refused; `code` says why.", "content": content},
-                503: {
-                    "description": "Redis is unreachable or full, or the replica is busy.",
-                    "content": content,
-                },
-            },
-        )
+        app.include_router(router, responses=errors)
     inspector.install(app)
     return app

@@ -6,9 +6,10 @@ from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, Field
 
+from clawvm.core.audit import Action
 from clawvm.core.events import Rejection
 from clawvm.core.faults import Fault
-from clawvm.core.pages import Author, Operation, PageType, Pin
+from clawvm.core.pages import Author, Operation, PageType, Pin, ScopeKind
 
 T = TypeVar("T")
 Message = dict[str, Any]
@@ -66,6 +67,29 @@ class Boundary(BaseModel):
 
 class Erasure(BaseModel):
     erased: bool = Field(description="Whether there was anything to erase.")
+
+
+class Claim(BaseModel):
+    claimed: bool = Field(description="False if the session was this user's already.")
+
+
+class PageChange(BaseModel):
+    page: str = Field(description="A pseudonym, unless the page is shared or is a message.")
+    op: Operation | Literal["erase"]
+
+
+class AuditRecord(BaseModel):
+    id: str
+    at: float = Field(description="In seconds since the epoch.")
+    actor: str
+    action: Action
+    scope: ScopeKind | None = None
+    user: str | None = Field(None, description="A pseudonym, as the next two are.")
+    guest: str | None = None
+    session: str | None = None
+    pages: list[PageChange] | None = None
+    settings: dict[str, int | str] | None = Field(None, description="The tenant's new settings.")
+    backup: str | None = Field(None, description="The backup that was restored.")
 
 
 class Health(BaseModel):

@@ -5,9 +5,12 @@ from __future__ import annotations
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Path, Request, Response
+from pydantic import Field
 
 from clawvm.client.aio import AsyncSession
 from clawvm.core.errors import AccessDeniedError, InvalidInputError, StoreUnavailableError
+from clawvm.core.pages import MAX_NAME_CHARS
+from clawvm.engine.claiming import claim_session
 from clawvm.engine.erasure import erasing
 from clawvm.engine.session import SessionOps
 from clawvm.server import bodies, schemas
@@ -167,6 +170,31 @@ async def reset(caller: Agent, id: Id, user: Owner = None) -> Reply:
 async def close(caller: Agent, id: Id, user: Owner = None) -> Reply:
     """Mark the session as ended. Using it again reopens it."""
     return Reply({"rejected": await open_session(caller, id, user).close()})
+
+
+class ClaimBody(bodies.ForSession):
+    guest: str | None = Field(
+        None,
+        min_length=1,
+        max_length=MAX_NAME_CHARS,
+        description="The user that the session has now, if it has one.",
+    )
+
+
+@router.post("/{id}/claim", response_model=schemas.Claim, dependencies=UNCONDITIONAL)
+async def claim(caller: Agent, id: Id, body: ClaimBody, user: Owner = None) -> Reply:
+    """Pass a guest's session to a user. This can be done once."""
+    if caller.user is not None:
+        # To know a session's id is no proof of having been its guest.
+        raise AccessDeniedError(
+            "A token bound to a user cannot claim a session. Claim it from the application that "
+            "saw the guest log in."
+        )
+    engine, user = caller.engine, _session_ops(caller, id, user, body).settings.user
+    if user is None:
+        raise InvalidInputError("Name the user who claims the session.")
+    claiming = claim_session(engine.context, id, user, body.guest, body.remember)
+    return Reply({"claimed": await engine.run(claiming)})
 
 
 @router.delete("/{id}", response_model=schemas.Erasure, dependencies=UNCONDITIONAL)

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+import orjson
+
+from clawvm.core.audit import record_of_scope
 from clawvm.core.table import PageTable
 from clawvm.store import checkpoints, outbox, waiting
 from clawvm.store.archive import garbage
@@ -11,12 +14,12 @@ from clawvm.store.archive.states import state_of
 from clawvm.store.disk import purge_files
 from clawvm.store.effects import Op
 from clawvm.store.keys import Scope
+from clawvm.store.ledger import LedgerScript, add_ledger, keep_records
 from clawvm.store.locks import END_STEP, current_hold
 from clawvm.store.log import Log
-from clawvm.store.redis.link import Script
 from clawvm.store.transact import table_or_stub
 
-_ERASE = Script("erase", allow_oom=True, durable=True)
+_ERASE = LedgerScript("erase", allow_oom=True, durable=True)
 
 
 def erase_scope(
@@ -42,6 +45,9 @@ def erase_scope(
             yield from log.link.confirm(names.log)
             if tried:  # The script was sent twice, and the first did it.
                 yield from forget()
+            elif scope.kind == "user":  # One who had sessions and no memory is on record too.
+                done = record_of_scope("erase_user", scope, None)
+                yield from keep_records(log.link, scope.namespace, [done])
             return tried
         tried = True
         cursor, opened = (table.seq, table.commit_id), table.transcript.opened
@@ -58,8 +64,13 @@ def erase_scope(
             if (group := table.transcript.remember) is not None:
                 keys.append(replica.keys.partition.remembered(scope.namespace, opened.user, group))
         archived = table.archived.object if table.archived else ""
+        owner = opened.user if opened else None
+        done = record_of_scope(
+            "erase_user" if scope.kind == "user" else "erase_session", scope, owner
+        )
+        ledger = add_ledger(log.link, keys, names.partition, scope.namespace, scope.path, [done])
         arguments = (scope.path, *cursor, int(bool(only_if)), scope.id, archived)
-        if (yield from log.link.call(_ERASE, keys, arguments)):
+        if (yield from log.link.call(_ERASE, keys, [*arguments, orjson.dumps(ledger)])):
             replica.forget()
             yield from log.link.send(("UNLINK", *names.restoring))
             yield from forget()

@@ -92,9 +92,27 @@ class Partition(NamedTuple):
         """A namespace's scopes, by the time of their last commit."""
         return f"{self.prefix}:{escape(namespace)}:scopes"
 
-    def usage(self, namespace: str) -> str:
-        """The bytes that each of a namespace's scopes stores, and their `total`."""
-        return f"{self.prefix}:{escape(namespace)}:usage"
+    @property
+    def usage(self) -> str:
+        """The bytes that each namespace stores."""
+        return f"{self.prefix}:usage"
+
+    @property
+    def counts(self) -> str:
+        """The counters behind the metrics."""
+        return f"{self.prefix}:counts"
+
+    def sizes(self, namespace: str) -> str:
+        """The bytes that each of a namespace's scopes stores, whether or not it is archived."""
+        return f"{self.prefix}:{escape(namespace)}:sizes"
+
+    def settings(self, namespace: str) -> str:
+        """A namespace's limits and retention. Only the first partition has them."""
+        return f"{self.prefix}:{escape(namespace)}:settings"
+
+    def audit(self, namespace: str, action: str) -> str:
+        """A namespace's audit records of one action."""
+        return f"{self.prefix}:{escape(namespace)}:audit:{action}"
 
     def waiting(self, namespace: str, digest: str) -> str:
         """The proxy's unnamed sessions that a request with this digest may continue."""

@@ -48,7 +48,8 @@ def record(fixture):
 
 
 def _without_host(text):
-    """A commit names its writer, as HOST/PID."""
+    """A commit names its writer, as HOST/PID, and its actor."""
+    text = re.sub(r'"os:[\w.-]+', '"os:fixture', text)
     return re.sub(rf'"{re.escape(socket.gethostname())}/(?=\d)', '"fixture/', text)
 
 

@@ -43,6 +43,7 @@ def write_store(server):
         chats.append(_appended(vm))
         chats.append(_borrowing(vm))
         _embed(server, chats[-2])
+        chats.append(_claimed(vm))
         _erase(vm)
         # Last, so that no worker or turn commits it.
         with chats[0].session.stage("user") as stage:
@@ -288,6 +289,16 @@ def _borrowing(vm):
     half_erased = [vm.engine.context.scope("session", "half erased")]
     vm.engine.run(transact(vm.engine.log, half_erased, lambda d: d[0].events.append(Withdrawn())))
     chat.send(assistant("Casa Amarela."), user("Thank you."))
+    return chat
+
+
+def _claimed(vm):
+    chat = _Chat(vm, "claimed", budget=2_000)
+    chat.send(system(), user("Do you deliver on Sundays?"))
+    vm.claim_session("claimed", user=ANN)
+    chat.options["user"] = ANN
+    chat.session = vm.session("claimed", **chat.options)
+    chat.send(assistant("We do."), user("I have logged in."))
     return chat
 
 

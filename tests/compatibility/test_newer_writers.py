@@ -95,7 +95,7 @@ def test_an_extended_session_goes_on_and_loses_nothing(stored, extension, tmp_pa
 @pytest.mark.parametrize(
     "change",
     [
-        lambda logged: logged.append({"event": "claimed"}),
+        lambda logged: logged.append({"event": "forked"}),
         lambda logged: next(e for e in logged if "role" in e).update(role="critic"),
     ],
     ids=["event", "role"],

@@ -46,6 +46,8 @@ class Commit(NamedTuple):
     traceparent: str | None = None
     lossy: bool = False
     """A newer ClawVM wrote it, and something in it was passed over or replaced by a fallback."""
+    actor: str = ""
+    """On whose authority it was written. Format version 1 did not record that."""
 
 
 # Not a sign that anyone is using the scope.
@@ -99,6 +101,8 @@ def _reader(name: str) -> TypeAdapter[Event]:
 
 def encode(commit: Commit) -> bytes:
     body: dict[str, Any] = {"v": FORMAT_VERSION, "at": commit.at, "writer": commit.writer}
+    if commit.actor:
+        body["actor"] = commit.actor
     if commit.traceparent:
         body["traceparent"] = commit.traceparent
     body["events"] = [
@@ -119,8 +123,8 @@ def decode(seq: int, commit_id: str, payload: bytes) -> Commit:
             lossy = lossy or not whole
             if event:
                 events.append(event)
-        traceparent = body.get("traceparent")
-        return Commit(seq, commit_id, body["at"], body["writer"], events, traceparent, lossy)
+        traceparent, actor = body.get("traceparent"), body.get("actor", "")
+        return Commit(seq, commit_id, body["at"], body["writer"], events, traceparent, lossy, actor)
     except (orjson.JSONDecodeError, ValidationError, LookupError, TypeError) as error:
         message = f"Log entry {seq} is damaged ({type(error).__name__}). Restore it from a backup."
         raise StoreUnavailableError(message, code="STORE_FORMAT") from None

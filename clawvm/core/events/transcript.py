@@ -20,13 +20,22 @@ Slot = Literal["system", "tools", "trailer"]
 
 @validated(frozen=True, kw_only=True)
 class SessionOpened(Event):
-    """The first event of a session, which fixes its owner and its message format."""
+    """The first event of a session, which names its owner and fixes its message format."""
 
     name = "session_opened"
 
     user: str | None
     format: str
     parent: str | None = None
+
+
+@validated(frozen=True, kw_only=True)
+class Claimed(Event):
+    """A guest's session is this user's from here on."""
+
+    name = "claimed"
+
+    user: str
 
 
 @validated(frozen=True, kw_only=True)

@@ -7,18 +7,22 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any
 
+import orjson
+
 from clawvm.core import events
+from clawvm.core.audit import record_of_scope
 from clawvm.core.errors import StoreUnavailableError
 from clawvm.core.events import Archived
-from clawvm.store import snapshots
+from clawvm.store import limits, snapshots
 from clawvm.store.archive.dumps import ITEMS_PER_CHUNK, Dump, Entry
 from clawvm.store.effects import Command, Op
 from clawvm.store.keys import Keys
+from clawvm.store.ledger import LedgerScript, add_ledger
 from clawvm.store.log import Log
 from clawvm.store.redis.link import Script
 
 _ADD_CHUNK = Script("restore_chunk")
-_PUBLISH = Script("restore", durable=True)
+_PUBLISH = LedgerScript("restore", durable=True)
 _BRING_BACK = Script("bring_back", allow_oom=True, durable=True)
 _BYTES_PER_CHUNK = 1_000_000
 
@@ -30,6 +34,9 @@ def restore_scope(log: Log, dump: Dump) -> Op[bool]:
     scope, table, last = dump.scope, dump.table(), dump.entries[-1]
     keys = yield from log.keys(scope)
     yield from log.manifest.upgrade()
+    room = yield from limits.take_room(log, scope.namespace, dump.size)
+    if room is not None and dump.size > room:
+        raise limits.over_limit(scope.namespace, dump.size, room)
     snapshot = snapshots.dump(table) if snapshots.is_due(table, 0) else None
     sizes = yield from _send_hidden(log, keys, replace(dump, snapshot=snapshot))
     names = [*keys.own, *keys.restoring, *keys.listings, keys.partition.namespaces]
@@ -38,6 +45,8 @@ def restore_scope(log: Log, dump: Dump) -> Op[bool]:
         if (group := table.transcript.remember) is not None:
             names.append(keys.partition.remembered(scope.namespace, opened.user, group))
     written = int(events.decode(*last).at)
+    done = record_of_scope("import", scope, opened.user if opened else None)
+    ledger = add_ledger(log.link, names, keys.partition, scope.namespace, scope.path, [done])
     arguments: Command = [
         scope.path,
         scope.namespace,
@@ -46,6 +55,8 @@ def restore_scope(log: Log, dump: Dump) -> Op[bool]:
         *sizes,
         scope.id,
         scope.kind,
+        dump.size,
+        orjson.dumps(ledger),
     ]
     outcome = yield from log.link.call(_PUBLISH, names, arguments)
     if outcome == b"incomplete":

@@ -29,6 +29,8 @@ def stub_for(table: PageTable, archived: Archived) -> Commit:
     """Make the commit that stands for a session. It has the time of the session's last use."""
     transcript = table.transcript
     kept: list[Event | None] = [transcript.opened]
+    if transcript.claimed and transcript.opened and transcript.opened.user:
+        kept.append(events.Claimed(user=transcript.opened.user))
     if transcript.remember is not None:
         kept.append(events.Remembering(group=transcript.remember))
     if transcript.borrows_from:

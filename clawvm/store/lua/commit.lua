@@ -3,10 +3,14 @@
 -- KEYS 1-6  the scope's log, text, guards, snapshot, receipts and receipt expiry
 -- KEYS 7-9  the partition's outbox, list of scopes and live sessions
 -- KEYS 10.. one log for each of `watch`, then one set for each of `joins`, then the hash that
---           lists `session`, then the scope's indexes if it `erases`
+--           lists `session`, then the scope's indexes if it `erases`, then the guest's listings
+--           that it `leaves`, then the ledger's
 -- ARGV 1    JSON: id, seq and after (the writer's cursor), reads, writes, watch (last
 --           commit ids), joins (members), and optionally scope (to list it), live, deletes,
---           patterns, session (its id, if it remembers), erases, key, digest and ttl
+--           patterns, session (its id, if it remembers), erases, leaves (a command and a member
+--           for each), key, digest and ttl. Then ledger, counts (what to add to each counter),
+--           size (of the entry and the text), limited, and then counted (all older scopes have
+--           a size) or on a cluster sharded and room.
 -- ARGV 2    the entry
 -- ARGV 3    a snapshot, or ''
 -- ARGV 4..  pairs of a reference and its text
@@ -62,12 +66,35 @@ for index, expected in ipairs(commit.watch) do
     return {'stale', missed}
   end
 end
+local ledger = commit.ledger
+local _, usage, counts, settings = ledger_keys(ledger)
+local counted
+if commit.limited then
+  local room = commit.room
+  local limit = string.match(redis.call('GETRANGE', settings, 0, -1), '"stored_bytes":(%d+)')
+  if limit and not commit.sharded then
+    counted = 'counted ' .. ledger.namespace
+    if not commit.counted and redis.call('HEXISTS', counts, counted) == 0 then
+      return {'uncounted', {}}
+    end
+    room = limit - (redis.call('HGET', usage, ledger.namespace) or 0)
+  end
+  if room and commit.size > room then
+    return {'over', missed, room}
+  end
+end
 
+local added = commit.size
 local seq = string.sub(redis.call('XADD', log, '0-*', 'id', commit.id, 'commit', ARGV[2]), 3)
+local leaves = commit.leaves or {}
 if commit.erases then
-  redis.call('UNLINK', KEYS[#KEYS])
+  redis.call('UNLINK', KEYS[ledger.first - #leaves - 1])
+end
+for index, leave in ipairs(leaves) do
+  redis.call(leave[1], KEYS[ledger.first - #leaves - 1 + index], leave[2])
 end
 for _, ref in ipairs(commit.deletes or {}) do
+  added = added - redis.call('HSTRLEN', text, ref)
   redis.call('HDEL', text, ref)
 end
 for _, pattern in ipairs(commit.patterns or {}) do
@@ -75,10 +102,13 @@ for _, pattern in ipairs(commit.patterns or {}) do
   repeat
     local found = redis.call('HSCAN', text, cursor, 'MATCH', pattern, 'COUNT', 1000)
     for index = 1, #found[2], 2 do
-      redis.call('HDEL', text, found[2][index])
+      added = added - redis.call('HDEL', text, found[2][index]) * #found[2][index + 1]
     end
     cursor = found[1]
   until cursor == '0'
+end
+for index = 4, #ARGV, 2 do
+  added = added - redis.call('HSTRLEN', text, ARGV[index])
 end
 for first = 4, #ARGV, 1000 do
   redis.call('HSET', text, unpack(ARGV, first, math.min(first + 999, #ARGV)))
@@ -110,4 +140,15 @@ end
 if commit.live then
   redis.call('ZADD', live, now, commit.scope)
 end
+local size = size_of(ledger)
+if size or commit.seq == 0 then -- otherwise count.lua has yet to measure the scope
+  set_size(ledger, size, (commit.seq > 0 and size or 0) + added)
+end
+for counter, amount in pairs(commit.counts or {}) do
+  add_to(counts, counter, amount)
+end
+if counted then
+  redis.call('HSETNX', counts, counted, 1)
+end
+keep_records(ledger)
 return {'written', missed}

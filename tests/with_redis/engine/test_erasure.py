@@ -83,8 +83,12 @@ def fill_user(vm, name, word):
 def test_erasing_a_user_leaves_none_of_their_text_and_touches_nobody_else(
     vm, other, redis_url, namespace, secret
 ):
+    def stored():
+        everything = everything_in(redis_url, f"*{namespace}*")
+        return {k: v for k, v in everything.items() if not (b":audit:" in k or b":erased" in k)}
+
     fill_user(vm, "u2", "bystander")
-    before = everything_in(redis_url, f"*{namespace}*")
+    before = stored()
     fill_user(vm, "u1", secret)
     cached = other.session("u1-0", user="u1")
     assert found(cached, secret) and secret in shown(cached.assemble().messages)
@@ -92,8 +96,7 @@ def test_erasing_a_user_leaves_none_of_their_text_and_touches_nobody_else(
 
     assert vm.erase_user("u1") is True
     assert not keys_holding(redis_url, secret)
-    after = everything_in(redis_url, f"*{namespace}*")
-    assert {key: value for key, value in after.items() if not key.endswith(b":erased")} == before
+    assert stored() == before
     assert (cached.history(), other.user("u1").list(), found(cached, secret)) == ([], [], [])
     assert secret not in first_request(cached)
     assert vm.erase_user("nobody") is False

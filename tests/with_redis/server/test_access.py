@@ -23,6 +23,7 @@ BODIES = {
     "tool-calls": {"reply": assistant(None, call("c", "memory_read", query="secret"))},
     "usage": {"usage": 500},
     "errors": {"error": "prompt is too long"},
+    "claim": {},
     "recall": {"query": "secret"},
     "stages": {"operations": [APPEND], "scope": "user"},
     "memory": {"operations": [APPEND]},
@@ -48,6 +49,8 @@ def send(client, method, path, session, named_user="ann"):
 
 
 def least_role(method, path):
+    if path == "/v1/audit":
+        return "admin"
     if method == "GET" or path.endswith("/recall"):
         return "read"
     return "admin" if method == "DELETE" else "agent"
@@ -98,7 +101,7 @@ def test_a_route_keeps_namespaces_and_users_apart(service, session, unchanged, m
         else:
             assert (response.status_code, response.json()["code"]) == (403, "ACCESS_DENIED")
     assert unchanged()
-    if not path.startswith("/v1/shared"):
+    if not path.startswith("/v1/shared") and not path.endswith(("/audit", "/claim")):
         assert send(service("ann"), method, path, session, None).is_success
 
 

@@ -74,7 +74,8 @@ def test_a_killed_restore_shows_nothing_and_a_repeat_finishes_it(
     assert round_trips > 8
     assert session.history() == HISTORY
     assert command.json("verify")["problems"] == []
-    assert {client.ttl(key) for key in keys_of(client, namespace)} == {-1}
+    lasting = [key for key in keys_of(client, namespace) if ":audit:" not in str(key)]
+    assert {client.ttl(key) for key in lasting} == {-1}
 
 
 def test_erasure_reaches_what_a_killed_restore_left(dump, vm, engine, client, namespace):

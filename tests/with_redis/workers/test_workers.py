@@ -266,7 +266,9 @@ def test_finished_jobs_leave_nothing_in_rq(session, server, client):
 
 def test_with_no_worker_nothing_queues_up():
     def outside_the_session():
-        return {k: v for k, v in everything_in(server.url).items() if b":session:s:" not in k}
+        stored = everything_in(server.url).items()
+        counters = (b":usage", b":counts", b":sizes")
+        return {k: v for k, v in stored if not (b":session:s:" in k or k.endswith(counters))}
 
     with RedisServer() as server, client_of(server) as vm, server.client() as client:
         session = vm.session("s", budget=BUDGET)

@@ -1,0 +1,1 @@
+from tests.support.archives import own_server, store  # noqa: F401
