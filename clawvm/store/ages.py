@@ -19,6 +19,7 @@ from clawvm.store.redis.link import Script
 
 Kind = Literal["messages", "pages"]
 
+_COMPARE = Script("ages", allow_oom=True)
 _RANK = Script("rank", allow_oom=True)
 _RANK_DURABLY = Script("rank", allow_oom=True, durable=True)
 _AT_ONCE = 1_000
@@ -46,12 +47,8 @@ class Ages:
 
     def due(self, cutoff: float) -> Op[Due]:
         """Find the scopes that are not known to be younger than a time."""
-        (now, _), unknown, old, gone = yield from self._link.send(
-            ("TIME",),
-            ("ZDIFF", 2, self._scopes, self._key),
-            ("ZRANGE", self._key, "-inf", cutoff, "BYSCORE", "WITHSCORES"),
-            ("ZDIFF", 2, self._key, self._scopes),
-        )
+        keys = [self._scopes, self._key]
+        now, unknown, old, gone = yield from self._link.call(_COMPARE, keys, [cutoff])
         known = dict(zip(old[::2], map(float, old[1::2]), strict=True))
         paths, due = [*unknown, *known], Due(int(now), {}, {}, gone)
         for start in range(0, len(paths), _AT_ONCE):
