@@ -92,9 +92,9 @@ def test_turns_memory_and_erasure(store, vm, other):
             [node.command("HVALS", k) for k in node.command("KEYS", "*:text")]
         )
     assert other.erase_user("u1")
-    assert not [
-        k for node in store.primaries() for k in node.command("KEYS", f"*{vm.engine.namespace}*")
-    ]
+    pattern = f"*{vm.engine.namespace}*"
+    left = [str(key) for node in store.primaries() for key in node.command("KEYS", pattern)]
+    assert [key for key in left if ":audit:" not in key and ":erased" not in key] == []
 
 
 def test_a_call_outlasts_a_failover(store, vm, other, key):

@@ -6,6 +6,7 @@ import pytest
 
 from clawvm import ClawVM
 from clawvm.core.errors import LimitExceededError
+from clawvm.store.usage import totals
 from tests.compatibility import raw_keys, scenario
 from tests.compatibility.fixtures import FOLDER, Fixture
 from tests.support.command import Command
@@ -118,3 +119,20 @@ def test_what_the_first_release_stored_is_counted(store):
         with pytest.raises(LimitExceededError):
             vm.shared.append("hours", "And at Christmas.")
         assert used(vm) == measured(vm) > size
+
+
+def test_the_totals_follow_sessions_into_the_archive_and_back(store):
+    def sessions():
+        found = store.engine.run(totals(store.engine.log))
+        return found.live, found.archived, found.released
+
+    for name in "abc":
+        store.vm.session(name, user="ann").append([user("Hello.")])
+    store.vm.user("ann").create("notes", "Likes tea.")
+    assert sessions() == (3, 0, 0)
+    store.archive()
+    assert sessions() == (0, 3, 0)
+    store.vm.session("a", user="ann").history()
+    assert sessions() == (1, 2, 1)
+    store.vm.erase_session("b")
+    assert sessions() == (1, 1, 0)
