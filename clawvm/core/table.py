@@ -18,7 +18,7 @@ from clawvm.core.events import (
     StageSettled,
     WriteStaged,
 )
-from clawvm.core.events.codec import HOUSEKEEPING
+from clawvm.core.events.codec import is_use
 from clawvm.core.memory import MemoryTable
 from clawvm.core.pages import message_number
 from clawvm.core.transcript import Transcript
@@ -54,13 +54,13 @@ class PageTable:
                 self.transcript.apply(event, commit.seq)
             if kind is not MessageAdded:
                 self.memory.apply(event, commit)
-            if kind not in HOUSEKEEPING:
+            if type(event) is PageErased and self.embedded:
+                self.embedded = self._set_back(self.embedded, event)
+            if is_use(event):
                 self.used_at = commit.at
                 if (withdrawn := self.transcript.withdrawn) and withdrawn.until_used:
                     self.transcript.withdrawn = None
-                if type(event) is PageErased and self.embedded:
-                    self.embedded = self._set_back(self.embedded, event)
-                elif type(event) is WriteStaged and commit.actor:
+                if type(event) is WriteStaged and commit.actor:
                     self.stagers[event.stage] = commit.actor
                 elif kind is Claimed:
                     # As after an erasure, what processes have cached of the session is void.

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from itertools import chain
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 from urllib.parse import unquote
 
 from clawvm.store.effects import Op
@@ -77,6 +77,13 @@ def drop(log: Log, namespace: str, kind: Kind) -> Op[None]:
     """Delete a namespace's listings. The next sweep that needs them makes them again."""
     partitions = yield from log.partitions()
     yield from log.link.send(*(("UNLINK", listing(each, namespace, kind)) for each in partitions))
+
+
+def forget(log: Log, scope: Scope) -> Op[None]:
+    """Take an erased scope out of the listings. One that is restored in its place may be older."""
+    partition = (yield from log.keys(scope)).partition
+    keys = (listing(partition, scope.namespace, kind) for kind in get_args(Kind))
+    yield from log.link.send(*(("ZREM", key, scope.path) for key in keys))
 
 
 class Unfinished:

@@ -17,7 +17,7 @@ from clawvm.core.audit import records_of_commit
 from clawvm.core.draft import Draft
 from clawvm.core.errors import StoreUnavailableError, WriteRejectedError
 from clawvm.core.events import Commit
-from clawvm.core.events.codec import HOUSEKEEPING
+from clawvm.core.events.codec import is_use
 from clawvm.core.texts import fingerprint
 from clawvm.store import checkpoints, limits, snapshots, usage
 from clawvm.store.archive.reading import bring_back
@@ -67,9 +67,7 @@ def commit(
     joins = _joins(replica, draft)
     header = _header(own, cursor, draft)
     # Only sessions have work for workers, or go idle. Other scopes are listed once.
-    in_use = replica.scope.kind == "session" and not HOUSEKEEPING.issuperset(
-        map(type, draft.events)
-    )
+    in_use = replica.scope.kind == "session" and any(map(is_use, draft.events))
     if in_use or not cursor[0]:
         header["scope"] = keys.path
         header["live"] = replica.scope.kind == "session"

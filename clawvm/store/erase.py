@@ -8,7 +8,7 @@ import orjson
 
 from clawvm.core.audit import record_of_scope
 from clawvm.core.table import PageTable
-from clawvm.store import checkpoints, outbox, waiting
+from clawvm.store import ages, checkpoints, outbox, waiting
 from clawvm.store.archive import garbage
 from clawvm.store.archive.states import state_of
 from clawvm.store.disk import purge_files
@@ -32,6 +32,7 @@ def erase_scope(
         if remembered_by:
             yield from checkpoints.drop_remembered(log, scope.namespace, remembered_by)
         yield from outbox.forget(log, scope)
+        yield from ages.forget(log, scope)
 
     while True:
         table = yield from table_or_stub(log, scope)

@@ -50,11 +50,12 @@ class Log:
             yield from self.manifest.read()
         return Keys(scope, self.manifest.partitions)
 
-    def scopes(self, namespace: str) -> Op[dict[Scope, float]]:
+    def scopes(self, namespace: str, until: float | str = "+inf") -> Op[dict[Scope, float]]:
         """List a namespace's scopes, with when each was last used (a session) or first (others)."""
         partitions = yield from self.partitions()
+        window = "-inf", until, "BYSCORE", "WITHSCORES"
         listings = yield from self.link.send(
-            *(("ZRANGE", each.scopes(namespace), 0, -1, "WITHSCORES") for each in partitions)
+            *(("ZRANGE", each.scopes(namespace), *window) for each in partitions)
         )
         return {
             Scope.from_path(path.decode()): float(written)

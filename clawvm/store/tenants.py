@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, PositiveInt, ValidationError
 
@@ -24,9 +25,10 @@ class TenantSettings(BaseModel):
 
     requests_per_minute: PositiveInt | None = None
     stored_bytes: PositiveInt | None = None
-    session_retention: PositiveInt | None = None
-    """Seconds of idleness after which a session is erased. The next two are ages, in seconds."""
+    session_retention: PositiveInt | Literal["forever"] | None = None
+    """Seconds of idleness after which a session is erased. None leaves it to the workers."""
     message_retention: PositiveInt | None = None
+    """An age in seconds, like the next."""
     page_retention: PositiveInt | None = None
 
 

@@ -18,6 +18,7 @@ from clawvm.core.events.memory import (
     Embedded,
     FactsClaimed,
     FactsDrawn,
+    PageErased,
     StageReceived,
     StageRedacted,
     StageSettled,
@@ -79,6 +80,11 @@ _DEFAULTS = {
     for name, kind in _EVENTS.items()
 }
 _KEYS = {name: {"event", "optional", *dict(each)} for name, each in _DEFAULTS.items()}
+
+
+def is_use(event: Event) -> bool:
+    """Tell whether an event shows that someone is using the scope."""
+    return not event.expired if type(event) is PageErased else type(event) not in HOUSEKEEPING
 
 
 def dump_event(event: Event) -> dict[str, Any]:

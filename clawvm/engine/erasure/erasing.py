@@ -83,9 +83,8 @@ def _then_from_disk(context: Context, erasure: Op[bool]) -> Op[bool]:
 
 def idle_sessions(context: Context, seconds: float) -> Op[list[str]]:
     """List the sessions that nothing has been written to for that long."""
-    scopes = yield from context.log.scopes(context.namespace)
-    limit = time.time() - seconds
-    return [scope.id for scope, at in scopes.items() if scope.kind == "session" and at <= limit]
+    scopes = yield from context.log.scopes(context.namespace, time.time() - seconds)
+    return [scope.id for scope in scopes if scope.kind == "session"]
 
 
 def erase_if_idle(context: Context, session: str, seconds: float) -> Op[bool]:

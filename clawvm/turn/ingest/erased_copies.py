@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from clawvm.core.events import PageErased
@@ -53,11 +54,16 @@ def erased_among(pages: Pages, kept: Sequence[int], new: Sequence[Message]) -> d
         ends_with_ask = False
     # What the branch holds unerased, the user has said again.
     live = set(pages.fingerprints([page for page in transcript.branch if page not in erased]))
+    # Retention can erase thousands, so a message is compared only with those that it could be.
+    by_tombstone: dict[str | None, set[int]] = defaultdict(set)
+    for page, known in zip(lost, pages.fingerprints(lost), strict=True):
+        by_tombstone[known and tombstone(known)].add(page)
+        by_tombstone[tombstone(pages.message(page).fingerprint)].add(page)
     return {
         index: page
         for index, message in enumerate(new[: len(new) - ends_with_ask])
         if message.fingerprint not in live
-        for page in lost
+        for page in sorted(by_tombstone[tombstone(message.fingerprint)] | by_tombstone[None])
         if was_erased(pages, page, message)
     }
 

@@ -18,6 +18,7 @@ from tests.support.contract import assert_contract, shown
 from tests.support.histories import agent_history, exchange, opening, play
 from tests.support.memory import contents_of, found
 from tests.support.redis_server import RedisServer
+from tests.support.retention import days_ago
 from tests.support.service import Service, grant
 from tests.support.task_sessions import BUDGET, report
 from tests.support.topologies import Cluster, Sentinel
@@ -400,3 +401,14 @@ def test_a_worker_on_a_cluster_asks_for_a_queue(store):
     assert done.returncode
     assert "--queue-url" in done.stderr
     assert "Traceback" not in done.stderr
+
+
+def test_a_tenants_retention_is_set_and_applied(vm, url, namespace):
+    clawvm = Command(url, namespace)
+    with days_ago(31):
+        vm.session("s", user="ann", remember=True).append(opening())
+        vm.user("ann").create("notes", "Tea.")
+    clawvm("tenant", "set", "--message-retention", "30d", "--page-retention", "30d")
+    counts = clawvm.json("tenant", "retention")["counts"]
+    assert counts == {"sessions": 0, "messages": 1, "pages": 1, "failed": 0}
+    assert contents_of(vm.user("ann")) == {}

@@ -2,10 +2,12 @@
 
 from contextlib import contextmanager
 
+from clawvm.engine.archiving import archive_session
+from clawvm.engine.inspection import Inspector
 from clawvm.store.archive import garbage
 from tests.support.histories import assistant, user
-from tests.support.memory import everything_in, keys_holding, model_searches
-from tests.support.retention import days_ago, gone, sweep
+from tests.support.memory import everything_in, keys_holding, model_calls, model_searches
+from tests.support.retention import DAY, days_ago, gone, sweep
 
 SECRET = "Amarela"
 
@@ -115,3 +117,21 @@ def test_a_missing_object_holds_up_nothing_else_and_is_tried_again(store):
             path.write_bytes(body)
         assert not sweep(vm, messages=30).failed
     assert SECRET not in store.archived_text() and keys_holding(store.url, SECRET) == []
+
+
+def test_expiry_is_no_use_of_a_session(store):
+    session = store.vm.session("s", user="ann")
+    with days_ago(31):
+        session.append([user("Note it.")])
+        session.memory.create("own", "Tea.")
+        write = {"page": "p", "scope": "user", "content": SECRET}
+        session.append(model_calls(session, "memory_write", **write))
+    before = Inspector(store.engine).sessions()
+    assert sweep(store.vm, pages=30).counts()["pages"] == 2
+    assert sweep(store.vm, messages=30).counts()["messages"] == 3
+    assert Inspector(store.engine).sessions() == before
+    scope = store.engine.context.scope("session", "s")
+    assert store.engine.run(archive_session(store.engine.log, scope, 30 * DAY))
+    with days_ago(-1 / 24):  # Redis lists the session by its own clock.
+        assert sweep(store.vm, sessions=1 / 48).sessions == ["s"]
+    assert not [key for key in keys_holding(store.url, "session:s") if b"oldest" in key]

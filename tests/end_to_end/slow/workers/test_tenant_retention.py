@@ -16,7 +16,7 @@ def test_a_tenants_retention_overrides_the_default_with_no_restart():
         ClawVM(server.url, "own") as own,
     ):
         clawvm = Command(server.url, "own")
-        clawvm("tenant", "set", "--session-retention", "365d")
+        clawvm("tenant", "set", "--session-retention", "forever")
         with days_ago(31):
             for vm in (own, usual):
                 vm.session("s").append([user("Hi.")])
@@ -28,3 +28,5 @@ def test_a_tenants_retention_overrides_the_default_with_no_restart():
             wait_until(lambda: not own.user("ann").list(), "the new settings apply")
         assert own.session("s").history() == [user("[erased]")]
         assert usual.user("ann").list()
+        erasures = clawvm.json("audit", "--action", "retention")["items"]
+        assert [each["actor"] for each in erasures] == ["retention"] * 2
