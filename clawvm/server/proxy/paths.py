@@ -10,7 +10,7 @@ from starlette.requests import Request
 from clawvm.proxy.dialects import CHAT, DIALECTS, MESSAGES
 from clawvm.proxy.dialects.base import Dialect
 
-PROVIDERS_PATH = r"(?!(?:sessions|users|shared)(?:/|$)|mcp$)[^/].*"
+PROVIDERS_PATH = r"(?!(?:sessions|users|shared|tenant|audit)(?:/|$)|mcp$)[^/].*"
 """Matches what follows `/v1/`, unless it is one of the service's own paths."""
 
 _PROVIDERS = re.compile(f"/v1/{PROVIDERS_PATH}")

@@ -22,6 +22,7 @@ BODIES = {
     "messages": {"messages": [user("Hello.")]},
     "tool-calls": {"reply": assistant(None, call("c", "memory_read", query="secret"))},
     "usage": {"usage": 500},
+    "tenant": {},
     "errors": {"error": "prompt is too long"},
     "claim": {},
     "recall": {"query": "secret"},
@@ -42,14 +43,14 @@ def send(client, method, path, session, named_user="ann"):
     return client.request(
         method,
         path.format(id=session, user="ann", page=f"{page}-{session}", turn=1),
-        params={"user": named_user} if named_user else {},
-        json=BODIES.get(last) if method in ("POST", "PUT") else None,
+        params={"user": named_user} if named_user and not path.startswith("/v1/tenant") else {},
+        json=BODIES.get(last) if method in ("POST", "PUT", "PATCH") else None,
         headers={"If-Match": '"1"'} if method == "PUT" or last == "archive" else {},
     )
 
 
 def least_role(method, path):
-    if path == "/v1/audit":
+    if path.startswith(("/v1/audit", "/v1/tenant")):
         return "admin"
     if method == "GET" or path.endswith("/recall"):
         return "read"
@@ -101,7 +102,9 @@ def test_a_route_keeps_namespaces_and_users_apart(service, session, unchanged, m
         else:
             assert (response.status_code, response.json()["code"]) == (403, "ACCESS_DENIED")
     assert unchanged()
-    if not path.startswith("/v1/shared") and not path.endswith(("/audit", "/claim")):
+    if not path.startswith(("/v1/shared", "/v1/tenant")) and not path.endswith(
+        ("/audit", "/claim")
+    ):
         assert send(service("ann"), method, path, session, None).is_success
 
 
