@@ -12,6 +12,8 @@ from clawvm import (
     InvalidInputError,
     StoreUnavailableError,
 )
+from clawvm.core.errors import LimitExceededError
+from clawvm.store.tenants import TenantSettings
 from tests.support.fixtures.providers import endpoint  # noqa: F401
 from tests.support.frameworks.conversations import FRAMEWORKS, ID, LangChain, PydanticAI
 from tests.support.frameworks.script import ASK, Call, Script, reads
@@ -128,6 +130,14 @@ def test_a_refused_password_or_a_damaged_store_is_no_outage(new_chat, store):
         with pytest.raises(StoreUnavailableError) as refused:
             chat.say("Go on.")
     assert refused.value.code == "STORE_FORMAT"
+
+
+def test_a_limit_is_no_outage(new_chat, vm):
+    chat = new_chat()
+    chat.say("Hello.")
+    vm.engine.run(vm.engine.log.tenants.write("default", TenantSettings(stored_bytes=1)))
+    with pytest.raises(LimitExceededError):
+        chat.say("Go on.")
 
 
 def test_the_span_of_a_degraded_turn_says_so(new_chat, store, exporter):
