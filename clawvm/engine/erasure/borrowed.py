@@ -15,10 +15,11 @@ from clawvm.core.transcript import Transcript
 from clawvm.engine.archiving import visit
 from clawvm.engine.context import Context
 from clawvm.engine.erasure.facts import erase_facts
+from clawvm.engine.erasure.marking import erase_leaving_marker
 from clawvm.engine.erasure.messages import erase_reads_of, made_from_any, mark_expired
 from clawvm.engine.session import as_owner
 from clawvm.store.effects import Op
-from clawvm.store.erase import erase_scope, sessions_of
+from clawvm.store.erase import sessions_of
 from clawvm.store.keys import Scope
 from clawvm.store.transact import transact
 from clawvm.turn import refs
@@ -56,7 +57,7 @@ def erase_with_copies(
         yield from erase_copies(context, user, [session.id], expired=unless_used)
         yield from erase_facts(context, user, session.id, expired=unless_used)
     check = is_still_withdrawn if user and unless_used else only_if
-    return (yield from erase_scope(context.log, session, check))
+    return (yield from erase_leaving_marker(context.log, session, check))
 
 
 def erase_copies_of_erased(context: Context, session: str, source: Transcript) -> Op[None]:
