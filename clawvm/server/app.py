@@ -71,7 +71,6 @@ def create_app(config: Config) -> FastAPI:
             "content": content,
         },
     }
-    app.include_router(audit_routes.router, responses=errors)
     # Routes are tried in order, and the proxy's are the busiest.
     app.include_router(proxy.router)
     app.include_router(mcp_route.router)
@@ -79,6 +78,7 @@ def create_app(config: Config) -> FastAPI:
         session_routes.router,
         memory_routes.router,
         tenant_routes.router,
+        audit_routes.router,
         probes.router,
     ):
         app.include_router(router, responses=errors)
