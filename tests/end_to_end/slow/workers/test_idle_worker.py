@@ -2,21 +2,8 @@ import pytest
 
 from clawvm import ClawVM
 from clawvm.store.keys import PARTITIONS
-from tests.support.redis_server import RedisServer
 from tests.support.waiting import wait_until
 from tests.support.workers import Worker, catch_up
-
-
-@pytest.fixture
-def server():
-    with RedisServer() as server:
-        yield server
-
-
-@pytest.fixture
-def client(server):
-    with server.client() as client:
-        yield client
 
 
 def calls(client, command):

@@ -8,7 +8,6 @@ import sys
 import pytest
 
 from tests.support.histories import opening
-from tests.support.redis_server import RedisServer
 from tests.support.task_sessions import (
     BUDGET,
     SECRET,
@@ -25,18 +24,6 @@ from tests.support.worker_plugin import Gate
 from tests.support.workers import Worker, backlog, catch_up
 
 LEASE = ("--lease", "1s")
-
-
-@pytest.fixture
-def server():
-    with RedisServer() as server:
-        yield server
-
-
-@pytest.fixture
-def client(server):
-    with server.client() as client:
-        yield client
 
 
 @pytest.fixture
