@@ -72,6 +72,18 @@ groups:
           summary: One turn in a hundred takes over a second to assemble.
           description: Add replicas of the service, or raise server.cacheMiB.
 
+      - alert: ClawVMTenantNearLimit
+        expr: >-
+          max by (namespace, job, tenant) (
+          clawvm_tenant_stored_bytes{namespace="NAMESPACE", job="FULLNAME-server"}
+          / clawvm_tenant_stored_bytes_limit{namespace="NAMESPACE", job="FULLNAME-server"}
+          ) > 0.9
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A tenant stores over 90% of the bytes that it may.
+          description: At the limit its writes are refused. Raise the limit, or shorten its retention.
+
       # These two metrics are kube-state-metrics'.
       - alert: ClawVMBackupFailing
         expr: >-

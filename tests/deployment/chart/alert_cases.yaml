@@ -19,6 +19,9 @@ tests:
       - {series: &quick 'clawvm_turn_seconds_bucket{namespace="default",job="clawvm-server",le="1.0"}', values: 0+100x500}
       - {series: &slow 'clawvm_turn_seconds_bucket{namespace="default",job="clawvm-server",le="10.0"}', values: 0+100x500}
       - {series: &all 'clawvm_turn_seconds_bucket{namespace="default",job="clawvm-server",le="+Inf"}', values: 0+100x500}
+      - {series: &stored 'clawvm_tenant_stored_bytes{namespace="default",job="clawvm-server",tenant="shop"}', values: 50x500}
+      - {series: &limit 'clawvm_tenant_stored_bytes_limit{namespace="default",job="clawvm-server",tenant="shop"}', values: 100x500}
+      - {series: 'clawvm_tenant_stored_bytes{namespace="default",job="clawvm-server",tenant="no-limit"}', values: 900x500}
       - {series: &due 'kube_cronjob_status_last_schedule_time{namespace="default",cronjob="clawvm-backup"}', values: 1000x500}
       - {series: &done 'kube_cronjob_status_last_successful_time{namespace="default",cronjob="clawvm-backup"}', values: 1060x500}
     promql_expr_test:
@@ -76,6 +79,15 @@ tests:
       - {series: *all, values: 0+100x30}
     promql_expr_test:
       - {expr: *firing, eval_time: 25m, exp_samples: [{labels: '{alertname="ClawVMTurnsSlow"}', value: 1}]}
+
+  - name: a tenant nears its limit
+    interval: 1m
+    input_series:
+      - {series: *up, values: 1x30}
+      - {series: *stored, values: 95x30}
+      - {series: *limit, values: 100x30}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 20m, exp_samples: [{labels: '{alertname="ClawVMTenantNearLimit"}', value: 1}]}
 
   - name: the last backup failed
     interval: 1m
