@@ -119,11 +119,19 @@ $(BIN)/pip:
 	$(call install,.venv) '.[$*]'
 	@touch .venv/.base $@
 
-# Helm, a Kubernetes control plane and Jaeger, for the deployment tests.
+# Helm, a Kubernetes control plane and other servers, for the deployment tests.
 .tools:
 	@command -v micromamba >/dev/null || { echo "The deployment tests need micromamba on PATH, to install Helm, Kubernetes and Jaeger from conda-forge." >&2; exit 1; }
 	micromamba create --quiet --yes --prefix "$(CURDIR)/.tools" --override-channels --channel conda-forge \
 		kubernetes-helm kubernetes-server kubernetes-client etcd jaeger seaweedfs prometheus actionlint || { rm -rf .tools; exit 1; }
+
+# conda-forge's Prometheus has no promtool. Debian's is unpacked, as installing it starts a service.
+test-chart: | .tools/bin/promtool
+.tools/bin/promtool: | .tools
+	if found=$$(command -v promtool); then ln -s "$$found" $@; else \
+		cd .tools && { apt-get download -qq prometheus || { apt-get update -qq && apt-get download -qq prometheus; }; } \
+		&& dpkg-deb --fsys-tarfile prometheus_*.deb | tar -x --strip-components=2 ./usr/bin/promtool \
+		&& rm prometheus_*.deb; fi
 
 # llama.cpp's server and a small chat model. The converter's libraries are needed only here.
 .model: | $(BIN)/pip

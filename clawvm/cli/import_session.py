@@ -10,8 +10,10 @@ from clawvm.cli.connection import WHOLE_SCOPE_TIMEOUT, connect
 from clawvm.cli.log_view import print_unread, print_warnings
 from clawvm.cli.terminal import counted, print_json, print_line
 from clawvm.client.sync import Session
+from clawvm.core.audit import record
 from clawvm.core.errors import ConflictError
 from clawvm.harnesses.transcripts import read_transcript
+from clawvm.store import audit
 
 
 def import_session(
@@ -34,6 +36,9 @@ def import_session(
         except ConflictError as error:
             error.add_note(f"The session is {session}.")
             raise
+        if imported.action != "unchanged":
+            done = record("import", namespace, "session", user=user, session=session)
+            engine.run(audit.add(engine.log, namespace, [done]))
     if as_json:
         source = {"session": session, "format": transcript.format, "harness": transcript.harness}
         unread = {"unknown_records": transcript.unknown, "left_out": transcript.left_out}

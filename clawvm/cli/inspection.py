@@ -83,8 +83,11 @@ def log(
         print_json(events)
         return
     print_table(
-        ("seq", "time", "event", "detail"),
-        ((e["seq"], local_time(e["at"]), e["event"], describe_event(e)) for e in events),
+        ("seq", "time", "actor", "event", "detail"),
+        (
+            (e["seq"], local_time(e["at"]), e["actor"], e["event"], describe_event(e))
+            for e in events
+        ),
     )
 
 

@@ -9,7 +9,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, Self, cast
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, FilePath, ValidationError, model_validator
 from pydantic.fields import FieldInfo
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
@@ -58,6 +58,7 @@ class Environment(Variables):
     )
     actor: str | None = Field(None, alias="CLAWVM_ACTOR", max_length=MAX_NAME_CHARS)
     archive_url: str | None = Field(None, alias="CLAWVM_ARCHIVE_URL", repr=False)
+    redis_ca: FilePath | None = Field(None, alias="CLAWVM_REDIS_CA")
     wait_replicas: int = Field(0, alias="CLAWVM_WAIT_REPLICAS", ge=0, le=999)
     cache_bytes: int = Field(256 * 2**20, alias="CLAWVM_CACHE_BYTES", ge=1)
     home: Path | None = Field(None, alias="CLAWVM_HOME")

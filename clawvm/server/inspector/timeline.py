@@ -68,7 +68,8 @@ class Timeline:
         seq = self.points[turn - 1].seq
         index = bisect_left(self._checkpoints, seq, key=lambda each: each.seq) - 1
         found = yield from rebuild_turn(self._log, self._scope, turn, self._checkpoints[index], seq)
-        if not found or found.transcript.opened != self.transcript.opened:
+        was_guests = found and self.transcript.claimed and not found.transcript.claimed
+        if not found or not (was_guests or found.transcript.opened == self.transcript.opened):
             raise InvalidInputError("The session has been erased.", code="NOT_FOUND")
         return found
 

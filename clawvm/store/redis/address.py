@@ -75,6 +75,8 @@ class Address:
             ):
                 raise InvalidInputError(f"The Redis URL cannot set {name[:40]!r}.")
         _check_tls(parts["scheme"], options)
+        if parts["scheme"] == "rediss" and (authority := Environment.read().redis_ca):
+            options.setdefault("ssl_ca_certs", str(authority))
         wait = options.get("wait_replicas", str(Environment.read().wait_replicas))
         if not re.fullmatch("[0-9]{1,3}", wait):
             raise InvalidInputError("wait_replicas in the Redis URL takes a number, from 0.")

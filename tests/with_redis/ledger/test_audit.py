@@ -149,3 +149,12 @@ def test_a_backup_carries_the_records_and_the_markers_of_erasures(store, tmp_pat
     assert [each["action"] for each in after[:3]] == ["restore", "restore", "import"]
     assert after[3:] == before
     assert markers() == marked != {}
+
+
+def test_an_imported_transcript_is_on_record_and_the_log_shows_by_whom(vm, command, tmp_path):
+    (tmp_path / "chat.json").write_text('[{"role": "user", "content": "Hello."}]')
+    with acting_as("carol"):
+        for _ in range(2):
+            command("import", tmp_path / "chat.json", "--session", "s")
+    assert who(vm, session="s") == [("import", "carol")]
+    assert "carol" in command("log", "s").stdout

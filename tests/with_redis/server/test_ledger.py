@@ -48,3 +48,12 @@ def test_only_an_unbound_token_claims_and_an_admin_sees_who_did(service, direct,
     assert claim["actor"].startswith("token:") and claim["actor"] != erasure["actor"]
     assert rest["next_cursor"] is None
     assert service("stranger").get("/v1/audit", params=query).json()["items"] == []
+
+
+def test_the_inspector_shows_a_turn_from_before_the_claim(service, direct, name):
+    direct.user(f"guest-{name}").create("name", "A visitor.")
+    direct.session(name, user=f"guest-{name}").assemble([user("Hello.")])
+    direct.claim_session(name, user="ann", guest=f"guest-{name}")
+    for view in ("overview", "pages", "request"):
+        answer = service("ann").get(f"/inspector/{view}", params={"session": name, "turn": 1})
+        assert answer.status_code == 200, answer.text
