@@ -21,7 +21,8 @@ CAP = ("--maxmemory", "64mb", "--maxmemory-policy", "noeviction")
 TIMES = 20
 TURNS = 8
 WORKERS = 2
-BUDGET = 200_000
+# So large that workers write no notes, which would take most of the time and little memory.
+BUDGET = 400_000
 
 _RedisServer: Any = redis_server.RedisServer
 _Worker: Any = workers.Worker

@@ -57,9 +57,11 @@ class Backup(BaseModel):
 
 
 def back_up(engine: SyncEngine, objects: Objects) -> Backup:
-    """Write a new backup. A damaged scope is reported in it, and does not stop the others."""
+    """Write a new backup, unless the store is empty. A damaged scope does not stop the others."""
     backup = Backup(name=f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}"[:-3] + "Z")
-    for namespace in engine.run(outbox.namespaces(engine.log)):
+    if not (namespaces := engine.run(outbox.namespaces(engine.log))):
+        return backup  # Redis may have lost its data, and this would then hide the good backups.
+    for namespace in namespaces:
         backup.namespaces[namespace] = engine.run(engine.log.tenants.read(namespace))
         for dumps in _in_parts(dump_namespace(engine.view(namespace), backup.unreadable)):
             text = "".join(f"{line}\n" for line in export_lines(namespace, dumps))

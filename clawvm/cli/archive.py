@@ -88,9 +88,13 @@ def backup(
     with connect(url, DEFAULT_NAMESPACE, timeout=WHOLE_SCOPE_TIMEOUT) as engine:
         made = store_backup.back_up(engine, objects)
     # A backup that lacks something must not push out one that has it.
-    deleted = store_backup.prune(objects, keep) if keep and not made.unreadable else []
+    deleted = (
+        store_backup.prune(objects, keep) if keep and made.scopes and not made.unreadable else []
+    )
     if as_json:
         print_json({**made.model_dump(exclude={"parts"}), "deleted": deleted})
+    elif not made.namespaces:
+        print_line("The store is empty, so no backup was written.")
     else:
         print_line(f"Backed up {_size(made)} as {made.name} in {objects.place}.")
         for name in deleted:

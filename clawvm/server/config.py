@@ -30,6 +30,9 @@ class ServiceVariables(Variables):
     max_body_bytes: int = Field(DEFAULT_MAX_BODY_BYTES, alias="CLAWVM_MAX_BODY_BYTES", ge=1)
     max_turns: int = Field(DEFAULT_MAX_TURNS, alias="CLAWVM_MAX_TURNS", ge=1)
     trace_url: str | None = Field(None, alias="CLAWVM_TRACE_URL")
+    name_tenants: bool = Field(
+        False, alias="CLAWVM_METRICS_NAME_TENANTS", description="Use on or off."
+    )
 
     @field_validator("trace_url")
     @classmethod
@@ -52,6 +55,8 @@ class Config:
     """How many may be in flight at once, those of the proxy included."""
     trace_url: str | None = None
     """Where the inspector links a turn's trace, with `{trace_id}` and maybe `{span_id}` in it."""
+    name_tenants: bool = False
+    """Whether /metrics, which needs no token, shows tenants' names and not their hashes."""
 
     proxy: ProxySettings = field(default_factory=ProxySettings)
 
@@ -69,6 +74,7 @@ class Config:
             max_body_bytes=variables.max_body_bytes,
             max_turns=variables.max_turns,
             trace_url=variables.trace_url,
+            name_tenants=variables.name_tenants,
         )
 
     @property

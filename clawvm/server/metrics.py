@@ -1,4 +1,4 @@
-"""Prometheus metrics. They need no token, so no label names a user or a session.
+"""Prometheus metrics. They need no token, so by default no label names anyone.
 
 The series named `clawvm_store_*` and `clawvm_tenant_*` are read from Redis, so they cover every
 client, and are the same on every replica.
@@ -6,8 +6,9 @@ client, and are the same on every replica.
 
 from __future__ import annotations
 
+import hashlib
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any, get_args
 
@@ -89,13 +90,13 @@ class Metrics:
                 self.conflicts.labels(rejection.code).inc()
 
 
-def measure_store(log: Log, values: dict[str, Any]) -> Op[None]:
+def measure_store(log: Log, values: dict[str, Any], name_tenants: bool) -> Op[None]:
     """Fills in what it can: INFO comes last, as a managed Redis may refuse it."""
     has_data = yield from status.has_data(log)
     values["clawvm_redis_up"] = 1
     values["clawvm_outbox_age_seconds"] = (yield from longest_wait(log)) if has_data else 0
     if has_data:
-        yield from _measure_usage(log, values)
+        yield from _measure_usage(log, values, str if name_tenants else _pseudonym)
     shards = []
     for primary in (yield from status.primaries(log)):
         fields = yield from status.info(log, primary, "memory")
@@ -105,7 +106,11 @@ def measure_store(log: Log, values: dict[str, Any]) -> Op[None]:
     values |= {f"clawvm_redis_memory_{name}_bytes": size for name, size in fullest.items()}
 
 
-def _measure_usage(log: Log, values: dict[str, Any]) -> Op[None]:
+def _pseudonym(tenant: str) -> str:
+    return hashlib.sha256(tenant.encode()).hexdigest()[:12]
+
+
+def _measure_usage(log: Log, values: dict[str, Any], label_of: Callable[[str], str]) -> Op[None]:
     namespaces = yield from outbox.namespaces(log)
     # What an older release stored is counted a little at each scrape, until it is done.
     deadline = time.monotonic() + _COUNTING_SECONDS
@@ -116,14 +121,15 @@ def _measure_usage(log: Log, values: dict[str, Any]) -> Op[None]:
     totals = yield from usage.totals(log)
     values["clawvm_store_sessions"] = {"live": totals.live, "archived": totals.archived}
     values["clawvm_store_objects_to_delete"] = totals.released
-    values["clawvm_tenant_stored_bytes"] = {name: totals.stored[name] for name in namespaces}
+    values["clawvm_tenant_stored_bytes"] = {label_of(n): totals.stored[n] for n in namespaces}
     # A series that starts at its first event has no increase to alert on.
     counts = {f"faults {kind}": 0 for kind in get_args(FaultKind)} | totals.counts
     for name, (_, label) in _STORE_COUNTERS.items():
         parts = {key.partition(" ")[2]: n for key, n in counts.items() if key.split()[0] == name}
         values[f"clawvm_store_{name}"] = parts if label else totals.counts[name]
     with suppress(StoreUnavailableError):  # One tenant's damaged settings must not hide the rest.
-        values["clawvm_tenant_stored_bytes_limit"] = yield from log.tenants.limits(namespaces)
+        limits = yield from log.tenants.limits(namespaces)
+        values["clawvm_tenant_stored_bytes_limit"] = {label_of(n): limits[n] for n in limits}
 
 
 class _Measured(Collector):

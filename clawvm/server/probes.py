@@ -50,6 +50,6 @@ async def metrics(request: Request) -> PlainTextResponse:
     """Prometheus metrics."""
     state, store = request.app.state, {"clawvm_redis_up": 0.0}
     with contextlib.suppress(TimeoutError, StoreUnavailableError), Patience(_STORE_SECONDS):
-        await state.engine.run(measure_store(state.engine.log, store))
+        await state.engine.run(measure_store(state.engine.log, store, state.config.name_tenants))
     text = generate_latest(state.metrics.registry) + generate_latest(as_gauges(store))
     return PlainTextResponse(text, media_type="text/plain; version=0.0.4")

@@ -1,5 +1,7 @@
 """Audit records, claims and the store's metrics, over HTTP."""
 
+import hashlib
+
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.histories import user
@@ -25,8 +27,10 @@ def test_metrics_count_a_library_clients_turns_and_bytes(service, vm, namespace)
 
     assert (rise("turns_total"), rise("tokens_total")) == (2, tokens)
     assert rise("repacks_total compact") == rise("sessions live") == 1
-    assert after[f"clawvm_tenant_stored_bytes {namespace}"] == used(vm)
-    assert after[f"clawvm_tenant_stored_bytes_limit {namespace}"] == 10**6
+    tenant = hashlib.sha256(namespace.encode()).hexdigest()[:12]
+    assert namespace not in repr(after)
+    assert after[f"clawvm_tenant_stored_bytes {tenant}"] == used(vm)
+    assert after[f"clawvm_tenant_stored_bytes_limit {tenant}"] == 10**6
 
 
 def test_only_an_unbound_token_claims_and_an_admin_sees_who_did(service, direct, name):

@@ -62,6 +62,12 @@ def test_only_the_newest_are_kept_and_nothing_else_is_deleted(store, backups):
     assert sorted(path.name for path in backups.iterdir()) == [*names[1:], "notes.txt"]
 
 
+def test_an_empty_store_does_not_push_out_the_backups(store, backups, empty):
+    name = whole_store(store.url).json("backup", backups.as_uri())["name"]
+    assert "is empty" in whole_store(empty.url)("backup", backups.as_uri(), "--keep", 1).stdout
+    assert [path.name for path in backups.iterdir()] == [name]
+
+
 def test_a_damaged_session_fails_the_backup_but_the_rest_is_saved(store, backups):
     backup = whole_store(store.url)
     first = backup.json("backup", backups.as_uri())
