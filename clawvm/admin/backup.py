@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal, NamedTuple, TextIO
+from typing import Literal, NamedTuple
 
-from clawvm.admin.export_file import ExportReader, require_restorable
+from clawvm.admin.export_file import Bookmark, ExportReader, require_restorable
 from clawvm.admin.files import open_text
 from clawvm.core import events
 from clawvm.core.errors import DAMAGE, StoreUnavailableError, WriteRejectedError
@@ -55,21 +55,25 @@ def dump_namespace(engine: SyncEngine, unreadable: list[str] | None = None) -> I
 def restore_namespace(engine: SyncEngine, path: Path) -> list[Restored]:
     """Restore the scopes of an export file."""
     with open_text(path) as file:
-        return restore_export(engine, file, str(path))
+        return restore_export(engine, ExportReader(file, str(path), engine.namespace))
 
 
-def restore_export(engine: SyncEngine, file: TextIO, name: str) -> list[Restored]:
-    """Restore an export. Nothing is written until all of it is checked, and every scope's place."""
-    run, log = engine.run, engine.log
-    reader = ExportReader(file, name, engine.namespace)
+def check_export(
+    engine: SyncEngine, reader: ExportReader
+) -> list[tuple[Scope, Entry, Bookmark, bool]]:
+    """Raise unless an export can be restored. List its scopes, with whether each is absent."""
     found = [(dump.scope, dump.entries[-1], bookmark) for bookmark, dump in reader.scopes()]
     found.sort(key=lambda each: _WIDEST_FIRST.index(each[0].kind))
-    occupants = {scope: run(_occupant(log, scope, last)) for scope, last, _ in found}
+    occupants = {scope: engine.run(_occupant(engine.log, scope, last)) for scope, last, _ in found}
     if taken := [scope for scope, held in occupants.items() if held == "other"]:
         raise _refusal(taken, "Nothing was written.")
-    restored = []
-    for scope, last, bookmark in found:
-        absent = occupants[scope] == "none"
+    return [(*each, occupants[each[0]] == "none") for each in found]
+
+
+def restore_export(engine: SyncEngine, reader: ExportReader) -> list[Restored]:
+    """Restore an export. Nothing is written until all of it is checked, and every scope's place."""
+    run, log, restored = engine.run, engine.log, []
+    for scope, last, bookmark, absent in check_export(engine, reader):
         lost_race = absent and not run(restore_scope(log, reader.scope_at(bookmark)))
         if lost_race and run(_occupant(log, scope, last)) != "same":
             raise _refusal([scope], "It was written to during the import, which stopped there.")

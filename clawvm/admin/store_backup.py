@@ -18,8 +18,8 @@ from datetime import UTC, datetime
 import orjson
 from pydantic import BaseModel, ValidationError
 
-from clawvm.admin.backup import dump_namespace, restore_export
-from clawvm.admin.export_file import export_lines
+from clawvm.admin.backup import check_export, dump_namespace, restore_export
+from clawvm.admin.export_file import ExportReader, export_lines
 from clawvm.core.audit import Record, record
 from clawvm.core.errors import InvalidInputError
 from clawvm.engine.archiving import archive_session
@@ -92,44 +92,64 @@ def prune(objects: Objects, keep: int) -> list[str]:
 
 
 def restore(engine: SyncEngine, objects: Objects, name: str | None) -> Backup:
-    """Restore a backup, by default the newest. Nothing is written unless it is whole."""
-    files = _files(objects)
-    whole = [each for each in files if _CONTENTS in files[each]]
-    if not whole or (name and name not in whole):
-        has = f"Its newest are {', '.join(whole[-5:])}." if whole else "It has none."
-        problem = f"{objects.place} has no {'such ' if name else ''}backup. {has}"
-        raise InvalidInputError(problem, code="NOT_FOUND")
-    name = name or whole[-1]
-    try:
-        backup = Backup.model_validate_json(objects.get(f"{name}/{_CONTENTS}") or b"")
-    except ValidationError:
-        raise InvalidInputError(
-            f"{name}/{_CONTENTS} is damaged. Choose another with --name."
-        ) from None
-    for part in (*backup.parts, *backup.audit, *backup.markers):
-        _read(objects, name, part)
-    run, log = engine.run, engine.log
+    """Restore a backup. Nothing is written until all of it is checked, and every scope's place."""
+    run, log, backup = engine.run, engine.log, _chosen(objects, name)
+
+    def content(part: Part) -> bytes:
+        return gzip.decompress(_read(objects, backup.name, part))
+
+    def reader(part: Part) -> ExportReader:
+        text = io.StringIO(content(part).decode())
+        return ExportReader(text, f"{backup.name}/{part.file}", part.namespace)
+
+    for part in (*backup.audit, *backup.markers, *backup.parts):
+        _read(objects, backup.name, part)
+    for part in backup.parts:
+        check_export(engine.view(part.namespace), reader(part))
     if log.archive.objects:
         run(log.archive.checked())
+    # Retention comes first, or the workers' own would erase sessions as they arrive. The limit on
+    # bytes comes last, as a tenant may have been over it.
+    owed: dict[str, TenantSettings] = {}
+    for namespace, settings in backup.namespaces.items():
+        unlimited = settings.model_copy(update={"stored_bytes": None})
+        if (now := run(log.tenants.read(namespace))) in (TenantSettings(), unlimited):
+            owed |= {namespace: settings} if settings != unlimited else {}
+            if now != unlimited:
+                run(log.tenants.write(namespace, unlimited))
     for part in backup.audit:
-        records = orjson.loads(gzip.decompress(_read(objects, name, part)))
-        run(audit.add(log, part.namespace, records))
+        run(audit.add(log, part.namespace, orjson.loads(content(part))))
     for part in backup.markers:
-        markers = orjson.loads(gzip.decompress(_read(objects, name, part)))
         newer = run(erasure_markers.dump(log, part.namespace))
-        run(erasure_markers.restore(log, part.namespace, markers | newer))
+        run(erasure_markers.restore(log, part.namespace, orjson.loads(content(part)) | newer))
     # Parts were written with the sessions first, and a session refers to the scopes after it.
     for part in reversed(backup.parts):
-        text = io.StringIO(gzip.decompress(_read(objects, name, part)).decode())
-        for each in restore_export(engine.view(part.namespace), text, f"{name}/{part.file}"):
+        for each in restore_export(engine.view(part.namespace), reader(part)):
             is_idle = each.written < time.time() - _IDLE_SECONDS
             if log.archive.objects and each.scope.kind == "session" and is_idle:
                 run(archive_session(log, each.scope, _IDLE_SECONDS))
-    for namespace, settings in backup.namespaces.items():
-        if run(log.tenants.read(namespace)) == TenantSettings() != settings:
-            run(log.tenants.write(namespace, settings))
-        run(audit.add(log, namespace, [record("restore", namespace, backup=name)]))
+    for namespace in backup.namespaces:
+        if namespace in owed:
+            run(log.tenants.write(namespace, owed[namespace]))
+        run(audit.add(log, namespace, [record("restore", namespace, backup=backup.name)]))
     return backup
+
+
+def _chosen(objects: Objects, name: str | None) -> Backup:
+    """Find the backup of this name, by default the newest that lacks nothing."""
+    finished = [each for each, files in _files(objects).items() if _CONTENTS in files]
+    for each in reversed(finished):
+        if name in (None, each):
+            try:
+                backup = Backup.model_validate_json(objects.get(f"{each}/{_CONTENTS}") or b"")
+            except ValidationError:
+                problem = f"{each}/{_CONTENTS} is damaged. Choose another with --name."
+                raise InvalidInputError(problem) from None
+            if name or not backup.unreadable:
+                return backup.model_copy(update={"name": each})
+    others = f" Choose one with --name: {', '.join(finished[-5:])}." if finished else ""
+    wanted = f"backup {name!r}" if name else "whole backup"
+    raise InvalidInputError(f"{objects.place} has no {wanted}.{others}", code="NOT_FOUND")
 
 
 def _audit_records(engine: SyncEngine, namespace: str) -> Iterator[list[Record]]:

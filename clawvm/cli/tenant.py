@@ -88,12 +88,16 @@ def retention(
     namespace: Namespace = DEFAULT_NAMESPACE,
     as_json: AsJson = False,
 ) -> None:
-    """Erase now what has expired. Settings given here stand in for the saved ones, this once."""
+    """Erase now what has expired. A dry run can try settings that are not saved."""
     changes = _changes(
         session_retention=session_retention,
         message_retention=message_retention,
         page_retention=page_retention,
     )
+    if changes and not dry_run:
+        raise InvalidInputError(
+            "Add --dry-run to try these settings, or save them with clawvm tenant set."
+        )
     with connect(url, namespace, WHOLE_SCOPE_TIMEOUT) as engine:
         saved = engine.run(engine.log.tenants.read(engine.namespace))
         kept = Retention.of(tenant.with_changes(saved, changes))

@@ -21,6 +21,7 @@ from clawvm.store.commit import OWNER
 from clawvm.store.effects import Op
 from clawvm.store.erase import sessions_extending
 from clawvm.store.keys import Scope
+from clawvm.store.replication import confirm_scope
 from clawvm.store.transact import table_or_stub, transact
 from clawvm.turn import refs
 from clawvm.turn.pages import Pages
@@ -58,7 +59,7 @@ def _claim(
     while True:
         table = yield from table_or_stub(context.log, scope)
         if not _is_claimable(scope, table, user, guest):
-            yield from context.log.link.confirm((yield from context.log.keys(scope)).log)
+            yield from confirm_scope(context.log, scope)
             return False
         if group is not None and table.transcript.remember not in (None, group):
             raise InvalidInputError(

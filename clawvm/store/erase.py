@@ -78,10 +78,10 @@ def erase_scope(
             return True
 
 
-def purge(log: Log) -> Op[None]:
+def purge(log: Log, namespace: str) -> Op[None]:
     """Finish an erasure, by getting its text out of Redis's files and out of the archive."""
     yield from purge_files(log.link)
-    yield from garbage.purge(log)
+    yield from garbage.purge(log, namespace)
 
 
 def sessions_of(log: Log, namespace: str, user: str) -> Op[list[Scope]]:

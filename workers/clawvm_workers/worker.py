@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import logging
 import signal
+import sys
 import threading
 import time
 
 from redis import Redis, RedisError
 from redis.client import Pipeline
+from redis.exceptions import OutOfMemoryError
 from rq import Queue, SimpleWorker
 from rq.job import Job
 from rq.serializers import JSONSerializer
@@ -101,8 +104,14 @@ class _TaskThread(threading.Thread):
             stopping.wait(1)
 
 
+def _unless_redis_is_full(_: logging.LogRecord) -> bool:
+    """RQ logs each refused write with a traceback. The work comes back with its lease."""
+    return not isinstance(sys.exception(), OutOfMemoryError)
+
+
 def work(runtime: Runtime, connection: Redis) -> None:
     """Run until SIGTERM or SIGINT, which let the jobs in hand finish."""
+    logging.getLogger("rq.worker").addFilter(_unless_redis_is_full)
     received: list[int] = []
     for number in (signal.SIGTERM, signal.SIGINT):
         # Setting an event takes a lock, which the interrupted code may hold.

@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
-from contextlib import suppress
 from functools import partial
 
 from clawvm.core import guards
 from clawvm.core.draft import Draft
-from clawvm.core.errors import AccessDeniedError
 from clawvm.core.events import CopiesErased, Withdrawn
 from clawvm.core.table import PageTable
 from clawvm.core.transcript import Transcript
-from clawvm.engine.archiving import visit
 from clawvm.engine.context import Context
 from clawvm.engine.erasure.facts import erase_facts
+from clawvm.engine.erasure.holders import in_each_holder
 from clawvm.engine.erasure.marking import erase_leaving_marker
 from clawvm.engine.erasure.messages import erase_reads_of, made_from_any, mark_expired
-from clawvm.engine.session import as_owner
+from clawvm.engine.session import SessionOps
 from clawvm.store.effects import Op
 from clawvm.store.erase import sessions_of
 from clawvm.store.keys import Scope
@@ -88,14 +86,15 @@ def erase_copies(
     expired: bool = False,
 ) -> Op[None]:
     """Erase from a user's sessions the copies of these messages of others, by default of all."""
-    for scope in (yield from sessions_of(context.log, context.namespace, user)):
-        others = [source for source in sources if source != scope.id]
-        if not others or not (yield from visit(context.log, scope, partial(_may_hold, others))):
-            continue
-        if owner := (yield from as_owner(context, scope.id)):
-            with suppress(AccessDeniedError):  # It was erased meanwhile, and its id is another's.
-                if owner.settings.user == user:
-                    yield from owner.decide(partial(_erase, others, numbers, expired))
+
+    def erase_in(owner: SessionOps) -> Op[None]:
+        if owner.settings.user == user:
+            others = [source for source in sources if source != owner.scope.id]
+            yield from owner.decide(partial(_erase, others, numbers, expired))
+
+    sessions = yield from sessions_of(context.log, context.namespace, user)
+    holders = [scope for scope in sessions if any(source != scope.id for source in sources)]
+    yield from in_each_holder(context, holders, partial(_may_hold, sources), erase_in)
 
 
 def _may_hold(sources: Collection[str], stub: PageTable) -> bool:

@@ -45,7 +45,7 @@ def erase_page(memory: MemoryOps, page: str) -> Op[bool]:
         yield from erase_copies_of_erased(context, scope.id, table.transcript)
     if written and page in table.memory.rows:
         yield from erase_from_sessions(context, scope, [page], written.seq)
-    yield from purge(context.log)
+    yield from purge(context.log, context.namespace)
     return had_text
 
 
@@ -77,7 +77,7 @@ def erase_user(context: Context, user: str) -> Op[bool]:
 def _then_from_disk(context: Context, erasure: Op[bool]) -> Op[bool]:
     """Run an erasure, then purge its text, which an earlier try may have left undone."""
     erased = yield from erasure
-    yield from purge(context.log)
+    yield from purge(context.log, context.namespace)
     return erased
 
 

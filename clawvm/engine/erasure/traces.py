@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from functools import partial
 
-from clawvm.core.errors import AccessDeniedError
 from clawvm.core.table import PageTable
-from clawvm.engine.archiving import visit
 from clawvm.engine.context import Context
+from clawvm.engine.erasure.holders import in_each_holder
 from clawvm.engine.erasure.messages import erase_traces, erase_traces_of_versions, mark_expired
-from clawvm.engine.session import as_owner
+from clawvm.engine.session import SessionOps
 from clawvm.store.effects import Op
 from clawvm.store.erase import sessions_of
 from clawvm.store.keys import Scope
@@ -46,13 +44,12 @@ def _in_sessions(
         if expired:
             mark_expired(pages.draft)
 
-    for session in (yield from _sessions_that_see(context, scope)):
-        if not (yield from visit(context.log, session, _may_hold_pages)):
-            continue
-        if (owner := (yield from as_owner(context, session.id))) and scope in owner.scopes:
-            with suppress(AccessDeniedError):  # It was erased meanwhile, and its id is another's.
-                for erase in erasures:
-                    yield from owner.decide(partial(decision, erase))
+    def erase_in(owner: SessionOps) -> Op[None]:
+        for erase in erasures if scope in owner.scopes else ():
+            yield from owner.decide(partial(decision, erase))
+
+    sessions = yield from _sessions_that_see(context, scope)
+    yield from in_each_holder(context, sessions, _may_hold_pages, erase_in)
 
 
 def _may_hold_pages(stub: PageTable) -> bool:

@@ -52,7 +52,7 @@ def erase_idle_sessions(context: Context, seconds: float, *, dry_run: bool = Fal
             else:
                 swept.failed[session] = error
     if swept.erased:
-        yield from purge(context.log)
+        yield from purge(context.log, context.namespace)
     return swept
 
 

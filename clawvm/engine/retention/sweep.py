@@ -104,7 +104,7 @@ def apply_retention(context: Context, retention: Retention, *, dry_run: bool = F
         found.sort(key=lambda each: (each.scope, each.id))
         changed |= sweep.changed
     if changed:
-        yield from purge(context.log)
+        yield from purge(context.log, context.namespace)
     return report
 
 

@@ -6,12 +6,14 @@ no longer lose that change: a crash or a failover could bring the stub back, wit
 
 from __future__ import annotations
 
+import os
 import time
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
 from clawvm.core.errors import StoreUnavailableError
+from clawvm.core.texts import fingerprint
 from clawvm.store import status
 from clawvm.store.archive import errands
 from clawvm.store.effects import Blocking, Op, Pause
@@ -34,11 +36,21 @@ class _Listed(NamedTuple):
         return self.member.rpartition(" ")[2]
 
 
-def purge(log: Log) -> Op[None]:
-    """Finish an erasure: when this returns, the archive holds no earlier state of a session."""
+def new_name(namespace: str) -> str:
+    """Name an object. It shows its tenant by a hash, so an erasure waits for no other's objects."""
+    own = os.urandom(16).hex()
+    return f"sessions/{own[:2]}/{own}{_ending(namespace)}"
+
+
+def _ending(namespace: str | None) -> str:
+    return "" if namespace is None else f"-{fingerprint(namespace)[:12]}"
+
+
+def purge(log: Log, namespace: str) -> Op[None]:
+    """Finish an erasure: when this returns, the tenant's old objects are gone."""
     if log.archive.objects:
-        return (yield from collect(log))
-    _, released, uploads = yield from _listed(log)
+        return (yield from collect(log, namespace=namespace))
+    _, released, uploads = yield from _listed(log, namespace)
 
     def is_done() -> Op[bool]:
         scores = yield from log.link.send(*(("ZSCORE", key, name) for key, name, _ in released))
@@ -51,9 +63,9 @@ def purge(log: Log) -> Op[None]:
     return None
 
 
-def collect(log: Log, grace: float = 0) -> Op[None]:
+def collect(log: Log, grace: float = 0, namespace: str | None = None) -> Op[None]:
     """Delete what was released at least `grace` seconds ago, and the uploads that are dead."""
-    now, released, uploads = yield from _listed(log)
+    now, released, uploads = yield from _listed(log, namespace)
     released = [each for each in released if each.at <= now - grace]
     dead = []
     for upload in uploads:
@@ -71,18 +83,19 @@ def collect(log: Log, grace: float = 0) -> Op[None]:
             yield from log.link.send(("ZREM", each.key, each.member))
 
 
-def _listed(log: Log) -> Op[tuple[int, list[_Listed], list[_Listed]]]:
+def _listed(log: Log, namespace: str | None) -> Op[tuple[int, list[_Listed], list[_Listed]]]:
     """Read Redis's time, the released objects and the uploads."""
     partitions = yield from log.partitions()
     keys = [*(each.released for each in partitions), *(each.uploads for each in partitions)]
     *replies, (now, _) = yield from log.link.send(
         *(("ZRANGE", key, 0, -1, "WITHSCORES") for key in keys), ("TIME",)
     )
-    released, uploads = list[_Listed](), list[_Listed]()
+    released, uploads, ending = list[_Listed](), list[_Listed](), _ending(namespace)
     for index, (key, reply) in enumerate(zip(keys, replies, strict=True)):
         for member, at in zip(reply[::2], reply[1::2], strict=True):
             listing = released if index < len(partitions) else uploads
-            listing.append(_Listed(key, member.decode(), float(at)))
+            if member.decode().endswith(ending):
+                listing.append(_Listed(key, member.decode(), float(at)))
     return int(now), released, uploads
 
 

@@ -42,7 +42,7 @@ class Archive:
         """Return the objects, once they are known to be this store's. The first use marks them."""
         objects = self._required()
         (mark,) = yield from self._link.send(("GET", ARCHIVE))
-        mark = mark or (yield from self._mark(objects, "NX"))
+        mark = mark or (yield from self._first_mark(objects))
         if (yield Blocking(partial(objects.get, mark.decode()))) is None:
             raise ArchiveError(
                 f"{objects.place} is not the archive of this Redis: it has no {mark.decode()}. "
@@ -54,6 +54,15 @@ class Archive:
     def adopt(self) -> Op[None]:
         """Take this place for the archive, whichever one was used before."""
         yield from self._mark(self._required())
+
+    def _first_mark(self, objects: Objects) -> Op[bytes]:
+        is_used = yield Blocking(lambda: next(objects.names("sessions"), None))
+        if is_used and not (yield from self.is_in_use()):
+            raise ArchiveError(
+                f"{objects.place} holds sessions that this Redis does not know, so no erasure "
+                "would reach them. Choose an empty place, or delete them if their Redis is gone."
+            )
+        return (yield from self._mark(objects, "NX"))
 
     def _mark(self, objects: Objects, *condition: str) -> Op[bytes]:
         mark = f"clawvm-archive-{os.urandom(8).hex()}"

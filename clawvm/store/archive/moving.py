@@ -7,7 +7,6 @@ cannot find. One script then swaps the session for its stub, if nothing was comm
 from __future__ import annotations
 
 import hashlib
-import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -17,6 +16,7 @@ from clawvm.core import events
 from clawvm.core.errors import ArchiveError, StoreUnavailableError
 from clawvm.core.events import Archived, Commit
 from clawvm.core.table import PageTable
+from clawvm.store.archive import garbage
 from clawvm.store.archive.dumps import Dump, dump_scope
 from clawvm.store.archive.packing import pack
 from clawvm.store.archive.states import stub_for
@@ -37,7 +37,7 @@ def move_out(log: Log, scope: Scope, describe: Describe) -> Op[bool]:
     """Archive a session. False if it is not live, is in use, or is being moved by someone else."""
     objects, keys = (yield from log.archive.checked()), (yield from log.keys(scope))
     yield from log.manifest.upgrade()
-    name = "sessions/{0:.2}/{0}".format(os.urandom(16).hex())
+    name = garbage.new_name(scope.namespace)
     claim = [keys.log, keys.upload, keys.partition.uploads, keys.partition.live]
     if not (yield from log.link.call(_CLAIM, claim, [scope.path, name, _CLAIM_SECONDS])):
         return False

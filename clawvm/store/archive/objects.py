@@ -35,7 +35,8 @@ class Objects(Protocol):
         """Remove a folder that has no objects left. A bucket has none to remove."""
         return
 
-    def names(self) -> list[str]: ...
+    def names(self, folder: str = "") -> Iterator[str]:
+        """Yield the names in a folder and below it, in no order."""
 
 
 def open_objects(url: str, timeout: float) -> Objects:
@@ -90,10 +91,10 @@ class Folder(Objects):
         with suppress(OSError):
             (self._path / folder).rmdir()
 
-    def names(self) -> list[str]:
+    def names(self, folder: str = "") -> Iterator[str]:
         with self._explained():
-            files = (path for path in self._path.rglob("*") if path.is_file())
-            return [path.relative_to(self._path).as_posix() for path in files]
+            files = (path for path in (self._path / folder).rglob("*") if path.is_file())
+            yield from (path.relative_to(self._path).as_posix() for path in files)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -147,9 +148,9 @@ class Bucket(Objects):
             except FileNotFoundError:
                 return
 
-    def names(self) -> list[str]:
+    def names(self, folder: str = "") -> Iterator[str]:
         with self._explained():
-            return [each["path"] for chunk in self._store.list() for each in chunk]
+            yield from (each["path"] for chunk in self._store.list(folder) for each in chunk)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -108,3 +108,26 @@ def test_an_export_is_the_same_and_brings_nothing_back(store, monday, tmp_path):
     assert "left alone: 2 scopes" in store.clawvm("import", tmp_path / "export.jsonl").stdout
     assert store.archived() == {"monday", "tuesday"}
     assert "Casa Amarela" in store.clawvm("export", "--markdown").stdout
+
+
+def test_a_damaged_object_does_not_keep_a_page_in_the_other_sessions(store):
+    write = {"op": "append", "page": "phone", "content": "555 0199", "scope": "user"}
+    for name in "abc":
+        session = store.vm.session(name, user="ann")
+        session.append([user("Hello."), *model_calls(session, "memory_write", **write)])
+    store.archive()
+    store.objects()[1].unlink()
+
+    failed = store.clawvm("erase", "page", "phone", "--user", "ann", code=1)
+
+    assert "repeat this erasure" in failed.stderr
+    assert "555 0199" not in everywhere(store)
+
+
+def test_one_tenants_objects_do_not_hold_up_anothers_erasure(store, monday):
+    store.archive()
+    monday.history()
+    store.folder.rename(store.folder.with_name("unmounted"))
+    with store.new_client(namespace="other") as vm:
+        vm.session("s", user="bo").append(BOOKED)
+        assert vm.erase_user("bo")

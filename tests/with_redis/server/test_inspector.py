@@ -20,7 +20,7 @@ from clawvm.server.inspector.chart import MOST_COLUMNS, chart
 from clawvm.server.inspector.points import Point
 from clawvm.server.inspector.sessions import open_session
 from clawvm.server.inspector.windows import MOST_CHARS
-from clawvm.store.log import Log
+from clawvm.store.archive.reading import read_commits
 from tests.support import dialects
 from tests.support.calls import calls_to
 from tests.support.histories import agent_history, assistant, turns_of, user
@@ -266,7 +266,7 @@ def test_a_first_view_reads_only_the_end_of_the_log_and_agrees_with_the_index(vm
     record(vm, SESSION, user="ann", turns=TURNS)
     caller, run = Caller(vm.engine, "read"), vm.engine.run
     timelines = timeline.Timelines(vm.engine.log)
-    with calls_to(Log.between) as reads:
+    with calls_to(read_commits) as reads:
         quick = run(first_view.first_view(caller, timelines, SESSION, 10, None))
     assert min(read["first"] for read in reads) > 1_000
 

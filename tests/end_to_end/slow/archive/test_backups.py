@@ -4,9 +4,11 @@ import json
 
 import pytest
 
+from clawvm import ClawVM
 from clawvm.store.tenants import TenantSettings
 from tests.support.command import Command
 from tests.support.histories import assistant, user
+from tests.support.memory import everything_in
 from tests.support.redis_server import RedisServer
 
 HISTORY = [user("The code is zebra_4471."), assistant("Noted.")]
@@ -68,7 +70,9 @@ def test_an_empty_store_does_not_push_out_the_backups(store, backups, empty):
     assert [path.name for path in backups.iterdir()] == [name]
 
 
-def test_a_damaged_session_fails_the_backup_but_the_rest_is_saved(store, backups):
+def test_a_damaged_session_fails_the_backup_but_the_rest_is_saved(
+    store, backups, empty, monkeypatch
+):
     backup = whole_store(store.url)
     first = backup.json("backup", backups.as_uri())
     store.objects()[0].unlink()
@@ -77,6 +81,39 @@ def test_a_damaged_session_fails_the_backup_but_the_rest_is_saved(store, backups
 
     assert (second["scopes"], second["deleted"]) == (first["scopes"] - 1, [])
     assert "session 'old'" in second["unreadable"][0]
+    monkeypatch.delenv("CLAWVM_ARCHIVE_URL")
+    assert whole_store(empty.url).json("restore", backups.as_uri())["name"] == first["name"]
+
+
+def test_a_restore_refuses_the_old_archive_and_a_taken_id_before_it_writes(
+    store, backups, empty, monkeypatch
+):
+    whole_store(store.url)("backup", backups.as_uri())
+    restore = whole_store(empty.url)
+    assert "no erasure would reach" in restore("restore", backups.as_uri(), code=1).stderr
+
+    monkeypatch.delenv("CLAWVM_ARCHIVE_URL")
+    with ClawVM(empty.url) as vm:
+        vm.session("old").append(HISTORY)
+    before = everything_in(empty.url)
+    assert "Nothing was written" in restore("restore", backups.as_uri(), code=1).stderr
+    assert everything_in(empty.url) == before
+
+
+def test_a_tenants_retention_is_in_place_before_its_sessions_arrive(
+    store, backups, empty, monkeypatch
+):
+    store.clawvm("tenant", "set", "--session-retention", "forever", "--stored-bytes", "1")
+    whole_store(store.url)("backup", backups.as_uri())
+    monkeypatch.delenv("CLAWVM_ARCHIVE_URL")
+
+    with empty.client() as client, client.monitor() as monitor:
+        whole_store(empty.url)("restore", backups.as_uri())
+        commands = (each["command"] for each in monitor.listen())
+        first = next(each for each in commands if "forever" in each or "zebra" in each)
+
+    assert "forever" in first
+    assert Command(empty.url).json("tenant", "show") == store.clawvm.json("tenant", "show")
 
 
 def test_a_damaged_or_unfinished_backup_restores_nothing(store, backups, empty):
@@ -85,6 +122,6 @@ def test_a_damaged_or_unfinished_backup_restores_nothing(store, backups, empty):
     (backups / name / "000000.jsonl.gz").write_bytes(b"")
     assert "is damaged" in restore("restore", backups.as_uri(), code=2).stderr
     (backups / name / "backup.json").unlink()
-    assert "has no backup" in restore("restore", backups.as_uri(), code=2).stderr
+    assert "has no whole backup" in restore("restore", backups.as_uri(), code=2).stderr
     with empty.client() as client:
         assert client.keys() == []

@@ -90,6 +90,7 @@ def test_a_full_redis_makes_room_instead_of_refusing(store, outsider, mover):
             vm.session(str(number)).append(large(number))
         assert len(store.archived()) > 10
         assert vm.session("0").history() == large(0)
+        assert "Traceback" not in worker.log
 
 
 def test_a_session_that_is_larger_than_redis_gets_a_typed_error(store):
