@@ -49,11 +49,15 @@ class Driver:
             "driver_info": None,  # Naming the library costs each new connection a round trip.
         }
         try:
-            pool = redis.ConnectionPool.from_url(url, **self._options)
-            pool.connection_class(**pool.connection_kwargs)
+            self._new_connection(url)
         except (ValueError, TypeError, redis.RedisError):
             raise invalid_url() from None
         _drivers.add(self)
+
+    def _new_connection(self, url: str) -> Any:
+        """Make a blocking connection, which connects when it is first used."""
+        pool = redis.ConnectionPool.from_url(url, **self._options)
+        return pool.connection_class(**pool.connection_kwargs)
 
     def after_fork(self) -> None:
         """Drop the cached scopes and their locks: another thread may have been in a step."""
@@ -62,10 +66,9 @@ class Driver:
 
 class SyncDriver(Driver):
     def __init__(self, url: str, timeout: float, forget: Callable[[], None]) -> None:
-        # The pool probes a connection each time it lends it, which costs a tenth of a turn. The
-        # link retries on a broken one anyway.
+        # A pool probes each connection that it lends. That costs a tenth of a turn, and takes a new
+        # TLS connection's session tickets for an unread reply. The link retries on a broken one.
         self._idle: dict[str, list[Any]] = defaultdict(list)
-        self._pools: dict[str, Any] = {}
         super().__init__(url, timeout, forget)
 
     def run(self, op: Op[T]) -> T:
@@ -86,9 +89,8 @@ class SyncDriver(Driver):
         return result
 
     def close(self) -> None:
-        for url, pool in list(self._pools.items()):
+        for url in list(self._idle):
             self._drop_idle(url)
-            pool.disconnect()
 
     def _perform(self, effect: Send | Pause | Blocking) -> Any:
         if isinstance(effect, Pause):
@@ -99,9 +101,7 @@ class SyncDriver(Driver):
         try:
             connection = self._idle[url].pop()
         except IndexError:
-            if url not in self._pools:
-                self._pools.setdefault(url, redis.ConnectionPool.from_url(url, **self._options))
-            connection = self._pools[url].get_connection()
+            connection = self._new_connection(url)
         try:
             connection.send_packed_command([_pack(effect)], check_health=False)
             replies = [connection.read_response() for _ in effect.commands]
@@ -109,7 +109,6 @@ class SyncDriver(Driver):
             # An unread reply must not reach the next caller, and if the server went away then
             # so did the other connections.
             connection.disconnect()
-            self._pools[url].release(connection)
             self._drop_idle(url)
             raise
         self._idle[url].append(connection)
@@ -119,7 +118,6 @@ class SyncDriver(Driver):
         with contextlib.suppress(IndexError):
             while connection := self._idle[url].pop():
                 connection.disconnect()
-                self._pools[url].release(connection)
 
     def after_fork(self) -> None:
         super().after_fork()
