@@ -1,0 +1,68 @@
+"""The routes that look into one session."""
+
+from __future__ import annotations
+
+import json
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Query, Request, Response
+
+from clawvm.server.access import Reader
+from clawvm.server.config import Name
+from clawvm.server.inspector import resolutions, sessions, turns
+from clawvm.server.inspector.first_view import first_view
+from clawvm.server.inspector.parameters import Count, Offset
+from clawvm.server.replies import Reply
+
+router = APIRouter()
+
+
+async def _session(request: Request, caller: Reader, session: Name) -> sessions.Opened:
+    timelines = request.app.state.timelines
+    return await caller.engine.run(sessions.open_session(caller, timelines, session))
+
+
+Session = Annotated[sessions.Opened, Depends(_session)]
+
+
+@router.get("/first-view")
+async def show_first_view(
+    request: Request, caller: Reader, session: Name, span: Count = 200
+) -> Reply:
+    state = request.app.state
+    looking = first_view(caller, state.timelines, session, span, state.config.trace_url)
+    return Reply(await caller.engine.run(looking))
+
+
+@router.get("/overview")
+async def overview(
+    request: Request,
+    caller: Reader,
+    opened: Session,
+    turn: Annotated[int | None, Query(ge=1)] = None,
+    span: Count = 200,
+) -> Reply:
+    trace_url = request.app.state.config.trace_url
+    return Reply(await caller.engine.run(turns.overview(opened, turn, span, trace_url)))
+
+
+@router.get("/pages")
+async def list_pages(
+    caller: Reader, opened: Session, turn: Count, show: turns.Selection = "sent", offset: Offset = 0
+) -> Reply:
+    return Reply(await caller.engine.run(turns.pages(opened, turn, show, offset)))
+
+
+@router.get("/request")
+async def exact_request(caller: Reader, opened: Session, turn: Count) -> Response:
+    """Return a turn's request already indented, since a browser would round large numbers."""
+    body = await caller.engine.run(turns.request(opened, turn))
+    text = json.dumps(body, indent=2, ensure_ascii=False)
+    return Response(text.encode(errors="backslashreplace"), media_type="application/json")
+
+
+@router.get("/page")
+async def page_resolutions(
+    caller: Reader, opened: Session, turn: Count, page: str, offset: Offset = 0
+) -> Reply:
+    return Reply(await caller.engine.run(resolutions.side_by_side(opened, turn, page, offset)))
