@@ -39,6 +39,9 @@ class AsyncMemory(Writer[Coroutine[Any, Any, Receipt]]):
     async def history(self, page: str) -> builtins.list[Page]:
         return await self._run(self._ops.history(page))
 
+    async def revert(self, page: str, *, to: int, version: int | None = None) -> Receipt:
+        return await self._run(self._ops.revert(page, to, version))
+
     @asynccontextmanager
     async def transaction(self, key: str | None = None) -> AsyncIterator[Transaction]:
         with collecting(self._scope, self._ops, key) as (transaction, writes):

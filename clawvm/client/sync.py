@@ -42,6 +42,13 @@ class Memory(Writer[Receipt]):
         """Return every version of a page, oldest first."""
         return self._run(self._ops.history(page))
 
+    def revert(self, page: str, *, to: int, version: int | None = None) -> Receipt:
+        """Write version `to` again as a new version, which also brings back an archived page.
+
+        With `version`, it is refused unless that is still the page's latest.
+        """
+        return self._run(self._ops.revert(page, to, version))
+
     @contextmanager
     def transaction(self, key: str | None = None) -> Iterator[Transaction]:
         """Commit several writes or none. With a `key`, a repeat only gets the first receipt."""

@@ -18,6 +18,7 @@ from clawvm.engine.context import Context
 from clawvm.engine.meaning.settings import EMBEDDING_TASK
 from clawvm.memory.contents import Contents
 from clawvm.memory.page import Page, Receipt, all_versions, current_pages
+from clawvm.memory.reverting import earlier_version
 from clawvm.memory.sources import check_sources
 from clawvm.memory.writeback import Writeback
 from clawvm.memory.writes import Write, check_schema, rejection, run_validators, to_record
@@ -71,6 +72,28 @@ class MemoryOps:
 
     def commit(self, writes: Sequence[Write], key: str | None = None) -> Op[Receipt]:
         """Commit all the writes or none. An empty receipt means that there was nothing to write."""
+        return self._commit(writes, key)
+
+    def revert(
+        self, page: str, to: int, version: int | None = None, key: str | None = None
+    ) -> Op[Receipt]:
+        """Write version `to` of a page again, as a new version. An archived page comes back.
+
+        With `version`, it is a conflict unless that is the last version in the page's history.
+        """
+        to = checks.whole_number("The version to revert to", to)
+        blank = Write(
+            op="replace",
+            page=checks.name("The page id", page),
+            version=version,
+            scope=self.scope.kind,
+            user=self.user,
+            session=self.session,
+        )
+        write = yield from self._read(lambda contents: earlier_version(contents, blank, to))
+        return (yield from self._commit([write], key, reverts_to=to))
+
+    def _commit(self, writes: Sequence[Write], key: str | None, reverts_to: int = 0) -> Op[Receipt]:
         if not writes:
             return Receipt(0, {})
         invalid = yield from self.validate(writes)
@@ -90,7 +113,11 @@ class MemoryOps:
                 if cites:
                     check_sources(writes, visible)
                 count, quota = self.context.counter, self.context.pin_quota
-                Writeback(draft, count, quota, may_pin=self.context.may_pin).apply(writes)
+                writeback = Writeback(draft, count, quota, may_pin=self.context.may_pin)
+                if reverts_to:
+                    writeback.revert(writes[0], reverts_to)
+                else:
+                    writeback.apply(writes)
             except WriteRejectedError as error:
                 if not journals:
                     raise

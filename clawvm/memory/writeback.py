@@ -19,6 +19,7 @@ from clawvm.formats.plain import plain
 from clawvm.memory.contents import Content, Contents, as_text, combine
 from clawvm.memory.floors import floor_offsets
 from clawvm.memory.novelty import unseen_part
+from clawvm.memory.reverting import over_current, restorable
 from clawvm.memory.writes import Write, describe, rejection
 
 _LABEL_TOKENS = 8
@@ -51,6 +52,7 @@ class Writeback:
         self._events: list[PageWritten] = []
         self._texts: dict[str, bytes] = {}
         self._size = 0
+        self._restored_pin: Pin | None = None
 
     @property
     def _contents(self) -> Contents:
@@ -79,11 +81,17 @@ class Writeback:
         if writes[0].scope == "session":
             self._draft.writes.add(guards.MEMORY)
 
+    def revert(self, write: Write, to: int) -> None:
+        """Apply the write that holds version `to` of its page, and give the page that pin."""
+        # Checked again here, so that text which was erased since it was read cannot come back.
+        self._restored_pin = restorable(self._table, write.page, to).pin
+        self.apply([over_current(self._table, write)])
+
     def _apply(self, index: int, write: Write, drawn: Drawn | None) -> None:
         page = self._page(write.page)
         blind = write.op == "append" and page.live and page.pin != "hard" and write.by != "model"
         self._draft.reads.add((guards.shape if blind else guards.page)(write.page))
-        type_, pin = _type_and_pin(index, write, page, may_pin=self._may_pin)
+        type_, pin = _type_and_pin(index, write, page, self._restored_pin, may_pin=self._may_pin)
         content = write.content
         if write.by == "model" and page.live and write.op != "archive":
             content = self._new_content(write, page)
@@ -224,12 +232,14 @@ def _stored(table: MemoryTable, name: str) -> _PendingPage:
 
 
 def _type_and_pin(
-    index: int, write: Write, page: _PendingPage, *, may_pin: bool
+    index: int, write: Write, page: _PendingPage, restored: Pin | None = None, *, may_pin: bool
 ) -> tuple[PageType, Pin]:
     """Return the page's type and pin after a write, or reject one that touches a forbidden pin."""
     type_ = write.type or (page.type if page.live else "preference")
+    if restored:
+        pin = restored
     # An application that replaces the model's plan makes it its own.
-    if page.live and type_ == page.type and write.op != "replace":
+    elif page.live and type_ == page.type and write.op != "replace":
         pin = page.pin
     else:
         pin = "soft" if type_ == "plan" and write.by == "model" else DEFAULT_PIN[type_]
