@@ -2,14 +2,14 @@
 
 import json
 import re
-import shutil
 from pathlib import Path
 
 import pytest
 from opentelemetry import trace
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from clawvm import ClawVM
+from tests.support.browser import link, sign_in
 from tests.support.histories import user
 from tests.support.inspected import MARKUP, record, remember
 from tests.support.service import Service, grant, token
@@ -17,8 +17,6 @@ from tests.support.service import Service, grant, token
 NAMESPACE = "inspected"
 SESSION = "<i>checkout</i> & more"
 TRACES = "http://localhost:16686/trace/"
-
-expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")
@@ -36,14 +34,6 @@ def site(redis_url, prompts):
         yield service.url
 
 
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    assert chromium, "These tests need chromium on PATH."
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-quic"])
-
-
 @pytest.fixture
 def page(browser, site):
     """Signed in. Afterwards: nothing failed, was fetched from elsewhere, or became markup."""
@@ -59,16 +49,6 @@ def page(browser, site):
     assert [each for each in errors if not re.search("status of 40[14]", each)] == []
     assert all(url.startswith(site) and token("read") not in url for url in [*urls, page.url])
     page.close()
-
-
-def sign_in(page, text):
-    expect(page.get_by_label("Token")).to_be_focused()
-    page.keyboard.type(text)
-    page.keyboard.press("Enter")
-
-
-def link(page, name):
-    return page.get_by_role("link", name=name, exact=True)
 
 
 def tab_to(page, target):
