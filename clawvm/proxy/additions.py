@@ -1,4 +1,8 @@
-"""What the proxy adds to a request, and which of it an upstream has been found to refuse."""
+"""What the proxy adds to a request, and which of it an upstream has been found to refuse.
+
+An addition must never cost a client its reply. Servers word their refusals in any way, so a refused
+request is sent again without each addition, and then without them all.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""Finding the session of a request that names one. A name is held by one caller."""
+"""Finding the session of a request that names one. A name is held by one caller.
+
+A session holds what a request does not carry, its hidden rounds and its memory, so a name alone
+must not lead to it. Another person gets `NAME~HASH`. So do other keys, unless the request has the
+session's whole history and a reply, as when a key is replaced in mid-chat.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""Names a request's session, by our header and by the ids that a coding agent sends."""
+"""Names a request's session, by our header and by the ids that a coding agent sends.
+
+Claude Code's and Codex's ids give `claude-ID` and `codex-ID`. A subagent has `NAME/AGENT`, and side
+calls, such as the one that makes a title, share `NAME/side-calls`. Both are erased with `NAME`.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""Checks passages of calls and results against what the session has done since."""
+"""Checks passages of calls and results against what the session has done since.
+
+Lines of a file are dropped if a later call took some of them out, rewrote the file or read it
+again. After any other change their label says so. A page too far back to check is labelled as maybe
+out of date.
+"""
 
 from __future__ import annotations
 

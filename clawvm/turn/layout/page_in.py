@@ -1,4 +1,7 @@
-"""Brings back what bears on a new request or a failure, from paged-out pages or other sessions."""
+"""Brings back what bears on a new request or a failure, from paged-out pages or other sessions.
+
+Passages go at the request's tail, so the cached prefix holds, and stay until the next repack.
+"""
 
 from __future__ import annotations
 
