@@ -138,3 +138,8 @@ def test_the_openai_agent_fits_its_budget_pages_in_and_resumes(
     with ClawVM(redis_url) as vm:
         history = vm.session(namespace).history()
     assert history[3]["content"] == (tmp_path / "0.txt").read_text()
+
+
+def test_the_hand_built_langgraph_node_takes_a_turn(redis_url):
+    output = run_example("langgraph_node.py", CLAWVM_URL=redis_url)
+    assert re.fullmatch(r"Hello\. The request took \d+ tokens\.\n", output)
