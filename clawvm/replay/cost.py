@@ -16,6 +16,12 @@ class RequestSize:
     tokens: int
     cached_tokens: int
 
+    @property
+    def cost(self) -> float:
+        """Its estimated cost, in tokens at the provider's base price."""
+        uncached = self.tokens - self.cached_tokens
+        return CACHED_PRICE * self.cached_tokens + UNCACHED_PRICE * uncached
+
 
 @dataclass(frozen=True, kw_only=True)
 class CostTotals:
@@ -34,7 +40,7 @@ def total_usage(requests: Sequence[RequestSize], budget: int) -> CostTotals:
     tokens = sum(request.tokens for request in requests)
     cached = sum(request.cached_tokens for request in requests)
     return CostTotals(
-        cost=round(CACHED_PRICE * cached + UNCACHED_PRICE * (tokens - cached)),
+        cost=round(RequestSize(tokens, cached).cost),
         tokens=tokens,
         cached_tokens=cached,
         peak_tokens=max((request.tokens for request in requests), default=0),

@@ -18,6 +18,8 @@ from clawvm.turn.own_tools import OWN_TOOLS
 class ComparedTurn(NamedTuple):
     """One turn's request, with ClawVM and without."""
 
+    turn: int
+    at: float
     model: str
     fitted: RequestSize
     whole: RequestSize | None
@@ -35,7 +37,7 @@ class _State(NamedTuple):
     trailer: SlotSet | None
 
 
-def compare_turns(commits: Iterable[Commit], since: float) -> list[ComparedTurn]:
+def compare_turns(commits: Iterable[Commit], since: float = 0) -> list[ComparedTurn]:
     """Compare each turn of a session's log from a time on."""
     transcript, states, rounds = Transcript(), [], set[int]()
     for commit in commits:
@@ -55,7 +57,8 @@ def compare_turns(commits: Iterable[Commit], since: float) -> list[ComparedTurn]
         if state.at >= since:
             fitted = RequestSize(state.turn.tokens, state.turn.cached)
             whole = None if is_round else sizes.of(state, last)
-            compared.append(ComparedTurn(state.turn.model, fitted, whole))
+            turn = state.turn
+            compared.append(ComparedTurn(turn.turn, state.at, turn.model, fitted, whole))
         last = last if is_round else state
     return compared
 

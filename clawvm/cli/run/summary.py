@@ -11,8 +11,7 @@ from clawvm.cli.terminal import counted, print_line
 from clawvm.core.environment import Environment
 from clawvm.engine.engine import SyncEngine
 from clawvm.engine.inspection import Inspector
-from clawvm.replay.cost import RequestSize, total_usage
-from clawvm.replay.prices import input_dollars
+from clawvm.replay.bills import Bill, bills_of
 from clawvm.replay.savings import ComparedTurn, compare_turns
 
 _say = partial(print_line, stderr=True)
@@ -43,19 +42,14 @@ def print_summary(
 
 
 def _print_costs(turns: Sequence[ComparedTurn]) -> None:
-    sides = {
-        "With ClawVM": [(turn.model, turn.fitted) for turn in turns],
-        "Sending everything": [(turn.model, turn.whole) for turn in turns if turn.whole],
-    }
-    for label, requests in sides.items():
-        _say(f"  {label + ':':<20}{_describe(requests)}")
+    bills = bills_of(turns)
+    for label, bill in ("With ClawVM", bills.fitted), ("Sending everything", bills.whole):
+        _say(f"  {label + ':':<20}{_describe(bill)}")
 
 
-def _describe(requests: Sequence[tuple[str, RequestSize]]) -> str:
-    totals = total_usage([size for _, size in requests], budget=0)
-    dollars = input_dollars(requests)
-    cost = f"{totals.cost:,} uncached tokens' worth" if dollars is None else _money(dollars)
-    return f"{totals.tokens:,} input tokens, at most {totals.peak_tokens:,} at once, about {cost}"
+def _describe(bill: Bill) -> str:
+    cost = f"{bill.cost:,} uncached tokens' worth" if bill.dollars is None else _money(bill.dollars)
+    return f"{bill.tokens:,} input tokens, at most {bill.peak_tokens:,} at once, about {cost}"
 
 
 def _money(dollars: Decimal) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
+from clawvm.core.errors import AccessDeniedError
 from clawvm.engine import listing
 from clawvm.engine.placements import Memories, Report
 from clawvm.engine.session import SessionOps
@@ -59,7 +60,15 @@ def reach_session(caller: Caller, id: str) -> Op[SessionOps]:
     engine = caller.engine
     table = yield from listing.existing_session(engine.log, engine.context.scope("session", id))
     owner = table.transcript.opened.user if table.transcript.opened else None
+    require_own(caller, id, owner)
     return engine.session(id, user=caller.user or owner)
+
+
+def require_own(caller: Caller, id: str, owner: str | None) -> None:
+    if caller.user not in (None, owner):
+        raise AccessDeniedError(
+            f"Session {id!r} is not yours. This token shows only the sessions of {caller.user!r}."
+        )
 
 
 def memories_of(pages: Pages) -> Memories:

@@ -1,17 +1,25 @@
 import { here } from "./address.js";
 import { Unauthenticated, begin, get, token } from "./api.js";
 import { h } from "./dom.js";
+import { isBeingTyped } from "./filter.js";
 import { memoryView } from "./memory.js";
+import { restorePlace } from "./places.js";
+import { savingsView } from "./savings.js";
+import { searchView } from "./search.js";
 import { sessionView } from "./session.js";
 import { sessionsView } from "./sessions.js";
 import { card, heading } from "./widgets.js";
+
+const SECTIONS = {
+  sessions: sessionsView, memory: memoryView, search: searchView, savings: savingsView,
+};
 
 const main = document.querySelector("main");
 let caller = null;
 
 async function show() {
   const [signal, place] = [begin(), here()];
-  const section = place.view === "memory" && !place.session ? "memory" : "sessions";
+  const section = !place.session && Object.hasOwn(SECTIONS, place.view) ? place.view : "sessions";
   main.setAttribute("aria-busy", true);
   let shown = false;
   function present(content) {
@@ -22,12 +30,13 @@ async function show() {
     }
     showCaller();
     replaceContent(content, shown);
+    restorePlace();
     main.setAttribute("aria-busy", false);
     shown = true;
   }
   try {
     caller ??= await get("caller");
-    const view = place.session ? sessionView : section === "memory" ? memoryView : sessionsView;
+    const view = place.session ? sessionView : SECTIONS[section];
     present(await view(place, caller, present));
   } catch (error) {
     present(error instanceof Unauthenticated ? tokenForm() : failure(error));
@@ -47,7 +56,7 @@ function replaceContent(content, again) {
   successor.focus({ preventScroll: again || !successor.closest(".pager") });
   if (focused.type === "search") {
     // Typing may have gone on while the view loaded.
-    successor.value = focused.value;
+    if (isBeingTyped()) successor.value = focused.value;
     successor.setSelectionRange(focused.selectionStart, focused.selectionEnd);
   }
 }

@@ -3,12 +3,17 @@ import { get } from "./api.js";
 import { h } from "./dom.js";
 import { badge, bar, card, dim, filter, heading, number, pager, table, when } from "./widgets.js";
 
+const state = ({ closed, archived }) => [
+  closed ? badge("closed") : badge("open", "good"),
+  archived && [" ", badge("archived", "now")],
+];
+
 const COLUMNS = [
   ["Session", ({ session }) => h("a", { href: to({ session }) }, session), "name"],
   ["Owner", ({ user }) => user ?? dim("none"), "wrap"],
   ["Turns", (row) => number(row.turns), "number"],
   ["Pages", (row) => number(row.pages), "number"],
-  ["State", (row) => (row.closed ? badge("closed") : badge("open", "good"))],
+  ["State", state],
   ["Last written", (row) => dim(when(row.written))],
 ];
 

@@ -1,7 +1,8 @@
-import { adjust, changed, here } from "./address.js";
+import { changed } from "./address.js";
 import { h } from "./dom.js";
 
-const TYPING_PAUSE_MS = 200;
+export { filter } from "./filter.js";
+
 const NUMBERS = new Intl.NumberFormat("en");
 
 export const number = (value) => (value == null ? "–" : NUMBERS.format(value));
@@ -64,16 +65,4 @@ export function pager({ offset, limit, total }, unit = "") {
     step("next", "Next", end < total && at(end)),
     step("last", "Last", end < total && at(Math.floor((total - 1) / limit) * limit)),
   );
-}
-
-/** An input that is bound to one field of the address. */
-export function filter(field, label, others = {}) {
-  let timer;
-  const oninput = ({ target }) => {
-    clearTimeout(timer);
-    timer = setTimeout(() => adjust({ [field]: target.value, ...others }), TYPING_PAUSE_MS);
-  };
-  const value = here()[field];
-  const names = { id: `filter-${field}`, placeholder: label, "aria-label": label };
-  return h("input", { ...names, type: "search", value, oninput });
 }

@@ -1,0 +1,128 @@
+// Tokens and money with ClawVM and without: a session's turns, and a tenant's or a user's days.
+
+import { changed, here, to } from "./address.js";
+import { get } from "./api.js";
+import { PEAK, TOKENS, costMeasure, difference, saved, sum, sumBy } from "./bills.js";
+import { h } from "./dom.js";
+import { unreadable } from "./scan.js";
+import { trend, trendLegend } from "./trend.js";
+import { bar, card, choices, counted, dim, empty, filter, heading, number, table } from "./widgets.js";
+
+const DAYS = ["7", "30", "90", "365"];
+const LOSSES_SHOWN = 10;
+const METHOD =
+  "These are estimates of input only. “Without ClawVM” sends the whole history at every turn, " +
+  "though an agent might compact it. Both sides get the provider’s discount on the prefix that a " +
+  "request shares with the one before, as if its cache never expired.";
+
+export async function savingsCard(session) {
+  const { periods, sum: total } = await get("savings", { session, price: here().price });
+  const labelled = periods.map(({ first, last, ...bill }) => ({
+    ...bill, tick: number(first), label: first === last ? `Turn ${first}` : `Turns ${first}–${last}`,
+  }));
+  return card(bar(h("h2", {}, "Savings")), comparison(total, labelled, "There are no turns to compare yet."));
+}
+
+export async function savingsView({ user, price, days = "30" }, caller, showMeanwhile) {
+  const spans = DAYS.map((each) => [each, `${each} days`, changed({ days: each })]);
+  const title = () =>
+    h(
+      "div",
+      { class: "title" },
+      heading("Savings"),
+      bar(!caller.user && filter("user", "Only this user"), choices("Days", "segments", days, spans)),
+    );
+  const found = { rows: [], unreadable: [] };
+  for (let start = ""; start !== null; ) {
+    const step = await get("daily-savings", { user, days, price, start });
+    found.rows.push(...step.rows);
+    found.unreadable.push(...step.unreadable);
+    start = step.next;
+    const progress = `Adding up… ${number(step.done)} of ${number(step.total)} sessions.`;
+    if (start) showMeanwhile([title(), card(empty(progress))]);
+  }
+  return [title(), overDays(found, days)];
+}
+
+function overDays(found, span) {
+  const total = sum(found.rows);
+  const cost = costMeasure(total);
+  const days = sumBy(found.rows, "day").sort((a, b) => a.label.localeCompare(b.label));
+  const sessions = sumBy(found.rows, "session");
+  const losses = sessions.filter((each) => saved(each, cost) < 0);
+  losses.sort((a, b) => saved(a, cost) - saved(b, cost));
+  const link = ({ label }) => h("a", { href: to({ session: label, price: here().price }) }, label);
+  const list = (title, first, bills) => card(bar(h("h2", {}, title)), table([first, ...columns(cost)], bills));
+  const lossTitle = [
+    `ClawVM cost more in ${number(losses.length)} of ${counted(sessions.length, "session")}`,
+    losses.length > LOSSES_SHOWN && dim(` · the ${LOSSES_SHOWN} largest losses`),
+  ];
+  const periods = days.map((each) => ({ ...each, tick: each.label.slice(5) }));
+  return [
+    card(
+      bar(h("h2", {}, `The last ${span} days`)),
+      comparison(total, periods, "No turn was taken in these days."),
+      unreadable(found),
+    ),
+    losses.length > 0 && list(lossTitle, ["Session", link, "name"], losses.slice(0, LOSSES_SHOWN)),
+    days.length > 0 && list("By day", ["Day (UTC)", (each) => each.label], days.toReversed()),
+  ];
+}
+
+const columns = (cost) => [
+  ["Turns", (bill) => number(bill.turns), "number"],
+  ["Tokens", (bill) => difference(bill, TOKENS), "number"],
+  ["Cost with ClawVM", (bill) => cost.show(bill.fitted[cost.field]), "number"],
+  ["Cost without", (bill) => cost.show(bill.whole[cost.field]), "number"],
+  ["Difference", (bill) => difference(bill, cost), "number"],
+];
+
+function comparison(total, periods, whenEmpty) {
+  if (!total.turns) return empty(whenEmpty);
+  const cost = costMeasure(total);
+  const totals = [
+    ["Measure", (measure) => measure.name],
+    ["With ClawVM", ({ show, field }) => show(total.fitted[field]), "number"],
+    ["Without ClawVM", ({ show, field }) => show(total.whole[field]), "number"],
+    ["Difference", (measure) => difference(total, measure), "number"],
+  ];
+  const rounds = total.rounds > 0 &&
+    ` ClawVM’s side includes the ${counted(total.rounds, "extra request")} that its memory tools made.`;
+  return [
+    verdict(total, cost),
+    total.unpriced.length > 0 && priceChoice(total),
+    table(totals, [TOKENS, cost, PEAK]),
+    h("div", { class: "trends" }, trend(periods, TOKENS), trend(periods, cost)),
+    trendLegend(),
+    h("p", { class: "footnote" }, METHOD, rounds),
+  ];
+}
+
+function verdict(total, cost) {
+  const amount = saved(total, cost);
+  const [tone, words] = amount > 0 ? ["gain", "ClawVM saved"] : ["loss", "ClawVM cost an extra"];
+  const size = `${cost.show(Math.abs(amount))}${cost.field === "cost" ? " tokens’ worth" : ""}`;
+  return h(
+    "p",
+    { class: "verdict" },
+    amount ? h("b", { class: tone }, `${words} ${size}`) : "ClawVM made no difference to the cost",
+    ` over ${counted(total.turns, "turn")}.`,
+  );
+}
+
+function priceChoice({ unpriced, fitted }) {
+  const { price = "" } = here();
+  const named = unpriced.filter(Boolean);
+  const causes = [
+    named.length < unpriced.length && "No model was recorded for some or all turns.",
+    named.length > 0 && `No price is known for ${named.join(", ")}.`,
+  ];
+  const outcome =
+    fitted.dollars !== null ? `Those turns are priced at “${price}”.`
+    : price.trim() ? `“${price}” is neither a known model nor a number.`
+    : "Name a model or a price to see dollars.";
+  return bar(
+    dim([...causes.filter(Boolean), outcome].join(" ")),
+    filter("price", "Model, or $ per million input tokens"),
+  );
+}
