@@ -1,4 +1,5 @@
 # From the repository's root: docker build --file deploy/Dockerfile --tag clawvm:0.2.0 .
+# To add a plugin, build on this image and install it with /opt/clawvm/bin/pip, as root.
 # The base needs Python 3.11 or later, with venv.
 ARG BASE=python:3.12-slim
 

@@ -1,4 +1,12 @@
-# ClawVM on one machine: see docs/operations.md. Every port is published on loopback only.
+# ClawVM on one machine. From the repository's root:
+#
+#   for name in REDIS_PASSWORD ADMIN_TOKEN AGENT_TOKEN; do echo "$name=$(openssl rand -hex 20)"; done > deploy/.env
+#   docker compose --file deploy/compose.yaml up --build
+#
+# The service is then on port 8080, Redis on 6379 and Jaeger on 16686, all on loopback only.
+# To take a backup:
+#
+#   docker compose --file deploy/compose.yaml exec worker clawvm backup file:///var/lib/clawvm/backup --keep 7
 name: clawvm
 
 x-environment: &environment

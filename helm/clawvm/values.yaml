@@ -1,3 +1,5 @@
+# An unknown key or a bad value fails the install, by name.
+
 # A released chart names its own image. For a checkout, docs/operations.md says how to build one.
 image:
   repository: clawvm
@@ -9,17 +11,19 @@ image:
 # As [{name: my-registry}].
 imagePullSecrets: []
 
-# What the objects' names start with. Empty derives it from the release's name.
+# What the objects' names start with. Empty means clawvm for a release called clawvm, and
+# prod-clawvm for one called prod.
 fullnameOverride: ""
 # For every object and Pod.
 commonLabels: {}
-# More objects to install. One given as a string is a template.
+# More objects to install, such as an ExternalSecret. One given as a string is a template.
 extraObjects: []
 
 # For every Pod. server, worker, backup and redis take the same keys, which add to these.
 podLabels: {}
 podAnnotations: {}
-# Merged over defaults that meet the restricted level. Null removes one, such as runAsUser.
+# Merged over defaults that meet the restricted Pod Security level. Null removes one. To let
+# OpenShift choose the ids: {runAsUser: null, runAsGroup: null, fsGroup: null}.
 podSecurityContext: {}
 securityContext: {}
 priorityClassName: ""
@@ -30,6 +34,7 @@ nodeSelector: {}
 tolerations: []
 
 # For the service, the workers and the backup, each of which takes the same keys too.
+# So does redis, apart from extraEnv and envFrom.
 extraEnv: []
 envFrom: []
 extraVolumes: []
@@ -54,9 +59,11 @@ auth:
   tokens:
     admin: {namespace: default, role: admin}
     agent: {namespace: default, role: agent}
-  # The token that the agents' Secret holds.
+  # The token that the Secret FULLNAME-http-agent holds. Agents that go straight to Redis share
+  # memory with its holders only if their CLAWVM_NAMESPACE is its namespace.
   agentToken: agent
   # A Secret of your own with the key CLAWVM_TOKENS. No token is generated then.
+  # The service follows a change to it with no restart.
   existingSecret: ""
   # Also accept an identity provider's bearer tokens: see docs/access.md.
   oidc:
@@ -73,6 +80,7 @@ auth:
     userClaim: ""
 
 # CLAWVM_PLUGINS for the service and the workers, as module:function. The image must hold the module.
+# Agents that go straight to Redis set the variable themselves.
 plugins: ""
 # Erase sessions idle this long, such as 30d. Empty keeps them for ever.
 retention: ""
@@ -83,16 +91,19 @@ archive:
   enabled: true
   # How long a session is idle first. It is sooner as Redis fills.
   after: 24h
-  # s3://bucket/prefix, gs://... or az://... Empty means a volume.
+  # s3://bucket/prefix, gs://... or az://... Empty means a volume, which the service does not mount,
+  # so archived sessions then cannot be opened while no worker runs.
   url: ""
-  # A Secret with the bucket's AWS_*, GOOGLE_* or AZURE_* variables.
+  # A Secret with the bucket's AWS_*, GOOGLE_* or AZURE_* variables. Workload identity needs none.
   existingSecret: ""
   # An uninstall keeps the claim.
   persistence:
     size: 20Gi
     # Empty means redis.persistence.storageClass.
     storageClass: ""
-    # ReadWriteOnce keeps the workers on one node. ReadWriteMany lets them spread.
+    # ReadWriteOnce keeps the workers and the backup on one node. Such workers get no disruption
+    # budget, as they can only move together. ReadWriteMany lets them spread.
+    # With existingClaim, give that claim's mode.
     accessMode: ReadWriteOnce
     existingClaim: ""
 
@@ -103,10 +114,12 @@ backup:
   schedule: "17 3 * * *"
   timeZone: ""
   suspend: false
-  # How many to keep.
+  # How many to keep. Older ones are deleted after each backup that succeeds.
   keep: 7
+  # A Job that takes longer fails.
   timeoutSeconds: 21600
-  # These three are as for the archive.
+  # These three are as for the archive. A volume is lost with its cluster, so prefer a bucket.
+  # The backup is one process, so its bucket and the archive's share a provider's credentials.
   url: ""
   existingSecret: ""
   persistence:
@@ -119,6 +132,8 @@ backup:
     limits: {memory: 1Gi}
 
 # The service's model proxy: see docs/proxy.md. It is off until it has an upstream.
+# An agent's base URL is $CLAWVM_SERVICE_URL, with /v1 for OpenAI. It sends $CLAWVM_TOKEN in
+# X-ClawVM-Token, and keeps its own provider key.
 proxy:
   # The base URL that the provider's SDK would take, such as https://api.openai.com/v1.
   upstream: ""
@@ -171,7 +186,8 @@ worker:
 
 # Search by meaning, for the service and the workers: see docs/remembering.md.
 embedding:
-  # Empty for none. With no url it runs in each Pod, in an image built with the onnx extra.
+  # Empty for none. With no url each Pod downloads and runs it, and the image has to be built with
+  # --build-arg EXTRAS=server,mcp,onnx.
   model: ""
   # An OpenAI-compatible base URL.
   url: ""
@@ -179,12 +195,16 @@ embedding:
   existingSecret: ""
 
 service:
+  # LoadBalancer publishes /metrics too, which needs no token, so limit it with the ranges below.
   type: ClusterIP
   port: 8080
   annotations: {}
   loadBalancerSourceRanges: []
 
 # A URL, or a Secret that holds one, replaces the bundled Redis with yours: see docs/redis.md.
+# Each install or upgrade copies the URL into the Secret FULLNAME-agent, and so into Helm's record of
+# the release. Under `helm template` it cannot read a Secret, so agents must name yours instead.
+# Sentinel and Cluster answer with their nodes' own addresses, which every Pod must be able to reach.
 externalRedis:
   # redis://host, redis+sentinel://host,host/NAME or redis+cluster://host,host; rediss for TLS.
   url: ""
@@ -193,7 +213,8 @@ externalRedis:
   key: CLAWVM_URL
   # How many replicas must have a commit before it is acknowledged.
   waitReplicas: 0
-  # A private authority to trust for rediss, from a Secret or a ConfigMap.
+  # A private authority to trust for rediss, from a Secret or a ConfigMap. An agent that goes
+  # straight to Redis mounts it too, and sets CLAWVM_REDIS_CA to its path.
   ca:
     existingSecret: ""
     existingConfigMap: ""
@@ -209,7 +230,8 @@ redis:
     repository: redis
     tag: "7.2-alpine"
     pullPolicy: IfNotPresent
-  # Empty generates one, which is kept through upgrades and an uninstall.
+  # Empty generates one, which is kept through upgrades and an uninstall. Your own needs 16 or more
+  # of A-Za-z0-9._~-. Changing it causes a short outage, and agents that use Redis need a restart.
   password: ""
   # always syncs each write before it is acknowledged. everysec is faster, and a power cut can lose
   # the last two seconds.
@@ -220,7 +242,9 @@ redis:
     requests: {cpu: 250m}
     # In Mi or Gi. Kubernetes requests as much, unless you set less.
     limits: {memory: 2Gi}
-  # Kubernetes does not let an upgrade change these two.
+  # Kubernetes does not let an upgrade change these two. To grow the volume, edit its claim.
+  # Give it four times the memory limit: the append-only file doubles between rewrites, and a
+  # rewrite makes a second one.
   persistence:
     size: 8Gi
     storageClass: ""
@@ -249,6 +273,7 @@ jaeger:
     requests: {cpu: 100m, memory: 256Mi}
     limits: {memory: 1Gi}
 
+# For the model proxy, it must not buffer responses, and must wait as long as proxy.timeoutSeconds.
 ingress:
   enabled: false
   className: ""
@@ -269,6 +294,7 @@ autoscaling:
 serviceMonitor:
   enabled: false
   interval: 30s
+  # Those that your Prometheus selects ServiceMonitors by.
   labels: {}
   relabelings: []
   metricRelabelings: []
@@ -280,10 +306,11 @@ alerts:
   labels: {}
   # Of each alert, for routing.
   ruleLabels: {}
-  # The names of alerts to leave out.
+  # The names of alerts to leave out. To change a threshold, put your own alert in extraObjects.
   disabled: []
 
-# A ConfigMap with files/dashboard.json, for Grafana's sidecar.
+# A ConfigMap with files/dashboard.json, for Grafana's sidecar. To import that file or
+# files/alerts.yaml by hand, replace NAMESPACE and FULLNAME-server with your namespace and job labels.
 dashboard:
   enabled: false
   labels: {grafana_dashboard: "1"}
@@ -294,9 +321,10 @@ podDisruptionBudget:
   maxUnavailable: 1
 
 # Admits Pods labelled FULLNAME-agent: "http" to the service, and "redis" to Redis as well.
+# It takes a network plugin that enforces policies. Traffic inside the cluster is not encrypted.
 networkPolicy:
   enabled: true
-  # Selectors of the other namespaces whose labelled Pods count too.
+  # Selectors of the other namespaces whose labelled Pods count too. Copy the agents' Secret there.
   agentNamespaces: []
   # More peers for the service alone.
   serviceFrom: []
@@ -321,5 +349,7 @@ networkPolicy:
     dnsTo: []
     # Port 443 outside the private ranges: model providers, buckets and an identity provider.
     publicHttps: true
-    # More egress rules, such as for an external Redis or a collector.
+    # More egress rules: for an external Redis, a collector, a model inside your network, or a
+    # node's metadata service if workload identity uses it.
+    # As [{to: [{ipBlock: {cidr: 10.20.0.0/24}}], ports: [{port: 6380}]}].
     rules: []

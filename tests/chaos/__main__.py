@@ -1,4 +1,4 @@
-"""Play rounds and check them. docs/durability.md explains the options."""
+"""Play rounds and check them. The docstring of tests/chaos explains the options."""
 
 import argparse
 import shutil

@@ -2,6 +2,17 @@
 
 An acknowledged write must be in the final state once, a refused one never, and one whose answer
 never came at most once. Whatever began after an acknowledgement must see that write.
+
+The final state is what a new client reads once all snapshots are deleted. A round also fails for:
+
+- part of a transaction, in the end or in any read, or a lost increment;
+- a request over its budget, without its floors, or with a call parted from its result;
+- a turn number given to two requests, or a sampled turn that `prompt_at` rebuilds differently;
+- an erased secret that is still stored, in Redis or in the bucket;
+- a client whose page table differs from another's, or a finding of `clawvm verify`;
+- a planned fault that never struck, or no acknowledged write, turn or worker's commit.
+
+Under a weaker durability, the kinds in `LOSSES` are counted instead.
 """
 
 import json

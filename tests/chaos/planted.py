@@ -1,4 +1,8 @@
-"""Bugs to plant in the agents' copy of the library, each of which the checker must catch."""
+"""Bugs to plant in the agents' copy of the library, each of which the checker must catch.
+
+`make test-checker` plants them. A bug shows only when a fault or a race meets it, so each gets up
+to six rounds.
+"""
 
 import itertools
 

@@ -28,7 +28,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Redis uses over 85% of its maxmemory.
-          description: Check that the workers can write to the archive, or give Redis more memory.
+          description: The archive is off or not keeping up. Check that the workers can write to it, or give Redis more memory.
 
       - alert: ClawVMRedisFull
         expr: >-
@@ -48,7 +48,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Work has waited over five minutes for a worker.
-          description: Check the Pods of FULLNAME-worker, or add some.
+          description: Check the Pods of FULLNAME-worker, or add some. A release with no workers can list this alert in alerts.disabled.
 
       - alert: ClawVMRequestsFailing
         expr: >-
