@@ -1,4 +1,8 @@
-"""An archived session's memory in Redis, and the time to bring one back from a folder."""
+"""An archived session's memory in Redis, and the time to bring one back from a folder.
+
+The memory is measured over 1,000 sessions, each with a user of its own. The folder is on a local
+disk, and the time is the median of nine.
+"""
 
 from __future__ import annotations
 

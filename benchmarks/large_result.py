@@ -1,4 +1,8 @@
-"""Time and peak memory for a tool result of 20 MB, against one of 2 MB."""
+"""Time and peak memory for a tool result of 20 MB, against one of 2 MB.
+
+The result is stored, shrunk, and then paged out by a repack. Memory is the rise in resident size.
+`tracemalloc` would overstate it, as it counts address space that orjson reserves and never touches.
+"""
 
 from __future__ import annotations
 

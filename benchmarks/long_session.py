@@ -1,4 +1,9 @@
-"""A session of 10,000 turns: a turn against turn 100, and opening it against one of 1,000."""
+"""A session of 10,000 turns: a turn against turn 100, and opening it against one of 1,000.
+
+The session is made up, and the long and the short one take turns while they are timed. A late
+repack weighs several times as many pages as an early one, which shows in the mean. An opening is a
+new process's first turn, and its figure is the median of seven.
+"""
 
 from __future__ import annotations
 

@@ -1,6 +1,9 @@
 """Round trips of a turn in a new process, counted at the socket with the connection's handshake.
 
 A new client stands for the process, as clients share no cache and no connection.
+
+One round trip loads the page tables, one or two fetch text, and one commits. A password or a
+database number adds one to each connection, and so does the first commit after Redis starts.
 """
 
 from __future__ import annotations

@@ -1,4 +1,8 @@
-"""Sessions written to a Redis capped at 64 MB: with workers and an archive, against without."""
+"""Sessions written to a Redis capped at 64 MB: with workers and an archive, against without.
+
+There is one writer and two workers, and only the workers know the archive. Every twentieth session
+is read back and compared.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,27 @@
-"""The paper's evaluation: policies, ablations and adversarial loads, or policies on transcripts."""
+"""The paper's evaluation: policies, ablations and adversarial loads, or policies on transcripts.
+
+`clawvm.replay.policies` plays each workload by these rules:
+
+- A request is planned before the turn's demands are known. Floors come first, then new pages, then
+  what the previous turn demanded, then upgrades.
+- A demand is a hit if the request holds the page at the resolution needed. It is a page-in if the
+  request holds a pointer and the policy resolves pointers. Otherwise it is a `refetch`.
+- A repeated call whose result was evicted is a `duplicate_tool`. With pointers it is a page-in,
+  counted as `reused`, which a live session allows only for a reusable tool.
+- Without pins, a rule keeps its floor until a compaction. It returns when it is next used, at a
+  reset, or as an upgrade. Each request that lacks it is a fault.
+- If the floors do not fit, the shortfall is reported and the run goes on with what fits.
+- No policy changes lookups, so `silent_recall` does not arise.
+
+We read the "recency" of the paper's hybrid as last change. Read as last use, it has fewer faults.
+The two retrieval policies make no upgrades, so a larger budget does not help them. Without faults,
+thrash counts only repeats of results that are still in the request, so the oracle scores worst on
+it.
+
+In a transcript each message is a page, and a fact in a call is a demand on the newest result that
+has it. Only results are demanded, whereas the tuned weights favour the user's words. A live repack
+also keeps identifiers and source lines, which is not modelled here.
+"""
 
 from __future__ import annotations
 
@@ -44,7 +67,8 @@ def measure(
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.paper", description=__doc__)
+    summary = __doc__.partition("\n")[0]
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.paper", description=summary)
     parser.add_argument("files", nargs="*", type=Path, help="transcripts, or folders of them")
     parser.add_argument("--json", action="store_true", help="one row a line, in place of tables")
     parser.add_argument("--weights", choices=WEIGHTS, help="default: paper; for files, tuned")

@@ -1,4 +1,10 @@
-"""A turn through the proxy against the same turn in the library; and many streams at once."""
+"""A turn through the proxy against the same turn in the library; and many streams at once.
+
+Each request goes to an instant local upstream in four ways: directly, after the library has fitted
+it, and through the proxy with and without a session name. These calls use httpx and are not
+streamed. The streams are held open together, in the chat format and then in Anthropic's, and each
+is compared with what the upstream sent.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""Redis memory and disk for a session, with a worker and without, against its transcript."""
+"""Redis memory and disk for a session, with a worker and without, against its transcript.
+
+Memory is `MEMORY USAGE` of the keys, against the transcript as JSON with no spaces. Sessions of
+many small messages have the highest ratio.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""Time per repack turn, with a worker process and without."""
+"""Time per repack turn, with a worker process and without.
+
+A worker makes a repack's notes, but cannot choose among them, since the choice depends on the
+newest messages. Choosing and wording are about half of the time that is left.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""Commits and turns a second from 1, 2 and 8 processes on one Redis, and the CPU time of each."""
+"""Commits and turns a second from 1, 2 and 8 processes on one Redis, and the CPU time of each.
+
+The processes start together. Each appends to memory 2,000 times, and then takes the first 200 turns
+of the sessions, repacks included.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""A warm turn beside the least that any turn must do: count the new text and append it to Redis."""
+"""A warm turn beside the least that any turn must do: count the new text and append it to Redis.
+
+A profile on the private server shows no hot spot. About 30% of a turn is the wait for Redis and its
+disk, and 13% is counting tokens. Compiling the turn's modules with mypyc made no measurable
+difference.
+"""
 
 from __future__ import annotations
 
