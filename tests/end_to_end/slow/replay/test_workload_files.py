@@ -24,7 +24,7 @@ def replay(file, *options, code=0):
 
 
 def test_the_documented_example_gives_the_documented_table(file):
-    page = (ROOT / "docs" / "workloads.md").read_text("utf-8")
+    page = (ROOT / "docs" / "paper.md").read_text("utf-8")
     example, table = re.findall(r"^```(?:jsonl|text)\n(.*?)^```", page, re.M | re.S)
     file.write_text(example)
     assert table in replay(file, "--policy", "retrieval", "--policy", "clawvm")
