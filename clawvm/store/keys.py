@@ -1,4 +1,18 @@
-"""Where a scope lives in Redis."""
+"""Where a scope lives in Redis.
+
+A scope's keys start with `clawvm:{pN}:NAMESPACE:KIND:ID`, with the names percent-encoded. `{pN}` is
+the hash tag of its partition.
+
+    :log             stream   its commits
+    :text            hash     its text as JSON, by the names in `turn/refs.py`
+    :guards          hash     the last commit that wrote each guard
+    :receipts        hash     idempotency keys, which `:receipt-expiry` ages
+    :snapshot        string   the page table at some cursor
+
+`Keys` describes a scope's other keys, and `Partition` the listings, of which none grows with the
+number of turns. The modules that own the remaining keys describe them: `ledger.py`, `audit.py`,
+`ages.py`, `erasure_markers.py`, `tenants.py`, `rates.py`, `embedding_model.py` and `archive/`.
+"""
 
 from __future__ import annotations
 
