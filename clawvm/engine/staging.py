@@ -1,4 +1,9 @@
-"""Staged writes: durable in the session at once, committed to their scope by whoever is next."""
+"""Staged writes: durable in the session at once, committed to their scope by whoever is next.
+
+A stage takes three commits: into the session, into its scope with the stage's id, and into the
+session again to settle it. Any process can repeat the last two. It first looks for the id in the
+scope's log, and an idempotency key stops a try that runs at the same time.
+"""
 
 from __future__ import annotations
 

@@ -56,6 +56,7 @@ auth:
   # One token is generated for each name, and kept from one upgrade to the next.
   # The role is read, agent or admin; `user` binds a token to one user. Null removes a token.
   # `expires` is a date or a time, as "2030-01-31" or "2030-01-31T18:00:00Z".
+  # A token is named after its key. To rotate one, give the new entry the old one's `name`.
   tokens:
     admin: {namespace: default, role: admin}
     agent: {namespace: default, role: agent}

@@ -68,7 +68,7 @@ redis://:{{ include "clawvm.redisPassword" . }}@{{ include "clawvm.host" (list .
 {{- range $name, $grant := .Values.auth.tokens -}}
 {{- if $grant -}}
 {{- $token := include "clawvm.generated" (list $ "tokens" $name) -}}
-{{- $tokens = append $tokens (merge (dict "token" $token "name" $name) $grant) -}}
+{{- $tokens = append $tokens (merge (dict "token" $token "name" ($grant.name | default $name)) $grant) -}}
 {{- end -}}
 {{- end -}}
 {{- end -}}

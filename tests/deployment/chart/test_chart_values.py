@@ -230,3 +230,11 @@ def test_the_service_and_the_workers_get_the_same_embedding_model(component):
         "CLAWVM_EMBEDDING_URL": "https://a.example/v1",
         "CLAWVM_EMBEDDING_KEY": "from keys",
     }
+
+
+def test_a_rotated_token_can_keep_its_name():
+    tokens = {"agent-2": {"name": "agent", "namespace": "default", "role": "agent"}}
+    secret = render({"auth": {"tokens": tokens}})["Secret", "clawvm-tokens"]
+    grants = json.loads(decoded(secret)["CLAWVM_TOKENS"])
+    assert [each["name"] for each in grants] == ["admin", "agent", "agent"]
+    assert len({each["token"] for each in grants}) == 3
