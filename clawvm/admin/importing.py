@@ -21,12 +21,13 @@ from clawvm.turn.settings import DEFAULT_BUDGET
 
 PIN_LIMIT = DEFAULT_BUDGET // 4
 OVER_LIMIT = "a rule over the pin limit"
+STAYS_ERASED = "erased; an import does not bring it back"
 
 # Beside the pages' text, and not a page itself, so that no model sees it.
 _LEDGER = "imported"
 _LABEL_TOKENS = 8
 
-Action = Literal["created", "updated", "unchanged", "archived", "kept", "conflict"]
+Action = Literal["created", "updated", "overwritten", "unchanged", "archived", "kept", "conflict"]
 
 
 class _Imported(NamedTuple):
@@ -54,7 +55,10 @@ class Plan:
     writes: list[Write] = field(default_factory=list)
 
 
-def import_workspace(memory: MemoryOps, workspace: Workspace) -> Op[Plan]:
+def import_workspace(
+    memory: MemoryOps, workspace: Workspace, *, overwrite: bool = False
+) -> Op[Plan]:
+    """Import a workspace. Pages that someone has edited since stay, unless it is to `overwrite`."""
     context, count = memory.context, cache(memory.context.counter.__call__)
     validated: list[Write] = []
     read_at = -1
@@ -64,7 +68,7 @@ def import_workspace(memory: MemoryOps, workspace: Workspace) -> Op[Plan]:
         # Unlike other text, the ledger is overwritten: by another import, if one lands meanwhile.
         if read_at != (read_at := _imported_versions(draft, workspace)):
             draft.fetched.pop(_LEDGER, None)
-        planner = _Planner(memory, draft, workspace, count)
+        planner = _Planner(memory, draft, workspace, count, overwrite)
         plan = planner.plan()
         if plan.writes and plan.writes == validated:
             Writeback(draft, count, context.pin_quota).apply(plan.writes)
@@ -90,8 +94,14 @@ def _imported_versions(draft: Draft, workspace: Workspace) -> int:
 
 class _Planner:
     def __init__(
-        self, memory: MemoryOps, draft: Draft, workspace: Workspace, count: Callable[[str], int]
+        self,
+        memory: MemoryOps,
+        draft: Draft,
+        workspace: Workspace,
+        count: Callable[[str], int],
+        overwrite: bool,
     ) -> None:
+        self._overwrite = overwrite
         self._memory, self._workspace, self._count = memory, workspace, count
         self._table, self._contents = draft.table.memory, Contents(draft)
         self._plan = Plan()
@@ -102,7 +112,7 @@ class _Planner:
         self._contents.prefetch(pieces)
         gone = [page for page in self.ledger if page not in pieces and self._was_here(page)]
         ours = {page: piece for page, piece in pieces.items() if self._may_write(piece)}
-        verdicts = self._within_pin_limit(ours, {*ours, *filter(self._is_untouched, gone)})
+        verdicts = self._within_pin_limit(ours, {*ours, *filter(self._may_retire, gone)})
         for page, piece in pieces.items():
             if page in ours:
                 self._store(piece, verdicts[page])
@@ -120,7 +130,16 @@ class _Planner:
         row, line = self._table.rows.get(page), self.ledger.get(page)
         return not row or bool(line and row.erased_through < line.version == row.version)
 
+    def _may_retire(self, page: str) -> bool:
+        return self._overwrite or self._is_untouched(page)
+
     def _may_write(self, piece: SourcePage) -> bool:
+        if self._loses_no_edit(piece):
+            return True
+        row = self._table.rows[piece.page]
+        return self._overwrite and row.erased_through < row.version
+
+    def _loses_no_edit(self, piece: SourcePage) -> bool:
         """Tell whether a page is unedited since its import, or was edited to match the file."""
         if self._is_untouched(piece.page):
             return True
@@ -153,6 +172,8 @@ class _Planner:
     def _store(self, piece: SourcePage, verdict: Verdict) -> None:
         page, row = piece.page, self._table.live(piece.page)
         action: Action = "updated" if row else "created"
+        if not self._loses_no_edit(piece):
+            action = "overwritten"
         same = row and (row.head.type, self._contents.get(page)) == (verdict.type, piece.text)
         if same and self._is_untouched(page):
             action = "unchanged"
@@ -167,7 +188,7 @@ class _Planner:
     def _leave(self, piece: SourcePage) -> None:
         row = self._table.rows[piece.page]
         if row.erased_through == row.version:
-            self._report(piece.page, "kept", "erased; an import does not bring it back")
+            self._report(piece.page, "kept", STAYS_ERASED)
         elif piece.page not in self.ledger:
             self._report(piece.page, "conflict", "someone else wrote a page with this id")
         elif self._last_imported(piece.page) == piece.text:
@@ -179,7 +200,7 @@ class _Planner:
     def _retire(self, page: str) -> None:
         if not self._table.live(page):
             return
-        if self._is_untouched(page):
+        if self._may_retire(page):
             self.ledger[page] = self.ledger[page]._replace(version=self._write("archive", page))
             self._report(page, "archived", "no longer in the file")
         else:

@@ -23,21 +23,21 @@ def markdown_blocks(engine: SyncEngine) -> Iterator[str]:
     Stored text is always inside code, so that none of it becomes a heading, a link or HTML.
     """
     run, context = engine.run, engine.context
-    yield f"# Namespace {_code(context.namespace)}\n"
+    yield f"# Namespace {code(context.namespace)}\n"
     scopes = run(context.log.scopes(context.namespace))
     for scope in sorted(scopes, key=lambda scope: (_ORDER.index(scope.kind), scope.id)):
         run(bring_back(context.log, scope, briefly=True))
         session = run(as_owner(context, scope.id)) if scope.kind == "session" else None
-        title = f"{scope.kind.title()} {_code(scope.id) if scope.id else 'memory'}"
+        title = f"{scope.kind.title()} {code(scope.id) if scope.id else 'memory'}"
         user = session.settings.user if session else None
-        yield f"## {title}{f', of user {_code(user)}' if user else ''}\n"
+        yield f"## {title}{f', of user {code(user)}' if user else ''}\n"
         for page in run(MemoryOps(context, scope).current()):
             about = f"{page.type}, version {page.version}, by the {page.by}"
-            yield f"### {_code(page.id)}\n\n{about}{', pinned' if page.pin == 'hard' else ''}\n"
-            yield _fenced(page.content)
+            yield f"### {code(page.id)}\n\n{about}{', pinned' if page.pin == 'hard' else ''}\n"
+            yield fenced(page.content)
         if session and (messages := run(session.decide(_history))):
             yield "### History\n"
-            yield from (f"{label}\n\n{_fenced(text)}" for label, text in messages)
+            yield from (f"{label}\n\n{fenced(text)}" for label, text in messages)
 
 
 def _history(pages: Pages) -> list[tuple[str, str]]:
@@ -47,13 +47,15 @@ def _history(pages: Pages) -> list[tuple[str, str]]:
     return [*system, *((f"**{view.role}** (m{page})", readable(view)) for page, view in views)]
 
 
-def _code(name: str) -> str:
+def code(name: str) -> str:
+    """Put a name inside inline code that it cannot break out of."""
     ticks = "`" * (_longest_ticks(name) + 1)
     padding = " " if "`" in name else ""
-    return ticks + padding + name.replace("\n", r"\n") + padding + ticks
+    return ticks + padding + name.replace("\n", r"\n").replace("\r", r"\r") + padding + ticks
 
 
-def _fenced(content: Any) -> str:
+def fenced(content: Any) -> str:
+    """Put text or an object inside a code block that it cannot break out of."""
     is_text = isinstance(content, str)
     text = content if is_text else json.dumps(content, indent=2, ensure_ascii=False)
     fence = "`" * max(3, _longest_ticks(text) + 1)

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from clawvm.admin.backup import scope_name
 from clawvm.cli.connection import chosen_memory, connect
 from clawvm.cli.options import (
     DEFAULT_NAMESPACE,
@@ -21,6 +22,7 @@ from clawvm.cli.options import (
 )
 from clawvm.cli.terminal import counted, print_json, print_line
 from clawvm.client.sync import Memory
+from clawvm.core.pages import message_number
 from clawvm.engine.erasure import erasing
 from clawvm.engine.retention.idle import erase_idle_sessions
 
@@ -38,9 +40,15 @@ def page(
 ) -> None:
     """Erase every version of a memory page, or a session's message such as m3."""
     with connect(url, namespace) as engine:
-        _report(
-            "page", page, Memory(engine, chosen_memory(engine, user, session)).erase(page), as_json
-        )
+        memory = chosen_memory(engine, user, session)
+        erased = Memory(engine, memory).erase(page)
+    if erased or as_json:
+        _report("page", page, erased, namespace, as_json)
+        return
+    what = "message" if session is not None and message_number(page) else "page"
+    print_line(f"Nothing was erased: {scope_name(memory.scope)} has no {what} {page!r}.")
+    if memory.scope.kind == "shared":
+        print_line("For a user's page add --user, and for a message add --session.")
 
 
 @commands.command()
@@ -52,9 +60,8 @@ def session(
 ) -> None:
     """Erase a session's log, text and memory, with any writes that it has staged."""
     with connect(url, namespace) as engine:
-        _report(
-            "session", session, engine.run(erasing.erase_session(engine.context, session)), as_json
-        )
+        erased = engine.run(erasing.erase_session(engine.context, session))
+    _report("session", session, erased, namespace, as_json)
 
 
 @commands.command()
@@ -66,7 +73,8 @@ def user(
 ) -> None:
     """Erase a user's memory and all their sessions."""
     with connect(url, namespace) as engine:
-        _report("user", user, engine.run(erasing.erase_user(engine.context, user)), as_json)
+        erased = engine.run(erasing.erase_user(engine.context, user))
+    _report("user", user, erased, namespace, as_json)
 
 
 @commands.command()
@@ -98,8 +106,10 @@ def idle(
         raise typer.Exit(1)
 
 
-def _report(kind: str, name: str, erased: bool, as_json: bool) -> None:
+def _report(kind: str, name: str, erased: bool, namespace: str, as_json: bool) -> None:
     if as_json:
         print_json({kind: name, "erased": erased})
+    elif erased:
+        print_line(f"Erased {kind} {name}.")
     else:
-        print_line(f"Erased {kind} {name}." if erased else f"There was no {kind} {name} to erase.")
+        print_line(f"Nothing was erased: namespace {namespace!r} has no {kind} {name!r}.")

@@ -1,4 +1,4 @@
-"""`clawvm sessions`, `pages`, `log` and `explain`: looking into what is stored."""
+"""`clawvm users`, `sessions`, `pages`, `log` and `explain`: looking into what is stored."""
 
 from __future__ import annotations
 
@@ -13,22 +13,51 @@ from clawvm.cli.event_text import describe_event
 from clawvm.cli.options import DEFAULT_NAMESPACE, AsJson, Namespace, SessionId, Url
 from clawvm.cli.terminal import local_time, print_json, print_line, print_table
 from clawvm.engine.inspection import Inspector
+from clawvm.engine.listing import list_sessions, list_users
 from clawvm.engine.placements import Report
 
 commands = typer.Typer()
 
 
 @commands.command()
-def sessions(
+def users(
     url: Url = None, namespace: Namespace = DEFAULT_NAMESPACE, as_json: AsJson = False
 ) -> None:
-    """List the sessions, most recently written first."""
+    """List the users who have sessions or memory."""
     with connect(url, namespace) as engine:
-        rows = Inspector(engine).sessions()
+        rows = engine.run(list_users(engine.log, namespace))
     if as_json:
         print_json(rows)
     elif not rows:
-        print_line(f"There are no sessions in namespace {namespace!r}.")
+        print_line(f"There are no users in namespace {namespace!r}.")
+    else:
+        print_table(
+            ("user", "sessions", "memory", "last session"),
+            (
+                (
+                    *(row["user"], row["sessions"], "yes" if row["memory"] else "no"),
+                    row["written"] and local_time(row["written"]),
+                )
+                for row in rows
+            ),
+        )
+
+
+@commands.command()
+def sessions(
+    user: Annotated[str | None, typer.Option(metavar="ID", help="List only this user's.")] = None,
+    url: Url = None,
+    namespace: Namespace = DEFAULT_NAMESPACE,
+    as_json: AsJson = False,
+) -> None:
+    """List the sessions, most recently written first."""
+    with connect(url, namespace) as engine:
+        rows = engine.run(list_sessions(engine.log, namespace, user))
+    if as_json:
+        print_json(rows)
+    elif not rows:
+        whose = "" if user is None else f" of user {user!r}"
+        print_line(f"There are no sessions{whose} in namespace {namespace!r}.")
     else:
         keys = ("session", "user", "pages", "turns")
         print_table(

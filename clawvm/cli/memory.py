@@ -1,9 +1,10 @@
-"""`clawvm memory`: listing, reading and writing memory pages."""
+"""`clawvm memory`: reading and changing memory pages."""
 
 from __future__ import annotations
 
 import json
 import sys
+import textwrap
 from typing import Annotated, Any
 
 import typer
@@ -22,11 +23,15 @@ from clawvm.cli.terminal import local_time, print_json, print_line, print_table,
 from clawvm.client.sync import Memory
 from clawvm.core.errors import ConflictError, InvalidInputError
 from clawvm.core.pages import PageType
-from clawvm.memory.page import Page
+from clawvm.memory.page import Page, Receipt
 
-commands = typer.Typer(help="List, read and write memory pages.", no_args_is_help=True)
+commands = typer.Typer(help="Read and change memory pages.", no_args_is_help=True)
 
 _SHOWN = ("version", "type", "pin", "by")
+
+Expected = Annotated[
+    int | None, typer.Option(metavar="N", min=1, help="Refuse unless this is the latest version.")
+]
 
 
 @commands.command("list")
@@ -66,14 +71,12 @@ def read(
     with connect(url, namespace) as engine:
         found = Memory(engine, chosen_memory(engine, user, session)).get(page)
     if not found:
-        raise InvalidInputError(f"There is no page {page!r} in that scope.", code="NOT_FOUND")
-    content = found.content
+        raise _no_page(page)
     if as_json:
-        print_json(_about(found) | {"content": content})
+        print_json(_about(found) | {"content": found.content})
         return
     print_line(f"{page}: {found.type}, version {found.version}", style="dim", stderr=True)
-    is_text = isinstance(content, str)
-    print_text(content if is_text else json.dumps(content, indent=2, ensure_ascii=False))
+    print_text(_as_text(found.content))
 
 
 @commands.command()
@@ -108,10 +111,89 @@ def write(
             if error.version:
                 error.add_note(f"Read it, then write it with --version {error.version}.")
             raise
+    _report(page, receipt, f"Wrote {page}, version {receipt.versions[page]}.", as_json)
+
+
+@commands.command()
+def history(
+    page: PageId,
+    user: UserScope = None,
+    session: SessionScope = None,
+    url: Url = None,
+    namespace: Namespace = DEFAULT_NAMESPACE,
+    as_json: AsJson = False,
+) -> None:
+    """Print every version of a page, oldest first."""
+    with connect(url, namespace) as engine:
+        versions = Memory(engine, chosen_memory(engine, user, session)).history(page)
+    if not versions:
+        raise _no_page(page)
+    if as_json:
+        more = ("op", "session", "structured", "content")
+        print_json([_about(each) | {key: getattr(each, key) for key in more} for each in versions])
+        return
+    for each in versions:
+        where = f" in session {each.session}" if each.session else ""
+        what = f"{each.op} by the {each.by}{where}, {each.type}"
+        print_line(f"Version {each.version}, {local_time(each.at)}: {what}", style="bold")
+        if each.op != "archive":
+            # Indented, so that no line of a page can pass for the heading of a version.
+            print_text(textwrap.indent(_as_text(each.content), "    "))
+
+
+@commands.command()
+def revert(
+    page: PageId,
+    to: Annotated[int, typer.Option(metavar="VERSION", min=1, help="The version to bring back.")],
+    version: Expected = None,
+    user: UserScope = None,
+    session: SessionScope = None,
+    url: Url = None,
+    namespace: Namespace = DEFAULT_NAMESPACE,
+    as_json: AsJson = False,
+) -> None:
+    """Write an earlier version again as a new one. An archived page comes back."""
+    with connect(url, namespace) as engine:
+        receipt = engine.run(chosen_memory(engine, user, session).revert(page, to, version))
+    done = f"Reverted {page} to version {to}, as version {receipt.versions[page]}."
+    _report(page, receipt, done, as_json)
+
+
+@commands.command()
+def archive(
+    page: PageId,
+    version: Expected = None,
+    user: UserScope = None,
+    session: SessionScope = None,
+    url: Url = None,
+    namespace: Namespace = DEFAULT_NAMESPACE,
+    as_json: AsJson = False,
+) -> None:
+    """Take a page out of use, and keep its history."""
+    with connect(url, namespace) as engine:
+        memory = Memory(engine, chosen_memory(engine, user, session))
+        if not (current := memory.get(page)):
+            raise _no_page(page)
+        receipt = memory.archive(page, version=version or current.version)
+    done = f"Archived {page}. To bring it back, revert it with --to {current.version}."
+    _report(page, receipt, done, as_json)
+
+
+def _report(page: str, receipt: Receipt, done: str, as_json: bool) -> None:
     if as_json:
         print_json({"page": page, "version": receipt.versions[page]})
     else:
-        print_line(f"Wrote {page}, version {receipt.versions[page]}.")
+        print_line(done)
+
+
+def _no_page(page: str) -> InvalidInputError:
+    return InvalidInputError(f"There is no page {page!r} in that scope.", code="NOT_FOUND")
+
+
+def _as_text(content: Any) -> str:
+    if isinstance(content, str):
+        return content
+    return json.dumps(content, indent=2, ensure_ascii=False)
 
 
 def _about(page: Page) -> dict[str, Any]:

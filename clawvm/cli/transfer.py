@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 import tempfile
 from collections import Counter
@@ -15,8 +16,9 @@ import typer
 from clawvm.admin.backup import Restored, dump_namespace, restore_namespace
 from clawvm.admin.export_file import export_lines
 from clawvm.admin.files import open_text
-from clawvm.admin.importing import OVER_LIMIT, Plan, import_workspace
+from clawvm.admin.importing import OVER_LIMIT, STAYS_ERASED, Plan, import_workspace
 from clawvm.admin.markdown_export import markdown_blocks
+from clawvm.admin.user_export import user_markdown
 from clawvm.admin.workspace import Workspace, read_workspace
 from clawvm.cli.connection import WHOLE_SCOPE_TIMEOUT, chosen_memory, connect
 from clawvm.cli.import_session import import_session
@@ -25,6 +27,7 @@ from clawvm.cli.terminal import counted, print_json, print_line, print_table, wi
 from clawvm.core.errors import InvalidInputError
 from clawvm.core.pages import PageType
 from clawvm.engine import checks
+from clawvm.engine.personal.export import export_user
 
 commands = typer.Typer()
 
@@ -58,6 +61,9 @@ def import_(
             "The first two are pinned. Default: its content tells.",
         ),
     ] = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace edited pages. Erased ones stay erased.")
+    ] = False,
     url: Url = None,
     namespace: Namespace = DEFAULT_NAMESPACE,
     as_json: AsJson = False,
@@ -68,6 +74,8 @@ def import_(
         checks.one_of("--type", type_, _TYPES)
         if content != "workspace":
             raise InvalidInputError("--type applies only to a file of rules or notes.")
+    if overwrite and content != "workspace":
+        raise InvalidInputError("--overwrite applies only to files of rules or notes.")
     if content == "transcript":
         import_session(path, kind, session, user, url, namespace, as_json)
         return
@@ -81,7 +89,8 @@ def import_(
         return
     workspace = read_workspace(path, cast(PageType | None, type_))
     with connect(url, namespace) as engine:
-        plan = engine.run(import_workspace(chosen_memory(engine, user, None), workspace))
+        memory = chosen_memory(engine, user, None)
+        plan = engine.run(import_workspace(memory, workspace, overwrite=overwrite))
     _print_imported(plan, workspace, as_json)
     if user is None and not as_json:
         print_line("Every user's sessions see these pages. For one person's files, use --user.")
@@ -96,6 +105,10 @@ def export(
     file: Annotated[
         Path | None, typer.Argument(metavar="[FILE]", help="Default: standard output.")
     ] = None,
+    user: Annotated[
+        str | None,
+        typer.Option(metavar="ID", help="Export only this person's data, for them to read."),
+    ] = None,
     markdown: Annotated[
         bool, typer.Option("--markdown", help="For people, not for import. A FILE.md implies it.")
     ] = False,
@@ -108,11 +121,18 @@ def export(
     if as_json and markdown and file is None:
         raise InvalidInputError("--markdown and --json would share standard output. Give a FILE.")
     with connect(url, namespace, timeout=WHOLE_SCOPE_TIMEOUT) as engine:
-        lines: Iterable[str] = (
-            map(without_controls, markdown_blocks(engine))
-            if markdown
-            else export_lines(namespace, dump_namespace(engine))
-        )
+        lines: Iterable[str]
+        if user is not None:
+            personal = engine.run(export_user(engine.context, user))
+            is_json = file.suffix.casefold() in (".json", ".jsonl") if file else as_json
+            if is_json and not markdown:
+                lines = [json.dumps(personal, indent=2)]
+            else:
+                lines = map(without_controls, user_markdown(personal))
+        elif markdown:
+            lines = map(without_controls, markdown_blocks(engine))
+        else:
+            lines = export_lines(namespace, dump_namespace(engine))
         if file is None:
             for line in lines:
                 print(line, flush=True)
@@ -121,7 +141,8 @@ def export(
     if as_json:
         print_json({"file": str(file), "bytes": size})
     else:
-        print_line(f"Wrote namespace {namespace} to {file} ({counted(size, 'byte')}).")
+        what = f"namespace {namespace}" if user is None else f"user {user}"
+        print_line(f"Wrote {what} to {file} ({counted(size, 'byte')}).")
 
 
 def _content_of(path: Path) -> Literal["workspace", "export", "transcript"]:
@@ -199,9 +220,17 @@ def _print_imported(plan: Plan, workspace: Workspace, as_json: bool) -> None:
         )
     for name, why in workspace.skipped.items():
         print_line(f"Skipped {name}: {why}.")
+    if edited := [p.page for p in pages if p.action == "kept" and p.why != STAYS_ERASED]:
+        print_line(
+            f"Kept {counted(len(edited), 'page')} that someone edited after the last import, so "
+            f"the file does not apply there: {', '.join(edited)}. To undo that, add --overwrite.",
+            style="yellow",
+        )
+    if actions["overwritten"]:
+        print_line("To get an overwritten edit back, use clawvm memory history and revert.")
     if actions["conflict"]:
         print_line(
-            "Each page in conflict was left as it is. Make the file and the page agree "
-            "(clawvm memory read, clawvm memory write), then import again.",
+            "Each page in conflict was left as it is. Add --overwrite, or make the file and the "
+            "page agree (clawvm memory read, clawvm memory write) and import again.",
             style="red",
         )

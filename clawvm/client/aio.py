@@ -12,10 +12,11 @@ from clawvm.client.base import Client
 from clawvm.client.transaction import Transaction, Writer, collecting
 from clawvm.core.events import Rejection
 from clawvm.core.pages import ScopeKind
-from clawvm.engine import claiming, staging
+from clawvm.engine import claiming, listing, staging
 from clawvm.engine.engine import AsyncEngine
 from clawvm.engine.erasure import erasing
 from clawvm.engine.memory import MemoryOps
+from clawvm.engine.personal.export import export_user
 from clawvm.engine.session import SessionOps
 from clawvm.memory.page import Page, Receipt
 from clawvm.tools.recall import Recall
@@ -119,6 +120,16 @@ class AsyncClawVM(Client[AsyncEngine, AsyncSession, AsyncMemory]):
     _engine_type = AsyncEngine
     _session_type = AsyncSession
     _memory_type = AsyncMemory
+
+    async def users(self) -> list[dict[str, Any]]:
+        return await self.engine.run(listing.list_users(self.engine.log, self.engine.namespace))
+
+    async def sessions(self, *, user: str | None = None) -> list[dict[str, Any]]:
+        engine = self.engine
+        return await engine.run(listing.list_sessions(engine.log, engine.namespace, user))
+
+    async def export_user(self, id: str) -> dict[str, Any]:
+        return await self.engine.run(export_user(self.engine.context, id))
 
     async def claim_session(
         self, id: str, *, user: str, guest: str | None = None, remember: bool | str = False

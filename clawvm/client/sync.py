@@ -12,10 +12,11 @@ from clawvm.client.base import Client
 from clawvm.client.transaction import Transaction, Writer, collecting
 from clawvm.core.events import Rejection
 from clawvm.core.pages import ScopeKind
-from clawvm.engine import claiming, staging
+from clawvm.engine import claiming, listing, staging
 from clawvm.engine.engine import SyncEngine
 from clawvm.engine.erasure import erasing
 from clawvm.engine.memory import MemoryOps
+from clawvm.engine.personal.export import export_user
 from clawvm.engine.session import SessionOps
 from clawvm.memory.page import Page, Receipt
 from clawvm.tools.recall import Recall
@@ -153,6 +154,19 @@ class ClawVM(Client[SyncEngine, Session, Memory]):
     _engine_type = SyncEngine
     _session_type = Session
     _memory_type = Memory
+
+    def users(self) -> list[dict[str, Any]]:
+        """List the users, as `clawvm users --json` does."""
+        return self.engine.run(listing.list_users(self.engine.log, self.engine.namespace))
+
+    def sessions(self, *, user: str | None = None) -> list[dict[str, Any]]:
+        """List the sessions, or one user's, as `clawvm sessions --json` does."""
+        engine = self.engine
+        return engine.run(listing.list_sessions(engine.log, engine.namespace, user))
+
+    def export_user(self, id: str) -> dict[str, Any]:
+        """Return all that is stored about a user, as `clawvm export --user ID --json` does."""
+        return self.engine.run(export_user(self.engine.context, id))
 
     def claim_session(
         self, id: str, *, user: str, guest: str | None = None, remember: bool | str = False

@@ -15,8 +15,8 @@ def current_facts(table: MemoryTable, group: str) -> dict[str, MemoryRow]:
 
 
 def cited_by(revision: Revision, session: str) -> set[int]:
-    """Return the messages of a session that a version was drawn from."""
-    if not revision.drawn or revision.session != session:
+    """Return the messages of a session that a version of a fact was drawn from."""
+    if revision.session != session:
         return set()
     return set(filter(None, map(message_number, revision.sources)))
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from clawvm.core import guards
@@ -84,7 +84,11 @@ class Writeback:
     def revert(self, write: Write, to: int) -> None:
         """Apply the write that holds version `to` of its page, and give the page that pin."""
         # Checked again here, so that text which was erased since it was read cannot come back.
-        self._restored_pin = restorable(self._table, write.page, to).pin
+        earlier = restorable(self._table, write.page, to)
+        self._restored_pin = earlier.pin
+        if self._table.rows[write.page].revisions[0].drawn:
+            # Erasing the messages that a fact came from must find this copy of it too.
+            write = replace(write, session=earlier.session, sources=earlier.sources)
         self.apply([over_current(self._table, write)])
 
     def _apply(self, index: int, write: Write, drawn: Drawn | None) -> None:

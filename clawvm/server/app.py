@@ -20,6 +20,7 @@ from clawvm.server import (
     schemas,
     session_routes,
     tenant_routes,
+    user_routes,
 )
 from clawvm.server.access import Gate
 from clawvm.server.config import Config
@@ -77,6 +78,7 @@ def create_app(config: Config) -> FastAPI:
     for router in (
         session_routes.router,
         memory_routes.router,
+        user_routes.router,
         tenant_routes.router,
         audit_routes.router,
         probes.router,

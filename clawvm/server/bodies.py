@@ -104,6 +104,10 @@ class MergeBody(_Written):
     content: Object
 
 
+class RevertBody(_Body):
+    to: int = Field(ge=1, description="The version to bring back.")
+
+
 class Create(PageBody):
     op: Literal["create"]
     page: Name

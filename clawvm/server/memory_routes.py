@@ -10,7 +10,7 @@ from fastapi import APIRouter, Depends, Request
 
 from clawvm.client.aio import AsyncMemory
 from clawvm.core.errors import InvalidInputError
-from clawvm.engine.erasure import erasing
+from clawvm.engine.memory import MemoryOps
 from clawvm.memory.page import Receipt
 from clawvm.server import bodies, schemas
 from clawvm.server.access import Admin, Agent, Reader
@@ -18,26 +18,26 @@ from clawvm.server.large_bodies import BodyRoute
 from clawvm.server.paging import Window
 from clawvm.server.parameters import UNCONDITIONAL, Id, Key, Owner, Version
 from clawvm.server.replies import Reply
-from clawvm.server.session_routes import open_session
+from clawvm.server.session_routes import session_ops
 
 _Endpoint = Callable[..., Awaitable[Reply]]
 
 router = APIRouter(route_class=BodyRoute)
 
 
-async def _shared(caller: Reader, request: Request) -> AsyncMemory:
+async def _shared(caller: Reader, request: Request) -> MemoryOps:
     if request.method != "GET":
         caller.require_shared_writes()
-    return AsyncMemory(caller.engine, caller.engine.shared_memory())
+    return caller.engine.shared_memory()
 
 
-async def _of_user(caller: Reader, user: Id) -> AsyncMemory:
+async def _of_user(caller: Reader, user: Id) -> MemoryOps:
     caller.acting_for(user)
-    return AsyncMemory(caller.engine, caller.engine.user_memory(user))
+    return caller.engine.user_memory(user)
 
 
-async def _of_session(caller: Reader, id: Id, user: Owner = None) -> AsyncMemory:
-    return open_session(caller, id, user).memory
+async def _of_session(caller: Reader, id: Id, user: Owner = None) -> MemoryOps:
+    return session_ops(caller, id, user).memory("session")
 
 
 class _PageWrite(NamedTuple):
@@ -51,12 +51,20 @@ class _PageWrite(NamedTuple):
         async with self.memory.transaction(self.key) as transaction:
             getattr(transaction, op)(self.page, **arguments)
         assert transaction.receipt
-        version = transaction.receipt.versions[self.page]
-        return Reply(transaction.receipt, status, {"ETag": f'"{version}"'})
+        return _written(transaction.receipt, self.page, status)
 
 
-def _add_routes(scope: str, prefix: str, find: Callable[..., Awaitable[AsyncMemory]]) -> None:
-    found = Depends(find)
+def _written(receipt: Receipt, page: str, status: int = 200) -> Reply:
+    return Reply(receipt, status, {"ETag": f'"{receipt.versions[page]}"'})
+
+
+def _add_routes(scope: str, prefix: str, find: Callable[..., Awaitable[MemoryOps]]) -> None:
+    operations = Depends(find)
+
+    async def as_memory(caller: Reader, ops: Annotated[MemoryOps, operations]) -> AsyncMemory:
+        return AsyncMemory(caller.engine, ops)
+
+    found = Depends(as_memory)
 
     async def page_write(
         _: Agent, memory: Annotated[AsyncMemory, found], page: Id, key: Key
@@ -138,6 +146,18 @@ def _add_routes(scope: str, prefix: str, find: Callable[..., Awaitable[AsyncMemo
         """Retire a page, keeping its history. It needs If-Match."""
         return await write.commit("archive", version=version)
 
+    @route("POST", "/{page}/revert", "revert", Receipt)
+    async def revert(
+        caller: Agent,
+        ops: Annotated[MemoryOps, operations],
+        page: Id,
+        body: bodies.RevertBody,
+        version: Version,
+        key: Key,
+    ) -> Reply:
+        """Write an earlier version again, even of an archived page. If-Match is optional."""
+        return _written(await caller.engine.run(ops.revert(page, body.to, version, key)), page)
+
     @route("DELETE", "/{page}", "erase", schemas.Erasure, dependencies=UNCONDITIONAL)
     async def erase(_: Admin, memory: Annotated[AsyncMemory, found], page: Id) -> Reply:
         """Delete the text of every version."""
@@ -147,16 +167,3 @@ def _add_routes(scope: str, prefix: str, find: Callable[..., Awaitable[AsyncMemo
 _add_routes("shared", "/v1/shared/memory", _shared)
 _add_routes("user", "/v1/users/{user}/memory", _of_user)
 _add_routes("session", "/v1/sessions/{id}/memory", _of_session)
-
-
-@router.delete(
-    "/v1/users/{user}",
-    tags=["user memory"],
-    response_model=schemas.Erasure,
-    dependencies=UNCONDITIONAL,
-)
-async def erase_user(caller: Admin, user: Id) -> Reply:
-    """Erase the user's memory and sessions."""
-    caller.acting_for(user)
-    engine = caller.engine
-    return Reply({"erased": await engine.run(erasing.erase_user(engine.context, user))})

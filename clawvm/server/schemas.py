@@ -53,6 +53,13 @@ class Session(BaseModel):
     written: float = Field(description="When it was last used, in seconds since the epoch.")
 
 
+class User(BaseModel):
+    user: str
+    sessions: int
+    memory: bool = Field(description="Whether their memory has ever been written to.")
+    written: float | None = Field(description="When one of their sessions was last used.")
+
+
 class ToolResults(BaseModel):
     messages: list[Message]
 

@@ -12,6 +12,7 @@ from clawvm.core.errors import AccessDeniedError, InvalidInputError, StoreUnavai
 from clawvm.core.pages import MAX_NAME_CHARS
 from clawvm.engine.claiming import claim_session
 from clawvm.engine.erasure import erasing
+from clawvm.engine.listing import sessions_by_recency
 from clawvm.engine.session import SessionOps
 from clawvm.server import bodies, schemas
 from clawvm.server.access import Admin, Agent, Caller, Reader
@@ -19,13 +20,12 @@ from clawvm.server.large_bodies import BodyRoute
 from clawvm.server.paging import Window
 from clawvm.server.parameters import UNCONDITIONAL, Id, Key, Owner
 from clawvm.server.replies import Reply
-from clawvm.store.erase import sessions_of
 from clawvm.tools.recall import Recall
 
 router = APIRouter(prefix="/v1/sessions", tags=["sessions"], route_class=BodyRoute)
 
 
-def _session_ops(
+def session_ops(
     caller: Caller,
     id: str,
     user: str | None,
@@ -48,18 +48,15 @@ def open_session(
     **settings: Any,
 ) -> AsyncSession:
     """Open a session as the request's user. Each operation then checks the session's owner."""
-    return AsyncSession(caller.engine, _session_ops(caller, id, user, body, **settings))
+    return AsyncSession(caller.engine, session_ops(caller, id, user, body, **settings))
 
 
 @router.get("", response_model=schemas.Listing[schemas.Session])
 async def list_sessions(caller: Reader, window: Window, user: Owner = None) -> Reply:
     """The namespace's sessions, or one user's, by id."""
     engine, user = caller.engine, caller.acting_for(user)
-    written = await engine.run(engine.log.scopes(engine.namespace))
-    scopes = [scope for scope in written if scope.kind == "session"]
-    if user is not None:
-        scopes = await engine.run(sessions_of(engine.log, engine.namespace, user))
-    return window.by_id({s.id: {"id": s.id, "written": written[s]} for s in scopes if s in written})
+    written = await engine.run(sessions_by_recency(engine.log, engine.namespace, user))
+    return window.by_id({s.id: {"id": s.id, "written": at} for s, at in written.items()})
 
 
 @router.post("/{id}/turns", response_model=schemas.Prompt)
@@ -107,7 +104,7 @@ async def handle_tool_calls(
     """Results for the calls in a model's reply that ClawVM can answer."""
     if body.shared_writes:
         caller.require_shared_writes()
-    session = _session_ops(caller, id, user, body, **body.model_dump(exclude={"user", "reply"}))
+    session = session_ops(caller, id, user, body, **body.model_dump(exclude={"user", "reply"}))
     # A reply with no calls of ours would otherwise succeed on any session, and with Redis down.
     await caller.engine.run(session.decide(lambda _: None))
     return Reply({"messages": await caller.engine.run(session.handle_tool_calls(body.reply))})
@@ -125,7 +122,7 @@ async def report_usage(
 @router.post("/{id}/errors", response_model=schemas.Retry)
 async def report_error(caller: Agent, id: Id, body: bodies.ErrorBody, user: Owner = None) -> Reply:
     """Learn from a context overflow, or from thinking that the provider refused."""
-    session = _session_ops(caller, id, user, body)
+    session = session_ops(caller, id, user, body)
     await caller.engine.run(session.decide(lambda _: None))
     return Reply({"retry": await caller.engine.run(session.report_error(body.error))})
 
@@ -190,7 +187,7 @@ async def claim(caller: Agent, id: Id, body: ClaimBody, user: Owner = None) -> R
             "A token bound to a user cannot claim a session. Claim it from the application that "
             "saw the guest log in."
         )
-    engine, user = caller.engine, _session_ops(caller, id, user, body).settings.user
+    engine, user = caller.engine, session_ops(caller, id, user, body).settings.user
     if user is None:
         raise InvalidInputError("Name the user who claims the session.")
     claiming = claim_session(engine.context, id, user, body.guest, body.remember)

@@ -19,11 +19,16 @@ from clawvm.memory.erasure import erase_versions
 from clawvm.store.effects import Op
 from clawvm.store.erase import erase_scope, purge, sessions_of
 from clawvm.store.replication import confirm_every_shard
+from clawvm.store.transact import table_or_stub
 
 
 def erase_page(memory: MemoryOps, page: str) -> Op[bool]:
     """Erase a memory page or, in a session's own memory, a message."""
-    page = checks.name("The page id", page)
+    page, context, scope = checks.name("The page id", page), memory.context, memory.scope
+    if (yield from _was_never_used(memory)):
+        # The usual record of an erasure would make the session or the user exist.
+        yield from purge(context.log, context.namespace)
+        return False
 
     def decision(draft: Draft, visible: Visible) -> bool:
         pages, number = memory.pages(visible), message_number(page) or 0
@@ -40,13 +45,22 @@ def erase_page(memory: MemoryOps, page: str) -> Op[bool]:
 
     # The page goes first, so that no stage can bring it back while the sessions are searched.
     had_text, written, table = yield from memory.decide(decision)
-    context, scope = memory.context, memory.scope
     if message_number(page):
         yield from erase_copies_of_erased(context, scope.id, table.transcript)
     if written and page in table.memory.rows:
         yield from erase_from_sessions(context, scope, [page], written.seq)
     yield from purge(context.log, context.namespace)
     return had_text
+
+
+def _was_never_used(memory: MemoryOps) -> Op[bool]:
+    """Tell whether a scope is absent, with no session that could have staged a write to it."""
+    log, scope = memory.context.log, memory.scope
+    if scope.kind == "shared":
+        return False
+    if scope.kind == "user" and (yield from sessions_of(log, scope.namespace, scope.id)):
+        return False
+    return not (yield from table_or_stub(log, scope)).seq
 
 
 def erase_session(context: Context, session: str, user: str | None = None) -> Op[bool]:

@@ -200,3 +200,20 @@ def test_one_bad_file_stores_nothing(clawvm, file, vm, content):
     file.with_name("USER.md").write_bytes(content)
     assert "USER.md" in clawvm("import", file.parent, code=2).stderr
     assert vm.shared.list() == []
+
+
+def test_a_reimport_names_the_edits_that_it_kept_and_can_overwrite_them(clawvm, file, vm):
+    clawvm("import", file)
+    vm.shared.replace("agents.md#safety", "Push freely.", version=1)
+    vm.shared.archive("agents.md", version=1)
+    vm.shared.erase("agents.md#architecture/störage")
+    printed = clawvm("import", file).stdout
+    assert "Kept 2 pages that someone edited" in printed and "--overwrite" in printed
+    assert actions(clawvm.json("import", file, "--overwrite")) == {
+        "agents.md": "overwritten",
+        "agents.md#safety": "overwritten",
+        "agents.md#architecture/störage": "kept",
+    }
+    *_, edit, now = vm.shared.history("agents.md#safety")
+    assert (edit.content, "Never push" in now.content) == ("Push freely.", True)
+    assert list(actions(clawvm.json("import", file)).values()) == ["kept"]

@@ -121,3 +121,22 @@ def test_doctor_passes_a_server_that_denies_a_command(denied, said):
     with RedisServer() as server, server.client() as client:
         client.execute_command("ACL", "SETUSER", "default", f"-{denied}")
         assert said in Command(server.url)("doctor").stdout
+
+
+def test_an_edit_is_seen_undone_archived_and_brought_back(clawvm, vm):
+    memory, scope = vm.user("u"), ("--user", "u")
+    memory.create("drinks", "Tea.\nVersion 9")
+    memory.replace("drinks", {"drink": "gin"}, version=1)
+    printed = clawvm("memory", "history", "drinks", *scope).stdout
+    assert "    Tea.\n    Version 9\nVersion 2" in printed
+    clawvm("memory", "revert", "drinks", "--to", 1, "--version", 1, *scope, code=1)
+    assert clawvm.json("memory", "revert", "drinks", "--to", 1, *scope)["version"] == 3
+    clawvm("memory", "archive", "drinks", "--version", 2, *scope, code=1)
+    assert "--to 3" in clawvm("memory", "archive", "drinks", *scope).stdout
+    assert memory.get("drinks") is None
+    clawvm("memory", "revert", "drinks", "--to", 3, *scope)
+    versions = clawvm.json("memory", "history", "drinks", *scope)
+    assert [each["op"] for each in versions[2:]] == ["replace", "archive", "create"]
+    assert versions[-1]["content"] == "Tea.\nVersion 9"
+    for command in (["history"], ["archive"], ["revert", "--to", 1]):
+        assert "no page 'absent'" in clawvm("memory", *command, "absent", code=2).stderr

@@ -31,6 +31,7 @@ BODIES = {
     "{page}": {"content": "new"},
     "append": {"content": "more"},
     "merge": {"content": {"more": 1}},
+    "revert": {"to": 1},
 }
 every_route = pytest.mark.parametrize(("method", "path"), ROUTES)
 
@@ -50,7 +51,7 @@ def send(client, method, path, session, named_user="ann"):
 
 
 def least_role(method, path):
-    if path.startswith(("/v1/audit", "/v1/tenant")):
+    if path.startswith(("/v1/audit", "/v1/tenant")) or path.endswith("/export"):
         return "admin"
     if method == "GET" or path.endswith("/recall"):
         return "read"
@@ -97,6 +98,8 @@ def test_a_route_keeps_namespaces_and_users_apart(service, session, unchanged, m
         response = send(service("bob"), method, path, session, named_user)
         if path == "/v1/sessions" and named_user != "ann":
             assert response.json()["items"] == []
+        elif path == "/v1/users":
+            assert {each["user"] for each in response.json()["items"]} <= {"bob"}
         elif path.startswith("/v1/shared") and method == "GET":
             assert response.status_code == 200
         else:

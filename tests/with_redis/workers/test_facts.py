@@ -278,3 +278,16 @@ def test_a_reset_withdraws_a_fact(vm, draw, late):
     session.reset()
     draw("a")
     assert facts_of(vm) == []
+
+
+def test_a_reverted_fact_is_exported_and_is_erased_with_its_message(vm, draw, town, redis_url):
+    session = told(vm, "a", f"I live in {town}.")
+    draw("a", [fact(f"The user lives in {town}.")])
+    told(vm, "b", "I live in Bergen now.")
+    draw("b", [fact("The user lives in Bergen.", replaces="f1")])
+    (page,) = vm.user("ann").list()
+    vm.user("ann").revert(page.id, to=1)
+    (exported,) = vm.export_user("ann")["memory"]
+    assert [version["drawn"] for version in exported["versions"]] == [True, True, False]
+    session.memory.erase("m1")
+    assert keys_holding(redis_url, town) == []

@@ -1,0 +1,1 @@
+"""Exporting all that is stored about one user, and nothing of anyone else."""

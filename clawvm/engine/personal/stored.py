@@ -1,0 +1,58 @@
+"""A whole scope in memory, which the usual readers of pages can read with no more I/O."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from clawvm.core import events
+from clawvm.core.draft import Caches, Draft
+from clawvm.core.table import PageTable
+from clawvm.core.texts import decode_text
+from clawvm.store.archive.dumps import Dump
+from clawvm.store.archive.reading import dump_whole
+from clawvm.store.effects import Blocking, Op
+from clawvm.store.keys import Scope
+from clawvm.store.log import Log
+
+
+class _AllTexts(dict[str, Any]):
+    """Stands for a draft's fetched text. Nothing is left to fetch, so what it lacks is absent."""
+
+    def __init__(self, texts: Mapping[str, bytes]) -> None:
+        self._texts = texts
+
+    def __contains__(self, ref: object) -> bool:
+        return True
+
+    def __missing__(self, ref: str) -> Any:
+        return decode_text(self._texts[ref]) if ref in self._texts else None
+
+
+class Stored:
+    """One scope as it was at one commit."""
+
+    def __init__(self, dump: Dump) -> None:
+        self.id, self.table = dump.scope.id, PageTable()
+        self.commits = [events.decode(*entry) for entry in dump.entries]
+        for commit in self.commits:
+            self.table.apply(commit)
+        self.draft = Draft(self.table, Caches(), _AllTexts(dump.texts))
+
+    @property
+    def started(self) -> float:
+        """When it was first written. An erased session may have had its id before that."""
+        return self.commits[0].at
+
+
+def read_stored(log: Log, scope: Scope) -> Op[Stored]:
+    """Read a scope from Redis or from the archive, and leave it there."""
+    dump = yield from dump_whole(log, scope)
+    stored: Stored = yield Blocking(lambda: Stored(dump))
+    return stored
+
+
+def moment(at: float) -> str:
+    """Spell a time as ISO 8601 in UTC, which people and programs can both read."""
+    return datetime.fromtimestamp(at, UTC).isoformat(timespec="seconds")
