@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pydantic.dataclasses import dataclass as validated
 
@@ -168,6 +168,12 @@ class Rejection:
     index: int
     """Position of the failed operation in its transaction, from 0."""
     by: Author
+    session: str | None = field(default=None, compare=False)
+    """The session that it was written from."""
+    expected_version: int | None = field(default=None, compare=False)
+    """In a conflict, the version that the write named."""
+    found_version: int | None = field(default=None, compare=False)
+    """In a conflict, the version that the page was at."""
 
 
 @validated(frozen=True, kw_only=True)

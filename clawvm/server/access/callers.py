@@ -11,6 +11,7 @@ from fastapi import Depends, Request
 from fastapi.security import HTTPBearer
 
 from clawvm.core.errors import AccessDeniedError
+from clawvm.core.pages import ScopeKind
 from clawvm.engine.engine import AsyncEngine
 from clawvm.memory.page import Page
 from clawvm.server.grants import Role
@@ -42,8 +43,15 @@ class Caller:
             raise AccessDeniedError("This token is bound to another user.")
         return self.user if user is None else user
 
+    def has_role(self, role: Role) -> bool:
+        return ROLES.index(self.role) >= ROLES.index(role)
+
+    def may_change(self, scope: ScopeKind) -> bool:
+        """Tell whether the caller may change a scope that it can read, given the role for it."""
+        return scope != "shared" or self.user is None
+
     def require_shared_writes(self) -> None:
-        if self.user is not None:
+        if not self.may_change("shared"):
             raise AccessDeniedError("A token bound to a user cannot write the shared memory.")
 
     def view_of(self, scope: str, page: Page) -> dict[str, Any]:
@@ -61,7 +69,7 @@ class Caller:
 def _at_least(role: Role) -> Any:
     async def caller(request: Request, _: Annotated[object, Depends(_BEARER)]) -> Caller:
         found: Caller = request.state.caller
-        if ROLES.index(found.role) < ROLES.index(role):
+        if not found.has_role(role):
             raise AccessDeniedError(f"This needs the {role} role; the token's is {found.role}.")
         return found
 

@@ -1,23 +1,25 @@
-"""A scope's memory: its pages, their versions and writers, and the writes that it refused."""
+"""Opens a scope's memory, lists its pages, and says what a caller may do to them."""
 
 from __future__ import annotations
 
+import re
+
+from clawvm.core.effort import LARGE_BYTES, expect_long_work
 from clawvm.core.errors import InvalidInputError
 from clawvm.core.memory import MemoryRow
-from clawvm.core.pages import ScopeKind
+from clawvm.core.pages import DEFAULT_PIN, ScopeKind
 from clawvm.core.table import PageTable
 from clawvm.engine.memory import MemoryOps
 from clawvm.engine.placements import Report
-from clawvm.memory.contents import as_text
+from clawvm.memory.contents import Contents, as_text
 from clawvm.server.access import Caller
-from clawvm.server.inspector.sessions import open_session, reach_session
-from clawvm.server.inspector.timeline import Timelines
-from clawvm.server.inspector.windows import excerpt, window
-from clawvm.server.replies import fields_of
+from clawvm.server.inspector.sessions import reach_session
+from clawvm.server.inspector.windows import window
 from clawvm.store.effects import Op
 
 _PAGES_SHOWN = 50
-_VERSIONS_SHOWN = 10
+_PREVIEW_CHARS = 120
+_CHARS_BEFORE_MATCH = 30
 
 
 def reach(caller: Caller, kind: ScopeKind, session: str | None, user: str | None) -> Op[MemoryOps]:
@@ -33,58 +35,42 @@ def reach(caller: Caller, kind: ScopeKind, session: str | None, user: str | None
     raise InvalidInputError(f"There is no {kind} here, so no {kind} memory.", code="NOT_FOUND")
 
 
-def pages(memory: MemoryOps, search: str, offset: int) -> Op[Report]:
-    """List a scope's pages, the latest to change first."""
-    rows = (yield from _table(memory)).memory.rows
-    found = [p for p in reversed(rows) if rows[p].version and search.casefold() in p.casefold()]
-    shown, place = window(found, offset, _PAGES_SHOWN)
-    return place | {"items": [_summary(page, rows[page]) for page in shown]}
+def rights(caller: Caller, memory: MemoryOps) -> Report:
+    """Say which controls to offer. The writes make their own checks."""
+    changes, pins = caller.may_change(memory.scope.kind), memory.context.may_pin
+    return {
+        "write": changes and caller.has_role("agent"),
+        "erase": changes and caller.has_role("admin"),
+        "pin": pins,
+        "types": [type_ for type_, pin in DEFAULT_PIN.items() if pins or pin != "hard"],
+    }
 
 
-def versions(caller: Caller, memory: MemoryOps, page: str, offset: int) -> Op[Report]:
-    """List a page's versions, the newest first."""
-    history = yield from memory.history(page)
-    row, log = (yield from _table(memory)).memory.rows.get(page), memory.context.log
-    if not history or not row or row.version < len(history):
-        raise InvalidInputError(f"There is no page {page!r}.", code="NOT_FOUND")
-    shown, place = window(history[::-1], offset, _VERSIONS_SHOWN)
-    keys, items = (yield from log.keys(memory.scope)), []
-    for version in shown:
-        fields = caller.view_of(memory.scope.kind, version)
-        seq = row.revisions[version.version - 1].seq
-        # A process's name says where the service runs, which is not for a user to know.
-        commits = (yield from log.between(keys, seq, seq)) if caller.user is None else []
-        fields["process"] = commits[0].writer if commits else None
-        items.append(fields | {"content": excerpt(as_text(fields["content"]))})
-    return place | {"items": items}
-
-
-def rejections(caller: Caller, timelines: Timelines, memory: MemoryOps) -> Op[list[Report] | None]:
-    """List refused writes, the newest first. Return None if they may be other users'."""
-    kind, found = memory.scope.kind, []
-    if memory.session is not None:
-        # A model's are journalled in its session, whichever scope it wrote to.
-        journal = (yield from open_session(caller, timelines, memory.session)).timeline.rejections
-        found = [
-            (at, each)
-            for at, each in journal
-            if kind == "session" or (each.scope, each.by) == (kind, "model")
-        ]
-    if kind == "user" or (kind == "shared" and caller.user is None):
-        seq = (yield from _table(memory)).seq
-        found += (yield from timelines.of(memory.scope, seq, {})).rejections
-    elif memory.session is None:
-        return None
-    found.sort(key=lambda entry: entry[0])
-    return [fields_of(rejection) | {"at": at} for at, rejection in reversed(found)]
-
-
-def _table(memory: MemoryOps) -> Op[PageTable]:
+def table_of(memory: MemoryOps) -> Op[PageTable]:
     return (yield from memory.decide(lambda draft, _: draft.table)).value
 
 
-def _summary(page: str, row: MemoryRow) -> Report:
-    erased = row.erased_through == row.version
+def pages(memory: MemoryOps, search: str, state: str | None, offset: int) -> Op[Report]:
+    """List the pages whose id or text has `search` in it, the latest to change first."""
+    wanted = re.compile(re.escape(search), re.IGNORECASE)
+
+    def read(contents: Contents) -> Report:
+        rows = contents.table.rows
+        found = [p for p in reversed(rows) if rows[p].version and state in (None, _state(rows[p]))]
+        if search:
+            texts = _last_texts(contents, found)
+            found = [page for page in found if wanted.search(page) or wanted.search(texts[page])]
+        shown, place = window(found, offset, _PAGES_SHOWN)
+        items = [
+            summary(page, rows[page]) | {"preview": _preview(text, wanted)}
+            for page, text in _last_texts(contents, list(shown)).items()
+        ]
+        return place | {"items": items}
+
+    return (yield from memory.decide(lambda draft, _: read(Contents(draft)))).value
+
+
+def summary(page: str, row: MemoryRow) -> Report:
     return {
         "page": page,
         "type": row.head.type,
@@ -92,5 +78,34 @@ def _summary(page: str, row: MemoryRow) -> Report:
         "version": row.version,
         "by": row.head.by,
         "at": row.head.at,
-        "state": "live" if row.live else "erased" if erased else "archived",
+        "state": _state(row),
     }
+
+
+def last_text(row: MemoryRow) -> int | None:
+    """Return the latest version that wrote text, unless that text was erased."""
+    newest_first = range(row.version, row.erased_through, -1)
+    return next((version for version in newest_first if row.revisions[version - 1].ref), None)
+
+
+def _state(row: MemoryRow) -> str:
+    return "live" if row.live else "archived" if last_text(row) else "erased"
+
+
+def _last_texts(contents: Contents, ids: list[str]) -> dict[str, str]:
+    """Read what each page says, or said when it was archived. An erased page says nothing."""
+    rows = contents.table.rows
+    kept = [page for page in ids if last_text(rows[page])]
+    if sum(rows[page].size for page in kept) > LARGE_BYTES:
+        expect_long_work()
+    contents.draft.require(ref for page in kept for ref in contents.unread(page))
+    return dict.fromkeys(ids, "") | {page: as_text(contents.get(page) or "") for page in kept}
+
+
+def _preview(text: str, wanted: re.Pattern[str]) -> str:
+    """Return a text's first words, or those around the match if that comes later."""
+    match = wanted.search(text)
+    late = match and match.end() > _PREVIEW_CHARS
+    start = max(0, match.start() - _CHARS_BEFORE_MATCH) if match and late else 0
+    end = start + _PREVIEW_CHARS
+    return "…" * (start > 0) + " ".join(text[start:end].split()) + "…" * (end < len(text))

@@ -116,7 +116,7 @@ def test_a_bound_token_sees_shared_memory_without_provenance(get, direct, name):
     assert (full["session"], full["by"], bool(full["process"])) == (name, "model", True)
     assert bound == full | {"session": None, "process": None}
     assert get("memory", **fields)["rejected"][0]["code"] == "ALREADY_EXISTS"
-    assert get("memory", "bob", **fields)["rejected"] is None
+    assert get("memory", "bob", **fields)["rejected"] == []
     assert get("memory", "ann", session=name, scope="shared")["rejected"] == []
     direct.shared.erase(name)
 

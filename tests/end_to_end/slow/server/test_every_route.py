@@ -28,12 +28,16 @@ ROUTES = sorted(
     if route.path_format not in OPEN
 )
 NAMES = {"id": "s", "session": "s", "user": "ann", "page": "text", "turn": "1", "scope": "user"}
+NAMES |= {"version": "1", "old": "1", "new": "1"}
 SEARCH = {"name": "memory_search", "arguments": {"query": "zebra"}}
 CHAT = {"model": "gpt-4o", "messages": [user("Hi.")]}
 ALL_BODIES = BODIES | {
     "mcp": LIST_TOOLS | {"method": "tools/call", "params": SEARCH},
     "completions": CHAT,
     "responses": {"model": "gpt-4o", "input": "Hi."},
+    "save": {"version": 1, "text": "new"},
+    "revert": {"version": 1, "to": 1},
+    "archive": {"version": 1},
 }
 every_route = pytest.mark.parametrize(("method", "path"), ROUTES)
 
@@ -125,6 +129,9 @@ def test_the_same_requests_reach_the_secret_with_its_tenants_token(served, issue
         "/v1/shared/memory",
         "/v1/mcp",
         "/inspector/request",
+        "/inspector/memory",
+        "/inspector/memory/editable",
+        "/inspector/memory/text",
     }
     send(served, "POST", "/v1/chat/completions", signed)
     assert any(b"zebra's" in request.raw for request in endpoint.requests)
