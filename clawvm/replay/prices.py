@@ -41,6 +41,8 @@ def has_price(model: str) -> bool:
     return True
 
 
+# A look-up takes 0.2 ms, and the inspector asks again as a session grows.
+@lru_cache(maxsize=2**15)
 def _listed_price(model: str, size: RequestSize) -> Decimal:
     usage = Usage(
         input_tokens=size.tokens,

@@ -32,9 +32,8 @@ _DAY = 86_400
 def by_turn(caller: Caller, session: str, price: str) -> Op[Report]:
     """Bill each of a session's turns, or each run of them if it is long."""
     reach = yield from scan.session_and_memory(caller, session)
-    commits = yield from _commits(
-        caller.engine.log, caller.engine.context.scope("session", session)
-    )
+    scope = caller.engine.context.scope("session", session)
+    commits = yield from _commits(caller.engine.log, scope)
 
     def report() -> Report:
         turns = _compared(commits, reach, since=0)

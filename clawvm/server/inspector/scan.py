@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import NamedTuple
 
-from clawvm.core.errors import ArchiveError, InvalidInputError
+from clawvm.core.errors import InvalidInputError, StoreUnavailableError
 from clawvm.core.transcript import Transcript
 from clawvm.engine.placements import Report
 from clawvm.server.access import Caller
@@ -21,6 +21,9 @@ from clawvm.store.keys import Scope
 from clawvm.store.transact import table_or_stub
 
 SCOPES_PER_STEP = 100
+
+# These spoil one scope, and must not hide the others.
+_DAMAGE = ("ARCHIVE_MISSING", "ARCHIVE_DAMAGED", "STORE_FORMAT")
 
 
 class Reach(NamedTuple):
@@ -77,8 +80,10 @@ def take_step(reach: Reach, start: str, visit: Callable[[Scope], Op[float]]) -> 
     while at < min(len(scopes), first + SCOPES_PER_STEP) and work < 1:
         try:
             work += yield from visit(scopes[at])
-        except ArchiveError:
-            unreadable.append(scopes[at].id)
+        except StoreUnavailableError as error:
+            if error.code not in _DAMAGE:
+                raise
+            unreadable.append(f"{scopes[at].kind} {scopes[at].id}".strip())
         at += 1
     following = key_of(scopes[at]) if at < len(scopes) else None
     return {"done": at, "total": len(scopes), "next": following, "unreadable": unreadable}

@@ -8,9 +8,11 @@ const money = (dollars) => {
   return `$${dollars.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits })}`;
 };
 
-export const TOKENS = { field: "tokens", name: "Input tokens", show: (n) => number(Math.round(n)) };
+const brief = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 }).format;
+
+export const TOKENS = { field: "tokens", name: "Input tokens", show: number, brief };
 export const PEAK = { ...TOKENS, field: "peak_tokens", name: "Largest request" };
-const DOLLARS = { field: "dollars", name: "Input cost", show: money };
+const DOLLARS = { field: "dollars", name: "Input cost", show: money, brief: money };
 const WORTH = { ...TOKENS, field: "cost", name: "Input cost, in tokens at the base price" };
 
 /** Cost is in dollars only if every model has a price. */

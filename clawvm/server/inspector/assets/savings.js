@@ -4,11 +4,13 @@ import { changed, here, to } from "./address.js";
 import { get } from "./api.js";
 import { PEAK, TOKENS, costMeasure, difference, saved, sum, sumBy } from "./bills.js";
 import { h } from "./dom.js";
+import { isBeingTyped } from "./filter.js";
 import { unreadable } from "./scan.js";
 import { trend, trendLegend } from "./trend.js";
 import { bar, card, choices, counted, dim, empty, filter, heading, number, table } from "./widgets.js";
 
 const DAYS = ["7", "30", "90", "365"];
+const DAY_MS = 86_400_000;
 const LOSSES_SHOWN = 10;
 const METHOD =
   "These are estimates of input only. “Without ClawVM” sends the whole history at every turn, " +
@@ -39,7 +41,7 @@ export async function savingsView({ user, price, days = "30" }, caller, showMean
     found.unreadable.push(...step.unreadable);
     start = step.next;
     const progress = `Adding up… ${number(step.done)} of ${number(step.total)} sessions.`;
-    if (start) showMeanwhile([title(), card(empty(progress))]);
+    if (start && !isBeingTyped()) showMeanwhile([title(), card(empty(progress))]);
   }
   return [title(), overDays(found, days)];
 }
@@ -57,16 +59,25 @@ function overDays(found, span) {
     `ClawVM cost more in ${number(losses.length)} of ${counted(sessions.length, "session")}`,
     losses.length > LOSSES_SHOWN && dim(` · the ${LOSSES_SHOWN} largest losses`),
   ];
-  const periods = days.map((each) => ({ ...each, tick: each.label.slice(5) }));
   return [
     card(
       bar(h("h2", {}, `The last ${span} days`)),
-      comparison(total, periods, "No turn was taken in these days."),
+      comparison(total, everyDay(days), "No turn was taken in these days."),
       unreadable(found),
     ),
     losses.length > 0 && list(lossTitle, ["Session", link, "name"], losses.slice(0, LOSSES_SHOWN)),
     days.length > 0 && list("By day", ["Day (UTC)", (each) => each.label], days.toReversed()),
   ];
+}
+
+/** Fill in the days without turns, so that the chart's axis is even. */
+function everyDay(days) {
+  const periods = [];
+  for (let at = Date.parse(days[0]?.label); at <= Date.parse(days.at(-1)?.label); at += DAY_MS) {
+    const label = new Date(at).toISOString().slice(0, 10);
+    periods.push({ ...(days.find((day) => day.label === label) ?? sum([])), label, tick: label.slice(5) });
+  }
+  return periods;
 }
 
 const columns = (cost) => [
@@ -114,11 +125,13 @@ function priceChoice({ unpriced, fitted }) {
   const { price = "" } = here();
   const named = unpriced.filter(Boolean);
   const causes = [
-    named.length < unpriced.length && "No model was recorded for some or all turns.",
+    named.length < unpriced.length && "There are turns for which no model was recorded.",
     named.length > 0 && `No price is known for ${named.join(", ")}.`,
   ];
+  const rate = Number(price.replace("$", ""));
+  const basis = Number.isNaN(rate) ? `as ${price}` : `at $${rate} per million input tokens`;
   const outcome =
-    fitted.dollars !== null ? `Those turns are priced at “${price}”.`
+    fitted.dollars !== null ? `Those turns are priced ${basis}.`
     : price.trim() ? `“${price}” is neither a known model nor a number.`
     : "Name a model or a price to see dollars.";
   return bar(

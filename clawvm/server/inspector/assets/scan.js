@@ -2,10 +2,10 @@
 
 import { h } from "./dom.js";
 
-export const unreadable = ({ unreadable: sessions }) =>
-  sessions.length > 0 &&
+export const unreadable = ({ unreadable: scopes }) =>
+  scopes.length > 0 &&
   h(
     "p",
     { class: "footnote problem", role: "alert" },
-    `Left out, because the archive could not be read: ${sessions.join(", ")}.`,
+    `These are missing from the archive or damaged, so they were left out: ${scopes.join(", ")}.`,
   );

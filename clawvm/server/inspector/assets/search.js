@@ -35,7 +35,8 @@ export async function searchPanel(place) {
   const all = place.only && h("a", { class: "button", href: changed({ only: null }) }, "All results");
   return [
     card(bar(input, all), !found.groups.length && empty(nothing(place, found)), unreadable(found)),
-    found.groups.map((each) => group(each, place)),
+    // Memory is searched first, but a session's own messages matter most in it.
+    (place.session ? found.groups.toReversed() : found.groups).map((each) => group(each, place)),
     found.next && card(wayOn(found)),
   ];
 }

@@ -6,7 +6,7 @@ const [HEIGHT, TOP, BOTTOM] = [150, 10, 128];
 const KEYS = { spent: "spent either way", saved: "saved by ClawVM", lost: "added by ClawVM" };
 
 /** Each period is a bill with a `label`, and a shorter `tick` for the axis. */
-export function trend(periods, { field, name, show }) {
+export function trend(periods, { field, name, show, brief }) {
   const most = Math.max(...periods.flatMap((each) => [each.fitted[field], each.whole[field]])) || 1;
   const slots = Math.max(periods.length, 7);
   const x = (index) => `${(100 * index) / slots}%`;
@@ -32,7 +32,7 @@ export function trend(periods, { field, name, show }) {
 
   const grid = [0, most / 2, most].map((value) => [
     svg("line", { class: "grid", x1: 0, x2: "100%", y1: y(value), y2: y(value) }),
-    svg("text", { x: -8, y: y(value) + 4, "text-anchor": "end" }, show(value)),
+    svg("text", { x: -8, y: y(value) + 4, "text-anchor": "end" }, brief(value)),
   ]);
   const drawing = svg("svg", { height: HEIGHT, role: "img", "aria-label": name }, grid, periods.map(column));
   return h("figure", {}, h("figcaption", {}, name), h("div", { class: "chart" }, drawing));
