@@ -47,7 +47,7 @@ async function show() {
 function replaceContent(content, again) {
   const focused = document.activeElement;
   main.replaceChildren(h("div", {}, content));
-  const successor = focused.id && document.getElementById(focused.id);
+  const successor = focused.id && main.querySelector(`#${CSS.escape(focused.id)}`);
   if (!successor) {
     const start = main.querySelector("[data-start]") ?? main.querySelector("h1");
     start.focus({ preventScroll: again });

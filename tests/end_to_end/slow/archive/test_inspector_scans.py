@@ -60,7 +60,9 @@ def test_a_session_that_the_archive_lost_is_named_and_the_rest_are_searched(stor
 
 
 def test_savings_agree_with_the_report_of_a_replay(store, caller):
-    usage = replay_and_report(store.engine, RecordedSession(agent_history(30)), "s", 4_000).usage
+    usage = replay_and_report(
+        store.engine, RecordedSession(messages=agent_history(30)), "s", 4_000
+    ).usage
     total = caller.engine.run(savings.by_turn(caller, "s", price=""))["sum"]
     assert usage["clawvm"].tokens < usage["everything"].tokens
     for side, strategy in ("fitted", "clawvm"), ("whole", "everything"):
