@@ -82,8 +82,8 @@ def _commits(log: Log, scope: Scope) -> Op[list[Commit]]:
         if len(more) <= COMMITS_PER_READ:
             return commits
     dump = yield from dump_whole(log, scope)
-    commits = yield Blocking(lambda: [events.decode(*entry) for entry in dump.entries])
-    return commits
+    whole: list[Commit] = yield Blocking(lambda: [events.decode(*each) for each in dump.entries])
+    return whole
 
 
 def _compared(commits: Sequence[Commit], reach: scan.Reach, since: float) -> list[ComparedTurn]:
