@@ -9,7 +9,7 @@ from typing import TypeVar
 from clawvm.core import guards
 from clawvm.core.draft import Draft, Once
 from clawvm.core.effort import LARGE_BYTES, weigh
-from clawvm.core.errors import StoreUnavailableError, WriteRejectedError
+from clawvm.core.errors import ConflictError, StoreUnavailableError, WriteRejectedError
 from clawvm.core.events import Rejection, WriteRejected
 from clawvm.core.pages import ScopeKind
 from clawvm.core.texts import fingerprint
@@ -193,8 +193,19 @@ def once_for(key: str, writes: Sequence[Write]) -> Once:
 def rejection_of(error: WriteRejectedError, writes: Sequence[Write]) -> Rejection:
     """Describe a refused write for the log, without its text."""
     write = writes[index := error.index or 0]
+    conflict = error if isinstance(error, ConflictError) else None
+    # The version is the caller's, and the log cannot hold an integer of any size.
+    named = write.version if conflict and abs(write.version or 0) < 2**53 else None
     return Rejection(
-        code=error.code, scope=write.scope, page=write.page, op=write.op, index=index, by=write.by
+        code=error.code,
+        scope=write.scope,
+        page=write.page,
+        op=write.op,
+        index=index,
+        by=write.by,
+        session=write.session,
+        expected_version=named,
+        found_version=conflict.version if conflict else None,
     )
 
 

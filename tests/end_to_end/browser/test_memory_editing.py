@@ -55,8 +55,16 @@ def test_a_models_edit_is_compared_and_undone_from_its_session(visit, new_agent,
     button(page, "Revert to this").dblclick()
     expect(region(page, "Version 3")).to_have_text("Never deploy on Fridays.")
     expect(page.get_by_role("dialog")).to_have_count(0)
-    agent.work(1)
     assert [each.version for each in memory.history("rules")] == [1, 2, 3]
+
+
+def test_a_user_sees_why_their_models_shared_write_was_rejected(visit, new_agent, name):
+    for user in ("ann", "bob"):
+        agent = new_agent(f"{name}-{user}", user=user, grant=user)
+        agent.use_memory("memory_write", page=name, scope="shared", content="A tip.")
+    row = visit("ann", view="memory").get_by_role("row").filter(has_text=f"shared:{name}")
+    expect(row).to_contain_text("The writer was not allowed to write this memory.")
+    expect(row.get_by_role("link")).to_have_text(f"{name}-ann")
 
 
 def test_a_new_rule_reaches_the_model(view, new_agent, endpoint, memory, name):
@@ -121,7 +129,7 @@ def test_a_save_whose_answer_was_lost_is_stored_once(view, memory):
     page = view(entry="p", mode="edit")
     page.route("**/memory/save*", lambda route: (route.fetch(), route.abort()), times=1)
     save(page, "Mine.")
-    expect(page.get_by_role("alert")).to_contain_text("did not answer")
+    expect(page.get_by_role("alert")).to_contain_text("may not have been saved")
     button(page, "Save").click()
     expect(region(page, "Version 2")).to_have_text("Mine.")
     assert memory.get("p").version == 2

@@ -187,6 +187,5 @@ def test_a_users_token_sees_its_own_rejected_shared_writes_and_no_others(
         assert "Text." not in str(rows)
         return [row["page"].removeprefix(f"{name}-") for row in rows if name in row["page"]]
 
-    assert rejected("ann", session=f"{name}-ann") == ["ann-mcp", "ann-staged"]
-    assert rejected("ann") == ["ann-mcp"]
+    assert rejected("ann") == rejected("ann", session=f"{name}-ann") == ["ann-mcp", "ann-staged"]
     assert rejected("read", session=f"{name}-ann") == ["bob-staged", "ann-mcp", "ann-staged"]

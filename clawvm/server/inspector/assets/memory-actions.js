@@ -4,7 +4,7 @@ import { changed } from "./address.js";
 import { send } from "./api.js";
 import { h } from "./dom.js";
 import { forgetDraft } from "./memory-drafts.js";
-import { refusal } from "./memory-reasons.js";
+import { mayBeStored, refusal } from "./memory-reasons.js";
 
 export const revertButton = (label, target, { version }, to) =>
   h("button", { onclick: once(() => write("revert", target, { version, to })) }, label);
@@ -40,8 +40,7 @@ async function write(action, target, body) {
   try {
     await send(`memory/${action}`, target, body);
   } catch (error) {
-    // With no answer, or a failure on the way, the write may have been stored all the same.
-    const title = error.status < 500 ? "Nothing was changed" : "This may not have gone through";
+    const title = mayBeStored(error) ? "This may not have gone through" : "Nothing was changed";
     await ask(title, refusal(error), "Close");
   }
   // The newest version is at the start of the list.

@@ -5,10 +5,11 @@ import { get, send } from "./api.js";
 import { h } from "./dom.js";
 import { draftOf, forgetDraft } from "./memory-drafts.js";
 import { pageFields } from "./memory-fields.js";
-import { refusal } from "./memory-reasons.js";
+import { mayBeStored, refusal } from "./memory-reasons.js";
 import { bar, dim, empty, pageType, text } from "./widgets.js";
 
 const CONFLICTS = ["VERSION_CONFLICT", "ALREADY_EXISTS", "NOT_FOUND"];
+const NOT_SAVED = "Not saved.";
 
 /** With no `page`, it makes a new one. */
 export async function editor(where, page) {
@@ -61,7 +62,8 @@ function editorForm(where, page, { may, path, current }) {
       await send("memory/save", { ...where, page: name }, { ...mine, version });
       leave(name);
     } catch (error) {
-      await explain(error, name, mine).catch((next) => report(refusal(next)));
+      const outcome = mayBeStored(error) ? "This may not have been saved." : NOT_SAVED;
+      await explain(error, name, mine).catch((next) => report(outcome, refusal(next)));
     }
     form.inert = false;
     problem.focus();
@@ -75,9 +77,11 @@ function editorForm(where, page, { may, path, current }) {
     const anyway = (label, version) =>
       h("button", { type: "button", onclick: () => save(name, version) }, label);
     if (!other) {
-      return report("This page has been archived or erased.", anyway("Save it as a new page", null));
+      const again = anyway("Save it as a new page", null);
+      return report(NOT_SAVED, "This page has been archived or erased.", again);
     }
     report(
+      NOT_SAVED,
       page
         ? "Someone else changed this page while you were editing. Their text is shown beside " +
           "yours, so you can copy what you need. It stays in the history if you save yours."
@@ -88,10 +92,10 @@ function editorForm(where, page, { may, path, current }) {
     theirs.append(h("div", {}, otherVersion(other)));
   }
 
-  function report(why, choice) {
+  function report(outcome, why, choice) {
     form.dataset.edited = true;
     theirs.replaceChildren();
-    problem.replaceChildren(bar(h("span", {}, h("strong", {}, "Not saved. "), why), choice));
+    problem.replaceChildren(bar(h("span", {}, h("strong", {}, outcome), " ", why), choice));
   }
 
   return form;

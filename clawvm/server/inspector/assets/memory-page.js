@@ -4,6 +4,7 @@ import { changed, to } from "./address.js";
 import { get } from "./api.js";
 import { h } from "./dom.js";
 import { archiveButton, eraseButton, revertButton } from "./memory-actions.js";
+import { listOf } from "./places.js";
 import { badge, bar, dim, number, pageType, pager, text, when } from "./widgets.js";
 
 const WRITES = {
@@ -34,7 +35,7 @@ export async function memoryPage(target, offset) {
     about.state === "archived" && writes && !pinned &&
       revertButton("Bring back", target, about, about.last_text),
     may.erase && about.state !== "erased" && eraseButton(target, found.path),
-    button("Back to the list", { entry: null }),
+    h("a", { class: "button", href: listOf("entry") }, "Back to the list"),
   );
   const note = STATES[about.state] ??
     (may.write && pinned && "This page is pinned, so only an admin’s token can change it.");

@@ -32,6 +32,9 @@ export function refusal(error) {
   return cause(error) || "Your token is no longer accepted. Go back to the list to enter another.";
 }
 
+/** With no answer, or a failure on the way, a write may have been stored all the same. */
+export const mayBeStored = (error) => error.code === "UNREACHABLE" || error.status >= 500;
+
 /** The service words a rejection for programmers, with the operation's number first. */
 function cause({ message }) {
   const why = message.replace(/^Operation \d+ \(.*\) was rejected: /s, "");

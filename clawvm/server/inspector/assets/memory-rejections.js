@@ -15,7 +15,7 @@ const COLUMNS = [
 
 export function rejectedWrites(rejected, { session }) {
   const elsewhere = [
-    !session && "A model’s rejected writes are listed under its session’s Memory.",
+    !session && "For all of a model’s, open its session’s Memory.",
     "A request that a token has no right to make is turned away earlier, and is not listed.",
   ];
   return card(
