@@ -28,6 +28,8 @@ def describe_event(event: Report) -> str:
             return text + (
                 f", {counted(len(event['faults']), 'fault')}" if "faults" in event else ""
             )
+        case "turn_refused":
+            return str(event["cause"])
         case "page_written":
             kind = f"{'pinned ' if event.get('pin') == 'hard' else ''}"
             kind += event.get("type", "preference")

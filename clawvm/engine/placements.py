@@ -18,10 +18,10 @@ _LESS = ("pointer", "structured")
 _WHY: dict[Reason | str, str] = {
     "pinned": "hard-pinned: in every request",
     "ask": "the user's latest message: in every request",
-    "task": "the task that the user's latest message carries on",
+    "task": "the task that the user was carrying on at the last repack",
     "recent": "in the recent tail, which is sent word for word",
     "oversize": "too large for its share of the room",
-    "utility": "the best resolution that its utility per token could buy",
+    "utility": "as much of it as was worth its tokens",
     "evicted": "other pages were worth more per token",
     "reset": "hidden by a reset",
     "repair": "a call with no result",
@@ -43,14 +43,9 @@ class Placements:
         self.shown: dict[str, Part] = {}
         for block in transcript.blocks:
             for part in parts_of_pages(block) if block.shows_pages else ():
-                # A note may hold several pieces of a page, the fullest first.
-                first = self.shown.get(part.page)
-                tokens = part.tokens + (first.tokens if first else 0)
-                # Passages say more than a note's line, or than a pointer.
-                is_fuller = block.kind == "passages" and first and first.resolution in _LESS
-                self.shown[part.page] = (first if first and not is_fuller else part)._replace(
-                    tokens=tokens
-                )
+                self.shown[part.page] = joined(self.shown.get(part.page), part)
+        sent_asks = (page for page in transcript.asks if page <= transcript.laid_out_through)
+        self._ask = max(sent_asks, default=0)
 
     def slots(self) -> list[Report]:
         """Report on the tools and the system prompt."""
@@ -66,6 +61,10 @@ class Placements:
         """Report on one message."""
         transcript, row = self.transcript, self.transcript.row(page)
         type_, pinned = TYPE_OF_ROLE[row.role], row.pinned and page in transcript.pinned
+        part = self.shown.get(message_id(page))
+        if part and part.reason == "ask" and page != self._ask:
+            # A layout keeps the reason that a page had when it was added.
+            part = part._replace(reason="recent")
         return {
             "page": message_id(page),
             "type": type_,
@@ -76,12 +75,21 @@ class Placements:
             "floor": "full" if pinned or page == transcript.ask else "pointer",
             "erased": page in transcript.erased,
             "tokens": row.load.tokens,
-        } | _placement(self.shown.get(message_id(page)), _absence(transcript, page))
+        } | _placement(part, absence(transcript, page))
 
     def memory(self, tables: Memories) -> list[Report]:
         """Report on each version of a memory page that the request holds, from any scope."""
         parts = (part for block in self.transcript.blocks for part in block.parts if part.revision)
         return [memory_row(part.page, *version_shown(part, tables), part) for part in parts]
+
+
+def joined(first: Part | None, part: Part) -> Part:
+    """Add a piece of a message to those before it. In a note, the first is the fullest."""
+    if not first:
+        return part
+    # Passages say more than a note's line, or than a pointer.
+    is_fuller = part.reason == "demand" and first.resolution in _LESS
+    return (part if is_fuller else first)._replace(tokens=first.tokens + part.tokens)
 
 
 def parts_of_pages(block: Block) -> tuple[Part, ...]:
@@ -117,7 +125,8 @@ def memory_row(name: str, row: MemoryRow, version: int, part: Part | None) -> Re
     } | _placement(part, "unsent")
 
 
-def _absence(transcript: Transcript, page: int) -> str:
+def absence(transcript: Transcript, page: int) -> str:
+    """Return the reason that a message has if the latest request does not hold it."""
     if page not in transcript.branch:
         return "abandoned"
     if page > transcript.laid_out_through:
@@ -125,10 +134,11 @@ def _absence(transcript: Transcript, page: int) -> str:
     return "reset" if page <= transcript.hidden_through else "evicted"
 
 
-def _placement(part: Part | None, absence: str) -> Report:
-    if part is None or absence == "abandoned":
-        resolution = "pointer" if absence == "evicted" else None
-        return {"resolution": resolution, "sent_tokens": 0, "reason": absence, "why": _WHY[absence]}
+def _placement(part: Part | None, if_absent: str) -> Report:
+    if part is None or if_absent == "abandoned":
+        resolution = "pointer" if if_absent == "evicted" else None
+        why = _WHY[if_absent]
+        return {"resolution": resolution, "sent_tokens": 0, "reason": if_absent, "why": why}
     return {
         "resolution": part.resolution,
         "sent_tokens": part.tokens,

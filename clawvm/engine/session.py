@@ -20,6 +20,7 @@ from clawvm.core.errors import (
 from clawvm.core.layout import Block
 from clawvm.core.pages import PageRanges, ScopeKind
 from clawvm.core.texts import fingerprint
+from clawvm.core.transcript import Transcript
 from clawvm.engine import checks, model_tools, past_turns, staging
 from clawvm.engine.context import Context
 from clawvm.engine.meaning.blend import worst
@@ -120,10 +121,15 @@ class SessionOps:
         # The turn itself is pure. `at_boundary` fetches what it reads and commits what it changes.
         passages, memory = TurnSearch(self), MemorySearch(self)
         finds = passages.find, memory.find
-        prompt, transcript = yield from self.at_boundary(
-            lambda pages: (take(pages, history, given.tools, model, *finds), pages.transcript),
-            reads=partial(for_turn, settings, history, messages_to_fetch),
-        )
+
+        def decision(pages: Pages) -> tuple[Prompt | BudgetError, Transcript]:
+            outcome = take(pages, history, given.tools, model, *finds)
+            if isinstance(outcome, BudgetError) and pages.transcript.opened:
+                pages.changes.emit_exclusive(events.TurnRefused(cause=str(outcome)))
+            return outcome, pages.transcript
+
+        reads = partial(for_turn, settings, history, messages_to_fetch)
+        prompt, transcript = yield from self.at_boundary(decision, reads)
         self._served = transcript.branch, transcript.asks
         if history and history.originals:
             self.log.cache.count_history(replica, given.new_bytes, extends=bool(history.repeats))

@@ -5,7 +5,7 @@ import os
 from contextlib import suppress
 from unittest import mock
 
-from clawvm import ClawVM, ConflictError, ToolPolicy
+from clawvm import BudgetError, ClawVM, ConflictError, ToolPolicy
 from clawvm.core.events import Withdrawn
 from clawvm.store.transact import transact
 from clawvm.tools.scope_search import LARGE_PAGES
@@ -271,6 +271,8 @@ def _appended(vm):
     repeatable_append(chat.session)
     chat.session.assemble()
     chat.session.append([assistant(f"Your code is {ERASED_WORD}."), user(words(1_200))])
+    with suppress(BudgetError):
+        vm.session(chat.name, **chat.options | {"oversize": "error"}).assemble()
     chat.prompt = chat.session.assemble()
     chat.session.memory.erase("m2")
     return chat

@@ -30,6 +30,7 @@ from clawvm.core.events.transcript import (
     SnapshotTaken,
     StoryWritten,
     Summarised,
+    TurnRefused,
     Withdrawn,
 )
 
@@ -68,6 +69,7 @@ HOUSEKEEPING = frozenset(
         Summarised,
         StoryWritten,
         SnapshotTaken,
+        TurnRefused,
     }
 )
 

@@ -306,6 +306,17 @@ class SnapshotTaken(Event):
     optional = True
 
 
+@validated(frozen=True, kw_only=True)
+class TurnRefused(Event):
+    """No request was made, because the floors did not fit. The caller got a `BudgetError`."""
+
+    name = "turn_refused"
+    optional = True
+
+    cause: str
+    """The error's message, which holds only page ids and sizes."""
+
+
 @dataclass(kw_only=True, slots=True)
 class TurnTaken(Event):
     """A request: the first `keep` blocks of the turn before it, then `blocks`."""

@@ -31,4 +31,5 @@ def _column(points: Sequence[Point]) -> Report:
         "by_type": peak.by_type,
         "repacks": sum(bool(point.repack) for point in points),
         "faults": sum(point.faults for point in points),
+        "refusals": sum(point.refusals.times for point in points if point.refusals),
     }

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from clawvm.core.events import Commit, TurnTaken
 from clawvm.core.transcript import Transcript
 from clawvm.engine.past_turns import Checkpoint, commits_after, layout_checkpoint
-from clawvm.engine.placements import Memories, Placements, Report
+from clawvm.engine.placements import Memories, Report
 from clawvm.engine.session import SessionOps
 from clawvm.server.access import Caller
-from clawvm.server.inspector import turns
+from clawvm.server.inspector import page_lists, turns
 from clawvm.server.inspector.chart import MOST_COLUMNS, chart
 from clawvm.server.inspector.points import Tally
 from clawvm.server.inspector.sessions import memories_of, reach_session
@@ -40,7 +40,7 @@ def first_view(
         table, memories = pages.draft.table, memories_of(pages)
         if not pages.transcript.turn or table.seq - timelines.indexed(ops.scope) < _FAR_BEHIND:
             return None
-        sent = turns.sent_pages(Placements(pages.transcript), memories, 0)
+        sent = page_lists.first_sent(pages, memories)
         return _Now((table.seq, table.commit_id), pages.transcript, memories, sent)
 
     if not (now := (yield from ops.decide(read))) or not (taken := now.transcript.turn):
@@ -51,7 +51,7 @@ def first_view(
     if not (commit := (yield from _tally_from(ops, now, taken.turn - span + 1, tally))):
         return None
     points = tally.points
-    return turns.about(ops, now.transcript) | {
+    return turns.about(ops, now.transcript, tally.refusals) | {
         "chart": chart(points, len(points), span),
         "turn": turns.figures(taken, commit, points, trace_url),
         "sent": now.sent,

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from clawvm.core.errors import InvalidInputError
 from clawvm.core.events import MessageAdded
 from clawvm.core.layout import Block
 from clawvm.core.pages import ERASED, Resolution, message_number
 from clawvm.core.spans import split_name
 from clawvm.core.texts import to_json
-from clawvm.engine.past_turns import PastTurn
-from clawvm.engine.placements import Placements, Report, memory_row, parts_of_pages
+from clawvm.core.transcript import Transcript
+from clawvm.engine.placements import Report, parts_of_pages
 from clawvm.memory.contents import as_text
 from clawvm.notes.selection import PageSelection
 from clawvm.notes.write.paragraphs import paragraphs
+from clawvm.server.inspector.captions import captioned
+from clawvm.server.inspector.page_lists import page_row
 from clawvm.server.inspector.sessions import Opened
 from clawvm.server.inspector.windows import excerpt
 from clawvm.store.effects import Blocking, Op
@@ -31,34 +32,31 @@ _PREVIEW_CHARS = 600
 _PREVIEW_LINES = 5
 
 
-def side_by_side(session: Opened, turn: int, page: str, offset: int) -> Op[Report]:
-    """Show a page at each resolution: as sent in this turn, or in another, or as a preview."""
-    then = yield from session.timeline.at(turn)
-    row = _row(session, then, page)
+def side_by_side(
+    session: Opened, turn: int | None, page: str, offsets: Mapping[str, int]
+) -> Op[Report]:
+    """Show a page at each resolution: as sent in this turn, or in another, or as a preview.
+
+    With no turn, it is the page as it is now. `offsets` says where each resolution's text starts.
+    """
+    latest = session.timeline.transcript.draft()
+    then = (yield from session.timeline.at(turn)).transcript if turn else latest
+    row = page_row(page, then, latest, session.memories)
     original = yield from session.read(lambda pages: _original(pages, row))
-    forms: dict[Resolution, Report | None] = {}
+    forms: dict[Resolution, Report | None] = {"full": {"text": original, "tokens": row["tokens"]}}
     for resolution in _SMALLER:
         forms[resolution] = yield from _as_sent(session, then, page, resolution)
     if (number := message_number(page)) and not all(forms.values()):
-        previews = yield from _previews(session, then, number)
+        previews = yield from _previews(session, latest.row(number))
         forms = {resolution: form or previews.get(resolution) for resolution, form in forms.items()}
-    full = excerpt(original, offset) | {"tokens": row["tokens"]}
-    return {"page": row, "forms": {"full": full} | forms}
-
-
-def _row(session: Opened, then: PastTurn, page: str) -> Report:
-    placed = Placements(then.transcript)
-    if 0 < (number := message_number(page) or 0) < then.transcript.next_page:
-        return placed.message(number)
-    sent: dict[str, Report] = {
-        r["page"]: r for r in placed.slots() + placed.memory(session.memories)
+    (titled,) = yield from session.read(lambda pages: captioned(pages, latest, [row]))
+    return {
+        "page": titled,
+        "forms": {
+            resolution: form and form | excerpt(form["text"], offsets.get(resolution, 0))
+            for resolution, form in forms.items()
+        },
     }
-    if page in sent:
-        return sent[page]
-    kind, name = split_name(page)
-    if kind in session.memories and (unsent := session.memories[kind].rows.get(name)):
-        return memory_row(page, unsent, unsent.version, None)
-    raise InvalidInputError(f"Turn {then.taken.turn} has no page {page!r}.", code="NOT_FOUND")
 
 
 def _original(pages: Pages, row: Report) -> str:
@@ -75,12 +73,11 @@ def _original(pages: Pages, row: Report) -> str:
 
 
 def _as_sent(
-    session: Opened, now: PastTurn, page: str, resolution: Resolution
+    session: Opened, now: Transcript, page: str, resolution: Resolution
 ) -> Op[Report | None]:
-    timeline, turn = session.timeline, now.taken.turn
-    block = _showing(now.transcript.blocks, page, resolution)
-    if not block and (page, resolution) in timeline.last_sent:
-        turn = timeline.last_sent[page, resolution]
+    timeline, turn = session.timeline, now.turn.turn if now.turn else 0
+    block = _showing(now.blocks, page, resolution)
+    if not block and (turn := timeline.moves.last_sent(page, resolution)):
         block = _showing((yield from timeline.at(turn)).transcript.blocks, page, resolution)
     if not block and resolution == "pointer":
         turn, block = len(timeline.points), _showing(timeline.transcript.blocks, page, resolution)
@@ -88,7 +85,7 @@ def _as_sent(
         return None
     shown = [block]
     text = yield from session.read(lambda pages: readable(render(pages, shown)[0][0].view))
-    return excerpt(text) | {"turn": turn, "tokens": sum(part.tokens for part in block.parts)}
+    return {"text": text, "turn": turn, "tokens": sum(part.tokens for part in block.parts)}
 
 
 def _showing(blocks: Sequence[Block], page: str, resolution: Resolution) -> Block | None:
@@ -108,9 +105,7 @@ def _showing(blocks: Sequence[Block], page: str, resolution: Resolution) -> Bloc
     return None
 
 
-def _previews(session: Opened, then: PastTurn, page: int) -> Op[dict[Resolution, Report]]:
-    row = then.transcript.row(page)
-
+def _previews(session: Opened, row: MessageAdded) -> Op[dict[Resolution, Report]]:
     def fetch(pages: Pages) -> Pages:
         pages.prefetch({row.page, row.unit})
         # Nothing can be fetched off the loop, and a result may quote an old or erased version.
@@ -134,6 +129,6 @@ def _shrink(pages: Pages, row: MessageAdded) -> dict[Resolution, Report]:
         texts["compressed"] = Shrinker(text, kind).shrink(_PREVIEW_CHARS)
     texts |= {gist.resolution: gist.text for gist in notes.gists}
     return {
-        resolution: excerpt(each) | {"turn": None, "tokens": pages.count(each)}
+        resolution: {"text": each, "turn": None, "tokens": pages.count(each)}
         for resolution, each in texts.items()
     }

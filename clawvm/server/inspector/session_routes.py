@@ -7,11 +7,13 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 
+from clawvm.core.pages import Resolution
 from clawvm.server.access import Reader
 from clawvm.server.config import Name
-from clawvm.server.inspector import resolutions, sessions, turns
+from clawvm.server.inspector import page_lists, resolutions, sessions, stories, turns
 from clawvm.server.inspector.first_view import first_view
 from clawvm.server.inspector.parameters import Count, Offset
+from clawvm.server.inspector.pulse import pulse
 from clawvm.server.replies import Reply
 
 router = APIRouter()
@@ -23,6 +25,7 @@ async def _session(request: Request, caller: Reader, session: Name) -> sessions.
 
 
 Session = Annotated[sessions.Opened, Depends(_session)]
+TurnOrLatest = Annotated[int | None, Query(ge=1)]
 
 
 @router.get("/first-view")
@@ -39,18 +42,27 @@ async def overview(
     request: Request,
     caller: Reader,
     opened: Session,
-    turn: Annotated[int | None, Query(ge=1)] = None,
+    turn: TurnOrLatest = None,
     span: Count = 200,
 ) -> Reply:
     trace_url = request.app.state.config.trace_url
     return Reply(await caller.engine.run(turns.overview(opened, turn, span, trace_url)))
 
 
+@router.get("/pulse")
+async def show_pulse(caller: Reader, session: Name) -> Reply:
+    return Reply(await caller.engine.run(pulse(caller, session)))
+
+
 @router.get("/pages")
 async def list_pages(
-    caller: Reader, opened: Session, turn: Count, show: turns.Selection = "sent", offset: Offset = 0
+    caller: Reader,
+    opened: Session,
+    turn: TurnOrLatest = None,
+    show: page_lists.Selection = "sent",
+    offset: Offset = 0,
 ) -> Reply:
-    return Reply(await caller.engine.run(turns.pages(opened, turn, show, offset)))
+    return Reply(await caller.engine.run(page_lists.pages(opened, turn, show, offset)))
 
 
 @router.get("/request")
@@ -63,6 +75,18 @@ async def exact_request(caller: Reader, opened: Session, turn: Count) -> Respons
 
 @router.get("/page")
 async def page_resolutions(
-    caller: Reader, opened: Session, turn: Count, page: str, offset: Offset = 0
+    caller: Reader,
+    opened: Session,
+    page: str,
+    turn: TurnOrLatest = None,
+    form: Resolution = "full",
+    offset: Offset = 0,
 ) -> Reply:
-    return Reply(await caller.engine.run(resolutions.side_by_side(opened, turn, page, offset)))
+    """Return a page's forms. `offset` is into the text of `form`."""
+    showing = resolutions.side_by_side(opened, turn, page, {form: offset})
+    return Reply(await caller.engine.run(showing))
+
+
+@router.get("/story")
+async def page_story(opened: Session, page: str, offset: Offset = 0) -> Reply:
+    return Reply(stories.story(opened, page, offset))

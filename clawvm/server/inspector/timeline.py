@@ -12,10 +12,10 @@ from cachetools import LRUCache
 from clawvm.core.errors import InvalidInputError
 from clawvm.core.events import Commit, Rejection, TurnTaken, WriteRejected
 from clawvm.core.layout import Footprint
-from clawvm.core.pages import Resolution
 from clawvm.core.transcript import Transcript
 from clawvm.engine.past_turns import Checkpoint, PastTurn, commits_after, rebuild_turn
-from clawvm.engine.placements import Memories, parts_of_pages
+from clawvm.engine.placements import Memories
+from clawvm.server.inspector.moves import Moves
 from clawvm.server.inspector.points import Tally
 from clawvm.store.effects import Op
 from clawvm.store.keys import Scope
@@ -27,6 +27,8 @@ _LEAST_APART, _MOST_APART = 20, 200
 _MOST_REJECTIONS = 200
 _MOST_SCOPES = 32
 _MOST_ENTRIES = 100_000
+# A move takes far less memory than a turn or a page.
+_MOVES_PER_ENTRY = 4
 
 
 class Timeline:
@@ -36,16 +38,15 @@ class Timeline:
         self._log, self._scope = log, scope
         self.cursor: Cursor = (0, "")
         self.transcript = Transcript()
-        self._tally = Tally()
-        self.points = self._tally.points
-        self.last_sent: dict[tuple[str, Resolution], int] = {}
-        """The latest turn that laid a page out at each resolution below full."""
+        self.tally = Tally()
+        self.points = self.tally.points
+        self.moves = Moves()
         self.rejections: deque[tuple[float, Rejection]] = deque(maxlen=_MOST_REJECTIONS)
         self._checkpoints: list[Checkpoint] = [Checkpoint(transcript=Transcript())]
 
     @property
     def entries(self) -> int:
-        return len(self.points) + len(self.transcript.rows)
+        return len(self.points) + len(self.transcript.rows) + self.moves.count // _MOVES_PER_ENTRY
 
     def catch_up(self, seq: int, memories: Memories) -> Op[bool]:
         """Index the log up to `seq`. Return False if it is no longer the one that was indexed."""
@@ -75,12 +76,12 @@ class Timeline:
 
     def _apply(self, commit: Commit, memories: Memories) -> None:
         self._checkpoint_before(commit)
-        self._tally.learn(commit.events)
+        self.tally.learn(commit.events)
         for event in commit.events:
             self.transcript.apply(event, commit.seq)
+            self.moves.apply(event, self.transcript)
             if isinstance(event, TurnTaken):
-                self._tally.add(event, commit.seq, memories)
-                self._note_resolutions(event)
+                self.tally.add(event, commit.seq, memories)
             elif isinstance(event, WriteRejected):
                 self.rejections.append((commit.at, event.rejection))
         self.cursor = commit.seq, commit.id
@@ -94,16 +95,6 @@ class Timeline:
             if repacks:
                 copy.turn, copy.blocks, copy.load = None, (), Footprint()
             self._checkpoints.append(Checkpoint(*self.cursor, copy))
-
-    def _note_resolutions(self, turn: TurnTaken) -> None:
-        for block in turn.blocks:
-            # Backward, so that a page's first piece, which is its fullest, decides.
-            parts = reversed(parts_of_pages(block))
-            shows = block.shows_pages
-            fullest = {part.page: part.resolution for part in parts if shows or part.revision}
-            for shown in fullest.items():
-                if shown[1] != "full":
-                    self.last_sent[shown] = turn.turn
 
 
 class Timelines:

@@ -14,7 +14,7 @@ from clawvm import ClawVM, InvalidInputError, WriteRejectedError
 from clawvm.engine.inspection import Inspector
 from clawvm.server.access import Caller
 from clawvm.server.config import ServiceVariables
-from clawvm.server.inspector import first_view, timeline
+from clawvm.server.inspector import first_view, page_lists, timeline
 from clawvm.server.inspector import turns as turn_views
 from clawvm.server.inspector.chart import MOST_COLUMNS, chart
 from clawvm.server.inspector.points import Point
@@ -31,6 +31,7 @@ from tests.support.waiting import wait_until
 SESSION = "../ann's <b>session</b>"
 TURNS = 56
 SESSION_ROUTES = ["first-view", "overview", "pages", "request", "page", "memory", "versions"]
+SESSION_ROUTES += ["story", "pulse"]
 FIELDS = {"session": SESSION, "turn": 1, "scope": "session", "page": "plan"}
 
 
@@ -162,6 +163,8 @@ def test_a_turn_has_its_request_and_the_reasons_that_explain_gives(get, prompts,
     assert get("request", turn=turn) == prompts[turn - 1].request
     rows = everything(get, turn=turn) + everything(get, turn=turn, show="out")
     explained = Inspector(direct.engine).explain(SESSION, turn)["pages"]
+    assert all(row.pop("caption") for row in rows)
+    rows = [row for row in rows if row["reason"] != "unsent"]
     assert sorted(rows, key=str) == sorted(explained, key=str)
 
 
@@ -271,10 +274,10 @@ def test_a_first_view_reads_only_the_end_of_the_log_and_agrees_with_the_index(vm
     assert min(read["first"] for read in reads) > 1_000
 
     opened = run(open_session(caller, timelines, SESSION))
-    assert quick.pop("sent") == run(turn_views.pages(opened, TURNS, "sent", 0))
+    assert quick.pop("sent") == run(page_lists.pages(opened, TURNS, "sent", 0))
     whole = run(turn_views.overview(opened, None, 10, None))
     del quick["turn"]["previous"]["fault"], whole["turn"]["previous"]["fault"]
-    assert whole == quick | {"repacks": whole["repacks"], "faults": whole["faults"]}
+    assert whole == quick | {key: whole[key] for key in ("repacks", "faults", "replies", "commit")}
     assert run(first_view.first_view(caller, timelines, SESSION, 10, None)) is None
 
 

@@ -38,6 +38,7 @@ export function chart({ series, columns }, turn, turns) {
       chosen && svg("line", { class: "cursor", x1: middle, x2: middle, y1: 0, y2: BOTTOM + 5 }),
       column.repacks > 0 && mark("repack", 17, "M-4.5 0h9L0 8z"),
       column.faults > 0 && mark("fault", 8, "M0-5l5 5-5 5-5-5z"),
+      column.refusals > 0 && mark("refusal", 8, "M-4-4l8 8m0-8l-8 8"),
     );
   }
 
@@ -80,11 +81,12 @@ function describe(column, series) {
     ...column.by_type.map((tokens, type) => tokens && `${series[type]}: ${number(tokens)}`),
     column.repacks && counted(column.repacks, "repack"),
     column.faults && counted(column.faults, "fault"),
+    column.refusals && `${counted(column.refusals, "refusal")} before it`,
   ].filter(Boolean).join("\n");
 }
 
 /** With the chosen turn's tokens. */
-export const legend = (byType) =>
+export const legend = (byType, { columns }) =>
   h(
     "ul",
     { class: "legend" },
@@ -92,4 +94,5 @@ export const legend = (byType) =>
       h("li", {}, pageType(type), " ", dim(number(tokens))),
     ),
     ["budget", "repack", "fault"].map((name) => h("li", { class: `key ${name}` }, name)),
+    columns.some((column) => column.refusals) && h("li", { class: "key refusal" }, "refusal"),
   );

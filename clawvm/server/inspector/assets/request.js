@@ -4,6 +4,8 @@ import { bar, counted, dim, pager, text } from "./widgets.js";
 
 // Browsers are slow to lay out megabytes of text.
 const CHARS_SHOWN = 200_000;
+// Even at four bytes each, a file system takes a name of so many characters.
+const NAME_CHARS = 56;
 const KEY = /^( *"[\w$-]+":)/m;
 
 export async function requestTab({ session, turn, offset }) {
@@ -13,7 +15,8 @@ export async function requestTab({ session, turn, offset }) {
 
   function onclick() {
     const href = URL.createObjectURL(new Blob([body], { type: "application/json" }));
-    h("a", { href, download: `turn-${turn}.json` }).click();
+    const name = session.replace(/[^\p{L}\p{N}_-]+/gu, "_").slice(0, NAME_CHARS);
+    h("a", { href, download: `${name}-turn-${turn}.json` }).click();
     URL.revokeObjectURL(href);
   }
 
