@@ -15,7 +15,7 @@ install = uv pip install --quiet --python $(1)/bin/python --editable
 install_into = uv pip install --quiet --python $(BIN)/python --target
 endif
 
-.PHONY: agents chaos test test-agents test-pure test-checker test-topologies test-api test-browser test-bucket test-corpus test-frameworks test-install test-chart test-matrix test-matrix-newest test-matrix-oldest test-model test-processes test-slow test-traces record-interface record-store demo lint format bench paper
+.PHONY: agents chaos test test-agents test-pure test-checker test-topologies test-api test-browser test-bucket test-corpus test-frameworks test-install test-chart test-matrix test-matrix-newest test-matrix-oldest test-model test-processes test-slow test-traces record-interface record-store demo docs lint format bench paper
 
 # A test's folder decides its target.
 test: .venv/.dev
@@ -88,6 +88,10 @@ record-store: .venv/.dev
 
 demo: .venv/.base
 	$(BIN)/python examples/demo.py
+
+# docs/reference.md and docs/cli.md, from the docstrings and the commands' help.
+docs: .venv/.dev
+	$(BIN)/python -m scripts.references
 
 # The benchmarks are type-checked too, so this needs what they import.
 lint: .venv/.dev .venv/.bench

@@ -1,4 +1,14 @@
-"""The export format: JSON Lines of a header, each scope with its commits and text, and an end."""
+"""The export format: JSON Lines of a header, each scope with its commits and text, and an end.
+
+Each line's `record` says what it is:
+
+- `clawvm-export` comes first, with the `version` of this format and the `namespace`.
+- `scope` has `kind`, `id`, `guards`, `receipts`, `receipt_expiry`, and how many `commits` and
+  `texts` follow it.
+- `commit` has `seq`, `id`, and the `entry` with its events.
+- `text` has `ref`, and the `stored` JSON as a string.
+- `end` comes last, with the number of `scopes`, so that a file that was cut off is refused.
+"""
 
 from __future__ import annotations
 

@@ -29,7 +29,17 @@ from clawvm.cli.terminal import print_line
 from clawvm.core.errors import ClawVMError, InvalidInputError
 from clawvm.core.failures import describe
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+_ABOUT = """\
+Progress and errors go to standard error. The exit code is 2 for bad input, such as an unknown
+session, and 1 for any other error. The library's environment variables apply.
+
+Exporting, checking, and reading sessions or memory work on a replica, on a full Redis, and for a
+Redis user with only `+@read +@connection`, unless an archived session must come back.
+"""
+
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, epilog=_ABOUT
+)
 app.add_typer(run.commands)
 app.add_typer(replay.commands)
 app.add_typer(inspection.commands)

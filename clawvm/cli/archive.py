@@ -36,7 +36,7 @@ def archive(
     adopt: Annotated[
         bool,
         typer.Option(
-            "--adopt", help="Take CLAWVM_ARCHIVE_URL for the archive, as the old is lost."
+            "--adopt", help="Make CLAWVM_ARCHIVE_URL the archive, if the old one is lost."
         ),
     ] = False,
     url: Url = None,
@@ -83,7 +83,7 @@ def backup(
     url: Url = None,
     as_json: AsJson = False,
 ) -> None:
-    """Back up every namespace, with its archived sessions, under a new dated name."""
+    """Back up every namespace, archive included, to a file://, s3://, gs:// or az:// URL."""
     objects = open_objects(place, WHOLE_SCOPE_TIMEOUT)
     with connect(url, DEFAULT_NAMESPACE, timeout=WHOLE_SCOPE_TIMEOUT) as engine:
         made = store_backup.back_up(engine, objects)

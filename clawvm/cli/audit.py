@@ -17,7 +17,7 @@ from clawvm.store.audit import Query, find, with_time
 
 commands = typer.Typer()
 
-_WHEN = "A date such as 2026-03-01, or how long ago, such as 7d."
+_WHEN = "A date or an age, such as 2026-03-01 or 7d."
 
 
 def _filter(metavar: str, about: str) -> Any:
@@ -27,12 +27,15 @@ def _filter(metavar: str, about: str) -> Any:
 @commands.command()
 def audit(
     action: Annotated[
-        list[str] | None, _filter("NAME", f"One of {', '.join(MOST_RECORDS)}. Repeat it for more.")
+        list[str] | None,
+        _filter("NAME", f"One or, if repeated, more of {', '.join(MOST_RECORDS)}."),
     ] = None,
     actor: Annotated[str | None, _filter("NAME", "Only what this actor did.")] = None,
-    user: Annotated[str | None, _filter("ID", "Only this user's, even if erased.")] = None,
-    session: Annotated[str | None, _filter("ID", "Only this session's.")] = None,
-    page: Annotated[str | None, _filter("ID", "Only this page's or message's.")] = None,
+    user: Annotated[
+        str | None, _filter("ID", "Only this user's records, even after an erasure.")
+    ] = None,
+    session: Annotated[str | None, _filter("ID", "Only this session's records.")] = None,
+    page: Annotated[str | None, _filter("ID", "Only this page's or message's records.")] = None,
     since: Annotated[str | None, _filter("WHEN", _WHEN)] = None,
     until: Annotated[str | None, _filter("WHEN", _WHEN)] = None,
     limit: Annotated[int, typer.Option(metavar="N", min=1, help="How many to show.")] = 100,

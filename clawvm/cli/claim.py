@@ -17,10 +17,10 @@ commands = typer.Typer()
 @commands.command()
 def claim(
     session: SessionId,
-    user: Annotated[str, typer.Option("--user", metavar="ID", help="Whose it becomes.")],
+    user: Annotated[str, typer.Option("--user", metavar="ID", help="The new owner.")],
     guest: Annotated[
         str | None,
-        typer.Option("--guest", metavar="ID", help="Whose it is now. Default: it has no user."),
+        typer.Option("--guest", metavar="ID", help="The present owner, if it has one."),
     ] = None,
     remember: Annotated[
         bool, typer.Option("--remember", help="Let the user's remembering sessions find it.")

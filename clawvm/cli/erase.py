@@ -26,7 +26,7 @@ from clawvm.core.pages import message_number
 from clawvm.engine.erasure import erasing
 from clawvm.engine.retention.idle import erase_idle_sessions
 
-commands = typer.Typer(help="Delete text for good.", no_args_is_help=True)
+commands = typer.Typer(help="Delete text for good, without asking.", no_args_is_help=True)
 
 
 @commands.command()
@@ -38,7 +38,10 @@ def page(
     namespace: Namespace = DEFAULT_NAMESPACE,
     as_json: AsJson = False,
 ) -> None:
-    """Erase every version of a memory page, or a session's message such as m3."""
+    """Erase every version of a page, or a session's message such as m3.
+
+    No erasure asks first, and erasing what is not there exits with 0.
+    """
     with connect(url, namespace) as engine:
         memory = chosen_memory(engine, user, session)
         erased = Memory(engine, memory).erase(page)
@@ -58,7 +61,7 @@ def session(
     namespace: Namespace = DEFAULT_NAMESPACE,
     as_json: AsJson = False,
 ) -> None:
-    """Erase a session's log, text and memory, with any writes that it has staged."""
+    """Erase a session with its memory and staged writes."""
     with connect(url, namespace) as engine:
         erased = engine.run(erasing.erase_session(engine.context, session))
     _report("session", session, erased, namespace, as_json)
@@ -85,7 +88,11 @@ def idle(
     namespace: Namespace = DEFAULT_NAMESPACE,
     as_json: AsJson = False,
 ) -> None:
-    """Erase the sessions that have been idle that long, after committing their staged writes."""
+    """Erase the sessions that have been idle that long, such as 30d, 12h, 90m or 45s.
+
+    Their staged writes are committed first. If Redis is too full for that, the session stays and
+    the exit code is 1.
+    """
     seconds = parse_duration("TIME", time)
     with connect(url, namespace) as engine:
         swept = engine.run(erase_idle_sessions(engine.context, seconds, dry_run=dry_run))

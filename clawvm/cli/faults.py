@@ -24,8 +24,12 @@ def faults(
     session: Annotated[
         str | None, typer.Argument(metavar="[SESSION]", help="Default: every session.")
     ] = None,
-    kind: Annotated[str | None, typer.Option("--kind", metavar="KIND", help="Only these.")] = None,
-    turn: Annotated[int | None, typer.Option("--turn", metavar="N", help="Only this turn.")] = None,
+    kind: Annotated[
+        str | None, typer.Option("--kind", metavar="KIND", help="Show only this kind.")
+    ] = None,
+    turn: Annotated[
+        int | None, typer.Option("--turn", metavar="N", help="Show only this turn.")
+    ] = None,
     url: Url = None,
     namespace: Namespace = DEFAULT_NAMESPACE,
     as_json: AsJson = False,

@@ -14,12 +14,55 @@ from clawvm.cli.terminal import counted, print_json, print_line, print_table
 
 commands = typer.Typer()
 
+_CODES = """\
+It changes nothing, and exits with 1 on any of these.
 
-@commands.command()
+LOG_GAP: a commit, the end of the log or all of it is missing.
+
+LOG_UNREADABLE: a commit is damaged, or comes from a newer ClawVM.
+
+SNAPSHOT_MISMATCH: the snapshot disagrees with the log. Delete the snapshot.
+
+TEXT_MISSING, TEXT_UNREADABLE: text that was never erased is gone, or is not JSON.
+
+TEXT_NOT_ERASED: an erased memory page's text is still stored.
+
+ARCHIVE_MISSING, ARCHIVE_DAMAGED: an archived session's object is gone, or fails its checksum.
+
+UNLISTED: a listing lacks the scope, so an export or an erasure would miss it.
+
+SNAPSHOT_UNUSABLE is only a note, because such a snapshot is passed over.
+"""
+
+_CHECKS = """\
+It exits with 1 if a check fails. A check that the server will not answer is unknown, and on a
+cluster each reports its worst shard. No password is printed.
+
+connection: fails if Redis is unreachable or refuses the login.
+
+version: fails before Redis 7.
+
+persistence: warns if the append-only file is off or never synced, and fails if it or the last dump
+cannot be written.
+
+eviction: warns of an allkeys policy, which can delete logs, and fails if maxmemory is set too.
+
+memory: warns at 80% of maxmemory, and fails at maxmemory.
+
+replicas: warns if Sentinel or Cluster has more replicas than writes wait for, and fails if there
+are fewer.
+
+jobs: warns if a session's background work is parked.
+
+archive: fails if an archive is in use and cannot be reached.
+"""
+
+
+@commands.command(epilog=_CODES)
 def verify(
     url: Url = None, namespace: Namespace = DEFAULT_NAMESPACE, as_json: AsJson = False
 ) -> None:
-    """Rebuild every page table from its log, and compare it with what is stored."""
+    """Rebuild every scope from its log, and report any damage."""
     with connect(url, namespace, timeout=WHOLE_SCOPE_TIMEOUT) as engine:
         result = verify_namespace(engine)
     if as_json:
@@ -35,7 +78,7 @@ def verify(
         raise typer.Exit(1)
 
 
-@commands.command()
+@commands.command(epilog=_CHECKS)
 def doctor(
     url: Url = None, namespace: Namespace = DEFAULT_NAMESPACE, as_json: AsJson = False
 ) -> None:

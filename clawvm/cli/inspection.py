@@ -80,7 +80,7 @@ def pages(
     namespace: Namespace = DEFAULT_NAMESPACE,
     as_json: AsJson = False,
 ) -> None:
-    """Show a session's page table, as of its latest request."""
+    """Show a session's pages, with each one's whole size and what the latest request sent."""
     with connect(url, namespace) as engine:
         rows = Inspector(engine).pages(session)
     if as_json:
@@ -124,13 +124,13 @@ def log(
 def explain(
     session: SessionId,
     turn: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="From 1. Default: the latest.")
+        int | None, typer.Option(metavar="N", min=1, help="Default: the latest turn.")
     ] = None,
     url: Url = None,
     namespace: Namespace = DEFAULT_NAMESPACE,
     as_json: AsJson = False,
 ) -> None:
-    """Show why each page had its resolution at a turn."""
+    """Show why each page was sent whole, shortened or left out at a turn."""
     with connect(url, namespace) as engine:
         report = Inspector(engine).explain(session, turn)
     if as_json:

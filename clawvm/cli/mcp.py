@@ -17,7 +17,9 @@ commands = typer.Typer()
 def mcp(
     user: Annotated[
         str | None,
-        typer.Option(metavar="ID", help="Whose memory it is. On the private server, 'default'."),
+        typer.Option(
+            metavar="ID", help="The memory's owner, which is 'default' on the private server."
+        ),
     ] = None,
     session: Annotated[
         str | None,

@@ -67,7 +67,7 @@ def read(
     namespace: Namespace = DEFAULT_NAMESPACE,
     as_json: AsJson = False,
 ) -> None:
-    """Print a page. Its version goes to standard error."""
+    """Print a page, with control characters escaped, and its version on standard error."""
     with connect(url, namespace) as engine:
         found = Memory(engine, chosen_memory(engine, user, session)).get(page)
     if not found:
@@ -86,10 +86,12 @@ def write(
         str, typer.Argument(metavar="TEXT", help="The content, or - for standard input.")
     ],
     type: Annotated[
-        PageType | None, typer.Option(help="Default: the page's own, or else preference.")
+        PageType | None,
+        typer.Option("--type", metavar="TYPE", help="Default: the page's own type, or preference."),
     ] = None,
     version: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="The version to overwrite.")
+        int | None,
+        typer.Option(metavar="N", min=1, help="The current version, which overwriting needs."),
     ] = None,
     user: UserScope = None,
     session: SessionScope = None,
@@ -97,7 +99,10 @@ def write(
     namespace: Namespace = DEFAULT_NAMESPACE,
     as_json: AsJson = False,
 ) -> None:
-    """Create a page, or overwrite the version that you have read."""
+    """Create or overwrite a page. A TEXT of - reads standard input.
+
+    A page that holds an object takes JSON.
+    """
     text = _standard_input() if text == "-" else text
     with connect(url, namespace) as engine:
         memory = Memory(engine, chosen_memory(engine, user, session))

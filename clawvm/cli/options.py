@@ -25,7 +25,7 @@ Url = Annotated[
     typer.Option(
         "--url",
         metavar="URL",
-        help="Redis or Valkey to use. Default: CLAWVM_URL, else a private server on this machine.",
+        help="The Redis or Valkey server. Default: CLAWVM_URL, or a private server.",
     ),
 ]
 Namespace = Annotated[
@@ -35,16 +35,16 @@ Namespace = Annotated[
         metavar="NAME",
         callback=chosen_namespace,
         show_default=False,
-        help="The tenant to work in. Default: CLAWVM_NAMESPACE, else 'default'.",
+        help="The tenant. Default: CLAWVM_NAMESPACE, or 'default'.",
     ),
 ]
-AsJson = Annotated[bool, typer.Option("--json", help="Print the report as JSON.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
 FileFormat = Annotated[
     str | None,
     typer.Option(
         "--format",
         metavar="NAME",
-        help=f"What the file is: {', '.join(KINDS)}. Default: its content tells.",
+        help=f"What the file is, if its content does not tell: {', '.join(KINDS)}.",
     ),
 ]
 SessionId = Annotated[
@@ -52,10 +52,10 @@ SessionId = Annotated[
 ]
 UserScope = Annotated[
     str | None,
-    typer.Option("--user", metavar="ID", help="This user's memory. Default: the shared memory."),
+    typer.Option("--user", metavar="ID", help="Use this user's memory instead of the shared one."),
 ]
 SessionScope = Annotated[
-    str | None, typer.Option("--session", metavar="ID", help="This session's own memory.")
+    str | None, typer.Option("--session", metavar="ID", help="Use this session's own memory.")
 ]
 PageId = Annotated[str, typer.Argument(metavar="PAGE", help="A page id.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="List what would go, and change nothing.")]

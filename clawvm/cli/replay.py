@@ -69,7 +69,7 @@ def replay(
     namespace: Namespace = DEFAULT_NAMESPACE,
     as_json: AsJson = False,
 ) -> None:
-    """Fit a recorded transcript to a budget, turn by turn. No model is called."""
+    """Fit a log, a transcript or a folder of them to a budget, without calling a model."""
     if more_policies and not policy:
         raise InvalidInputError(
             f"replay takes one file or folder; {more_policies[0]!r} is one too many."

@@ -16,9 +16,9 @@ commands = typer.Typer()
 @commands.command()
 def serve(
     host: Annotated[
-        str, typer.Option(help="The address to listen on. Any but loopback needs tokens or OIDC.")
+        str, typer.Option(metavar="ADDRESS", help="Any but loopback needs tokens or OIDC.")
     ] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65_535, help="The port to listen on.")] = 8080,
+    port: Annotated[int, typer.Option(metavar="N", min=0, max=65_535, help="The port.")] = 8080,
     url: Url = None,
     namespace: Annotated[
         str,
@@ -26,15 +26,14 @@ def serve(
             metavar="NAME",
             callback=chosen_namespace,
             show_default=False,
-            help="The tenant, when no tokens are set. Default: CLAWVM_NAMESPACE, else 'default'.",
+            help="The tenant, when no tokens are set. Default: CLAWVM_NAMESPACE.",
         ),
     ] = DEFAULT_NAMESPACE,
     upstream: Annotated[
         str | None,
         typer.Option(
             metavar="URL",
-            help="Proxy model calls to this base URL, as the provider's SDK would take it. "
-            "Default: CLAWVM_UPSTREAM.",
+            help="Proxy model calls to this base URL. Default: CLAWVM_UPSTREAM.",
         ),
     ] = None,
     budget: Annotated[
@@ -50,8 +49,7 @@ def serve(
         bool,
         typer.Option(
             "--remember",
-            help="Let each proxied session that has a user find that user's others. "
-            "Default: CLAWVM_REMEMBER.",
+            help="Let a user's proxied sessions find each other. Default: CLAWVM_REMEMBER.",
         ),
     ] = False,
     session: Annotated[

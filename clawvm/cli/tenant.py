@@ -19,21 +19,23 @@ from clawvm.engine.retention.sweep import Expired, Report, Retention, apply_rete
 commands = typer.Typer(no_args_is_help=True, help="Show and set a tenant's limits and retention.")
 
 Rate = Annotated[
-    str | None, typer.Option(metavar="N", help="The most that the service answers, or off.")
+    str | None,
+    typer.Option(metavar="N", help="The most requests that the service answers, or off."),
 ]
 Size = Annotated[
-    str | None, typer.Option(metavar="SIZE", help="The most that it may store, as 10GB, or off.")
+    str | None,
+    typer.Option(metavar="SIZE", help="The most that it may store, such as 10GB, or off."),
 ]
 Sessions = Annotated[
     str | None,
     typer.Option(
         metavar="TIME",
-        help="Erase sessions idle this long, as 30d. forever keeps them, and off leaves it to the "
-        "workers' --retention.",
+        help="Erase sessions idle this long, such as 30d. `forever` keeps them, and `off` leaves "
+        "it to the workers.",
     ),
 ]
 Messages = Annotated[
-    str | None, typer.Option(metavar="TIME", help="Erase messages this old, as 90d, or off.")
+    str | None, typer.Option(metavar="TIME", help="Erase messages this old, or off.")
 ]
 Pages = Annotated[
     str | None,

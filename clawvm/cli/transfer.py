@@ -36,7 +36,55 @@ _TYPES = ("bootstrap", "constraint", "plan", "preference", "evidence")
 _JSON = re.compile(r"(\[\s*)?\{")
 
 
-@commands.command("import")
+_IMPORTING = """\
+Each section of a Markdown or text file becomes a page named after its file and headings, such as
+agents.md#changelog/rules. A repeated heading, or the next part of a section over 4,000 characters,
+gets +2, +3 and so on. A file may be UTF-8 or UTF-16, and hold 16 million characters. All pages are
+written in one transaction.
+
+Of a folder, it reads the files named here, in any letter case, and the .md files under memory/,
+notes/ and .learnings/, which become evidence. It skips other files, and a CLAUDE.md that repeats
+AGENTS.md.
+
+SOUL.md and IDENTITY.md become pinned bootstrap pages. AGENTS.md, CLAUDE.md, BOOTSTRAP.md and files
+whose name or title speaks of rules become pinned constraints, except for descriptions under a
+heading such as "Architecture". USER.md becomes preferences. MEMORY.md becomes evidence, or
+preferences under "Preferences" or "Profile". TOOLS.md, HEARTBEAT.md and any other file that you
+name on its own become evidence, except for sections that are headed or worded as rules. The
+headings and wordings that it knows are English. In another language, give --type each time that you
+import the file.
+
+An import pins at most 8,000 tokens, a quarter of the default budget, and no more than the scope's
+quota has left. Bootstrap pages and sections headed as rules come first. A rule that does not fit
+becomes searchable evidence, and with --type the exit code is then 1.
+
+A file is known by its name, so importing another AGENTS.md counts as an edit of the first. Changed
+sections are updated, and removed ones are archived. A page that someone has edited, archived or
+erased since is kept. If its section changed too, or someone else's page has its id, that is a
+conflict: the page stays, the rest is imported, and the exit code is 1.
+
+An export is checked whole before anything is written. It is refused if it is cut off, or if one of
+its scopes already holds other data. An interrupted import can be run again.
+"""
+
+_EXPORTING = """\
+An export works while others write. Each scope is read as of one commit, and must fit in this
+command's memory. FILE is replaced only by a complete export, and only its owner can read it. A
+later erasure does not reach it.
+
+With --user, it holds that user's memory with every version, their sessions with hidden and
+abandoned messages, their subagents' sessions, staged writes, what their sessions wrote to the
+shared memory, and the audit's records about them. Archived sessions stay archived. The JSON form
+also has each message's images and files. It cannot be imported.
+
+It leaves out, and counts, what may be someone else's: the other named speakers of a group chat with
+the replies to them, an earlier caller's failed request under the same proxy session name, and the
+remembering sessions of several people behind one user's token. It cannot recognise other people in
+any other way, so give each person a user id of their own.
+"""
+
+
+@commands.command("import", epilog=_IMPORTING)
 def import_(
     path: Annotated[
         Path,
@@ -49,7 +97,7 @@ def import_(
     user: UserScope = None,
     session: Annotated[
         str | None,
-        typer.Option(metavar="ID", help="For a log or transcript. Default: its own id or name."),
+        typer.Option(metavar="ID", help="The session for a log. Default: its own id or name."),
     ] = None,
     kind: FileFormat = None,
     type_: Annotated[
@@ -57,18 +105,19 @@ def import_(
         typer.Option(
             "--type",
             metavar="TYPE",
-            help=f"For a file of rules or notes, the type of all its pages: {', '.join(_TYPES)}. "
-            "The first two are pinned. Default: its content tells.",
+            help=f"Give all of a file's pages one type: {', '.join(_TYPES)}. "
+            "The first two are pinned.",
         ),
     ] = None,
     overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace edited pages. Erased ones stay erased.")
+        bool,
+        typer.Option("--overwrite", help="Replace pages that were edited since the last import."),
     ] = False,
     url: Url = None,
     namespace: Namespace = DEFAULT_NAMESPACE,
     as_json: AsJson = False,
 ) -> None:
-    """Read an agent's Markdown files into memory pages, store a log, or restore an export."""
+    """Read Markdown files into memory pages, store a log as a session, or restore an export."""
     content = "transcript" if kind else _content_of(path)
     if type_ is not None:
         checks.one_of("--type", type_, _TYPES)
@@ -100,17 +149,20 @@ def import_(
         raise typer.Exit(1)
 
 
-@commands.command()
+@commands.command(epilog=_EXPORTING)
 def export(
     file: Annotated[
         Path | None, typer.Argument(metavar="[FILE]", help="Default: standard output.")
     ] = None,
     user: Annotated[
         str | None,
-        typer.Option(metavar="ID", help="Export only this person's data, for them to read."),
+        typer.Option(
+            metavar="ID",
+            help="Write only this person's data, as Markdown or, to a FILE.json, as JSON.",
+        ),
     ] = None,
     markdown: Annotated[
-        bool, typer.Option("--markdown", help="For people, not for import. A FILE.md implies it.")
+        bool, typer.Option("--markdown", help="Write for people to read. A FILE.md implies it.")
     ] = False,
     url: Url = None,
     namespace: Namespace = DEFAULT_NAMESPACE,

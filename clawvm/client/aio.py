@@ -115,7 +115,12 @@ class AsyncSession:
 
 
 class AsyncClawVM(Client[AsyncEngine, AsyncSession, AsyncMemory]):
-    """`ClawVM` for asyncio. Calls that only make a handle, such as `session`, are not awaited."""
+    """`ClawVM` for asyncio, which gives `AsyncSession` and `AsyncMemory`.
+
+    Await every call except `session` and `user`. `transaction` and `stage` take `async with`, and
+    their writes are not awaited. Large work runs in four threads, so a `counter` or `resolver` must
+    be thread-safe.
+    """
 
     _engine_type = AsyncEngine
     _session_type = AsyncSession

@@ -36,22 +36,18 @@ class Client(Generic[E, S, M]):
         cache_bytes: int | None = None,
         actor: str | None = None,
     ) -> None:
-        """Make a client. It connects at the first call that needs the store.
-
-        An argument wins over `CLAWVM_PLUGINS`, except that the validators of both run.
+        """Make a client. It connects at first use.
 
         Args:
-            url: A Redis or Valkey URL. None means `CLAWVM_URL`, or else the private server.
-            namespace: The tenant. None means `CLAWVM_NAMESPACE`, or else "default".
+            url: A Redis or Valkey URL. None means `CLAWVM_URL`.
+            namespace: The tenant. Namespaces share nothing.
             counter: A tiktoken encoding's name, or a function from text to tokens.
-            tool_policies: How to treat each tool's results, by the tool's name.
-            validators: Each gets every `Write`, and rejects it by returning a reason.
-            pin_quota: The most tokens that one scope may hard-pin; 16,000 by default.
-            timeout: Seconds to wait for Redis before raising `StoreUnavailableError`.
-            cache_bytes: About how much memory the cached scopes may take. None means
-                `CLAWVM_CACHE_BYTES`, or else 256 MiB.
-            actor: The name under which its writes and erasures are recorded. None means
-                `CLAWVM_ACTOR`, or else the account that the process runs as.
+            tool_policies: A `ToolPolicy` for each tool's name.
+            validators: Functions that get every `Write`, and refuse it by returning a reason.
+            pin_quota: The most tokens that one scope may hard-pin, by default 16,000.
+            timeout: Seconds to wait for Redis, retries included.
+            cache_bytes: About how much memory the cache may take.
+            actor: The name that the audit records for its writes and erasures.
         """
         self.engine = self._engine_type.create(
             url,
@@ -64,15 +60,15 @@ class Client(Generic[E, S, M]):
             cache_bytes=cache_bytes,
             actor=actor,
         )
-        """What ClawVM's own adapters work through. Its members can change in any release."""
+        """This is for the adapters, and can change in any release."""
 
     @property
     def shared(self) -> M:
-        """The memory that every session in the namespace sees."""
+        """The `Memory` that every session sees."""
         return self._memory_type(self.engine, self.engine.shared_memory())
 
     def user(self, id: str) -> M:
-        """Return the memory that this user's sessions see."""
+        """Return the `Memory` that this user's sessions see."""
         return self._memory_type(self.engine, self.engine.user_memory(id))
 
     def session(
@@ -89,19 +85,19 @@ class Client(Generic[E, S, M]):
         max_bytes: int = DEFAULT_MAX_BYTES,
         max_images: int = DEFAULT_MAX_IMAGES,
     ) -> S:
-        """Open one conversation. This is cheap, and creates nothing until it is written to.
+        """Open a `Session`. Nothing is stored until you write to it.
 
         Args:
-            id: Any text. The same id in another process is the same session.
-            user: Whose session it is. It can only ever be opened with the same user.
-            remember: True lets it find the user's other remembering sessions, and be found by
-                them. A string limits that to those with the same string. It is stored with the
-                next write, and holds from then on, however the session is opened.
-            budget: Input tokens for each request. None keeps the session's last, or is 32,000.
-            format: The provider's message shape: "openai" (chat), "anthropic" or "responses".
-            memory_tools: False for a harness that cannot run ClawVM's tools.
-            shared_writes: Whether the model may write to the shared memory.
-            oversize: "page" sends an excerpt of a user message that is too large, where "error"
+            id: The same id in another process is the same session.
+            user: Its owner. No other user can open it.
+            remember: True lets it find, and be found by, the user's other remembering sessions. A
+                string names a separate group. Once stored, it never changes.
+            budget: Input tokens for each request. None keeps the last budget, or means 32,000.
+            format: The shape of messages: "openai", "anthropic" or "responses".
+            memory_tools: Pass False if your loop cannot run ClawVM's tools. They are also left out
+                where they would exceed OpenAI's 128 tools.
+            shared_writes: Whether the model may write the shared memory.
+            oversize: For a user message that is too large, "page" sends an excerpt and "error"
                 raises `BudgetError`.
             max_bytes: The provider's limit on a request's size.
             max_images: The provider's limit on a request's images.

@@ -24,7 +24,7 @@ from clawvm.turn.render.prompt import Prompt
 
 
 class Memory(Writer[Receipt]):
-    """The pages of one scope: `vm.shared`, `vm.user(id)` or `session.memory`."""
+    """The pages of one scope. Each write returns a `Receipt`."""
 
     def __init__(self, engine: SyncEngine, ops: MemoryOps, /) -> None:
         super().__init__(ops.scope.kind, ops.user, ops.session)
@@ -32,11 +32,11 @@ class Memory(Writer[Receipt]):
         self._submit = lambda write: engine.run(ops.commit([write]))
 
     def get(self, page: str) -> Page | None:
-        """Return the current version, or None if the page is absent, archived or erased."""
+        """Return the current `Page`, or None if it is absent, archived or erased."""
         return self._run(self._ops.get(page))
 
     def list(self) -> builtins.list[Page]:
-        """Return the current version of every page, by id."""
+        """Return every current page, by id."""
         return self._run(self._ops.current())
 
     def history(self, page: str) -> builtins.list[Page]:
@@ -44,26 +44,29 @@ class Memory(Writer[Receipt]):
         return self._run(self._ops.history(page))
 
     def revert(self, page: str, *, to: int, version: int | None = None) -> Receipt:
-        """Write version `to` again as a new version, which also brings back an archived page.
+        """Write version `to` again as a new version, even of an archived page.
 
-        With `version`, it is refused unless that is still the page's latest.
+        A `version`, if given, must be the latest.
         """
         return self._run(self._ops.revert(page, to, version))
 
     @contextmanager
     def transaction(self, key: str | None = None) -> Iterator[Transaction]:
-        """Commit several writes or none. With a `key`, a repeat only gets the first receipt."""
+        """Open a `Transaction`. A repeat with the same `key` gets the first receipt."""
         with collecting(self._scope, self._ops, key) as (transaction, writes):
             yield transaction
         transaction.receipt = self._run(self._ops.commit(writes, key))
 
     def erase(self, page: str) -> bool:
-        """Delete the text of every version. Returns whether there was any."""
+        """Delete the text of every version, and return whether there was any.
+
+        On `session.memory` it also erases the message with that id, such as `m3`.
+        """
         return self._run(erasing.erase_page(self._ops, page))
 
 
 class Session:
-    """One conversation. Get it from `ClawVM.session`."""
+    """One conversation."""
 
     def __init__(self, engine: SyncEngine, ops: SessionOps, /) -> None:
         self._run, self._ops = engine.run, ops
@@ -71,7 +74,7 @@ class Session:
 
     @cached_property
     def memory(self) -> Memory:
-        """The memory that only this session sees."""
+        """The `Memory` that only this session sees."""
         return Memory(self._engine, self._ops.memory("session"))
 
     def assemble(
@@ -82,74 +85,75 @@ class Session:
         system: Any = None,
         model: str | None = None,
     ) -> Prompt:
-        """Return the request to send next: valid, within the budget, and with every floor met.
+        """Return the next `Prompt`, which fits the budget.
 
-        Pass the whole history each time, or the last `prompt.messages` with what came since, or
-        nothing if you `append`. Raises `BudgetError` if the floors cannot fit.
+        Pass the whole history, or the last `prompt.messages` and what came since, or nothing if you
+        use `append`. Messages are dicts or the SDK's objects, and are never changed. `model` keeps
+        each model's token corrections apart.
         """
         return self._run(self._ops.assemble(messages, tools, system, model))
 
     def append(self, messages: Sequence[Any], *, key: str | None = None) -> None:
-        """Add messages to the stored history. With a `key`, a repeated call adds them only once."""
+        """Add to the history. A repeat with the same `key` within seven days adds nothing."""
         return self._run(self._ops.append(messages, key))
 
     def history(self) -> list[Any]:
-        """Return the messages as they were given, whatever has been paged out."""
+        """Return the messages as they were first given."""
         return self._run(self._ops.history())
 
     def prompt_at(self, turn: int) -> Prompt:
-        """Return what `assemble` returned at that turn."""
+        """Return the `Prompt` of an earlier turn."""
         return self._run(self._ops.prompt_at(turn))
 
     def handle_tool_calls(self, reply: Any) -> list[Any]:
-        """Return results for the calls in a reply that ClawVM can answer. You run the rest.
+        """Answer a reply's calls to ClawVM's tools, and its repeated calls to reusable ones.
 
-        Those are calls to its own tools, and repeated calls to tools that are `reusable`.
+        You run the rest.
         """
         return self._run(self._ops.handle_tool_calls(reply))
 
     def report_usage(self, usage: Any) -> None:
-        """Correct later counts by the provider's own: a reply's usage, or its input tokens."""
+        """Correct later counts with a reply's usage, or its input tokens."""
         return self._run(self._ops.report_usage(usage))
 
     def report_error(self, error: Any) -> bool:
-        """Learn from the provider's refusal of the last request. True if `assemble` can mend it.
-
-        It can mend a context overflow, and thinking whose signature no longer holds.
-        """
+        """Report the provider's refusal, and return True if assembling again will mend it."""
         return self._run(self._ops.report_error(error))
 
     def recall(self, query: str, *, limit: int = 10) -> Recall:
-        """Search the memory that this session sees, its history, and the sessions it remembers."""
+        """Search the session's history, memory and remembered sessions, and return a `Recall`.
+
+        Of a long query, the 32 rarest terms are used.
+        """
         return self._run(self._ops.recall(query, limit))
 
     @contextmanager
     def stage(
         self, scope: ScopeKind = "session", *, key: str | None = None
     ) -> Iterator[Transaction]:
-        """Store writes now, for the next turn, compact, reset or close to commit."""
+        """Open a `Transaction` for the next `assemble`, `compact`, `reset` or `close` to commit."""
         with collecting(scope, self._ops.memory("session"), key) as (transaction, writes):
             yield transaction
         self._run(staging.stage(self._ops, scope, writes, key))
 
     def compact(self) -> tuple[Rejection, ...]:
-        """Commit staged writes, and make the next turn repack.
+        """Make the next turn repack.
 
-        Like `reset` and `close`, it returns the writes refused since the last turn.
+        Like `reset` and `close`, it returns the `Rejection`s since the last turn.
         """
         return self._run(self._ops.compact())
 
     def reset(self) -> tuple[Rejection, ...]:
-        """Commit staged writes and hide the messages so far. System messages and memory stay."""
+        """Hide the conversation so far from the model. System messages and memory stay."""
         return self._run(self._ops.reset())
 
     def close(self) -> tuple[Rejection, ...]:
-        """Commit staged writes, and mark the session as ended. Using it again reopens it."""
+        """Mark the session as ended. Using it again reopens it."""
         return self._run(self._ops.close())
 
 
 class ClawVM(Client[SyncEngine, Session, Memory]):
-    """A client of one namespace. Make one and share it: it is safe across threads and fork."""
+    """A client of one namespace. Make one and share it, as it is safe across threads and fork."""
 
     _engine_type = SyncEngine
     _session_type = Session
@@ -165,29 +169,26 @@ class ClawVM(Client[SyncEngine, Session, Memory]):
         return engine.run(listing.list_sessions(engine.log, engine.namespace, user))
 
     def export_user(self, id: str) -> dict[str, Any]:
-        """Return all that is stored about a user, as `clawvm export --user ID --json` does."""
+        """Return all that is stored about a user, as JSON data."""
         return self.engine.run(export_user(self.engine.context, id))
 
     def claim_session(
         self, id: str, *, user: str, guest: str | None = None, remember: bool | str = False
     ) -> bool:
-        """Pass a guest's session to a user, once. Returns False if it was theirs already.
-
-        `guest` is the user that it was opened with, if any. `remember` is as for `session`.
-        """
+        """Pass a session from `guest`, or from no user, to `user`, and return whether it moved."""
         context = self.engine.context
         return self.engine.run(claiming.claim_session(context, id, user, guest, remember))
 
     def erase_session(self, id: str) -> bool:
-        """Delete a session's log, text and memory. Returns whether there was one."""
+        """Delete a session and its subagents', and return whether there was one."""
         return self.engine.run(erasing.erase_session(self.engine.context, id))
 
     def erase_user(self, id: str) -> bool:
-        """Delete a user's memory and all their sessions. Returns whether there was any."""
+        """Delete a user's memory and sessions, and return whether there were any."""
         return self.engine.run(erasing.erase_user(self.engine.context, id))
 
     def close(self) -> None:
-        """Close the connections. A later call opens them again."""
+        """Close the connections, as a `with` block does. A later call reopens them."""
         self.engine.close()
 
     def __enter__(self) -> Self:

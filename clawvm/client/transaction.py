@@ -33,10 +33,10 @@ class Writer(Generic[R]):
         structured: str | None = None,
         sources: Sequence[str] = (),
     ) -> R:
-        """Make a page that does not exist yet. With no `type` it is a preference.
+        """Make a page of text or a JSON object, by default a preference.
 
-        `structured` is a short form that may stand in for it when room is scarce. `sources` are
-        the pages that it was drawn from, which must exist.
+        `structured` is a short form for when room is scarce. `sources` are existing pages that it
+        came from.
         """
         return self._write("create", page, content, type, None, structured, sources)
 
@@ -57,7 +57,7 @@ class Writer(Generic[R]):
     ) -> R:
         """Add fields to an object page, at any depth, or create it.
 
-        Changing a field that holds another value needs the page's current `version`.
+        Changing a field needs the current `version`.
         """
         return self._write("merge", page, content, type, version, None, sources)
 
@@ -71,11 +71,11 @@ class Writer(Generic[R]):
         structured: str | None = None,
         sources: Sequence[str] = (),
     ) -> R:
-        """Overwrite a page. It is rejected without the page's current `version`."""
+        """Overwrite a page. This needs the current `version`."""
         return self._write("replace", page, content, type, version, structured, sources)
 
     def archive(self, page: str, *, version: int | None = None) -> R:
-        """Retire a page, keeping its history. It is rejected without the current `version`."""
+        """Take a page out of use, and keep its history. This needs the current `version`."""
         return self._write("archive", page, None, None, version, None, ())
 
     def _write(
@@ -105,7 +105,10 @@ class Writer(Generic[R]):
 
 
 class Transaction(Writer[None]):
-    """Writes to one scope, submitted together when its `with` block ends without an error."""
+    """Collects `create`, `append`, `merge`, `replace` and `archive` calls in a `with` block.
+
+    All are committed when it ends, or none.
+    """
 
     def __init__(
         self, scope: ScopeKind, origin: MemoryOps, collect: Callable[[Write], None], /
@@ -113,7 +116,7 @@ class Transaction(Writer[None]):
         super().__init__(scope, origin.user, origin.session)
         self._submit = collect
         self.receipt: Receipt | None = None
-        """Set once it is committed. A stage has none."""
+        """It is set after the commit, except for a stage."""
 
 
 @contextmanager

@@ -10,7 +10,7 @@ DAMAGE = ("STORE_FORMAT", "ARCHIVE_MISSING", "ARCHIVE_DAMAGED")
 
 
 class ClawVMError(Exception):
-    """Base of all ClawVM errors. `code` names the cause and never changes."""
+    """The base of all errors. Its `code` names the cause, and never changes."""
 
     code = "ERROR"
 
@@ -21,7 +21,10 @@ class ClawVMError(Exception):
 
 
 class InvalidInputError(ClawVMError):
-    """The input is malformed or past a limit. Nothing was stored."""
+    """The input is wrong, and nothing was stored.
+
+    The code is `INVALID_INPUT`, `TOO_LARGE`, `NOT_FOUND`, `NOT_A_TRANSCRIPT` or `SESSION_ERASED`.
+    """
 
     code = "INVALID_INPUT"
 
@@ -35,13 +38,13 @@ class InvalidInputError(ClawVMError):
     ) -> None:
         super().__init__(message, code=code)
         self.index = index
-        """Position of the offending message in the list that was passed, from 0."""
+        """The message at fault, from 0."""
         self.line = line
-        """Line of the offending file, from 1."""
+        """The file's line at fault, from 1."""
 
 
 class BudgetError(ClawVMError):
-    """What must be in every request does not fit. The input was stored."""
+    """What must be in every request does not fit (`BUDGET_EXCEEDED`). The input was stored."""
 
     code = "BUDGET_EXCEEDED"
 
@@ -61,13 +64,13 @@ class BudgetError(ClawVMError):
 
 
 class AccessDeniedError(ClawVMError):
-    """The session belongs to another user."""
+    """The session belongs to another user (`ACCESS_DENIED`)."""
 
     code = "ACCESS_DENIED"
 
 
 class LimitExceededError(ClawVMError):
-    """The tenant is over its limit on stored bytes or on requests. Nothing was stored."""
+    """The tenant is over its limit on bytes (`STORAGE_LIMIT`) or requests. Nothing was stored."""
 
     code = "STORAGE_LIMIT"
 
@@ -76,17 +79,25 @@ class LimitExceededError(ClawVMError):
     ) -> None:
         super().__init__(message, code=code)
         self.retry_after = retry_after
-        """In how many seconds the request may be repeated, if waiting helps."""
+        """How many seconds to wait, if waiting helps."""
 
 
 class StoreUnavailableError(ClawVMError):
-    """Redis cannot be reached, is full, or holds data that this version cannot read."""
+    """Redis could not do it. Retrying `assemble`, or a write with a `key`, is safe.
+
+    Redis is unreachable (`STORE_UNAVAILABLE`), full (`STORE_FULL`), short of replicas
+    (`STORE_UNCONFIRMED`), too busy with this scope (`STORE_CONTENDED`), or holds newer or damaged
+    data (`STORE_FORMAT`).
+    """
 
     code = "STORE_UNAVAILABLE"
 
 
 class ArchiveError(StoreUnavailableError):
-    """The archive cannot be reached, or a session's object in it is missing or damaged."""
+    """The archive is unreachable (`ARCHIVE_UNAVAILABLE`), or has lost a session.
+
+    The code is then `ARCHIVE_MISSING` or `ARCHIVE_DAMAGED`.
+    """
 
     code = "ARCHIVE_UNAVAILABLE"
 
@@ -102,7 +113,10 @@ class NewerFormatError(StoreUnavailableError):
 
 
 class WriteRejectedError(ClawVMError):
-    """A write was refused as a whole. `code` says why, and nothing changed."""
+    """A transaction was refused, and nothing changed.
+
+    The code names the failed check, or is `KEY_REUSED` if its key was used for other writes.
+    """
 
     code = "WRITE_REJECTED"
 
@@ -116,12 +130,16 @@ class WriteRejectedError(ClawVMError):
     ) -> None:
         super().__init__(message, code=code)
         self.index = index
-        """Position of the failed operation in its transaction, from 0."""
+        """The operation at fault, from 0."""
         self.page = page
+        """That operation's page."""
 
 
 class ConflictError(WriteRejectedError):
-    """The write would have overwritten something. Start again from `version` and `content`."""
+    """The write would have overwritten something.
+
+    The code is `VERSION_CONFLICT`, `DESTRUCTIVE_OP`, `ALREADY_EXISTS` or `NOT_FOUND`.
+    """
 
     code = "VERSION_CONFLICT"
 
@@ -137,5 +155,6 @@ class ConflictError(WriteRejectedError):
     ) -> None:
         super().__init__(message, code=code, index=index, page=page)
         self.version = version
-        """The page's current version; None if there is no such page."""
+        """The page's current version, if it has one."""
         self.content = content
+        """The page's current content."""

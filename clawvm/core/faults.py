@@ -18,7 +18,7 @@ FaultKind = Literal[
 
 @dataclass(frozen=True, slots=True)
 class Fault:
-    """One observed failure of memory, with the page that it concerns and its cause."""
+    """One observed failure of memory."""
 
     kind: FaultKind
     page: str

@@ -23,20 +23,19 @@ class Page:
     type: PageType
     pin: Pin
     structured: str | None
-    """The short form that its author gave."""
     op: Operation
-    """The operation that made this version."""
     by: Author
+    """The writer, "application" or "model"."""
     session: str | None
-    """The session that it was written from."""
     sources: tuple[str, ...]
     at: float
-    """Seconds since the epoch."""
+    """When it was written, in seconds since the epoch."""
     _content: Callable[[], Any] = field(compare=False)
 
+    # Made when asked for, so that a long history is not quadratic.
     @cached_property
     def content(self) -> Any:
-        """Text or an object. Made when asked for, so that a long history is not quadratic."""
+        """Its text or object."""
         return plain(self._content())
 
     def __repr__(self) -> str:
@@ -45,7 +44,7 @@ class Page:
 
 @dataclass(frozen=True, slots=True)
 class Receipt:
-    """Proof of a commit. A repeat with the same key gets an equal one."""
+    """The proof of a commit."""
 
     seq: int
     """The commit's position in the scope's log."""

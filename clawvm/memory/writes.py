@@ -31,7 +31,7 @@ class Write:
     page: str
     content: Any = None
     type: PageType | None = None
-    """As given: None keeps the page's type, or makes a preference."""
+    """None keeps the page's type."""
     version: int | None = None
     structured: str | None = None
     sources: Sequence[str] = ()

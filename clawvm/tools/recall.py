@@ -25,29 +25,29 @@ class Hit:
 
     page_id: str
     scope: SpanScope
-    """`history` for this session's message, `remembered` for another's, or a memory scope."""
+    """"history", "remembered" for another session, or a memory scope."""
     text: str
-    """The passage that matched; all of a short page."""
+    """The passage that matched."""
     speaker: str | None = None
-    """A message's `name`, or else its role. This and the next two are None for a memory page."""
+    """A message's `name`, or else its role."""
     date: datetime.date | None = None
-    """The day on which it was stored, in UTC."""
+    """The day that a message was stored, in UTC."""
     session: str | None = None
     neighbours: tuple[str, ...] = ()
-    """The messages beside it that `text` holds too. Then each is led by its speaker."""
+    """The adjacent messages that `text` also holds."""
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Recall:
-    """The result of a search. A failure never looks like an empty result."""
+    """The result of a search."""
 
     status: Literal["ok", "no_match", "denied", "error"]
-    """Only `no_match` means that there is nothing to find."""
+    """"ok", "no_match", "denied" or "error". Only "no_match" means that nothing is there."""
     hits: tuple[Hit, ...] = ()
     reason: str | None = None
     """Why it was denied, or what failed."""
     meaning: Meaning = "off"
-    """Whether it also searched by meaning. If `partial` or `failed`, words still answered."""
+    """Whether it searched by meaning. If "partial" or "failed", words still matched."""
 
 
 def read_spans(pages: Pages, spans: Sequence[Span]) -> list[tuple[Span, str]]:

@@ -20,16 +20,16 @@ DEFAULT_BUDGET = 32_000
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class ToolPolicy:
-    """The rules by which ClawVM treats the results of one tool."""
+    """How ClawVM treats the results of one tool."""
 
     pinned: bool = False
-    """Its results are instructions, such as a loaded skill: they stay whole in every request."""
+    """True keeps them whole in every request, as a loaded skill needs."""
     resolver: Resolver | None = None
-    """Shrinks a result, given its text and about how many characters it may take."""
+    """A function that shrinks a result, given its text and about how many characters to keep."""
     reusable: bool = False
-    """`handle_tool_calls` answers a repeated call from the stored result, without running it."""
+    """True answers a repeated call from the stored result."""
     lifetime: float | None = None
-    """For how many seconds a result may be reused. None is for as long as it is there."""
+    """For how many seconds a result may be reused, by default without limit."""
 
     def __post_init__(self) -> None:
         if self.resolver is not None and not callable(self.resolver):

@@ -43,8 +43,8 @@ class WorkerVariables(Variables):
 
 def _option(name: str, metavar: str, help: str) -> object:
     field = WorkerVariables.model_fields[name.replace("-", "_")]
-    default = f"{field.alias}, else {field.default}" if field.default else field.alias
-    return typer.Option(f"--{name}", metavar=metavar, help=f"{help} Default: {default}.")
+    default = f" Default: {field.default}." if field.default else ""
+    return typer.Option(f"--{name}", metavar=metavar, help=help + default)
 
 
 @app.command()
@@ -72,7 +72,7 @@ def run(
     ] = None,
     lease: Annotated[
         str | None,
-        _option("lease", "TIME", "When a dead process's job or staged write is taken over."),
+        _option("lease", "TIME", "Take over a dead process's work after this long."),
     ] = None,
     facts_after: Annotated[
         str | None,
@@ -82,15 +82,15 @@ def run(
     ] = None,
     summary_url: Annotated[
         str | None,
-        _option("summary-url", "URL", "An OpenAI-compatible base URL. Key: CLAWVM_SUMMARY_KEY."),
+        _option("summary-url", "URL", "An OpenAI-compatible URL, whose key is CLAWVM_SUMMARY_KEY."),
     ] = None,
     summary_model: Annotated[
         str | None, _option("summary-model", "NAME", "The model that writes summaries.")
     ] = None,
 ) -> None:
-    """Precompute resolutions, commit abandoned stages, archive idle sessions and apply retention.
+    """Do the background work of every namespace. Any number can run.
 
-    It serves every namespace of its Redis. Any number can run.
+    Each option can also be a variable, as CLAWVM_LEASE is for --lease.
     """
     log_safely(SafeFormatter())
     variables = WorkerVariables.read()

@@ -43,7 +43,7 @@ def run(
 ) -> None:
     """Run Claude Code, Codex, OpenClaw or another program on ClawVM.
 
-    Options before the command are ClawVM's, and all after it are the program's.
+    Put ClawVM's options before the command. The exit code is the program's.
     """
     if sys.platform == "win32":
         raise InvalidInputError("clawvm run needs Linux or macOS. On Windows, use WSL.")

@@ -21,28 +21,28 @@ from clawvm.turn.slots import Slots
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Prompt:
-    """One request, as plain JSON data that is the caller's to keep or change."""
+    """One request, as plain JSON data that you may keep or change."""
 
     messages: list[Any]
     tools: list[Any]
     system: Any = None
-    """The system text, for a format that sends it apart from the messages."""
+    """The system text, if the format sends it apart."""
     format: str = "openai"
     turn: int
-    """Counts from 1."""
+    """The turn's number, from 1."""
     tokens: int
-    """The size of the whole request under the client's counter; never above the budget."""
+    """The request's size, which is never above the budget."""
     cached_tokens: int
-    """How many of those open the request exactly as they opened the one before."""
+    """How many opening tokens are the same as in the request before."""
     repack: str | None = None
-    """Why the layout was made anew this turn, if it was."""
+    """Why the request was laid out anew, if it was."""
     cache_break: str | None = None
-    """Why this request does not begin with all of the one before, if it does not."""
+    """Why it does not extend the request before, if it does not."""
     faults: tuple[Fault, ...] = ()
     rejected: tuple[Rejection, ...] = ()
-    """Writes from this session that were refused since the turn before."""
+    """The writes refused since the turn before."""
     meaning: Meaning = field(default="off", compare=False)
-    """Whether the turn searched by meaning, as in `Recall`. It is not stored for `prompt_at`."""
+    """As in `Recall`, but always "off" from `prompt_at`."""
 
     @property
     def request(self) -> dict[str, Any]:
