@@ -43,8 +43,8 @@ class WorkerVariables(Variables):
 
 def _option(name: str, metavar: str, help: str) -> object:
     field = WorkerVariables.model_fields[name.replace("-", "_")]
-    default = f" Default: {field.default}." if field.default else ""
-    return typer.Option(f"--{name}", metavar=metavar, help=help + default)
+    default = f"{field.alias}, or {field.default}" if field.default else field.alias
+    return typer.Option(f"--{name}", metavar=metavar, help=f"{help} Default: {default}.")
 
 
 @app.command()
@@ -88,10 +88,7 @@ def run(
         str | None, _option("summary-model", "NAME", "The model that writes summaries.")
     ] = None,
 ) -> None:
-    """Do the background work of every namespace. Any number can run.
-
-    Each option can also be a variable, as CLAWVM_LEASE is for --lease.
-    """
+    """Do the background work of every namespace. Any number can run."""
     log_safely(SafeFormatter())
     variables = WorkerVariables.read()
     # An empty --retention turns the variable's off.

@@ -63,8 +63,9 @@ def page_row(page: str, then: Transcript, latest: Transcript, memories: Memories
     if 0 < number < then.next_page:
         return placed.message(number)
     known = [*placed.slots(), *placed.memory(memories), *_memory_left_out(placed, memories)]
-    if row := next((row for row in reversed(known) if row["page"] == page), None):
-        return row
+    by_name: dict[str, Report] = {row["page"]: row for row in known}
+    if page in by_name:
+        return by_name[page]
     if 0 < number < latest.next_page:
         return Placements(latest).message(number) | _NOT_SENT | {"why": "stored after this turn"}
     scope, name = split_name(page)

@@ -22,7 +22,7 @@ def story(session: Opened, page: str, offset: int) -> Report:
     """Tell what happened to a page, the oldest first."""
     index = session.timeline.moves
     moves = index.of_page.get(page, ())
-    entries = [
+    entries: list[Report] = [
         {"turn": turn, "resolution": place.resolution, "sent_tokens": place.tokens}
         | _told(session, page, at)
         | {"cause": reasons.of_repack(index.turns[turn - 1]) if at or not place.tokens else None}
