@@ -15,6 +15,7 @@ class _Entry(NamedTuple):
     line: int
     message: Json
     results: list[Json]
+    model: str = ""
 
 
 class AnthropicLogBuilder:
@@ -33,25 +34,29 @@ class AnthropicLogBuilder:
         if content:
             self._entries.append(_Entry(record.line, {"role": "user", "content": content}, []))
 
-    def add_reply(self, record: Record, blocks: list[Json], reply: int) -> None:
+    def add_reply(self, record: Record, blocks: list[Json], reply: int, model: str) -> None:
         """Records with the same `reply` are parts of one message."""
         if not blocks:
             return
         record.checked(FORMAT, {"role": "assistant", "content": blocks})
         if reply not in self._replies:
-            self._replies[reply] = _Entry(record.line, {"role": "assistant", "content": []}, [])
+            message = {"role": "assistant", "content": []}
+            self._replies[reply] = _Entry(record.line, message, [], model)
             self._entries.append(self._replies[reply])
         entry = self._replies[reply]
         entry.message["content"] += blocks
         self._callers.update((b["id"], entry) for b in blocks if b["type"] == "tool_use")
 
     def finish(self) -> LoggedMessages:
-        messages, lines = [], []
-        for line, message, results in self._entries:
+        messages: list[Json] = []
+        lines, models = [], {}
+        for line, message, results, model in self._entries:
+            if model:
+                models[len(messages)] = model
             unit = [message, {"role": "user", "content": results}] if results else [message]
             messages += unit
             lines += [line] * len(unit)
-        return LoggedMessages(messages, lines)
+        return LoggedMessages(messages, lines, models)
 
     def _answer(self, block: Json) -> bool:
         is_result = block["type"] == "tool_result"
@@ -63,6 +68,7 @@ class AnthropicLogBuilder:
 class LoggedMessages(NamedTuple):
     messages: list[Json]
     lines: list[int]
+    models: dict[int, str]
 
     def before(self, line: int) -> int:
         """How many messages begin before that line."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
 from clawvm.core.errors import InvalidInputError
+from clawvm.core.pages import MAX_NAME_CHARS
 from clawvm.formats import get_format
 from clawvm.formats.base import Json
 from clawvm.formats.messages import accept_all
@@ -41,6 +42,8 @@ class HarnessLog:
     system: str | None = None
     messages: list[Json] = field(default_factory=list)
     compactions: list[Compaction] = field(default_factory=list)
+    models: dict[int, str] = field(default_factory=dict)
+    """The model in use at a message's position, wherever the log names it."""
     unknown: Counter[str] = field(default_factory=Counter)
     """Records of a kind that the reader does not know, by kind."""
     left_out: Counter[str] = field(default_factory=Counter)
@@ -84,6 +87,13 @@ class Record(NamedTuple):
     @property
     def kind(self) -> str:
         return self.need("type", str)
+
+    @property
+    def model(self) -> str:
+        """The model that it names, or "". Only prices depend on it, so an odd name is no error."""
+        name = self.fields.get("model")
+        is_name = isinstance(name, str) and name.isprintable() and len(name) <= MAX_NAME_CHARS
+        return str(name) if is_name else ""
 
     def checked(self, format: str, message: Json) -> Json:
         """A message made of this record, if its provider's format allows it."""

@@ -45,9 +45,10 @@ class RecordedSession:
     """Anthropic's `system`, or the `instructions` of Responses."""
     format: str = "openai"
     harness: str | None = None
-    """Whose log it is. The fields from here on are only a log's; `logs.Log` explains them."""
+    """Whose log it is. The fields from here on are only a log's; `HarnessLog` explains them."""
     id: str | None = None
     compactions: Sequence[Compaction] = ()
+    models: Mapping[int, str] = field(default_factory=dict)
     unknown: Mapping[str, int] = field(default_factory=dict)
     left_out: Mapping[str, int] = field(default_factory=dict)
     warnings: Sequence[str] = ()
@@ -106,6 +107,7 @@ def _from_log(values: JsonValues, harness: str) -> RecordedSession:
         harness=harness,
         id=log.id,
         compactions=log.compactions,
+        models=log.models,
         unknown=dict(log.unknown),
         left_out=dict(+log.left_out),
         warnings=log.warnings,

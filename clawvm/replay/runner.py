@@ -43,10 +43,11 @@ def replay(
     if session.history():
         # Replaying would branch the history of whoever is using it.
         raise InvalidInputError("That session already has messages. Replay into a new one.")
-    stored = 0
+    stored, model = 0, next(iter(transcript.models.values()), None)
     for end in request_ends(transcript):
+        model = transcript.models.get(end, model)
         try:
-            prompt = session.assemble(**transcript.request(end))
+            prompt = session.assemble(**transcript.request(end), model=model)
         except BudgetError as error:
             error.add_note(f"The replay stopped after {end:,} of the transcript's messages.")
             raise

@@ -42,9 +42,9 @@ class ClaudeLog(list):
     def user(self, content, **fields):
         return self.add("user", message={"role": "user", "content": content}, **fields)
 
-    def reply(self, block, id_=None, **fields):
+    def reply(self, block, id_=None, model="claude", **fields):
         message = {"id": id_ or f"msg{len(self)}", "role": "assistant", "content": [block]}
-        return self.add("assistant", message=message | {"model": "claude"}, **fields)
+        return self.add("assistant", message=message | {"model": model}, **fields)
 
     def exchange(self, ask, answer, **fields):
         self.user(ask, **fields)

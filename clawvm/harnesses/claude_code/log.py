@@ -53,14 +53,15 @@ def read(records: Sequence[Record]) -> HarnessLog:
     conversation = AnthropicLogBuilder()
     for record in branch:
         if record.kind == "assistant" and not record.fields.get("isApiErrorMessage"):
-            blocks = [block.fields for block in record.child("message").blocks()]
-            conversation.add_reply(record, blocks, tree.reply_of[record.line])
+            reply = record.child("message")
+            blocks = [block.fields for block in reply.blocks()]
+            conversation.add_reply(record, blocks, tree.reply_of[record.line], _model(reply))
         elif record.kind == "user" and not record.fields.get("isCompactSummary"):
             conversation.add_user(record, record.child("message").fields["content"])
         elif prompt := _queued_prompt(record):
             conversation.add_user(record, prompt)
     messages = conversation.finish()
-    log.messages = messages.messages
+    log.messages, log.models = messages.messages, messages.models
     log.compactions = list(_compactions(tree, branch, messages))
     if branch:
         # The last record's, since a resumed session begins with records of the one before it.
@@ -71,6 +72,11 @@ def read(records: Sequence[Record]) -> HarnessLog:
 
 def _count(records: Sequence[Record]) -> int:
     return sum(map(is_message, records))
+
+
+def _model(reply: Record) -> str:
+    # Claude Code writes some replies itself, such as "No response requested."
+    return "" if reply.model == "<synthetic>" else reply.model
 
 
 def _queued_prompt(record: Record) -> list[Json]:

@@ -27,6 +27,7 @@ def read(records: Sequence[Record]) -> HarnessLog:
     if _is_early_header(records[0].fields):
         records = _in_envelopes(records)
     asks: list[int] = []
+    model = ""
     # A fork's own header comes first, and then a copy of its parent's log, header and all.
     if header := next((each for each in records if each.kind == "session_meta"), None):
         _read_header(header.child("payload"), log)
@@ -38,7 +39,11 @@ def read(records: Sequence[Record]) -> HarnessLog:
             if item := _item(payload, log):
                 if _is_ask(payload):
                     asks.append(len(log.messages))
+                if model:
+                    log.models[len(log.messages)] = model
                 log.messages.append(item)
+        elif record.kind == "turn_context":
+            model = record.optional_child("payload").model
         elif record.kind == "compacted":
             log.compactions.append(_compaction(record.child("payload"), log))
         elif record.kind == "event_msg" and record.child("payload").kind == "thread_rolled_back":

@@ -43,7 +43,7 @@ def read(records: Sequence[Record]) -> HarnessLog:
             case kind if kind != "compaction" and kind not in _BOOKKEEPING:
                 log.unknown[kind] += 1
     messages = conversation.finish()
-    log.messages = messages.messages
+    log.messages, log.models = messages.messages, messages.models
 
     lines_by_id = {entry.get("id", str): entry.line for entry in branch if "id" in entry.fields}
     for entry in branch:
@@ -88,7 +88,7 @@ def _add_message(message: Record, conversation: AnthropicLogBuilder, log: Harnes
         case "user" | "custom" | "hookMessage":
             conversation.add_user(message, _content(message))
         case "assistant":
-            conversation.add_reply(message, _content(message), message.line)
+            conversation.add_reply(message, _content(message), message.line, message.model)
         case "toolResult":
             result: Json = {"type": "tool_result", "tool_use_id": _call_id(message, "toolCallId")}
             result["content"] = _content(message) or ""

@@ -1,8 +1,20 @@
 import pytest
 
 from clawvm import InvalidInputError
-from clawvm.harnesses.transcripts import RecordedSession
+from clawvm.engine.inspection import Inspector
+from clawvm.harnesses.transcripts import RecordedSession, read_transcript
 from clawvm.replay.runner import replay
+from clawvm.replay.savings import compare_turns
+from tests.support.log_writers import (
+    PI_HEADER,
+    ClaudeLog,
+    codex,
+    codex_exchange,
+    codex_header,
+    pi,
+    save,
+    text,
+)
 
 TOOLS = [{"type": "function", "function": {"name": "read", "parameters": {"type": "object"}}}]
 
@@ -42,3 +54,36 @@ def test_a_session_in_use_is_left_alone(vm):
     with pytest.raises(InvalidInputError, match="already has messages"):
         list(replay(reading_session(2), session))
     assert session.history() == messages
+
+
+def claude_log(models):
+    log = ClaudeLog()
+    for number, model in enumerate(models):
+        log.user(f"Ask {number}.")
+        log.reply(text("Done."), model=model)
+    return log
+
+
+def codex_log(models):
+    log = [codex_header()]
+    for number, model in enumerate(models):
+        log += [codex("turn_context", model=model), *codex_exchange(f"Ask {number}.", "Done.")]
+    return log
+
+
+def pi_log(models):
+    log = [PI_HEADER]
+    for number, model in enumerate(models):
+        log += [pi("user", f"Ask {number}."), pi("assistant", [text("Done.")], model=model)]
+    return log
+
+
+@pytest.mark.parametrize(
+    ("write", "odd"), [(claude_log, "<synthetic>"), (codex_log, 7), (pi_log, "x" * 2_000)]
+)
+def test_each_turn_records_the_logs_model_so_that_it_can_be_priced(vm, tmp_path, write, odd):
+    log = save(tmp_path / "log.jsonl", write([odd, "small", "large", odd]))
+    transcript = read_transcript(log)
+    list(replay(transcript, vm.session("s", format=transcript.format)))
+    turns = compare_turns(Inspector(vm.engine).commits("s"), since=0)
+    assert [turn.model for turn in turns] == ["small", "small", "large", "large"]
