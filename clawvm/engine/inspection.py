@@ -12,7 +12,7 @@ from clawvm.core.transcript import Transcript
 from clawvm.engine import checks
 from clawvm.engine.engine import SyncEngine
 from clawvm.engine.listing import describe_session, existing_session, sessions_by_recency, table_of
-from clawvm.engine.past_turns import Checkpoint, rebuild_turn, require_turn
+from clawvm.engine.past_turns import Checkpoint, commits_after, rebuild_turn, require_turn
 from clawvm.engine.placements import Placements, Report, memory_row
 from clawvm.store.keys import Scope
 
@@ -49,12 +49,14 @@ class Inspector:
             yield from (about | dump_event(event) for event in commit.events)
 
     def commits(self, session: str) -> Iterator[Commit]:
-        """Yield a session's commits, oldest first."""
-        keys = self._run(self._log.keys(self._scope(session)))
-        cursor = 0, ""
-        while commits := self._run(self._log.after(keys, cursor)):
+        """Yield a session's commits, oldest first, even if it is archived meanwhile."""
+        scope, start = self._scope(session), Checkpoint()
+        last = self._table(scope).seq
+        while commits := self._run(commits_after(self._log, scope, start, last)):
             yield from commits
-            cursor = commits[-1].seq, commits[-1].id
+            start = Checkpoint(commits[-1].seq, commits[-1].id)
+        if start.seq < last:
+            raise InvalidInputError(f"Session {session!r} has been erased.")
 
     def explain(self, session: str, turn: int | None = None) -> Report:
         """Describe a turn, and why each page of the history had its resolution then."""
@@ -109,6 +111,7 @@ class Inspector:
 
     def _fold(self, session: str) -> PageTable:
         """Fold the whole log, since a cached table may leave old messages out."""
-        keys, table = self._run(self._log.keys(self._scope(session))), PageTable()
-        self._run(self._log.fold(keys, table))
+        table = PageTable()
+        for commit in self.commits(session):
+            table.apply(commit)
         return table

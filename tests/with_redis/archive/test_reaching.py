@@ -2,6 +2,7 @@
 
 import pytest
 
+from clawvm.engine.inspection import Inspector
 from tests.support.contract import shown
 from tests.support.histories import assistant, user
 from tests.support.memory import everything_in, model_calls
@@ -131,3 +132,14 @@ def test_one_tenants_objects_do_not_hold_up_anothers_erasure(store, monday):
     with store.new_client(namespace="other") as vm:
         vm.session("s", user="bo").append(BOOKED)
         assert vm.erase_user("bo")
+
+
+def test_a_log_that_is_archived_while_it_is_listed_is_listed_whole(store):
+    count = 1_100  # More than one read of the log.
+    for number in range(count):
+        store.vm.session("s").append([user(f"Message {number}.")])
+    listing = Inspector(store.vm.engine).commits("s")
+    first = next(listing)
+    store.archive()
+    assert store.archived() == {"s"}
+    assert [commit.seq for commit in (first, *listing)] == list(range(1, count + 1))
