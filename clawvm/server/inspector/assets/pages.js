@@ -38,7 +38,7 @@ export async function pagesTab({ session, turn, view, offset }, known) {
     ["Resolution", shift("resolution", resolution)],
     ["Tokens sent", shift("sent_tokens", number), "number"],
     view !== "changed" && ["Original", (row) => dim(number(row.tokens)), "number"],
-    ["Reason", (row) => dim(row.why), "wrap reason"],
+    ["Reason", (row) => dim(row.why), view === "changed" ? "wrap reason told" : "wrap reason"],
   ];
   return [
     view === "out" && found.total > 0 && leftOut(found),
