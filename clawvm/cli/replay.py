@@ -29,8 +29,29 @@ from clawvm.turn.settings import DEFAULT_BUDGET
 
 commands = typer.Typer()
 
+_JSON = """\
+With --json, a session's report has session, budget, messages, format, harness and these:
 
-@commands.command()
+turns: each with turn, messages, tokens, cached_tokens, repack, cache_break and faults.
+
+paged_out: the pages that the last request did not hold in full.
+
+usage: for each strategy, its cost, tokens, cached_tokens, peak_tokens and over_budget.
+
+facts: for identifiers, lines and messages, how many were needed, and how many of those were in the
+requests of the harness and of clawvm.
+
+compactions: each with line, turn, tokens_before, tokens_after, summary_readable and dropped. A
+dropped fact has kind, text, turn, came_back and in_clawvm.
+
+unknown_records, left_out and warnings: what was skipped in the log, and why.
+
+A folder's report has sessions, total, skipped and failed. Each of its sessions has file in place of
+session and paged_out.
+"""
+
+
+@commands.command(epilog=_JSON)
 def replay(
     file: Annotated[
         Path,

@@ -91,7 +91,8 @@ class Client(Generic[E, S, M]):
             id: The same id in another process is the same session.
             user: Its owner. No other user can open it.
             remember: True lets it find, and be found by, the user's other remembering sessions. A
-                string names a separate group. Once stored, it never changes.
+                string names a separate group. You can turn it on later, but never off, and
+                its group cannot change.
             budget: Input tokens for each request. None keeps the last budget, or means 32,000.
             format: The shape of messages: "openai", "anthropic" or "responses".
             memory_tools: Pass False if your loop cannot run ClawVM's tools. They are also left out

@@ -29,8 +29,8 @@ def blocks() -> Iterator[str]:
     yield "```sh\nclawvm sessions --user ann\nclawvm import --help\n```"
     yield from map(one_line, (root.epilog or "").split("\n\n"))
     yield "## Shared options"
-    lines = [bullet(*option) for option in _options(root)]
-    lines += (f"{bullet(*each)}{_who(names, commands)}" for each, names in shared.items())
+    lines = [bullet(f"clawvm {name}", help) for name, help in _options(root)]
+    lines += (bullet(*each) + _who(each, names, commands) for each, names in shared.items())
     yield "\n".join(lines)
     yield "## Commands"
     for name, command in commands.items():
@@ -72,15 +72,16 @@ def _options(command: Any) -> Iterator[Option]:
         yield spelled, f"{each.help}{default}{' It is required.' if each.required else ''}"
 
 
-def _who(names: list[str], commands: Mapping[str, Any]) -> str:
+def _who(option: Option, names: list[str], commands: Mapping[str, Any]) -> str:
     """Say which commands take a shared option, in whichever way is shorter."""
     others = [name for name in commands if name not in names]
     if not others:
         return ""
     if len(others) < len(names):
-        return f" All but {listed(name.removeprefix('clawvm ') for name in others)} take it."
+        without = (name for name in others if option[0] not in dict(_options(commands[name])))
+        return f" All but {listed(name.removeprefix('clawvm ') for name in without)} take it."
     # A group's name stands for all its commands, if they all take the option.
     partly = {name.split()[1] for name in others if " " in name}
     paths = (name.split()[1:] for name in names)
     short = (" ".join(path) if path[0] in partly else path[0] for path in paths)
-    return f" It is for {listed(dict.fromkeys(short))}."
+    return f" It means this in {listed(dict.fromkeys(short))}."
