@@ -58,6 +58,8 @@ class ProxySettings:
     """For the requests that have a user, and no `X-ClawVM-Remember`."""
     user: str | None = None
     """The user of a request that names none. Only a private proxy has one."""
+    project: str | None = None
+    """The user whose sessions go on remembering even if `user` is not set, as when resumed."""
     on_outage: OnOutage = field(default_factory=lambda: ProxyVariables.read().on_outage)
     """Whether requests go on while Redis is down."""
 

@@ -8,7 +8,7 @@ import socket
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from urllib.parse import unquote
@@ -18,7 +18,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from clawvm.core.errors import ClawVMError, InvalidInputError
+from clawvm.core.errors import BudgetError, ClawVMError, InvalidInputError
 from clawvm.harnesses.launching import Route
 from clawvm.proxy.settings import ProxySettings, ProxyVariables, Upstream, is_base_url
 from clawvm.server.app import create_app
@@ -49,6 +49,8 @@ class PrivateProxy:
         """When the first request of each session came, to the millisecond as a commit has it."""
         self.unfitted: Counter[str] = Counter()
         """How many requests went upstream as they came, by cause."""
+        self.too_large: str | None = None
+        """Why the latest request that could not fit its budget did not. Agents hide the cause."""
 
     def route_to(self, upstream: str) -> Route:
         """Return the address that leads to a base URL. Call it before `serving`."""
@@ -70,12 +72,13 @@ class PrivateProxy:
         budget: int | None,
         caller: str,
         one_person: bool,
-        project: str | None = None,
+        project: str,
+        remember: bool,
     ) -> Config:
         """Make the service's settings. The environment's count, but for tokens and upstreams.
 
-        A `project` is the group that sessions remember in. It is also their user, unless a request
-        names another, so that what the model writes to memory stays with the project.
+        With `remember`, the `project` is the group that sessions remember in. It is also their
+        user, unless a request names another, so that what the model writes to memory stays with it.
         """
         proxy, service = ProxyVariables.read(), ServiceVariables.read()
         entries = (*proxy.upstreams, Upstream(url=self._upstreams[0], budget=proxy.budget))
@@ -93,8 +96,9 @@ class PrivateProxy:
                 timeout=proxy.timeout or ProxySettings.timeout,
                 caller=caller,
                 one_person=one_person,
-                remember=project or False,
-                user=project,
+                remember=remember and project,
+                user=project if remember else None,
+                project=project,
             ),
         )
 
@@ -125,7 +129,7 @@ class PrivateProxy:
 
             async def send_and_note(message: Message) -> None:
                 if message["type"] == "http.response.start":
-                    self._note(Headers(raw=message["headers"]), came)
+                    self._note(Headers(raw=message["headers"]), scope.get("state", {}), came)
                 await send(message)
 
             if scope["type"] == "http" and not _enter(scope, routes):
@@ -135,7 +139,9 @@ class PrivateProxy:
 
         return answer
 
-    def _note(self, headers: Headers, came: float) -> None:
+    def _note(self, headers: Headers, state: Mapping[str, str], came: float) -> None:
+        if state.get("code") == BudgetError.code:
+            self.too_large = state["detail"]
         if session := headers.get("x-clawvm-session"):
             self.sessions.setdefault(unquote(session), came)
         elif cause := headers.get("x-clawvm-not-fitted"):

@@ -95,8 +95,8 @@ def _problem(
     headers: Mapping[str, str] | None = None,
     **more: Any,
 ) -> Reply:
-    request.state.code = code
     detail = request.app.state.config.redact(detail)
+    request.state.code, request.state.detail = code, detail
     if dialect := dialect_of(request):
         status = 400 if status == 422 else status
         return Reply(dialect.error(status, code, f"ClawVM: {detail}"), status, headers)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from decimal import Decimal
 from functools import partial
 
@@ -13,15 +13,14 @@ from clawvm.engine.engine import SyncEngine
 from clawvm.engine.inspection import Inspector
 from clawvm.replay.bills import Bill, bills_of
 from clawvm.replay.savings import ComparedTurn, compare_turns
+from clawvm.server.private_proxy import PrivateProxy
 
 _say = partial(print_line, stderr=True)
 
 
-def print_summary(
-    engine: SyncEngine, sessions: Mapping[str, float], unfitted: Mapping[str, int], *, has_url: bool
-) -> None:
+def print_summary(engine: SyncEngine, proxy: PrivateProxy, *, has_url: bool) -> None:
     """Print this run's turns, tokens and cost, and the command that opens the inspector."""
-    inspector = Inspector(engine)
+    inspector, sessions = Inspector(engine), proxy.sessions
     turns = {name: compare_turns(inspector.commits(name), at) for name, at in sessions.items()}
     everything = [turn for each in turns.values() for turn in each]
     if everything:
@@ -29,8 +28,10 @@ def print_summary(
         _print_costs(everything)
     else:
         _say("ClawVM fitted no requests.")
-    for cause, number in unfitted.items():
+    for cause, number in proxy.unfitted.items():
         _say(f"  {counted(number, 'request')} passed through unfitted, because of {cause}.")
+    if proxy.too_large:
+        _say(f"  A request was refused, so try a larger --budget. {proxy.too_large}")
     if everything:
         # A side call, as for a title, has a small session of its own.
         main = max(turns, key=lambda name: sum(turn.fitted.tokens for turn in turns[name]))

@@ -62,8 +62,8 @@ def supervise(
         engine = stack.enter_context(connect(url, namespace))
         engine.run(engine.log.partitions())  # A wrong URL is our error now, not the agent's later.
         caller, log = _open_home()
-        project = _project_of(caller, invocation.folder) if remember else None
-        config = proxy.config(url, namespace, budget, caller, launch.one_person, project)
+        project = _project_of(caller, invocation.folder)
+        config = proxy.config(url, namespace, budget, caller, launch.one_person, project, remember)
         # The terminal is the agent's.
         with redirect_stderr(log):
             log_as_json(config.redact)
@@ -80,8 +80,8 @@ def supervise(
             with _only_warning():
                 launch.clean_up()
         with _only_warning():
-            print_summary(engine, proxy.sessions, proxy.unfitted, has_url=bool(url))
-            if project and proxy.sessions:
+            print_summary(engine, proxy, has_url=bool(url))
+            if remember and proxy.sessions:
                 print_line(f"This folder is remembered as the user {project}.", stderr=True)
     end_as(status)
 

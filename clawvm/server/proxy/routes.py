@@ -19,6 +19,7 @@ from clawvm.proxy.continuations import Continuations
 from clawvm.proxy.dialects import CHAT, DIALECTS
 from clawvm.proxy.dialects.base import Dialect
 from clawvm.proxy.exchange import Exchange, marks_of
+from clawvm.proxy.projects import in_its_project
 from clawvm.proxy.request import ProxyRequest, parse_body
 from clawvm.proxy.settings import ProxySettings, Upstream
 from clawvm.server.access import Agent, Caller, Reader
@@ -74,6 +75,10 @@ async def fit(request: Request, caller: Agent) -> Response:
     to = _upstream_for(request, dialect, body.get("model"))
     url = dialect.url(to.url or "", dialect.path)
     proxied = _proxied(request, caller, body, raw)
+    if (project := _settings_of(request).project) and not (proxied.user or reason):
+        proxied = await caller.engine.run(
+            in_its_project(caller.engine, proxied, dialect.format, project)
+        )
 
     async def answer(send: Send) -> None:
         transport = HttpTransport(request, send, url)

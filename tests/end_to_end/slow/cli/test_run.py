@@ -246,3 +246,34 @@ def test_remember_joins_the_runs_of_one_folder_and_no_others(upstream, tmp_path)
     assert knows("shop", "What is the staging host called?", "--remember")
     assert not knows("blog", "What is the staging host called?", "--remember")
     assert not knows("shop", "What is the staging host called?")
+
+
+def test_a_remembered_conversation_resumed_without_the_flag_is_erased_with_its_project(
+    redis_url, namespace
+):
+    messages, clawvm = [], Command(redis_url, namespace)
+    headers = {"x-api-key": "key", "anthropic-version": "2023-06-01"}
+    headers["x-claude-code-session-id"] = "abc"
+    for number, options in enumerate([["--remember"], []]):
+        with running(*options, script=WAITS.replace("OPENAI", "ANTHROPIC")) as (process, base):
+            messages += [ask(number), {"role": "assistant", "content": "Done."}, ask(9)]
+            httpx.post(
+                f"{base}/v1/messages",
+                json={"model": "claude-sonnet-4-5", "max_tokens": 100, "messages": messages},
+                headers=headers,
+                timeout=60,
+                trust_env=False,
+            ).raise_for_status()
+            messages.append({"role": "assistant", "content": "Done."})
+            process.communicate()
+    (session,) = clawvm.json("sessions")
+    assert session["turns"] == 2
+    clawvm("erase", "user", session["user"])
+    assert clawvm.json("sessions") == []
+
+
+def test_the_summary_says_why_a_request_did_not_fit():
+    with running("--budget", "300") as (process, base):
+        assert chat(base, [ask(1)]).status_code == 400
+        said = " ".join(process.communicate()[1].split())
+    assert "try a larger --budget" in said and "over the limit of 300" in said
