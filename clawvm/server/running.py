@@ -12,7 +12,7 @@ from pydantic import Field
 from starlette.types import ASGIApp
 
 from clawvm.core.environment import Variables
-from clawvm.core.errors import InvalidInputError
+from clawvm.core.errors import ClawVMError, InvalidInputError
 from clawvm.engine.tracing.telemetry import setup_tracing
 from clawvm.server.access import is_loopback
 from clawvm.server.app import create_app
@@ -37,7 +37,16 @@ class _Server(uvicorn.Server):
         self._session = session
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        await super().startup(sockets)
+        try:
+            await super().startup(sockets)
+        except SystemExit as stopped:
+            # uvicorn only logs the cause, and our log leaves an exception's message out.
+            if not isinstance(error := stopped.__context__, OSError):
+                raise
+            raise ClawVMError(
+                f"Cannot listen on port {self.config.port} of {self.config.host}: "
+                f"{error.strerror or error}. Choose another with --port or --host."
+            ) from None
         if self.started and self._session is not None:
             host, port, *_ = self.servers[0].sockets[0].getsockname()
             open_in_browser(host, port, self._session)

@@ -162,3 +162,14 @@ clawvm.cli.main()
     run = subprocess.run([sys.executable, "-c", program, "serve"], capture_output=True, text=True)
     assert run.returncode == 2, run.stderr
     assert "pip install 'clawvm[server]'" in " ".join(run.stderr.split())
+
+
+def test_a_busy_port_is_named(redis_url):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = str(taken.getsockname()[1])
+        command = [sys.executable, "-m", "clawvm", "serve", "--url", redis_url, "--port", port]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert done.returncode == 1
+    said = " ".join(done.stderr.split())
+    assert f"Cannot listen on port {port}" in said and "already in use" in said
+    assert "Traceback" not in said
