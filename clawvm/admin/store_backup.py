@@ -91,8 +91,11 @@ def prune(objects: Objects, keep: int) -> list[str]:
     return old
 
 
-def restore(engine: SyncEngine, objects: Objects, name: str | None) -> Backup:
-    """Restore a backup. Nothing is written until all of it is checked, and every scope's place."""
+def restore(engine: SyncEngine, objects: Objects, name: str | None) -> tuple[Backup, int]:
+    """Restore a backup. Nothing is written until all of it is checked, and every scope's place.
+
+    Return it, and how many of its scopes were already stored and so were left as they are.
+    """
     run, log, backup = engine.run, engine.log, _chosen(objects, name)
 
     def content(part: Part) -> bytes:
@@ -122,9 +125,11 @@ def restore(engine: SyncEngine, objects: Objects, name: str | None) -> Backup:
     for part in backup.markers:
         newer = run(erasure_markers.dump(log, part.namespace))
         run(erasure_markers.restore(log, part.namespace, orjson.loads(content(part)) | newer))
+    present = 0
     # Parts were written with the sessions first, and a session refers to the scopes after it.
     for part in reversed(backup.parts):
         for each in restore_export(engine.view(part.namespace), reader(part)):
+            present += not each.created
             is_idle = each.written < time.time() - _IDLE_SECONDS
             if log.archive.objects and each.scope.kind == "session" and is_idle:
                 run(archive_session(log, each.scope, _IDLE_SECONDS))
@@ -132,7 +137,7 @@ def restore(engine: SyncEngine, objects: Objects, name: str | None) -> Backup:
         if namespace in owed:
             run(log.tenants.write(namespace, owed[namespace]))
         run(audit.add(log, namespace, [record("restore", namespace, backup=backup.name)]))
-    return backup
+    return backup, present
 
 
 def _chosen(objects: Objects, name: str | None) -> Backup:

@@ -114,9 +114,14 @@ def restore(
     """Restore what `clawvm backup` wrote. It never overwrites, and can be run again."""
     objects = open_objects(place, WHOLE_SCOPE_TIMEOUT)
     with connect(url, DEFAULT_NAMESPACE, timeout=WHOLE_SCOPE_TIMEOUT) as engine:
-        restored = store_backup.restore(engine, objects, name)
+        restored, present = store_backup.restore(engine, objects, name)
     if as_json:
-        print_json(restored.model_dump(exclude={"parts"}))
+        print_json({**restored.model_dump(exclude={"parts"}), "already_stored": present})
+    elif present:
+        print_line(
+            f"Restored {restored.scopes - present:,} of the {_size(restored)} in {restored.name}. "
+            "The others were already stored, and keep every change made since the backup."
+        )
     else:
         print_line(f"Restored {_size(restored)} from {restored.name}.")
     _fail_if_lacking(restored)

@@ -43,8 +43,8 @@ def test_a_backup_restores_every_namespace_into_an_empty_redis_and_archive(
     assert store.archived() == {"old"}
 
     monkeypatch.setenv("CLAWVM_ARCHIVE_URL", (tmp_path / "new archive").as_uri())
-    for _ in range(2):
-        whole_store(empty.url)("restore", backups.as_uri())
+    for said in ("Restored 3 scopes", "Restored 0 of the 3 scopes"):
+        assert said in whole_store(empty.url)("restore", backups.as_uri()).stdout
 
     for name, exported in exports.items():
         assert Command(empty.url, name)("export").stdout == exported
