@@ -28,6 +28,15 @@ _KINDS = frozenset(
         "agent-name",
         "pr-link",
         "tag",
+        "mode",
+        "api-request",
+        "api-request-blob",
+        "api-request-route",
+        "api-request-shape",
+        "atis-latch",
+        "call-started",
+        "cost-state",
+        "tools-used",
     }
 )
 
