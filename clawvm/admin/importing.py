@@ -104,15 +104,15 @@ class _Planner:
         self._overwrite = overwrite
         self._memory, self._workspace, self._count = memory, workspace, count
         self._table, self._contents = draft.table.memory, Contents(draft)
-        self._plan = Plan()
+        self._plan, self._pieces = Plan(), {piece.page: piece for piece in workspace.pieces}
         self.ledger = {page: _Imported(*line) for page, line in (draft.text(_LEDGER) or {}).items()}
 
     def plan(self) -> Plan:
-        pieces = {piece.page: piece for piece in self._workspace.pieces}
+        pieces = self._pieces
         self._contents.prefetch(pieces)
         gone = [page for page in self.ledger if page not in pieces and self._was_here(page)]
-        ours = {page: piece for page, piece in pieces.items() if self._may_write(piece)}
-        verdicts = self._within_pin_limit(ours, {*ours, *filter(self._may_retire, gone)})
+        ours = {page: piece for page, piece in pieces.items() if self._may_change(page)}
+        verdicts = self._within_pin_limit(ours, {*ours, *filter(self._may_change, gone)})
         for page, piece in pieces.items():
             if page in ours:
                 self._store(piece, verdicts[page])
@@ -126,26 +126,35 @@ class _Planner:
         line, folder = self.ledger[page], self._workspace.folder
         return line.file in self._workspace.files or (folder is not None and line.folder == folder)
 
-    def _is_untouched(self, page: str) -> bool:
-        row, line = self._table.rows.get(page), self.ledger.get(page)
-        return not row or bool(line and row.erased_through < line.version == row.version)
-
-    def _may_retire(self, page: str) -> bool:
-        return self._overwrite or self._is_untouched(page)
-
-    def _may_write(self, piece: SourcePage) -> bool:
-        if self._loses_no_edit(piece):
+    def _may_change(self, page: str) -> bool:
+        if self._loses_no_edit(page):
             return True
-        row = self._table.rows[piece.page]
+        row = self._table.rows[page]
         return self._overwrite and row.erased_through < row.version
 
-    def _loses_no_edit(self, piece: SourcePage) -> bool:
-        """Tell whether a page is unedited since its import, or was edited to match the file."""
-        if self._is_untouched(piece.page):
+    def _loses_no_edit(self, page: str) -> bool:
+        """Tell whether a page is as imported, or was edited to match a change in the file."""
+        if self._is_as_imported(page):
             return True
-        stored = self._contents.get(piece.page) if self._table.live(piece.page) else None
-        agrees = isinstance(stored, str) and stored.rstrip() == piece.text
-        return agrees and self._last_imported(piece.page) != piece.text
+        if page not in self._pieces or not self._table.live(page):
+            return False
+        stored, text = self._contents.get(page), self._pieces[page].text
+        return isinstance(stored, str) and stored.rstrip() == text != self._last_imported(page)
+
+    def _is_as_imported(self, page: str) -> bool:
+        """Tell whether nobody has changed a page since its import, or every change was undone."""
+        row, line = self._table.rows.get(page), self.ledger.get(page)
+        if not row:
+            return True
+        if not line or line.version <= row.erased_through:
+            return False
+        if line.version == row.version:
+            return True
+        then, now = (
+            (each.op == "archive", each.type, each.pin, each.structured)
+            for each in (row.revisions[line.version - 1], row.head)
+        )
+        return then == now and self._contents.get(page) == self._last_imported(page)
 
     def _last_imported(self, page: str) -> object:
         return self._contents.get(page, self.ledger[page].version) if page in self.ledger else None
@@ -172,10 +181,10 @@ class _Planner:
     def _store(self, piece: SourcePage, verdict: Verdict) -> None:
         page, row = piece.page, self._table.live(piece.page)
         action: Action = "updated" if row else "created"
-        if not self._loses_no_edit(piece):
+        if not self._loses_no_edit(page):
             action = "overwritten"
         same = row and (row.head.type, self._contents.get(page)) == (verdict.type, piece.text)
-        if same and self._is_untouched(page):
+        if same and self._is_as_imported(page):
             action = "unchanged"
         else:
             version = self._write("replace" if row else "create", page, piece.text, verdict.type)
@@ -200,7 +209,7 @@ class _Planner:
     def _retire(self, page: str) -> None:
         if not self._table.live(page):
             return
-        if self._may_retire(page):
+        if self._may_change(page):
             self.ledger[page] = self.ledger[page]._replace(version=self._write("archive", page))
             self._report(page, "archived", "no longer in the file")
         else:

@@ -217,3 +217,12 @@ def test_a_reimport_names_the_edits_that_it_kept_and_can_overwrite_them(clawvm, 
     *_, edit, now = vm.shared.history("agents.md#safety")
     assert (edit.content, "Never push" in now.content) == ("Push freely.", True)
     assert list(actions(clawvm.json("import", file)).values()) == ["kept"]
+
+
+def test_a_page_whose_edit_was_undone_follows_the_file_again(clawvm, file, vm):
+    clawvm("import", file)
+    vm.shared.replace("agents.md#safety", "Push freely.", version=1)
+    vm.shared.revert("agents.md#safety", to=1)
+    assert "does not apply" not in clawvm("import", file).stdout
+    file.write_text(file.read_text("utf-8").replace("Never push", "Do not push"), "utf-8")
+    assert actions(clawvm.json("import", file)) == {"agents.md#safety": "updated"}
