@@ -22,6 +22,7 @@ from clawvm.cli.options import (
 )
 from clawvm.cli.terminal import counted, print_json, print_line
 from clawvm.client.sync import Memory
+from clawvm.core.errors import InvalidInputError
 from clawvm.core.pages import message_number
 from clawvm.engine.erasure import erasing
 from clawvm.engine.retention.idle import erase_idle_sessions
@@ -43,7 +44,14 @@ def page(
     No erasure asks first, and erasing what is not there exits with 0.
     """
     with connect(url, namespace) as engine:
-        memory = chosen_memory(engine, user, session)
+        try:
+            memory = chosen_memory(engine, user, session)
+        except InvalidInputError as error:
+            if error.code != "NOT_FOUND" or session is None:
+                raise
+            kind, name = ("page", page) if as_json else ("session", session)
+            _report(kind, name, False, namespace, as_json)
+            return
         erased = Memory(engine, memory).erase(page)
     if erased or as_json:
         _report("page", page, erased, namespace, as_json)

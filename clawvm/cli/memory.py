@@ -23,7 +23,9 @@ from clawvm.cli.terminal import local_time, print_json, print_line, print_table,
 from clawvm.client.sync import Memory
 from clawvm.core.errors import ConflictError, InvalidInputError
 from clawvm.core.pages import PageType
+from clawvm.engine.memory import MemoryOps
 from clawvm.memory.page import Page, Receipt
+from clawvm.store.effects import Op
 
 commands = typer.Typer(help="Read and change memory pages.", no_args_is_help=True)
 
@@ -130,16 +132,20 @@ def history(
 ) -> None:
     """Print every version of a page, oldest first."""
     with connect(url, namespace) as engine:
-        versions = Memory(engine, chosen_memory(engine, user, session)).history(page)
+        memory = chosen_memory(engine, user, session)
+        versions = Memory(engine, memory).history(page)
+        actors = engine.run(_actors(memory, page))
     if not versions:
         raise _no_page(page)
     if as_json:
         more = ("op", "session", "structured", "content")
-        print_json([_about(each) | {key: getattr(each, key) for key in more} for each in versions])
+        rows = (_about(each) | {key: getattr(each, key) for key in more} for each in versions)
+        print_json([row | {"actor": actors.get(row["version"])} for row in rows])
         return
     for each in versions:
         where = f" in session {each.session}" if each.session else ""
-        what = f"{each.op} by the {each.by}{where}, {each.type}"
+        actor = None if each.by == "model" else actors.get(each.version)
+        what = f"{each.op} by {actor or f'the {each.by}'}{where}, {each.type}"
         print_line(f"Version {each.version}, {local_time(each.at)}: {what}", style="bold")
         if each.op != "archive":
             # Indented, so that no line of a page can pass for the heading of a version.
@@ -178,10 +184,23 @@ def archive(
     with connect(url, namespace) as engine:
         memory = Memory(engine, chosen_memory(engine, user, session))
         if not (current := memory.get(page)):
+            if (versions := memory.history(page)) and versions[-1].op == "archive":
+                raise InvalidInputError(f"Page {page!r} is already archived.", code="NOT_FOUND")
             raise _no_page(page)
         receipt = memory.archive(page, version=version or current.version)
     done = f"Archived {page}. To bring it back, revert it with --to {current.version}."
     _report(page, receipt, done, as_json)
+
+
+def _actors(memory: MemoryOps, page: str) -> Op[dict[int, str | None]]:
+    """Find on whose authority each version was written, where that was recorded."""
+    row = (yield from memory.decide(lambda draft, _: draft.table.memory.rows.get(page))).value
+    log, actors = memory.context.log, {}
+    keys = yield from log.keys(memory.scope)
+    for version, revision in enumerate(row.revisions if row else (), 1):
+        for commit in (yield from log.between(keys, revision.seq, revision.seq)):
+            actors[version] = commit.actor or None
+    return actors
 
 
 def _report(page: str, receipt: Receipt, done: str, as_json: bool) -> None:

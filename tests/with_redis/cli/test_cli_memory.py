@@ -5,6 +5,7 @@ import pytest
 
 from clawvm import ClawVM, WriteRejectedError
 from tests.support.command import Command
+from tests.support.memory import model_writes
 from tests.support.redis_server import RedisServer
 
 ASK = [{"role": "user", "content": "Which tea?"}]
@@ -134,9 +135,19 @@ def test_an_edit_is_seen_undone_archived_and_brought_back(clawvm, vm):
     clawvm("memory", "archive", "drinks", "--version", 2, *scope, code=1)
     assert "--to 3" in clawvm("memory", "archive", "drinks", *scope).stdout
     assert memory.get("drinks") is None
+    assert "already archived" in clawvm("memory", "archive", "drinks", *scope, code=2).stderr
     clawvm("memory", "revert", "drinks", "--to", 3, *scope)
     versions = clawvm.json("memory", "history", "drinks", *scope)
     assert [each["op"] for each in versions[2:]] == ["replace", "archive", "create"]
     assert versions[-1]["content"] == "Tea.\nVersion 9"
     for command in (["history"], ["archive"], ["revert", "--to", 1]):
         assert "no page 'absent'" in clawvm("memory", *command, "absent", code=2).stderr
+
+
+def test_a_history_names_who_wrote_each_version(clawvm, redis_url, namespace):
+    with ClawVM(redis_url, namespace, actor="oidc:eve") as eves:
+        eves.user("u").create("p", "Tea.")
+        model_writes(eves.session("s", user="u"), page="p", content="Gin.")
+    printed = clawvm("memory", "history", "p", "--user", "u").stdout
+    assert "create by oidc:eve" in printed and "append by the model" in printed
+    assert clawvm.json("memory", "history", "p", "--user", "u")[0]["actor"] == "oidc:eve"
