@@ -27,12 +27,13 @@ def user_markdown(export: Report) -> Iterator[str]:
     yield f"# What is stored about {code(export['user'])}\n"
     yield (
         "Times are in UTC. Search indexes and shortened copies are made from the text below, and "
-        "are not repeated here.\n"
+        "are not repeated here. The JSON export also has each message exactly as it was sent, with "
+        "its attachments and any fields that are only for programs.\n"
     )
-    if withheld := export["sessions_withheld"]:
+    if withheld := what_is_withheld(export):
         yield (
-            f"Several people have used this id. {withheld:,} conversations, and what was "
-            "remembered from them, are left out because they may be someone else's.\n"
+            f"**Left out, as they may be someone else's:** {withheld}. If you think that some are "
+            "yours, tell whoever gave you this, with any other names that you have gone by.\n"
         )
     yield "## Memory\n"
     yield from _pages(export["memory"], "###") if export["memory"] else ["There is none.\n"]
@@ -43,9 +44,20 @@ def user_markdown(export: Report) -> Iterator[str]:
         for write in export["shared_writes"]:
             yield f"### {code(write['page'])}\n"
             yield from _version(write)
+    yield from _rejected(export["rejected"], "##")
     if export["audit"]:
         yield "## Record of changes\n"
         yield "\n".join(map(_audited, export["audit"])) + "\n"
+
+
+def what_is_withheld(export: Report) -> str:
+    """Count in words what an export leaves out. Empty if it leaves out nothing."""
+    counts = {
+        "conversation": export["sessions_withheld"],
+        "message": sum(session["messages_withheld"] for session in export["sessions"]),
+        "memory write": export["writes_withheld"],
+    }
+    return ", ".join(f"{n:,} {what}{'s' if n > 1 else ''}" for what, n in counts.items() if n)
 
 
 def _session(session: Report) -> Iterator[str]:
@@ -72,16 +84,24 @@ def _session(session: Report) -> Iterator[str]:
     for write in session["staged"]:
         yield f"{write['op'].capitalize()} {code(write['page'])} in the {write['scope']} memory\n"
         yield from (fenced(write[key]) for key in ("content", "structured") if write[key])
-    if session["rejected"]:
-        yield "### Writes that were refused\n"
-        lines = (f"- {w['at']}: {code(w['page'])}, {code(w['code'])}" for w in session["rejected"])
-        yield "\n".join(lines) + "\n"
+    yield from _rejected(session["rejected"], "###")
+
+
+def _rejected(writes: Sequence[Report], heading: str) -> Iterator[str]:
+    if writes:
+        yield f"{heading} Writes that were refused\n"
+        yield "".join(
+            f"- {w['at']}: {_change(w)} in the {w['scope']} memory, {code(w['code'])}\n"
+            for w in writes
+        )
 
 
 def _message(message: Report) -> Iterator[str]:
     named = "" if message["speaker"] == message["role"] else f" {code(message['speaker'])}"
     about = f"{message['id']}, {message['at']}{_STATES[message['state']]}"
     yield f"**{message['role'].capitalize()}**{named} ({about})\n\n{fenced(message['text'])}"
+    for thought in message["thinking"]:
+        yield f"The model's thinking before it:\n\n{fenced(thought)}"
     if message["attachments"]:
         yield f"Attached, and whole in the JSON export: {', '.join(message['attachments'])}.\n"
     if message["summary"]:
@@ -106,17 +126,20 @@ def _version(version: Report) -> Iterator[str]:
     cited = f", citing {', '.join(map(code, version['sources']))}" if version["sources"] else ""
     erased = " Its text has been erased." if version["erased"] else ""
     yield f"Version {version['version']}, {version['at']}: {how}{where}{cited}.{erased}\n"
+    if version["in_part"]:
+        yield "What others had written to this page is left out.\n"
     if version["written"] is not None:
         yield fenced(version["written"])
     if version["structured"]:
         yield f"In short:\n\n{fenced(version['structured'])}"
 
 
+def _change(change: Report) -> str:
+    return f"{change['op']} {code(change['page']) if change['page'] else 'a page'}"
+
+
 def _audited(record: Report) -> str:
     where = f" in conversation {code(record['session'])}" if record["session"] else ""
-    changes = ", ".join(
-        f"{change['op']} {code(change['page']) if change['page'] else 'a page'}"
-        for change in record["pages"]
-    )
+    changes = ", ".join(map(_change, record["pages"]))
     what = record["action"].replace("_", " ")
     return f"- {record['at']}: {what} by {record['by']}{where}{f' ({changes})' if changes else ''}"

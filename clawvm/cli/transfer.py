@@ -18,7 +18,7 @@ from clawvm.admin.export_file import export_lines
 from clawvm.admin.files import open_text
 from clawvm.admin.importing import OVER_LIMIT, STAYS_ERASED, Plan, import_workspace
 from clawvm.admin.markdown_export import markdown_blocks
-from clawvm.admin.user_export import user_markdown
+from clawvm.admin.user_export import user_markdown, what_is_withheld
 from clawvm.admin.workspace import Workspace, read_workspace
 from clawvm.cli.connection import WHOLE_SCOPE_TIMEOUT, chosen_memory, connect
 from clawvm.cli.import_session import import_session
@@ -27,7 +27,7 @@ from clawvm.cli.terminal import counted, print_json, print_line, print_table, wi
 from clawvm.core.errors import InvalidInputError
 from clawvm.core.pages import PageType
 from clawvm.engine import checks
-from clawvm.engine.personal.export import export_user
+from clawvm.engine.personal.export import Export, export_user
 
 commands = typer.Typer()
 
@@ -77,10 +77,13 @@ abandoned messages, their subagents' sessions, staged writes, what their session
 shared memory, and the audit's records about them. Archived sessions stay archived. The JSON form
 also has each message's images and files. It cannot be imported.
 
-It leaves out, and counts, what may be someone else's: the other named speakers of a group chat with
-the replies to them, an earlier caller's failed request under the same proxy session name, and the
-remembering sessions of several people behind one user's token. It cannot recognise other people in
-any other way, so give each person a user id of their own.
+It leaves out, and counts, what may be someone else's. That is each message whose name is neither
+the user's id nor a --speaker, with the replies to it, that chat's subagents, and what the chat
+wrote to memory unless that was in reply to the user. It is also an earlier caller's failed request
+under the same proxy session name, and the remembering sessions of several people behind one user's
+token. Of a page that others wrote too, it has what the user added, and no version that rewrote
+their text. Standard error says what was left out. It cannot recognise other people in any other
+way, so give each person a user id of their own.
 """
 
 
@@ -161,6 +164,10 @@ def export(
             help="Write only this person's data, as Markdown or, to a FILE.json, as JSON.",
         ),
     ] = None,
+    speaker: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A name under which that person speaks. Repeatable."),
+    ] = None,
     markdown: Annotated[
         bool, typer.Option("--markdown", help="Write for people to read. A FILE.md implies it.")
     ] = False,
@@ -172,15 +179,18 @@ def export(
     markdown = markdown or (file is not None and file.suffix.casefold() == ".md")
     if as_json and markdown and file is None:
         raise InvalidInputError("--markdown and --json would share standard output. Give a FILE.")
+    if speaker and user is None:
+        raise InvalidInputError("--speaker applies only with --user.")
     with connect(url, namespace, timeout=WHOLE_SCOPE_TIMEOUT) as engine:
         lines: Iterable[str]
         if user is not None:
-            personal = engine.run(export_user(engine.context, user))
+            personal = engine.run(export_user(engine.context, user, speaker or ()))
+            _print_withheld(personal)
             is_json = file.suffix.casefold() in (".json", ".jsonl") if file else as_json
             if is_json and not markdown:
-                lines = [json.dumps(personal, indent=2)]
+                lines = [json.dumps(personal.data, indent=2)]
             else:
-                lines = map(without_controls, user_markdown(personal))
+                lines = map(without_controls, user_markdown(personal.data))
         elif markdown:
             lines = map(without_controls, markdown_blocks(engine))
         else:
@@ -195,6 +205,22 @@ def export(
     else:
         what = f"namespace {namespace}" if user is None else f"user {user}"
         print_line(f"Wrote {what} to {file} ({counted(size, 'byte')}).")
+
+
+def _print_withheld(export: Export) -> None:
+    """Tell the operator what was left out, and how to settle whose it is."""
+    if not (counts := what_is_withheld(export.data)):
+        return
+    speakers, sessions, writes = export.withheld
+    in_part = [each["session"] for each in export.data["sessions"] if each["messages_withheld"]]
+    print_line(f"Left out, as they may be someone else's: {counts}.", style="yellow", stderr=True)
+    for advice, names in (
+        ("If one of these speakers is this person, add --speaker NAME", speakers),
+        ("Look through these sessions in the inspector", [*sessions, *in_part]),
+        ("Look through these pages with clawvm memory history", list(writes)),
+    ):
+        if names:
+            print_line(f"{advice}: {', '.join(map(repr, names))}.", stderr=True)
 
 
 def _content_of(path: Path) -> Literal["workspace", "export", "transcript"]:

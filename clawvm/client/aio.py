@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import builtins
-from collections.abc import AsyncIterator, Coroutine, Sequence
+from collections.abc import AsyncIterator, Coroutine, Iterable, Sequence
 from contextlib import asynccontextmanager
 from functools import cached_property
 from typing import Any, Self
@@ -133,8 +133,8 @@ class AsyncClawVM(Client[AsyncEngine, AsyncSession, AsyncMemory]):
         engine = self.engine
         return await engine.run(listing.list_sessions(engine.log, engine.namespace, user))
 
-    async def export_user(self, id: str) -> dict[str, Any]:
-        return await self.engine.run(export_user(self.engine.context, id))
+    async def export_user(self, id: str, *, speakers: Iterable[str] = ()) -> dict[str, Any]:
+        return (await self.engine.run(export_user(self.engine.context, id, speakers))).data
 
     async def claim_session(
         self, id: str, *, user: str, guest: str | None = None, remember: bool | str = False

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import builtins
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, Self
@@ -168,9 +168,12 @@ class ClawVM(Client[SyncEngine, Session, Memory]):
         engine = self.engine
         return engine.run(listing.list_sessions(engine.log, engine.namespace, user))
 
-    def export_user(self, id: str) -> dict[str, Any]:
-        """Return all that is stored about a user, as JSON data."""
-        return self.engine.run(export_user(self.engine.context, id))
+    def export_user(self, id: str, *, speakers: Iterable[str] = ()) -> dict[str, Any]:
+        """Return all that is stored about a user, as JSON data.
+
+        A message with a `name` is withheld unless that is the user's id or one of `speakers`.
+        """
+        return self.engine.run(export_user(self.engine.context, id, speakers)).data
 
     def claim_session(
         self, id: str, *, user: str, guest: str | None = None, remember: bool | str = False

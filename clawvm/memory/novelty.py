@@ -23,6 +23,11 @@ def unseen_part(page: str, addition: str) -> str:
     return "".join(pieces[list(facts)[repeated] :]) if repeated < len(facts) else ""
 
 
+def sentences(text: str) -> list[tuple[str, str]]:
+    """Split a text into its lines and sentences, each with the form in which it is compared."""
+    return [(piece, _fact(piece)) for piece in _BREAK.split(text)]
+
+
 def _fact(piece: str) -> str:
     return " ".join(_BULLET.sub("", piece.strip()).split()).rstrip(".\u3002")
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from clawvm.core.errors import InvalidInputError
-from clawvm.core.texts import fingerprint
+from clawvm.core.person_groups import person_group
 from clawvm.proxy.request import ProxyRequest
 
 
@@ -25,5 +25,5 @@ def remember_for(request: ProxyRequest, person: Sequence[Any]) -> bool | str:
         return False
     if person and not (request.one_person or request.headers.get("x-clawvm-user")):
         # Only the token gave the user, and the body says that it may serve several people.
-        return f"person-{fingerprint([request.remember, *person])}"
+        return person_group(request.remember, person)
     return request.remember

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import asyncio
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Query, Response
 
 from clawvm.admin.user_export import user_markdown
+from clawvm.core.errors import AccessDeniedError
 from clawvm.engine.erasure import erasing
 from clawvm.engine.listing import list_users as listed_users
 from clawvm.engine.personal.export import export_user as exported
@@ -19,6 +20,11 @@ from clawvm.server.parameters import UNCONDITIONAL, Id
 from clawvm.server.replies import Reply
 
 router = APIRouter(prefix="/v1/users", tags=["users"], route_class=BodyRoute)
+
+Speakers = Annotated[
+    list[str] | None,
+    Query(description="A name under which the user speaks, besides their id. It can be repeated."),
+]
 
 
 @router.get("", response_model=schemas.Listing[schemas.User])
@@ -35,11 +41,13 @@ async def list_users(caller: Reader, window: Window) -> Reply:
     responses={200: {"content": {"text/markdown": {"schema": {"type": "string"}}}}},
 )
 async def export_user(
-    caller: Admin, user: Id, format: Literal["json", "markdown"] = "json"
+    caller: Admin, user: Id, format: Literal["json", "markdown"] = "json", speaker: Speakers = None
 ) -> Response:
     """All that is stored about the user, and nothing of anyone else."""
     caller.acting_for(user)
-    export = await caller.engine.run(exported(caller.engine.context, user))
+    if speaker and caller.user is not None:
+        raise AccessDeniedError("A token bound to a user cannot say which speakers are that user.")
+    export, _ = await caller.engine.run(exported(caller.engine.context, user, speaker or ()))
     headers = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
     def render() -> Response:

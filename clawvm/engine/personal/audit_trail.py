@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from clawvm.core.actors import RETENTION
 from clawvm.core.audit import Record, hidden_actor, pseudonym
 from clawvm.core.pages import message_number
 from clawvm.engine.context import Context
-from clawvm.engine.personal.stored import Stored, moment
+from clawvm.engine.personal.owner import Owner
+from clawvm.engine.personal.stored import moment
 from clawvm.engine.placements import Report
 from clawvm.store import audit
 from clawvm.store.effects import Op
@@ -16,11 +17,9 @@ from clawvm.store.effects import Op
 _ALL = 2**53
 
 
-def audit_trail(
-    context: Context, user: str, memory: Stored, sessions: Sequence[Stored], withheld: Iterable[str]
-) -> Op[list[Report]]:
+def audit_trail(context: Context, user: str, owner: Owner) -> Op[list[Report]]:
     """List what was done to a user's data and what they did as an actor, oldest first."""
-    namespace = context.namespace
+    namespace, sessions = context.namespace, owner.sessions.values()
 
     def by_pseudonym(kind: str, names: Iterable[str]) -> dict[str, str]:
         return {pseudonym(namespace, kind, name): name for name in names}
@@ -38,8 +37,10 @@ def audit_trail(
         records |= {record["id"]: record for record in found.records}
 
     own_sessions = by_pseudonym("session", (each.id for each in sessions))
-    own_pages = by_pseudonym("page", (p for s in (memory, *sessions) for p in s.table.memory.rows))
-    left_out = by_pseudonym("session", withheld)
+    scopes = (owner.user_pages, *owner.session_pages.values())
+    written = (page for pages in scopes for page, own in pages.items() if own.added)
+    own_pages = by_pseudonym("page", written)
+    left_out = by_pseudonym("session", owner.withheld_sessions)
     actors = {RETENTION: "retention", signed_in: "the user"}
     actors[hidden_actor(namespace, signed_in)] = "the user"
 

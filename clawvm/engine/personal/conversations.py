@@ -2,79 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import Any, TypeVar
+from collections.abc import Mapping
+from typing import Any
 
-from clawvm.core.events import Event, MessageAdded, SlotSet, WriteRejected
+from clawvm.core.events import MessageAdded, SlotSet
 from clawvm.core.pages import message_id
 from clawvm.core.transcript import Transcript
 from clawvm.engine.context import Context
+from clawvm.engine.personal.own_messages import OwnMessages
+from clawvm.engine.personal.owner import Owner
+from clawvm.engine.personal.rejections import rejected_in
 from clawvm.engine.personal.stored import Stored, moment
-from clawvm.engine.personal.strangers import left_by_other_callers, said_by_others
 from clawvm.engine.personal.versions import describe_pages
+from clawvm.engine.personal.write_calls import WITHHELD, Memories
 from clawvm.engine.placements import Report
-from clawvm.formats import get_format
 from clawvm.formats.messages import Message
-from clawvm.text.labels import Safe
 from clawvm.tools.recall import speaker_of
 from clawvm.turn import refs
-from clawvm.turn.pages import Pages, readable
-from clawvm.turn.quotes import Quote, Template
-from clawvm.turn.settings import Settings
-
-E = TypeVar("E", bound=Event)
-_STAGED_FIELDS = ("op", "page", "content", "structured")
-_NOT_THEIRS = Safe("[text of the shared memory]")
+from clawvm.turn.pages import readable
 
 
-class _OwnPages(Pages):
-    """Reads a session without what it quotes of the shared memory, which others may have said."""
-
-    def fill(self, template: Template) -> str:
-        return super().fill([_NOT_THEIRS if _is_shared(piece) else piece for piece in template])
-
-
-def _is_shared(piece: Safe | Quote | list[Any]) -> bool:
-    return not isinstance(piece, str) and Quote(*piece).span.scope == "shared"
-
-
-def describe_conversation(
-    context: Context, user: str, memory: Stored, shared: Stored, session: Stored
-) -> Report:
+def describe_conversation(context: Context, owner: Owner, session: Stored) -> Report:
     """Describe a session with every message, whether or not a model can still see it."""
-    transcript = session.table.transcript
+    transcript, text_at = session.table.transcript, session.draft.text
     assert transcript.opened
-    settings = Settings(
-        session=session.id,
-        user=transcript.opened.user,
-        budget=None,
-        format=get_format(transcript.opened.format),
-        counter=context.counter,
-        tool_policies={},
-        memory_tools=False,
-        shared_writes=False,
-        oversize="error",
-        max_bytes=0,
-        max_images=0,
-    )
-    scopes = {"session": session, "user": memory, "shared": shared}
-    pages = _OwnPages([scopes[kind].draft for kind in settings.scopes], settings)
-    messages = {page: pages.message(page) for page in transcript.rows}
-    left, others = left_by_other_callers(session), said_by_others(messages, user)
-    if others:  # What the model read back may be anyone's words.
-        others |= {page for page, row in transcript.rows.items() if row.quotes}
-    withheld = others | {page for page in messages if refs.original(page) in left}
-    listed = []
-    for at, event in _events(session, MessageAdded):
-        if event.page not in withheld:
-            about = {
-                "id": message_id(event.page),
-                "at": at,
-                "state": _state(transcript, event.page),
-            }
-            summary = session.draft.text(refs.summary(event.page))
-            listed.append(about | _said(messages[event.page]) | {"summary": summary})
+    own = OwnMessages(context, owner, session)
+    withheld = transcript.rows.keys() - own.shown.keys()
     stories = (s for s in transcript.stories if not any(map(s.covers, withheld)))
+    slots = {
+        refs.slot(slot.slot, slot.version): at
+        for at, slot in session.events(SlotSet)
+        if slot.slot != "tools"
+    }
     return {
         "session": session.id,
         "parent": transcript.opened.parent,
@@ -82,30 +41,41 @@ def describe_conversation(
         "last_used": moment(session.table.used_at),
         "claimed": transcript.claimed,
         "instructions": [
-            {"at": at, **_said(Message(pages.format, original))}
-            for at, slot in _events(session, SlotSet)
-            if slot.slot != "tools" and (ref := refs.slot(slot.slot, slot.version)) not in left
-            for original in session.draft.text(ref) or ()
+            {"at": moment(at), **_said(Message(own.format, original))}
+            for ref, at in slots.items()
+            if ref not in own.others_texts
+            for original in text_at(ref) or ()
         ],
-        "messages": listed,
-        "messages_withheld": len(withheld),
-        "stories": [text for story in stories if (text := session.draft.text(refs.story(story)))],
-        "memory": describe_pages(session),
+        "messages": [
+            {
+                "id": message_id(page),
+                "at": moment(at),
+                "state": _state(transcript, page),
+                **_said(own.shown[page]),
+                "summary": text_at(refs.summary(page)) if page in own.whole else None,
+            }
+            for at, event in session.events(MessageAdded)
+            if (page := event.page) in own.shown
+        ],
+        "messages_withheld": len(withheld) + len(own.others_texts.intersection(slots)),
+        "stories": [text for story in stories if (text := text_at(refs.story(story)))],
+        "memory": describe_pages(session, owner.session_pages[session.id]),
         "staged": [
-            {"scope": stage.scope, **{key: write.get(key) for key in _STAGED_FIELDS}}
-            for name, stage in session.table.memory.stages.items()
-            for write in session.draft.text(refs.stage(name)) or ()
+            _staged(scope, write, owner.memories_of(session.id))
+            for scope, write in session.staged_writes()
+            if not owner.has_company(session.id)
         ],
-        "rejected": [
-            {"at": at, "page": event.rejection.page, "code": event.rejection.code}
-            for at, event in _events(session, WriteRejected)
-        ],
+        "rejected": rejected_in(owner, session),
     }
 
 
-def _events(session: Stored, kind: type[E]) -> Iterator[tuple[str, E]]:
-    for commit in session.commits:
-        yield from ((moment(commit.at), e) for e in commit.events if isinstance(e, kind))
+def _staged(scope: str, write: Mapping[str, Any], memories: Memories) -> Report:
+    content, structured = write.get("content"), write.get("structured")
+    if content and (page := memories[scope].get(write["page"])) and page.is_mixed:
+        own = page.of_attempt(write["op"], content)
+        content, structured = WITHHELD if own is None else own, None
+    about = {"scope": scope, "op": write["op"], "page": write["page"]}
+    return about | {"content": content, "structured": structured}
 
 
 def _state(transcript: Transcript, page: int) -> str:
@@ -118,10 +88,13 @@ def _state(transcript: Transcript, page: int) -> str:
 
 def _said(message: Message) -> Report:
     view = message.view
+    thoughts = [thought.text for thought in view.thinking + view.reasoning]
+    thoughts.append(message.original.get("reasoning_content", ""))
     return {
         "role": view.role,
         "speaker": speaker_of(view, message.original),
         "text": readable(view),
+        "thinking": [text for text in thoughts if text and isinstance(text, str)],
         "attachments": [media.kind for media in view.media],
         "original": message.original,
     }

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterable
-from functools import partial
+from typing import NamedTuple
 
 from clawvm.core.errors import InvalidInputError
 from clawvm.core.events import SessionOpened
@@ -11,9 +11,11 @@ from clawvm.engine import checks
 from clawvm.engine.context import Context
 from clawvm.engine.personal.audit_trail import audit_trail
 from clawvm.engine.personal.conversations import describe_conversation
+from clawvm.engine.personal.owner import Owner
+from clawvm.engine.personal.rejections import rejected_elsewhere
 from clawvm.engine.personal.stored import Stored, read_stored
-from clawvm.engine.personal.strangers import groups_of_strangers
-from clawvm.engine.personal.versions import describe_pages, shared_writes_from
+from clawvm.engine.personal.versions import describe_pages, describe_versions
+from clawvm.engine.personal.withheld import Withheld, withheld_from
 from clawvm.engine.placements import Report
 from clawvm.store.effects import Blocking, Op
 from clawvm.store.erase import sessions_of
@@ -21,31 +23,54 @@ from clawvm.store.keys import Scope
 from clawvm.store.transact import table_or_stub
 
 
-def export_user(context: Context, user: str) -> Op[Report]:
-    """Return a user's memory, sessions and audit records, or raise if there are none."""
+class Export(NamedTuple):
+    """A user's data, and apart from it what only the operator may be told."""
+
+    data: Report
+    withheld: Withheld
+
+
+def export_user(context: Context, user: str, speakers: Iterable[str] = ()) -> Op[Export]:
+    """Return a user's memory, sessions and audit records, or raise if there are none.
+
+    `speakers` are the names that are theirs besides their id.
+    """
     user, log = checks.name("user", user), context.log
+    if isinstance(speakers, str) or not isinstance(speakers, Iterable):
+        raise InvalidInputError(f"speakers must be a list of names, not {speakers!r:.60}.")
+    names = [user, *(checks.name("A speaker", each) for each in speakers)]
     sessions = yield from _sessions(context, user)
     # After the sessions, so that it has every version that they quote.
     memory = yield from read_stored(log, context.scope("user", user))
     shared = yield from read_stored(log, context.scope("shared"))
-    strangers = groups_of_strangers(sessions)
-    theirs = [each for each in sessions if each.table.transcript.remember not in strangers]
-    others = {each.id for each in sessions} - {each.id for each in theirs}
-    audit = yield from audit_trail(context, user, memory, theirs, others)
+    owner: Owner = yield Blocking(lambda: Owner(names, sessions, memory, shared))
+    audit = yield from audit_trail(context, user, owner)
     if not (sessions or memory.table.seq or audit):
         raise InvalidInputError(
             f"Nothing is stored about user {user!r} in namespace {context.namespace!r}.",
             code="NOT_FOUND",
         )
-    describe = partial(describe_conversation, context, user, memory, shared)
-    described: Report = yield Blocking(
-        lambda: {
-            "memory": describe_pages(memory, strangers, others),
-            "sessions": list(map(describe, theirs)),
-            "shared_writes": shared_writes_from(shared, theirs),
-        }
-    )
-    return {"user": user, **described, "audit": audit, "sessions_withheld": len(others)}
+    export: Export = yield Blocking(lambda: _describe(context, user, owner, audit))
+    return export
+
+
+def _describe(context: Context, user: str, owner: Owner, audit: list[Report]) -> Export:
+    withheld = withheld_from(owner)
+    data = {
+        "user": user,
+        "memory": describe_pages(owner.memory, owner.user_pages),
+        "sessions": [describe_conversation(context, owner, s) for s in owner.sessions.values()],
+        "shared_writes": [
+            {"page": page, **version}
+            for page, own in owner.shared_pages.items()
+            for version in describe_versions(owner.shared, own)
+        ],
+        "rejected": rejected_elsewhere(owner),
+        "audit": audit,
+        "sessions_withheld": len(withheld.sessions),
+        "writes_withheld": sum(withheld.writes.values()),
+    }
+    return Export(data, withheld)
 
 
 def _sessions(context: Context, user: str) -> Op[list[Stored]]:
@@ -71,7 +96,7 @@ def _named_after(scopes: Iterable[Scope], parents: set[str]) -> list[Scope]:
     """List the other sessions whose ids go on from one of these, as a subagent's does."""
     return [
         scope
-        for scope in scopes
+        for scope in sorted(scopes)  # A subagent comes before its own subagents.
         if scope.kind == "session"
         and scope.id not in parents
         and any(c in "/|" and scope.id[:at] in parents for at, c in enumerate(scope.id))

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, TypeVar
 
-from clawvm.core import events
 from clawvm.core.draft import Caches, Draft
+from clawvm.core.events import Event, decode
 from clawvm.core.table import PageTable
 from clawvm.core.texts import decode_text
 from clawvm.store.archive.dumps import Dump
@@ -15,6 +15,9 @@ from clawvm.store.archive.reading import dump_whole
 from clawvm.store.effects import Blocking, Op
 from clawvm.store.keys import Scope
 from clawvm.store.log import Log
+from clawvm.turn import refs
+
+E = TypeVar("E", bound=Event)
 
 
 class _AllTexts(dict[str, Any]):
@@ -35,7 +38,7 @@ class Stored:
 
     def __init__(self, dump: Dump) -> None:
         self.id, self.table = dump.scope.id, PageTable()
-        self.commits = [events.decode(*entry) for entry in dump.entries]
+        self.commits = [decode(*entry) for entry in dump.entries]
         for commit in self.commits:
             self.table.apply(commit)
         self.draft = Draft(self.table, Caches(), _AllTexts(dump.texts))
@@ -44,6 +47,16 @@ class Stored:
     def started(self) -> float:
         """When it was first written. An erased session may have had its id before that."""
         return self.commits[0].at
+
+    def events(self, kind: type[E]) -> Iterator[tuple[float, E]]:
+        """Yield the events of one kind, each with its time."""
+        for commit in self.commits:
+            yield from ((commit.at, each) for each in commit.events if isinstance(each, kind))
+
+    def staged_writes(self) -> Iterator[tuple[str, Mapping[str, Any]]]:
+        """Yield the writes that wait in a session, each with the scope that it is for."""
+        for name, stage in self.table.memory.stages.items():
+            yield from ((stage.scope, each) for each in self.draft.text(refs.stage(name)) or ())
 
 
 def read_stored(log: Log, scope: Scope) -> Op[Stored]:

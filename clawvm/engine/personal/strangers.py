@@ -1,25 +1,22 @@
-"""Finds what other people said under a user's id or in a user's session."""
+"""Finds what the proxy's other callers left under a user's id or in a user's session."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 from clawvm.core.events import Claimed, MessageAdded, NameHeld, SessionOpened, SlotSet
-from clawvm.core.texts import fingerprint
+from clawvm.core.person_groups import is_person_group
 from clawvm.engine.personal.stored import Stored
-from clawvm.formats.messages import Message
-from clawvm.tools.recall import speaker_of
 from clawvm.turn import refs
 
-# The proxy gives such a group to each end user behind a token that is bound to one user.
-_PERSON_GROUP = "person-"
-_PERSON_GROUP_CHARS = len(_PERSON_GROUP) + len(fingerprint([]))
 
-
-def groups_of_strangers(sessions: Iterable[Stored]) -> set[str]:
+def groups_of_strangers(sessions: Iterable[Stored], memory: Stored) -> set[str]:
     """Return the proxy's groups for end users, if there are several: none is known as theirs."""
-    named = (session.table.transcript.remember or "" for session in sessions)
-    groups = {g for g in named if g.startswith(_PERSON_GROUP) and len(g) == _PERSON_GROUP_CHARS}
+    named = {session.table.transcript.remember or "" for session in sessions}
+    # A fact can outlast the session that it was drawn from.
+    rows = memory.table.memory.rows.values()
+    named.update(each.drawn.group for row in rows for each in row.revisions if each.drawn)
+    groups = set(filter(is_person_group, named))
     return groups if len(groups) > 1 else set()
 
 
@@ -49,16 +46,3 @@ def left_by_other_callers(session: Stored) -> set[str]:
 def _same(earlier: NameHeld, later: NameHeld, user: str | None) -> bool:
     """Tell whether two holders are one person. With no user, only their keys can show that."""
     return earlier.caller == later.caller if user is None else earlier.person == later.person
-
-
-def said_by_others(messages: Mapping[int, Message], user: str) -> set[int]:
-    """Return the messages of a group chat's other speakers, with the replies to them."""
-    asks = {page: m for page, m in messages.items() if m.view.role == "user" and not m.view.aside}
-    speakers = {page: speaker_of(m.view, m.original).casefold() for page, m in asks.items()}
-    if len(set(speakers.values()) - {"user"}) < 2:
-        return set()
-    others, speaker = set(), "user"
-    for page in messages:
-        if (speaker := speakers.get(page, speaker)) not in ("user", user.casefold()):
-            others.add(page)
-    return others

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from clawvm import AsyncClawVM, ClawVM, InvalidInputError
+from clawvm import AsyncClawVM, ClawVM, ConflictError, InvalidInputError
 from tests.support.archives import own_server, store  # noqa: F401
 from tests.support.histories import assistant, image, read_page, system, user
 from tests.support.memory import model_writes
@@ -99,13 +99,31 @@ def test_an_export_has_abandoned_messages_and_keeps_text_as_text(clawvm, vm):
     assert "````text\n```\n# Heading\\x1b[2J\n````" in clawvm("export", "--user", "ann").stdout
 
 
-def test_other_speakers_of_a_group_chat_are_left_out(vm):
-    said = [user("Mine.") | {"name": "Ann"}, assistant("To Ann.")]
-    said += [user("Private.") | {"name": "bob"}, assistant("To the other.")]
-    vm.session("room", user="ann").append(said)
-    (room,) = vm.export_user("ann")["sessions"]
-    assert texts_of(room) == [("Mine.", "current"), ("To Ann.", "current")]
-    assert room["messages_withheld"] == 2
+def test_an_export_has_each_refused_write_once(clawvm, vm):
+    vm.user("dan").create("n", "x")
+    with pytest.raises(ConflictError):
+        vm.user("dan").replace("n", "y", version=7)
+    session = vm.session("s", user="dan")
+    with session.stage("user") as stage:
+        stage.replace("late", "y", version=7)
+    session.close()
+    export = vm.export_user("dan")
+    assert [(each["page"], each["code"]) for each in export["rejected"]] == [
+        ("n", "VERSION_CONFLICT")
+    ]
+    assert [each["page"] for each in export["sessions"][0]["rejected"]] == ["late"]
+    assert "replace `n` in the user memory" in clawvm("export", "--user", "dan").stdout
+
+
+def test_the_readable_export_has_the_models_thinking(clawvm, vm):
+    thought = {"type": "thinking", "thinking": "Signed musing.", "signature": "s"}
+    reply = assistant([thought, {"type": "text", "text": "Yes."}])
+    vm.session("a", user="ann", format="anthropic").append([user("Well?"), reply])
+    reply = assistant("Yes.") | {"reasoning_content": "Plain musing."}
+    vm.session("b", user="ann").append([user("Well?"), reply])
+    done = clawvm("export", "--user", "ann")
+    assert "Signed musing." in done.stdout and "Plain musing." in done.stdout
+    assert not done.stderr
 
 
 def test_exporting_nobody_is_an_error_and_writes_no_file(clawvm, vm, tmp_path):
@@ -122,11 +140,16 @@ def test_erasing_what_is_not_there_says_so_and_makes_nothing_exist(clawvm, vm):
         ("page p", "the shared scope has no page 'p'"),
         ("page p --user ghost", "user 'ghost' has no page 'p'"),
         ("page m9 --session s", "session 's' has no message 'm9'"),
+        ("page m9 --session ghost", "has no session 'ghost'"),
         ("user ghost", "has no user 'ghost'"),
         ("session ghost", "has no session 'ghost'"),
     ]:
         printed = clawvm("erase", *command.split()).stdout
         assert printed.startswith("Nothing was erased") and says in printed
+    assert clawvm.json("erase", "page", "m9", "--session", "ghost") == {
+        "page": "m9",
+        "erased": False,
+    }
     assert not vm.session("ghost").memory.erase("m1")
     assert not vm.erase_session("ghost")
     assert vm.users() == [] and [row["session"] for row in vm.sessions()] == ["s"]

@@ -32,3 +32,12 @@ def test_erasing_what_is_not_there_answers_false(service, name):
     places = ["shared/memory/{}", "sessions/{}/memory/m1", "users/{}/memory/p"]
     for place in (*places, "sessions/{}", "users/{}"):
         assert service("admin").delete(f"/v1/{place.format(name)}").json() == {"erased": False}
+
+
+def test_only_an_operator_can_say_which_speakers_are_the_user(service, direct, name):
+    direct.session(name, user=name).append([user("Mine.") | {"name": "Ann"}])
+    path, names = f"/v1/users/{name}/export", {"speaker": ["Ann", "Annie"]}
+    assert "Mine." not in service("admin").get(path).text
+    assert "Mine." in service("admin").get(path, params=names).text
+    refused = service("ann").get("/v1/users/ann/export", params=names)
+    assert refused.status_code == 403 and "which speakers" in refused.text

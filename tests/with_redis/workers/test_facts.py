@@ -280,6 +280,16 @@ def test_a_reset_withdraws_a_fact(vm, draw, late):
     assert facts_of(vm) == []
 
 
+def test_a_fact_drawn_from_another_speaker_is_not_exported(vm, draw):
+    session = vm.session("a", user="ann", remember=True)
+    session.append([user("I like tea."), assistant("Good."), user("I like gin.") | {"name": "bob"}])
+    session.close()
+    draw("a", [fact("The user likes tea."), fact("The user likes gin.", "m3")])
+    export = vm.export_user("ann")
+    assert [page["content"] for page in export["memory"]] == ["The user likes tea."]
+    assert export["writes_withheld"] == 1
+
+
 def test_a_reverted_fact_is_exported_and_is_erased_with_its_message(vm, draw, town, redis_url):
     session = told(vm, "a", f"I live in {town}.")
     draw("a", [fact(f"The user lives in {town}.")])
