@@ -89,6 +89,8 @@ class SessionOps:
         self.scope = self.scopes[0]
         self.serves_one_request = False
         """For the proxy: any other stored history, even a longer one, is another request's."""
+        self.will_retry = False
+        """For the proxy: a `BudgetError` will not reach its client, so is not logged."""
         self.presumed: Peeked[Any] | None = None
         """What its next turn relies on. The turn raises `OutdatedError` if that does not hold."""
         self._served: tuple[PageRanges, tuple[int, ...]] | None = None
@@ -124,7 +126,7 @@ class SessionOps:
 
         def decision(pages: Pages) -> tuple[Prompt | BudgetError, Transcript]:
             outcome = take(pages, history, given.tools, model, *finds)
-            if isinstance(outcome, BudgetError) and pages.transcript.opened:
+            if isinstance(outcome, BudgetError) and pages.transcript.opened and not self.will_retry:
                 pages.changes.emit_exclusive(events.TurnRefused(cause=str(outcome)))
             return outcome, pages.transcript
 

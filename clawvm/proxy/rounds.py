@@ -114,6 +114,7 @@ class Rounds:
     async def _next_attempt(self, last: bool) -> Attempt:
         if self._resumes:
             return await self._resumed()
+        self._session.will_retry = self._budget_may_grow or Additions.TOOLS in self._trial.allowed
         try:
             return await self._fitted(last)
         except BudgetError as error:
@@ -124,6 +125,7 @@ class Rounds:
                 self._trial.drop_tools()  # The floors may fit without them.
             else:
                 raise
+        self._session.will_retry = False
         return await self._fitted(last)
 
     async def _fitted(self, last: bool) -> Attempt:

@@ -70,6 +70,8 @@ class ProxiedSession:
         """The one that is upstream. Other requests may have taken later ones."""
         self.goes_as_it_came = False
         """That turn's request is the client's own: it has no tools, fits and shows no memory."""
+        self.will_retry = False
+        """If the floors do not fit in its next turn, another is tried with more room."""
         self._resumed = self._is_first = False
         self._trailer = 0
         """The version of the trailer that the request ends in, if it does."""
@@ -229,7 +231,7 @@ class ProxiedSession:
 
     def _assemble(self, tools: Any, model: str | None, allowed: Additions) -> Op[Prompt]:
         session, checked = self._session, None if self._rounds else self._finder.history
-        session.serves_one_request = True
+        session.serves_one_request, session.will_retry = True, self.will_retry
         messages = checked or self._messages
         pages = len(list(self._given.format.split(self._rounds))) if self._trailer else 0
         answered = (self._trailer, pages) if pages else None
