@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Mapping
 from typing import Any
 
@@ -31,7 +32,10 @@ _WHY: dict[Reason | str, str] = {
     "unknown": "a newer ClawVM gave a reason that this one does not know",
     "abandoned": "on a branch that the history has left",
     "pending": "stored after the latest turn",
-    "unsent": "memory that the latest request does not hold; a search finds it",
+    "unsent": "memory that the request does not hold; a search finds it",
+    "archived": "memory that has been archived, so no search finds it",
+    "erased": "memory that has been erased",
+    "withdrawn": "a notice further on in the request says that it no longer holds",
 }
 
 
@@ -79,8 +83,19 @@ class Placements:
 
     def memory(self, tables: Memories) -> list[Report]:
         """Report on each version of a memory page that the request holds, from any scope."""
-        parts = (part for block in self.transcript.blocks for part in block.parts if part.revision)
-        return [memory_row(part.page, *version_shown(part, tables), part) for part in parts]
+        reports: list[Report] = []
+        holding: dict[str, list[Report]] = {}
+        for block in self.transcript.blocks:
+            for part in block.parts:
+                if part.revision:
+                    report = memory_row(part.page, *version_shown(part, tables), part)
+                    reports.append(report)
+                    if block.kind == "memory":
+                        holding.setdefault(part.page, []).append(report)
+                elif is_notice(part):
+                    for report in holding.pop(part.page, ()):
+                        report["why"] = _WHY["withdrawn"]
+        return reports
 
 
 def joined(first: Part | None, part: Part) -> Part:
@@ -97,6 +112,16 @@ def parts_of_pages(block: Block) -> tuple[Part, ...]:
     return block.parts[block.kind in ("digest", "rules", "memory", "passages") :]
 
 
+def is_notice(part: Part) -> bool:
+    """Tell whether a part says that a memory page, as it was shown above, no longer holds."""
+    return part.reason == "changed" and not part.revision
+
+
+def version_at(row: MemoryRow, seq: int) -> int:
+    """Return the version that a memory page had after a commit of its scope, or 0."""
+    return bisect_right(row.revisions, seq, key=lambda each: each.seq)
+
+
 def version_shown(part: Part, tables: Memories) -> tuple[MemoryRow, int]:
     """Find the memory page that a part shows, and which version of it."""
     kind, page = split_name(part.page)
@@ -108,7 +133,9 @@ def version_shown(part: Part, tables: Memories) -> tuple[MemoryRow, int]:
 def memory_row(name: str, row: MemoryRow, version: int, part: Part | None) -> Report:
     """Report on a version of a memory page. Version 0 is one that went with its whole scope."""
     revision = row.revisions[version - 1] if version else None
-    floor = "pointer"
+    floor, absent = "pointer", "unsent"
+    if not row.live:
+        absent = "erased" if version <= row.erased_through else "archived"
     if revision and revision.pin == "hard":
         floor = "structured" if revision.structured or revision.type == "plan" else "full"
     return {
@@ -122,7 +149,7 @@ def memory_row(name: str, row: MemoryRow, version: int, part: Part | None) -> Re
         "erased": version <= row.erased_through,
         # The log counts only what was sent of a memory page.
         "tokens": part.tokens if part and part.resolution == "full" else None,
-    } | _placement(part, "unsent")
+    } | _placement(part, absent)
 
 
 def absence(transcript: Transcript, page: int) -> str:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
 
 from clawvm.core import events
 from clawvm.core.layout import Block, Part
-from clawvm.core.pages import PageRanges, Resolution, message_id, message_number
+from clawvm.core.pages import PageRanges, Resolution, ScopeKind, message_id, message_number
 from clawvm.core.transcript import Transcript
-from clawvm.engine.placements import absence, joined, parts_of_pages
+from clawvm.engine.placements import absence, is_notice, joined, parts_of_pages
 
 
 class Place(NamedTuple):
@@ -23,6 +23,8 @@ class Place(NamedTuple):
     """How many of the tokens a search brought back."""
     version: str = ""
     """A memory page's revision, or the number of the tools or the system text."""
+    withdrawn: bool = False
+    """For a memory page: a notice further on in the request says that it no longer holds."""
 
     @property
     def in_note(self) -> bool:
@@ -41,7 +43,7 @@ class Incident(NamedTuple):
     """Something that happened to a page in a turn or after it, and is no move."""
 
     turn: int
-    kind: Literal["read", "reused", "fault", "erased", "erased in part"]
+    kind: Literal["read", "reused", "fault", "archived", "erased", "erased in part"]
     detail: str = ""
 
 
@@ -55,11 +57,16 @@ class TurnFacts(NamedTuple):
     """The request before, with the new messages whole."""
     room: int
     ask: int
+    ask_before: int
+    """The user's latest message at the turn before."""
     last_page: int
     tail: int
     """The page after the last that a note stands for."""
     note_tokens: int
     noted_pages: int
+    memory_tools: bool
+    seen: Mapping[ScopeKind, int]
+    """The latest change to each scope's memory."""
 
 
 def is_page_in(was: Place | None, now: Place, turn: TurnFacts) -> bool:
@@ -139,10 +146,13 @@ class Moves:
             wanted=self._wanted,
             room=turn.room,
             ask=transcript.ask,
+            ask_before=self.turns[-1].ask if self.turns else 0,
             last_page=transcript.next_page - 1,
             tail=notes[-1].last + 1 if notes else 0,
             note_tokens=sum(note.load.tokens for note in notes),
             noted_pages=sum(len(transcript.branch.between(n.first, n.last)) for n in notes),
+            memory_tools=turn.memory_tools,
+            seen=turn.seen,
         )
 
     def _place(self, page: str, transcript: Transcript) -> Place:
@@ -151,8 +161,8 @@ class Moves:
             del self._parts[page]
             reason = absence(transcript, number) if number else "unsent"
             return Place("pointer" if reason == "evicted" else None, 0, reason)
-        if (newest := parts[-1]).revision:
-            return Place(newest.resolution, newest.tokens, newest.reason, version=newest.revision)
+        if parts[-1].revision or is_notice(parts[-1]):
+            return _place_of_memory(parts, transcript)
         whole = parts[0]
         for part in parts[1:]:
             whole = joined(whole, part)
@@ -168,9 +178,24 @@ class Moves:
 
 def _pieces(blocks: tuple[Block, ...]) -> Iterator[Part]:
     for block in blocks:
-        yield from (part for part in parts_of_pages(block) if block.shows_pages or part.revision)
+        if block.shows_pages or block.kind in ("rules", "memory"):
+            yield from parts_of_pages(block)
+
+
+def _place_of_memory(parts: list[Part], transcript: Transcript) -> Place:
+    """Return the place of the newest version that a request holds."""
+    rules = (block.parts for block in transcript.blocks if block.kind == "rules")
+    if len(parts) > 1 and any(parts[0] in each for each in rules):
+        parts = parts[:1]  # The rules come first, but are always up to date.
+    withdrawn = is_notice(parts[-1])
+    if not (newest := next((part for part in reversed(parts) if part.revision), None)):
+        return Place(None, 0, "unsent", withdrawn=withdrawn)  # The model had read it by itself.
+    return Place(newest.resolution, newest.tokens, newest.reason, 0, newest.revision, withdrawn)
 
 
 def _differ(old: Place, new: Place) -> bool:
-    """Tell whether a page moved. If it is sent as it was, another reason alone is no move."""
+    """Tell whether a page moved. If it is sent as it was, another reason alone is no move.
+
+    So a place's reason is that of its own turn, and may not have held until the next move.
+    """
     return old._replace(reason=new.reason if new.tokens else old.reason) != new

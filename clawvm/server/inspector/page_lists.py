@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
 from collections.abc import Sequence
 from typing import Literal
 
@@ -10,7 +9,7 @@ from clawvm.core.errors import InvalidInputError
 from clawvm.core.pages import message_number
 from clawvm.core.spans import split_name
 from clawvm.core.transcript import Transcript
-from clawvm.engine.placements import Memories, Placements, Report, memory_row
+from clawvm.engine.placements import Memories, Placements, Report, memory_row, version_at
 from clawvm.server.inspector import stories
 from clawvm.server.inspector.captions import captioned
 from clawvm.server.inspector.sessions import Opened
@@ -70,7 +69,9 @@ def page_row(page: str, then: Transcript, latest: Transcript, memories: Memories
         return Placements(latest).message(number) | _NOT_SENT | {"why": "stored after this turn"}
     scope, name = split_name(page)
     if scope in memories and (unsent := memories[scope].rows.get(name)):
-        return memory_row(page, unsent, unsent.version, None)
+        row = memory_row(page, unsent, unsent.version, None)
+        unseen = {"why": "a fact drawn from other sessions, which this one does not see"}
+        return row if unsent.is_seen_by(latest.remember) else row | unseen
     raise InvalidInputError(f"The session has no page {page!r}.", code="NOT_FOUND")
 
 
@@ -81,7 +82,7 @@ def _memory_left_out(placed: Placements, memories: Memories) -> list[Report]:
     seen = transcript.turn.seen if transcript.turn else {}
     for scope, table in memories.items():
         for page, row in sorted(table.rows.items()):
-            version = bisect_right(row.revisions, seen.get(scope, 0), key=lambda each: each.seq)
+            version = version_at(row, seen.get(scope, 0))
             was_live = version > row.erased_through and row.revisions[version - 1].op != "archive"
             if was_live and row.is_seen_by(transcript.remember) and f"{scope}:{page}" not in sent:
                 rows.append(memory_row(f"{scope}:{page}", row, version, None))

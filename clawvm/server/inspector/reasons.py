@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from clawvm.core.events import MessageAdded
+from clawvm.core.pages import Resolution
+from clawvm.server.inspector.memory_events import Standing
 from clawvm.server.inspector.moves import Incident, Place, TurnFacts, is_page_in
 
 _REPACKS = {
@@ -20,9 +22,15 @@ _REPACKS = {
     "labels": "the last request held text that posed as a label",
     "thinking": "the provider would have refused the earlier signed thinking",
 }
+_LESS_OF_MEMORY: dict[Resolution | None, str] = {
+    "pointer": "a pointer to it",
+    "structured": "its short form",
+    "compressed": "its end",
+}
 _INCIDENTS = {
     "read": ("paged in", "The model got it back with memory_read, in its reply to this turn."),
     "reused": ("paged in", "The model repeated its call, and this result was the answer."),
+    "archived": ("archived", "It was archived after this turn."),
     "erased": ("erased", "Its text was erased after this turn."),
     "erased in part": ("erased in part", "A part of its text was erased after this turn."),
 }
@@ -47,8 +55,12 @@ def of_incident(incident: Incident) -> tuple[str, str]:
     return ("fault", incident.detail) if incident.kind == "fault" else _INCIDENTS[incident.kind]
 
 
-def of_slot(place: Place) -> str:
-    return f"The caller sent version {place.version}, which is in every request until the next."
+def of_slot(slot: str, place: Place, turn: TurnFacts) -> str:
+    if slot == "tools" and turn.memory_tools:
+        holds = "ClawVM's memory tools and any tools of the caller's"
+    else:
+        holds = "the caller's tools" if slot == "tools" else "the caller's system text"
+    return f"Version {place.version} holds {holds}. It is in every request until the next version."
 
 
 def of_message(row: MessageAdded, age: int, was: Place | None, now: Place, turn: TurnFacts) -> str:
@@ -89,21 +101,48 @@ def of_message(row: MessageAdded, age: int, was: Place | None, now: Place, turn:
     return "A newer ClawVM gave a reason that this one does not know."
 
 
-def of_memory(version: int, was: Place | None, now: Place, turn: TurnFacts) -> str:
+def of_memory(
+    version: int, standing: Standing, was: Place | None, now: Place, turn: TurnFacts
+) -> str:
     """Say why a memory page has its new place. Version 0 is one that is unknown."""
+    if now.withdrawn:
+        state = standing if standing in ("archived", "erased") else "rewritten"
+        return f"It had been {state}, so the request says that its earlier text no longer holds."
     if not now.tokens:
-        if was and was.reason == "pinned":
-            return "It was no longer pinned, or it had been archived or erased."
-        return (
-            f"Memory was chosen anew for {_request(turn)}. Other pages were worth more "
-            "per token, unless this one had been archived or erased."
-        )
+        return _memory_left_out(standing, was, turn)
     which = f"Version {version}" if version else "It"
+    if was and was.version == now.version:
+        return _memory_resized(which, was, now, turn)
     if now.reason == "pinned":
-        return f"{which} is hard-pinned, so it is in every request."
-    if now.reason == "changed":
-        return f"{which} was written during the session, so the model was shown it."
-    return f"{which} was chosen among the memory pages for {_request(turn)}."
+        why = f"{which} is hard-pinned, so it is in every request."
+    elif now.reason == "changed":
+        why = f"{which} was written during the session, so the model was told of it."
+    else:
+        why = f"{which} was chosen among the memory pages for {_request(turn)}."
+    less = _LESS_OF_MEMORY.get(now.resolution)
+    return f"{why} The room allowed only {less}." if less else why
+
+
+def _memory_left_out(standing: Standing, was: Place | None, turn: TurnFacts) -> str:
+    if standing in ("archived", "erased"):
+        return f"It had been {standing}, so it was left out."
+    if was and was.reason == "pinned":
+        return f"It was no longer pinned, and was not chosen for {_request(turn)}."
+    return (
+        f"Memory was chosen anew for {_request(turn)}, and other pages were worth more per token."
+    )
+
+
+def _memory_resized(which: str, was: Place, now: Place, turn: TurnFacts) -> str:
+    if was.resolution == now.resolution:
+        return f"{which} was laid out anew, at the same resolution."
+    chosen, form = (
+        f"Memory was chosen anew for {_request(turn)}",
+        _LESS_OF_MEMORY.get(now.resolution),
+    )
+    if form and now.tokens < was.tokens:
+        return f"{chosen}. Other pages were worth more per token, which left room only for {form}."
+    return f"{chosen}, and there was now room for {form or 'all of it'}."
 
 
 def _left_behind(row: MessageAdded, was: Place | None, turn: TurnFacts) -> str:
@@ -111,7 +150,7 @@ def _left_behind(row: MessageAdded, was: Place | None, turn: TurnFacts) -> str:
         return "The passages that a search had brought back were dropped."
     if was and was.in_note:
         return ""
-    if was and was.reason == "ask" and row.page != turn.ask:
+    if was and row.page == turn.ask_before and turn.ask > row.page:
         return f"The user's latest message was now m{turn.ask}."
     if row.page < turn.tail <= turn.last_page:
         return f"The messages that stayed word for word began at m{turn.tail}."

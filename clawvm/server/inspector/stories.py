@@ -7,9 +7,10 @@ from typing import get_args
 
 from clawvm.core.layout import Part
 from clawvm.core.pages import Resolution, message_number
+from clawvm.core.spans import split_name
 from clawvm.engine.placements import Report, version_shown
-from clawvm.server.inspector import reasons
-from clawvm.server.inspector.moves import Place, TurnFacts, is_page_in
+from clawvm.server.inspector import memory_events, reasons
+from clawvm.server.inspector.moves import Incident, Place, TurnFacts, is_page_in
 from clawvm.server.inspector.sessions import Opened
 from clawvm.server.inspector.windows import window
 
@@ -28,7 +29,7 @@ def story(session: Opened, page: str, offset: int) -> Report:
         | {"cause": reasons.of_repack(index.turns[turn - 1]) if at or not place.tokens else None}
         for at, (turn, place) in enumerate(moves)
     ]
-    for incident in index.incidents.get(page, ()):
+    for incident in [*index.incidents.get(page, ()), *_in_its_scope(session, page)]:
         change, why = reasons.of_incident(incident)
         entries.append({"turn": incident.turn, "change": change, "why": why})
     shown, place = window(sorted(entries, key=lambda each: each["turn"]), offset, _ENTRIES_SHOWN)
@@ -51,18 +52,36 @@ def _told(session: Opened, page: str, at: int) -> Report:
         row = timeline.transcript.row(number)
         why = reasons.of_message(row, turn - moves[0].turn, was, place, facts)
     elif page in ("system", "tools"):
-        why = reasons.of_slot(place)
+        why = reasons.of_slot(page, place, facts)
     else:
-        why = reasons.of_memory(_version(session, page, place), was, place, facts)
+        return _told_of_memory(session, page, was, place, facts)
     return {"change": _change(was, place, facts), "why": why}
 
 
-def _version(session: Opened, page: str, place: Place) -> int:
-    part = Part(page, "full", "utility", 0, revision=place.version)
-    return version_shown(part, session.memories)[1] if place.version else 0
+def _told_of_memory(
+    session: Opened, page: str, was: Place | None, now: Place, turn: TurnFacts
+) -> Report:
+    part = Part(page, "full", "utility", 0, revision=now.version)
+    row, version = version_shown(part, session.memories)
+    standing = memory_events.standing_at(row, split_name(page)[0], turn)
+    is_removed = standing != "live" and not (now.tokens or now.withdrawn)
+    return {
+        "change": "removed" if is_removed else _change(was, now, turn),
+        "why": reasons.of_memory(version, standing, was, now, turn),
+    }
+
+
+def _in_its_scope(session: Opened, page: str) -> list[Incident]:
+    """List what was done to a memory page, of which the session's own log may have no record."""
+    scope, name = split_name(page)
+    table = session.memories.get(scope) if ":" in page else None
+    row = table.rows.get(name) if table else None
+    return list(memory_events.incidents(row, scope, session.timeline.moves.turns)) if row else []
 
 
 def _change(was: Place | None, now: Place, turn: TurnFacts) -> str:
+    if now.withdrawn:
+        return "withdrawn"
     if was is None:
         return "added"
     if not now.tokens:

@@ -5,7 +5,7 @@ import pytest
 from clawvm import BudgetError
 from clawvm.engine.inspection import Inspector
 from clawvm.server.access import Caller
-from clawvm.server.inspector import page_lists, stories, turns
+from clawvm.server.inspector import page_lists, resolutions, stories, turns
 from clawvm.server.inspector.sessions import open_session
 from clawvm.server.inspector.timeline import Timelines
 from tests.support.histories import assistant, result, user, words
@@ -28,6 +28,9 @@ class Looking:
     def rows(self, show, turn=None):
         listed = self.run(page_lists.pages(self.opened(), turn, show, 0))
         return {row["page"]: row for row in listed["items"]}
+
+    def title(self, page):
+        return self.run(resolutions.side_by_side(self.opened(), None, page, {}))["page"]["why"]
 
     def story(self, page):
         return stories.story(self.opened(), page, 0)["items"]
@@ -95,6 +98,73 @@ def test_a_memory_pages_story_has_its_versions(vm, look):
     assert look.changes("shared:rule") == [(1, "added"), (2, "new version")]
     assert look.story("shared:rule")[1]["why"].startswith("Version 2 is hard-pinned")
     assert look.rows("sent", 1)["shared:rule"]["caption"] == "Never deploy on Fridays."
+
+
+def test_archiving_and_erasing_a_shown_memory_page_are_in_its_story(vm, look):
+    memory, session = vm.user("u"), vm.session("s", user="u")
+    memory.create("tea", "Likes tea.")
+    memory.create("home", "Lives at Quince Road.")
+    memory.create("rule", "Be brief.", type="constraint")
+    session.assemble([user("Hello")])
+    memory.archive("tea", version=1)
+    assert "no longer holds" in str(session.assemble().messages)
+    assert look.rows("changed")["user:tea"]["change"] == "withdrawn"
+    assert "no longer holds" in look.rows("sent")["user:tea"]["why"]
+    memory.archive("rule", version=1)
+    memory.erase("home")
+    session.assemble()
+    memory.erase("rule")
+    assert look.changes("user:tea") == [
+        (1, "added"),
+        (1, "archived"),
+        (2, "withdrawn"),
+        (3, "removed"),
+    ]
+    assert look.changes("user:home") == [(1, "added"), (2, "erased"), (3, "removed")]
+    assert look.changes("user:rule") == [
+        (1, "added"),
+        (2, "archived"),
+        (3, "removed"),
+        (3, "erased"),
+    ]
+    for page, state in [("tea", "archived"), ("home", "erased"), ("rule", "archived")]:
+        whys = [each["why"] for each in look.story(f"user:{page}")]
+        assert f"It had been {state}, so it was left out." in whys
+    titles = [look.title(f"user:{page}") for page in ("tea", "home")]
+    assert titles == [
+        "memory that has been archived, so no search finds it",
+        "memory that has been erased",
+    ]
+
+
+def test_a_page_that_becomes_a_rule_is_a_new_version_and_not_withdrawn(vm, look):
+    memory, session = vm.user("u"), vm.session("s", user="u")
+    memory.create("p", "Likes tea.")
+    session.assemble([user("Hello")])
+    memory.replace("p", "Serve tea.", type="constraint", version=1)
+    session.assemble()
+    assert look.changes("user:p") == [(1, "added"), (2, "new version")]
+
+
+def test_a_memory_page_that_shrinks_says_to_what_and_why(vm, look):
+    vm.user("u").create("p", words(1_000), type="evidence")
+    vm.session("s", user="u", budget=30_000).assemble([user("Hello")])
+    vm.session("s", user="u", budget=1_200).assemble()
+    _, shrunk = look.story("user:p")
+    assert (shrunk["change"], shrunk["resolution"]) == ("shrunk", "pointer")
+    assert shrunk["why"].endswith("left room only for a pointer to it.")
+
+
+def test_a_reason_is_true_of_its_own_turn_and_of_what_the_caller_sent(vm, look):
+    session = vm.session("s", budget=3_000)
+    for number in range(12):
+        session.append([user(words(250, number))])
+        session.assemble()
+        session.append([assistant("Yes.")])
+    _, moved, *_ = look.story("m1")
+    assert moved["turn"] > 2
+    assert "latest message" not in moved["why"]
+    assert "holds ClawVM's memory tools" in look.story("tools")[0]["why"]
 
 
 def test_an_erased_page_has_no_caption_at_any_turn(vm, look):

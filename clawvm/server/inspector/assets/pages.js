@@ -9,6 +9,7 @@ import {
 
 const TONES = {
   added: "good", grown: "good", "paged in": "now", shrunk: "warn", "paged out": "warn", fault: "bad",
+  withdrawn: "warn",
 };
 const NONE = {
   sent: "Nothing was sent.",
