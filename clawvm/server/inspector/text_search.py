@@ -11,7 +11,7 @@ from unicodedata import normalize
 from clawvm.engine.placements import Report
 from clawvm.server.access import Caller
 from clawvm.server.inspector import scan
-from clawvm.server.inspector.stored_text import PageText, memory_pages, messages
+from clawvm.server.inspector.stored_text import PageText, last_turn_with, memory_pages, messages
 from clawvm.server.inspector.windows import window
 from clawvm.store.archive.dumps import Dump
 from clawvm.store.archive.reading import dump_whole
@@ -60,12 +60,15 @@ def _hits_in(dump: Dump, reach: scan.Reach, wanted: Search) -> Report | None:
         return None
     words = normalize("NFC", wanted.phrase).split()
     pattern = re.compile(r"\s+".join(map(re.escape, words)), re.IGNORECASE)
-    pages = chain(memory_pages(dump, table), messages(dump, table))
-    hits = [hit for page in pages if (hit := _hit(page, pattern))]
+    hits: dict[tuple[str, bool], Report] = {}
+    for text in chain(memory_pages(dump, table), messages(dump, table)):
+        # A page is listed once, with its newest text that matches.
+        if (page := (text.page, text.is_memory)) not in hits and (hit := _hit(text, pattern)):
+            hits[page] = hit | {"turn": last_turn_with(dump, table, text)}
     if not hits:
         return None
     limit = _HITS_ALONE if wanted.only or wanted.session else _HITS_AMONG_MANY
-    shown, place = window(hits, wanted.offset if wanted.only else 0, limit)
+    shown, place = window(list(hits.values()), wanted.offset if wanted.only else 0, limit)
     owner = table.transcript.opened.user if table.transcript.opened else None
     about = {"key": scan.key_of(scope), "scope": scope.kind, "id": scope.id, "owner": owner}
     return about | place | {"items": shown}
@@ -80,6 +83,7 @@ def _hit(page: PageText, pattern: re.Pattern[str]) -> Report | None:
         "page": page.page,
         "origin": page.origin,
         "memory": page.is_memory,
+        "later_versions": page.later_versions,
         "before": "…" * (start > 0) + text[start : match.start()],
         "match": " ".join(match[0].split()),
         "after": text[match.end() : end] + "…" * (end < len(text)),

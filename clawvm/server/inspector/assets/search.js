@@ -8,7 +8,7 @@ import { bar, card, counted, dim, empty, filter, heading, number, pager, step } 
 
 const STEPS_WITHOUT_A_HIT = 10;
 const AFRESH = { start: null, only: null };
-const HINT = "Type a phrase or a part of a word. Paged-out messages and memory are searched too.";
+const HINT = "Type a word or an exact phrase. Paged-out messages and every version of memory are searched too.";
 
 export async function searchView(place, caller) {
   return [
@@ -81,10 +81,12 @@ function group(found, place) {
   );
 }
 
-function hit({ page, origin, memory, before, match, after }, { scope, id }, place) {
+function hit({ page, origin, memory, turn, later_versions: later, before, match, after }, { scope, id }, place) {
   const session = scope === "session" ? id : place.session;
   const user = scope === "user" && !session ? id : null;
-  const target = memory ? { session, view: "memory", scope, user, entry: page } : { session, page };
+  const target = memory
+    ? { session, view: "memory", scope, user, entry: page, offset: later || null }
+    : { session, turn, page };
   return h(
     "li",
     {},

@@ -94,15 +94,34 @@ def test_erased_text_is_not_found_even_where_it_was_read_back(get, vm, name):
     assert hits(get("search", q=secret)) == []
 
 
-def test_memory_is_found_as_it_last_stood(get, vm, name):
+def test_memory_is_found_in_each_version_and_short_form(get, vm, name):
     memory = vm.session(name).memory
-    memory.create("plan", f"old-{name}")
+    memory.create("plan", f"old-{name}", structured=f"short-{name}")
     memory.replace("plan", f"new-{name}", version=1)
     memory.append("plan", "and more")
     memory.archive("plan", version=3)
-    assert hits(get("search", q=f"old-{name}")) == []
+    memory.create("object", {"tip": f"merged-{name}"})
+    memory.merge("object", {"tip": "None."}, version=1)
+    for word, origin in [
+        ("old", "archived memory, earlier version 1"),
+        ("short", "archived memory, earlier version 1, short form"),
+        ("merged", "memory, earlier version 1"),
+    ]:
+        (hit,) = get("search", q=f"{word}-{name}")["groups"][0]["items"]
+        assert hit["origin"] == origin
+    assert hits(get("search", q=name, session=name)) == [(name, "object"), (name, "plan")]
     (hit,) = get("search", q=f"new-{name} and more")["groups"][0]["items"]
     assert (hit["page"], hit["origin"], hit["memory"]) == ("plan", "archived memory", True)
+
+
+def test_an_earlier_system_text_is_found_with_a_turn_that_sent_it(get, vm, name):
+    for text in ("First.", f"old-{name}", "New."):
+        vm.session(name, budget=4_000).assemble([system(text), user("Hi")])
+    (hit,) = get("search", q=f"old-{name}")["groups"][0]["items"]
+    assert (hit["page"], hit["origin"], hit["turn"]) == ("system", "system, earlier version 2", 2)
+    assert (
+        get("page", session=name, page="system", turn=2)["forms"]["full"]["text"] == f"old-{name}"
+    )
 
 
 def test_every_hit_of_a_session_can_be_reached(get, vm, name):
