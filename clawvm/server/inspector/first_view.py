@@ -12,8 +12,9 @@ from clawvm.engine.session import SessionOps
 from clawvm.server.access import Caller
 from clawvm.server.inspector import page_lists, turns
 from clawvm.server.inspector.chart import MOST_COLUMNS, chart
+from clawvm.server.inspector.ownership import reach_session
 from clawvm.server.inspector.points import Tally
-from clawvm.server.inspector.sessions import memories_of, reach_session
+from clawvm.server.inspector.sessions import memories_of
 from clawvm.server.inspector.timeline import Timelines
 from clawvm.store.effects import Op
 from clawvm.store.replica import Cursor

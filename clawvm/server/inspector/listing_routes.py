@@ -8,7 +8,7 @@ from fastapi import APIRouter, Query
 
 from clawvm.server.access import Reader
 from clawvm.server.config import Name
-from clawvm.server.inspector import savings, sessions, text_search
+from clawvm.server.inspector import savings, session_list, text_search
 from clawvm.server.inspector.parameters import Offset
 from clawvm.server.parameters import Owner
 from clawvm.server.replies import Reply
@@ -28,7 +28,7 @@ async def identify(caller: Reader) -> Reply:
 async def list_sessions(
     caller: Reader, search: str = "", user: Owner = None, offset: Offset = 0
 ) -> Reply:
-    return Reply(await caller.engine.run(sessions.list_sessions(caller, search, user, offset)))
+    return Reply(await caller.engine.run(session_list.list_sessions(caller, search, user, offset)))
 
 
 @router.get("/search")

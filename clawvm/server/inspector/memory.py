@@ -13,7 +13,7 @@ from clawvm.engine.memory import MemoryOps
 from clawvm.engine.placements import Report
 from clawvm.memory.contents import Contents, as_text
 from clawvm.server.access import Caller
-from clawvm.server.inspector.sessions import reach_session
+from clawvm.server.inspector.ownership import reach_session
 from clawvm.server.inspector.windows import window
 from clawvm.store.effects import Op
 

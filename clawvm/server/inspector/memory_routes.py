@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Request
@@ -13,7 +12,6 @@ from clawvm.engine.placements import Report
 from clawvm.server.access import Caller, Reader
 from clawvm.server.config import Name
 from clawvm.server.inspector import memory, memory_edits, memory_versions
-from clawvm.server.inspector.differences import differences
 from clawvm.server.inspector.memory_rejections import rejections
 from clawvm.server.inspector.parameters import Count, Offset
 from clawvm.server.inspector.windows import excerpt, window
@@ -37,17 +35,19 @@ Memory = Annotated[MemoryOps, Depends(_memory)]
 
 @router.get("/memory")
 async def list_memory(
-    request: Request,
     caller: Reader,
     ops: Memory,
     search: str = "",
     state: Literal["live", "archived", "erased"] | None = None,
     offset: Offset = 0,
 ) -> Reply:
-    run = caller.engine.run
-    pages = await run(memory.pages(ops, search, state, offset))
-    rejected = await run(rejections(caller, request.app.state.timelines, ops))
-    return Reply(pages | _access(caller, ops) | {"rejected": rejected})
+    pages = await caller.engine.run(memory.pages(ops, search, state, offset))
+    return Reply(pages | _access(caller, ops))
+
+
+@router.get("/memory/rejections")
+async def list_rejections(request: Request, caller: Reader, ops: Memory) -> Reply:
+    return Reply(await caller.engine.run(rejections(caller, request.app.state.timelines, ops)))
 
 
 @router.get("/versions")
@@ -60,7 +60,7 @@ async def list_versions(caller: Reader, ops: Memory, page: Name, offset: Offset 
 async def read_version(
     caller: Reader, ops: Memory, page: Name, version: Count, offset: Offset = 0
 ) -> Reply:
-    (text,) = await caller.engine.run(memory_versions.texts(ops, page, version))
+    text = await caller.engine.run(memory_versions.text(ops, page, version))
     return Reply(excerpt(text, offset))
 
 
@@ -68,8 +68,8 @@ async def read_version(
 async def compare_versions(
     caller: Reader, ops: Memory, page: Name, old: Count, new: Count, offset: Offset = 0
 ) -> Reply:
-    texts = await caller.engine.run(memory_versions.texts(ops, page, old, new))
-    shown, place = window(await asyncio.to_thread(differences, *texts), offset, _LINES_SHOWN)
+    lines = await caller.engine.run(memory_versions.comparison(ops, page, old, new))
+    shown, place = window(lines, offset, _LINES_SHOWN)
     return Reply(place | {"items": shown})
 
 

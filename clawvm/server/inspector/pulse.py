@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from clawvm.core.errors import InvalidInputError
+from clawvm.core.table import PageTable
 from clawvm.engine.placements import Report
 from clawvm.server.access import Caller
 from clawvm.store.effects import Op
@@ -22,4 +23,18 @@ def pulse(caller: Caller, id: str) -> Op[Report]:
         "commit": table.commit_id,
         "turns": transcript.turn.turn if transcript.turn else 0,
         "archived": bool(table.archived),
+        "erasures": (yield from _erasures(caller, table)),
     }
+
+
+def _erasures(caller: Caller, session: PageTable) -> Op[Report]:
+    """Give each scope that a session shows a mark, which changes when text in it is erased."""
+    engine, transcript, marks = caller.engine, session.transcript, {}
+    if not session.archived:
+        # When it began tells it from an erased session of the same id.
+        marks["session"] = f"{session.memory.erased_at} {transcript.times[:1]}"
+    owner = transcript.opened.user if transcript.opened else None
+    scope = engine.context.scope
+    for each in [scope("shared"), *([scope("user", owner)] if owner else [])]:
+        marks[each.kind] = str((yield from table_or_stub(engine.log, each)).memory.erased_at)
+    return marks

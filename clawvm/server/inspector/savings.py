@@ -11,18 +11,14 @@ from functools import partial
 from clawvm.core import events
 from clawvm.core.events import Commit
 from clawvm.core.transcript import Transcript
-from clawvm.engine.past_turns import COMMITS_PER_READ
 from clawvm.engine.placements import Report
 from clawvm.replay.bills import Bill, bills_of
 from clawvm.replay.prices import has_price
 from clawvm.replay.savings import ComparedTurn, compare_turns
 from clawvm.server.access import Caller
 from clawvm.server.inspector import scan
-from clawvm.store.archive.reading import dump_whole
-from clawvm.store.archive.states import STUB
 from clawvm.store.effects import Blocking, Op
 from clawvm.store.keys import Scope
-from clawvm.store.log import Log
 
 _MOST_PERIODS = 150
 _COMMITS_PER_STEP = 5_000
@@ -33,7 +29,7 @@ def by_turn(caller: Caller, session: str, price: str) -> Op[Report]:
     """Bill each of a session's turns, or each run of them if it is long."""
     reach = yield from scan.session_and_memory(caller, session)
     scope = caller.engine.context.scope("session", session)
-    commits = yield from _commits(caller.engine.log, scope)
+    commits = yield from scan.commits_in_place(caller.engine.log, scope)
 
     def report() -> Report:
         turns = _compared(commits, reach, since=0)
@@ -61,29 +57,12 @@ def by_day(caller: Caller, user: str | None, days: int, price: str, start: str) 
         rows.extend({"session": scope.id, "day": day} | _billed(turns[day], price) for day in turns)
 
     def visit(scope: Scope) -> Op[float]:
-        commits = yield from _commits(caller.engine.log, scope)
+        commits = yield from scan.commits_in_place(caller.engine.log, scope)
         yield Blocking(partial(bill, scope, commits))
         return len(commits) / _COMMITS_PER_STEP
 
     step = yield from scan.take_step(reach, start, visit)
     return step | {"rows": rows}
-
-
-def _commits(log: Log, scope: Scope) -> Op[list[Commit]]:
-    """Read a session's log. Its text is read too only if it is archived, or moves meanwhile."""
-    keys = yield from log.keys(scope)
-    commits = yield from log.between(keys, 1, COMMITS_PER_READ)
-    while commits and not commits[0].id.startswith(STUB):
-        last = commits[-1]
-        more = yield from log.between(keys, last.seq, last.seq + COMMITS_PER_READ)
-        if not more or more[0].id != last.id:
-            break
-        commits += more[1:]
-        if len(more) <= COMMITS_PER_READ:
-            return commits
-    dump = yield from dump_whole(log, scope)
-    whole: list[Commit] = yield Blocking(lambda: [events.decode(*each) for each in dump.entries])
-    return whole
 
 
 def _compared(commits: Sequence[Commit], reach: scan.Reach, since: float) -> list[ComparedTurn]:

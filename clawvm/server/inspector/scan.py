@@ -11,13 +11,18 @@ from functools import partial
 from typing import NamedTuple
 
 from clawvm.core.errors import InvalidInputError, StoreUnavailableError
+from clawvm.core.events import Commit, decode
 from clawvm.core.transcript import Transcript
+from clawvm.engine.past_turns import COMMITS_PER_READ
 from clawvm.engine.placements import Report
 from clawvm.server.access import Caller
-from clawvm.server.inspector.sessions import require_own
+from clawvm.server.inspector.ownership import require_own
+from clawvm.store.archive.reading import dump_whole
+from clawvm.store.archive.states import STUB
 from clawvm.store.effects import Blocking, Op
 from clawvm.store.erase import sessions_of
 from clawvm.store.keys import Scope
+from clawvm.store.log import Log
 from clawvm.store.transact import table_or_stub
 
 SCOPES_PER_STEP = 100
@@ -67,6 +72,26 @@ def session_and_memory(caller: Caller, id: str) -> Op[Reach]:
     require_own(caller, id, opened.user)
     owners = [scope("user", opened.user)] if opened.user else []
     return Reach([scope("session", id), *owners, scope("shared")], caller.user)
+
+
+def commits_in_place(log: Log, scope: Scope, first: int = 1) -> Op[list[Commit]]:
+    """Read a session's log from `first` on, without its text.
+
+    If it is archived, or moves meanwhile, all of it is read and every commit is returned.
+    """
+    keys = yield from log.keys(scope)
+    commits = yield from log.between(keys, first, first + COMMITS_PER_READ - 1)
+    while commits and not commits[0].id.startswith(STUB):
+        last = commits[-1]
+        more = yield from log.between(keys, last.seq, last.seq + COMMITS_PER_READ)
+        if not more or more[0].id != last.id:
+            break
+        commits += more[1:]
+        if len(more) <= COMMITS_PER_READ:
+            return commits
+    dump = yield from dump_whole(log, scope)
+    whole: list[Commit] = yield Blocking(lambda: [decode(*each) for each in dump.entries])
+    return whole
 
 
 def take_step(reach: Reach, start: str, visit: Callable[[Scope], Op[float]]) -> Op[Report]:

@@ -24,7 +24,7 @@ from clawvm.store.replica import Cursor
 
 # Commits between checkpoints.
 _LEAST_APART, _MOST_APART = 20, 200
-_MOST_REJECTIONS = 200
+MOST_REJECTIONS = 200
 _MOST_SCOPES = 32
 _MOST_ENTRIES = 100_000
 # A move takes far less memory than a turn or a page.
@@ -41,7 +41,7 @@ class Timeline:
         self.tally = Tally()
         self.points = self.tally.points
         self.moves = Moves()
-        self.rejections: deque[tuple[float, Rejection]] = deque(maxlen=_MOST_REJECTIONS)
+        self.rejections: deque[tuple[float, Rejection]] = deque(maxlen=MOST_REJECTIONS)
         self._checkpoints: list[Checkpoint] = [Checkpoint(transcript=Transcript())]
 
     @property

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 
 from clawvm.core.events import Commit, TurnTaken
 from clawvm.core.transcript import Transcript
@@ -22,10 +23,15 @@ _TRACEPARENT = re.compile(r"[0-9a-f]{2}-([0-9a-f]{32})-([0-9a-f]{16})-[0-9a-f]{2
 def overview(session: Opened, turn: int | None, span: int, trace_url: str | None) -> Op[Report]:
     """Describe a session and one of its turns, by default the latest."""
     timeline = session.timeline
-    points, rows = timeline.points, timeline.transcript.rows.values()
+    points, rows, taken_turns = (
+        timeline.points,
+        timeline.transcript.rows.values(),
+        timeline.moves.turns,
+    )
+    early = takewhile(lambda row: not taken_turns or row.page <= taken_turns[0].last_page, rows)
     report = about(session.ops, timeline.transcript, timeline.tally.refusals) | {
         "commit": timeline.cursor[1],
-        "replies": sum(row.role == "assistant" for row in rows),
+        "early_replies": sum(row.role == "assistant" for row in early),
         "repacks": sum(bool(point.repack) for point in points),
         "faults": sum(point.faults for point in points),
     }

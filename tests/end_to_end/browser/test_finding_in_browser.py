@@ -85,6 +85,17 @@ def test_savings_show_a_gain_and_a_loss_alike(visit, new_agent, name):
     expect(row(page, f"{name}-short")).to_contain_text("more")
 
 
+def test_a_loss_is_the_same_in_the_list_and_on_its_own_tab(visit, new_agent, name):
+    new_agent(f"{name}-priced", user=name).work(2)
+    new_agent(f"{name}-other", user=name, model="homegrown").work(2)
+    page = visit(view="savings", user=name)
+    expect(page.locator(".footnote")).to_contain_text("the same cache discount for every model")
+    listed = row(page, f"{name}-priced").locator("td").last.inner_text()
+    link(page, f"{name}-priced").click()
+    expect(page.get_by_role("heading", name=f"{name}-priced")).to_be_visible()
+    expect(row(page, "Input cost").locator("td").last).to_have_text(listed)
+
+
 def test_the_reader_prices_a_model_that_has_no_known_price(visit, new_agent, name):
     new_agent(name, user=name, model="<i>homegrown").work(2)
     page = visit(view="savings", user=name)
@@ -104,6 +115,8 @@ def test_the_reader_prices_a_model_that_has_no_known_price(visit, new_agent, nam
     [
         ("read", {"session": "checkout", "turn": "abc"}, "“abc” is not a valid turn."),
         ("read", {"view": "search", "q": "x" * 201}, "That text is too long. The limit is 200"),
+        ("read", {"session": "checkout", "view": "bogus"}, "“bogus” is not a valid view."),
+        ("read", {"session": "checkout", "span": "x"}, "“x” is not a valid number of turns."),
         ("bob", {"session": "checkout"}, "Session 'checkout' is not yours."),
     ],
 )

@@ -94,6 +94,21 @@ def test_an_erased_session_is_no_longer_shown(visit, agent, direct):
     expect(link(page, "m3")).to_have_count(0)
 
 
+@pytest.mark.parametrize("turn", ["", 1])
+@pytest.mark.parametrize("erased", ["m1", "user:home"])
+def test_erased_text_leaves_the_screen_even_if_selected(visit, direct, name, turn, erased):
+    session = direct.session(name, user=name, budget=4_000)
+    direct.user(name).create("home", "Lives at Quince Road.")
+    session.assemble([user("I live at Quince Road.")])
+    page = visit(session=name, page=erased, **({"turn": turn} if turn else {}))
+    original = page.get_by_role("region", name="Original")
+    expect(original).to_contain_text("Quince")
+    original.select_text()
+    session.memory.erase("m1") if erased == "m1" else direct.user(name).erase("home")
+    expect(page.locator("main")).not_to_contain_text("Quince")
+    expect(original).to_contain_text("erased")
+
+
 def test_an_open_page_leaves_its_session_in_the_archive(browser, tmp_path, monkeypatch):
     monkeypatch.setenv("CLAWVM_ARCHIVE_URL", archive := (tmp_path / "archive").as_uri())
     with (
@@ -104,7 +119,7 @@ def test_an_open_page_leaves_its_session_in_the_archive(browser, tmp_path, monke
     ):
         store.vm.session("s").assemble([user("Hello")])
         page.goto(f"{service.url}/#session=s")
-        wait_for_pulses(page, 1)
+        expect(page.locator(".live")).to_have_text("live")
         store.archive()
         expect(page.locator(".live")).to_have_text("archived")
         wait_for_pulses(page, 2)

@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from clawvm.server.inspector.windows import MOST_CHARS
 from tests.support.browser import link
+from tests.support.histories import user
 from tests.support.inspected import MARKUP
 
 
@@ -54,13 +55,14 @@ def test_a_models_edit_is_compared_and_undone_from_its_session(visit, new_agent,
     link(page, "Back to the page").click()
     button(page, "Revert to this").dblclick()
     expect(region(page, "Version 3")).to_have_text("Never deploy on Fridays.")
+    expect(page.get_by_role("article", name="v3")).to_contain_text("the same text as version 1")
     expect(page.get_by_role("dialog")).to_have_count(0)
     assert [each.version for each in memory.history("rules")] == [1, 2, 3]
 
 
 def test_a_user_sees_why_their_models_shared_write_was_rejected(visit, new_agent, name):
-    for user in ("ann", "bob"):
-        agent = new_agent(f"{name}-{user}", user=user, grant=user)
+    for owner in ("ann", "bob"):
+        agent = new_agent(f"{name}-{owner}", user=owner, grant=owner)
         agent.use_memory("memory_write", page=name, scope="shared", content="A tip.")
     row = visit("ann", view="memory").get_by_role("row").filter(has_text=f"shared:{name}")
     expect(row).to_contain_text("The writer was not allowed to write this memory.")
@@ -94,6 +96,27 @@ def test_a_rejection_keeps_what_was_typed_and_says_why(view, memory):
     save(page, typed.replace("plain", '"plain"'))
     expect(region(page, "Version 2")).to_be_visible()
     assert memory.get("p").content == {"tone": "plain", "id": 2**63 + 1}
+
+
+@pytest.mark.parametrize("short", [None, "Tip max 20"])
+def test_an_old_short_form_is_not_saved_unasked_with_a_new_text(view, direct, memory, name, short):
+    text = "Tip at most 50 euros. " + "Some long explanation here. " * 300
+    memory.create("p", text, type="constraint", structured="Tip max 50")
+    page = view(entry="p", mode="edit")
+    save(page, text.replace("50", "20"))
+    expect(page.get_by_role("alert")).to_contain_text("It still says: “Tip max 50”")
+    assert memory.get("p").version == 1
+    if short:
+        button(page, "Update the short form").click()
+        page.keyboard.press("Control+a")
+        page.keyboard.type(short)
+    button(page, "Save" if short else "Drop it and save").click()
+    expect(region(page, "Version 2")).to_be_visible()
+    assert memory.get("p").structured == short
+    prompt = direct.session(name, user=name, budget=1_500 if short else 4_000).assemble(
+        [user("Tip?")]
+    )
+    assert "max 50" not in str(prompt.messages)
 
 
 def test_a_conflict_shows_both_texts_and_loses_neither(view, memory):
@@ -148,6 +171,7 @@ def test_a_long_page_is_read_to_its_end_and_saved_whole(view, memory):
     text_box(page).press("Control+End")
     page.keyboard.type("!")
     button(page, "Save").click()
+    button(page, "It still holds, so save").click()
     expect(region(page, "Version 2")).to_be_visible()
     assert (memory.get("p").content, memory.get("p").structured) == (text + "!", "In short.")
 

@@ -89,6 +89,7 @@ def test_a_refused_turn_shows_why_and_its_message_opens(visit, new_agent, name, 
     assert agent.post().status_code == 400
     page = visit(session=name)
     expect(page.locator(".notices")).to_contain_text("over the limit of 4,000")
+    expect(page.locator(".notices")).not_to_contain_text("2 times")
     if turns:
         page.get_by_role("link", name="After the last turn").click()
     page.get_by_role("row").filter(has_text="Too long.").get_by_role("link").click()
@@ -110,6 +111,26 @@ def test_only_an_imported_log_has_the_hint_to_replay(visit, proxied, redis_url, 
     page = visit(session=proxied.session)
     expect(link(page, "system")).to_be_visible()
     expect(page.locator(".notices")).to_have_count(0)
+
+
+def test_a_first_request_with_a_history_is_not_said_to_be_imported(visit, direct, name):
+    history = [each for n in range(3) for each in (user(f"Ask {n}."), assistant("Yes."))]
+    direct.session(name, budget=4_000).assemble([*history, user("Go on.")])
+    notices = visit(session=name).locator(".notices")
+    expect(notices).to_contain_text("3 messages from the model were stored before any turn")
+    expect(notices).not_to_contain_text("not replayed")
+
+
+def test_prose_in_a_table_has_the_width_of_a_phone(visit, proxied, direct, name):
+    direct.user(name).create("p", words(30))
+    for place in (
+        {"session": proxied.session, "page": "m3"},
+        {"view": "memory", "scope": "user", "user": name},
+    ):
+        page = visit(**place)
+        page.set_viewport_size({"width": 390, "height": 800})
+        box = page.locator("td.wrap").first.bounding_box()
+        assert 300 < box["width"] < box["x"] + box["width"] <= 390
 
 
 def test_a_download_names_its_session(visit, proxied):

@@ -31,7 +31,7 @@ from tests.support.waiting import wait_until
 SESSION = "../ann's <b>session</b>"
 TURNS = 56
 SESSION_ROUTES = ["first-view", "overview", "pages", "request", "page", "memory", "versions"]
-SESSION_ROUTES += ["story", "pulse"]
+SESSION_ROUTES += ["story", "pulse", "memory/rejections"]
 FIELDS = {"session": SESSION, "turn": 1, "scope": "session", "page": "plan"}
 
 
@@ -116,9 +116,9 @@ def test_a_bound_token_sees_shared_memory_without_provenance(get, direct, name):
     (full,), (bound,) = (get("versions", token, **fields)["items"] for token in ("read", "bob"))
     assert (full["session"], full["by"], bool(full["process"])) == (name, "model", True)
     assert bound == full | {"session": None, "process": None}
-    assert get("memory", **fields)["rejected"][0]["code"] == "ALREADY_EXISTS"
-    assert get("memory", "bob", **fields)["rejected"] == []
-    assert get("memory", "ann", session=name, scope="shared")["rejected"] == []
+    assert get("memory/rejections", **fields)["items"][0]["code"] == "ALREADY_EXISTS"
+    assert get("memory/rejections", "bob", **fields)["items"] == []
+    assert get("memory/rejections", "ann", session=name, scope="shared")["items"] == []
     direct.shared.erase(name)
 
 
@@ -224,9 +224,9 @@ def test_memory_has_versions_writers_and_rejected_writes(get):
     listed = get("memory", scope="user", search="inspected")
     assert [(row["page"], row["version"]) for row in listed["items"]] == [("inspected-notes", 2)]
     assert ("inspected-notes", "VERSION_CONFLICT") in [
-        (r["page"], r["code"]) for r in listed["rejected"]
+        (r["page"], r["code"]) for r in get("memory/rejections", scope="user")["items"]
     ]
-    (refused,) = get("memory", "ann", scope="shared")["rejected"]
+    (refused,) = get("memory/rejections", "ann", scope="shared")["items"]
     assert (refused["code"], refused["by"]) == ("SCOPE_DENIED", "model")
 
 
@@ -277,7 +277,9 @@ def test_a_first_view_reads_only_the_end_of_the_log_and_agrees_with_the_index(vm
     assert quick.pop("sent") == run(page_lists.pages(opened, TURNS, "sent", 0))
     whole = run(turn_views.overview(opened, None, 10, None))
     del quick["turn"]["previous"]["fault"], whole["turn"]["previous"]["fault"]
-    assert whole == quick | {key: whole[key] for key in ("repacks", "faults", "replies", "commit")}
+    assert whole == quick | {
+        key: whole[key] for key in ("repacks", "faults", "early_replies", "commit")
+    }
     assert run(first_view.first_view(caller, timelines, SESSION, 10, None)) is None
 
 

@@ -166,7 +166,36 @@ def test_two_versions_are_compared_by_lines_and_words(get, memory):
     assert removed["parts"] == [["Never on ", False], ["Fridays", True], [".", False]]
     assert (added["kind"], added["parts"][1]) == ("added", ["Mondays", True])
     assert get("memory/differences", old=2, new=3)["total"] == 6_001
-    assert get("memory/differences", old=2, new=2)["items"] == []
+
+
+def test_a_comparison_has_the_short_form_and_type_and_names_erased_versions(get, memory):
+    def lines(old, new):
+        items = get("memory/differences", old=old, new=new)["items"]
+        return [each.get("words") or "".join(part for part, _ in each["parts"]) for each in items]
+
+    memory.create("p", "Tip little.", structured="Max 50")
+    memory.replace("p", "Tip little.", structured="Max 20", type="constraint", version=1)
+    memory.archive("p", version=2)
+    memory.revert("p", to=2)
+    assert lines(1, 2)[:4] == ["The text is the same.", "Short form:", "Max 50", "Max 20"]
+    assert lines(1, 2)[4:7] == ["Type:", "preference", "constraint"]
+    assert lines(3, 4) == ["The text, short form and type are the same."]
+    memory.erase("p")
+    assert lines(1, 2) == [f"Version {n} was erased, so it cannot be compared." for n in (1, 2)]
+
+
+def test_a_version_names_the_earlier_one_whose_text_it_repeats(get, memory):
+    def repeated():
+        return [each["same_as"] for each in get("versions")["items"]][::-1]
+
+    memory.create("p", "One.")
+    memory.replace("p", "Two.", version=1)
+    memory.revert("p", to=1)
+    memory.archive("p", version=3)
+    memory.revert("p", to=2)
+    assert repeated() == [None, None, 1, None, 2]
+    memory.erase("p")
+    assert repeated() == [None] * 5
 
 
 def test_a_users_token_sees_its_own_rejected_shared_writes_and_no_others(
@@ -183,7 +212,7 @@ def test_a_users_token_sees_its_own_rejected_shared_writes_and_no_others(
         service(owner).post("/v1/mcp", json=LIST_TOOLS | call, headers=accept).raise_for_status()
 
     def rejected(token, **fields):
-        rows = get("memory", token, scope="shared", **fields)["rejected"]
+        rows = get("memory/rejections", token, scope="shared", **fields)["items"]
         assert "Text." not in str(rows)
         return [row["page"].removeprefix(f"{name}-") for row in rows if name in row["page"]]
 

@@ -7,8 +7,10 @@ from tests.support.histories import user
 
 
 def rejected(service, name):
-    found = service("read").get("/inspector/memory", params={"scope": "user", "user": name})
-    return found.json()["rejected"]
+    found = service("read").get(
+        "/inspector/memory/rejections", params={"scope": "user", "user": name}
+    )
+    return found.json()["items"]
 
 
 def test_a_rejection_names_its_session_and_both_versions(service, direct, name):

@@ -1,4 +1,4 @@
-import { here, query } from "./address.js";
+import { query } from "./address.js";
 
 const TOKEN = "clawvm-token";
 const UNREACHABLE = {
@@ -42,16 +42,7 @@ async function call(route, fields, { headers, ...options }) {
   if (response.status === 401) throw new Unauthenticated();
   if (response.ok) return response.text();
   const problem = await response.json().catch(() => ({}));
-  throw new Problem({ status: response.status, ...problem, detail: plainly(problem, fields) });
-}
-
-/** The service words a refused parameter for a programmer, as "query.turn: Input should be…". */
-function plainly({ detail }, fields) {
-  const [, name, limit] = /^query\.(\w+): (?:.* at most (\d+) characters)?/.exec(detail) ?? [];
-  if (!name) return detail;
-  if (limit) return `That text is too long. The limit is ${limit} characters.`;
-  const value = here()[name] ?? fields[name];
-  return value == null ? `This address lacks a ${name}.` : `“${value}” is not a valid ${name}.`;
+  throw new Problem({ status: response.status, ...problem });
 }
 
 export const getText = (route, fields = {}) => call(route, fields, { signal: requests.signal });

@@ -15,6 +15,9 @@ export const PEAK = { ...TOKENS, field: "peak_tokens", name: "Largest request" }
 const DOLLARS = { field: "dollars", name: "Input cost", show: money, brief: money };
 const WORTH = { ...TOKENS, field: "cost", name: "Input cost, in tokens at the base price" };
 
+export const inWords = (measure, amount) =>
+  `${measure.show(amount)}${measure === WORTH ? " tokens’ worth" : ""}`;
+
 /** Cost is in dollars only if every model has a price. */
 export const costMeasure = (bill) => (bill.fitted.dollars === null ? WORTH : DOLLARS);
 

@@ -15,8 +15,12 @@ const tabChange = () =>
 
 const gone = ({ message }) => card(h("p", { class: "empty", role: "alert" }, message));
 
+/** Ask before reading what will be shown. If this fails, that reading says why. */
+export const erasuresSoFar = (session) =>
+  get("pulse", { session }).then((pulse) => pulse.erasures, () => ({}));
+
 /** `content` shows the overview `about`. `redraw` gives a newer one of each. */
-export function following(place, about, content, redraw) {
+export function following(place, erasures, about, content, redraw) {
   const view = h("div", { tabindex: -1, class: "followed" }, content);
   let said;
 
@@ -35,14 +39,16 @@ export function following(place, about, content, redraw) {
   /** Returns whether the session had changed. */
   async function look() {
     const pulse = await get("pulse", { session: place.session });
+    // Erased text leaves the screen, whatever the reader has picked or is doing.
+    const erased = Object.entries(pulse.erasures).some(([scope, mark]) => mark !== erasures[scope]);
     // Any other request would bring it back from the archive.
-    if (pulse.archived) return say("archived", badge("archived"));
+    if (pulse.archived && !erased) return say("archived", badge("archived"));
     const isNew = pulse.commit !== about.commit;
-    if (isNew && !place.turn && !isInUse(view)) {
+    if (erased || (isNew && !place.turn && !isInUse(view))) {
       const [newer, drawn] = await redraw();
-      if (isInUse(view)) return true;
+      if (!erased && isInUse(view)) return true;
       swap(view, drawn);
-      [about, said] = [newer, null];
+      [about, said, erasures] = [newer, null, pulse.erasures];
     }
     sayState(pulse.turns);
     return isNew && !place.turn;

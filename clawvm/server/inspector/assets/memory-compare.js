@@ -3,7 +3,7 @@
 import { adjust, changed } from "./address.js";
 import { get } from "./api.js";
 import { h } from "./dom.js";
-import { bar, counted, empty, pager } from "./widgets.js";
+import { bar, counted, pager } from "./widgets.js";
 
 const TAGS = { same: "div", removed: "del", added: "ins" };
 
@@ -21,9 +21,7 @@ export async function comparison(target, place) {
       chooser("new", "To version", place.new, about),
       h("a", { class: "button", href: back }, "Back to the page"),
     ),
-    found.total
-      ? h("div", { class: "memory-changes", role: "region", "aria-label": "Changes" }, found.items.map(line))
-      : empty("These two versions have the same text."),
+    h("div", { class: "memory-changes", role: "region", "aria-label": "Changes" }, found.items.map(line)),
     pager(found, "lines"),
   ];
 }
@@ -35,7 +33,8 @@ function chooser(field, label, value, { erased_through: erased, version: max }) 
   return h("label", { class: "pair memory-chooser" }, label, input);
 }
 
-function line({ kind, parts, lines }) {
+function line({ kind, parts, lines, words }) {
+  if (kind === "remark") return h("div", { class: "memory-remark" }, words);
   if (kind === "skipped") return h("div", { class: "dim" }, `… ${counted(lines, "unchanged line")}`);
-  return h(TAGS[kind], {}, parts.map(([words, marked]) => (marked ? h("mark", {}, words) : words)));
+  return h(TAGS[kind], {}, parts.map(([part, marked]) => (marked ? h("mark", {}, part) : part)));
 }

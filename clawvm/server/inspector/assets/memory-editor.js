@@ -38,9 +38,12 @@ function editorForm(where, page, { may, path, current }) {
       "div",
       { class: "memory-row" },
       h("button", { class: "primary" }, "Save"),
-      h("button", { type: "button", onclick: () => leave(page) }, "Discard my changes"),
+      button("Discard my changes", () => leave(page)),
     ),
   );
+
+  // The text for which the short form that the page came with is known to hold.
+  let summarised = current?.text;
 
   function onsubmit(event) {
     event.preventDefault();
@@ -56,6 +59,9 @@ function editorForm(where, page, { may, path, current }) {
   /** Replaces `version`, or creates the page if that is null. */
   async function save(name, version) {
     const mine = fields.read();
+    if (mine.structured && mine.structured === current?.structured && mine.text !== summarised) {
+      return askAboutShortForm(mine.text, () => save(name, version));
+    }
     // Nothing can be typed meanwhile, as it would not be in what is saved.
     form.inert = true;
     try {
@@ -69,13 +75,34 @@ function editorForm(where, page, { may, path, current }) {
     problem.focus();
   }
 
+  function askAboutShortForm(newText, saveAgain) {
+    const drop = () => {
+      fields.short.value = "";
+      saveAgain();
+    };
+    const keep = () => {
+      summarised = newText;
+      saveAgain();
+    };
+    report(
+      NOT_SAVED,
+      "You changed the text but not its short form, which an agent gets instead when room is " +
+        `scarce. It still says: “${current.structured}”`,
+      [
+        button("Update the short form", () => fields.short.focus()),
+        button("Drop it and save", drop),
+        button("It still holds, so save", keep),
+      ],
+    );
+    problem.focus();
+  }
+
   async function explain(error, name, mine) {
     if (!CONFLICTS.includes(error.code)) throw error;
     const { current: other } = await get("memory/editable", { ...where, page: name });
     // An earlier try may have been stored although its answer was lost.
     if (same(other, mine)) return leave(name);
-    const anyway = (label, version) =>
-      h("button", { type: "button", onclick: () => save(name, version) }, label);
+    const anyway = (label, version) => button(label, () => save(name, version));
     if (!other) {
       const again = anyway("Save it as a new page", null);
       return report(NOT_SAVED, "This page has been archived or erased.", again);
@@ -100,6 +127,8 @@ function editorForm(where, page, { may, path, current }) {
 
   return form;
 }
+
+const button = (label, onclick) => h("button", { type: "button", onclick }, label);
 
 const same = (stored, typed) =>
   stored && Object.entries(typed).every(([field, value]) => stored[field] === value);

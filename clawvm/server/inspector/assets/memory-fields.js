@@ -34,6 +34,7 @@ export function pageFields(page, current, types) {
       field("Holds", holds),
     ),
     after: field("Short form (optional), which may be sent instead when room is scarce", short),
+    short,
     name: () => page ?? name.value.trim(),
     read: () => ({
       text: withLineEnds(text.value, start.text),

@@ -49,12 +49,18 @@ export async function memoryPage(target, offset) {
 
 const button = (label, fields) => h("a", { class: "button", href: changed(fields) }, label);
 
+function deed({ op, version, same_as: sameAs }) {
+  if (op !== "create" || version === 1) return WRITES[op];
+  return sameAs ? "Brought back" : "Created again";
+}
+
 function version(target, about, each, revertible) {
   const { session, version: n } = each;
   const hasText = each.op !== "archive" && n > about.erased_through;
   const writer = [
-    ` ${WRITES[each.op]} by ${each.actor && each.by !== "model" ? each.actor : `the ${each.by}`}`,
+    ` ${deed(each)} by ${each.actor && each.by !== "model" ? each.actor : `the ${each.by}`}`,
     session && [" in ", h("a", { href: to({ session }) }, session)],
+    each.same_as && `, with the same text as version ${each.same_as}`,
     each.sources.length > 0 && `, citing ${each.sources.join(", ")}`,
   ];
   return h(

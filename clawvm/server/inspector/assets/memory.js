@@ -69,6 +69,6 @@ async function pageList(where, { search, state, offset }, top) {
   const none = search || state ? "No page matches." : "There are no pages here.";
   return [
     card(controls, table(PAGES, found.items, none), pager(found)),
-    rejectedWrites(found.rejected, where),
+    rejectedWrites(where),
   ];
 }

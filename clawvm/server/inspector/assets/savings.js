@@ -2,7 +2,7 @@
 
 import { changed, here, to } from "./address.js";
 import { get } from "./api.js";
-import { PEAK, TOKENS, costMeasure, difference, saved, sum, sumBy } from "./bills.js";
+import { PEAK, TOKENS, costMeasure, difference, inWords, saved, sum, sumBy } from "./bills.js";
 import { h } from "./dom.js";
 import { isBeingTyped } from "./filter.js";
 import { unreadable } from "./scan.js";
@@ -16,6 +16,12 @@ const METHOD =
   "These are estimates of input only. “Without ClawVM” sends the whole history at every turn, " +
   "though an agent might compact it. Both sides get the provider’s discount on the prefix that a " +
   "request shares with the one before, as if its cache never expired.";
+const FIXED_RATES =
+  " A figure that includes a model with no price is in tokens’ worth, which assumes the same cache " +
+  "discount for every model. It may differ from figures in dollars, which use each model’s own.";
+
+const isPriced = (bill) => bill.fitted.dollars !== null;
+const gain = (bill) => saved(bill, costMeasure(bill));
 
 export async function savingsCard(session) {
   const { periods, sum: total } = await get("savings", { session, price: here().price });
@@ -48,15 +54,16 @@ export async function savingsView({ user, price, days = "30" }, caller, showMean
 
 function overDays(found, span) {
   const total = sum(found.rows);
-  const cost = costMeasure(total);
   const days = sumBy(found.rows, "day").sort((a, b) => a.label.localeCompare(b.label));
   const sessions = sumBy(found.rows, "session");
-  const losses = sessions.filter((each) => saved(each, cost) < 0);
-  losses.sort((a, b) => saved(a, cost) - saved(b, cost));
-  const link = ({ label }) => h("a", { href: to({ session: label, price: here().price }) }, label);
-  const list = (title, first, bills) => card(bar(h("h2", {}, title)), table([first, ...columns(cost)], bills));
+  const losses = sessions.filter((each) => gain(each) < 0);
+  // Dollars and tokens cannot be ranked together, so the losses in dollars come first.
+  losses.sort((a, b) => isPriced(b) - isPriced(a) || gain(a) - gain(b));
+  const link = ({ label }) =>
+    h("a", { href: to({ session: label, view: "savings", price: here().price }) }, label);
+  const list = (title, first, bills) => card(bar(h("h2", {}, title)), table([first, ...COLUMNS], bills));
   const lossTitle = [
-    `ClawVM cost more in ${number(losses.length)} of ${counted(sessions.length, "session")}`,
+    `ClawVM cost more in ${number(losses.length)} of ${counted(sessions.length, "session")} in these days`,
     losses.length > LOSSES_SHOWN && dim(` · the ${LOSSES_SHOWN} largest losses`),
   ];
   return [
@@ -80,13 +87,19 @@ function everyDay(days) {
   return periods;
 }
 
-const columns = (cost) => [
+// Each row has its own measure, so that one model with no price changes no other row.
+const COLUMNS = [
   ["Turns", (bill) => number(bill.turns), "number"],
   ["Tokens", (bill) => difference(bill, TOKENS), "number"],
-  ["Cost with ClawVM", (bill) => cost.show(bill.fitted[cost.field]), "number"],
-  ["Cost without", (bill) => cost.show(bill.whole[cost.field]), "number"],
-  ["Difference", (bill) => difference(bill, cost), "number"],
+  ["Cost with ClawVM", (bill) => costOf(bill, "fitted"), "number"],
+  ["Cost without", (bill) => costOf(bill, "whole"), "number"],
+  ["Difference", (bill) => difference(bill, costMeasure(bill)), "number"],
 ];
+
+function costOf(bill, side) {
+  const cost = costMeasure(bill);
+  return inWords(cost, bill[side][cost.field]);
+}
 
 function comparison(total, periods, whenEmpty) {
   if (!total.turns) return empty(whenEmpty);
@@ -105,14 +118,14 @@ function comparison(total, periods, whenEmpty) {
     table(totals, [TOKENS, cost, PEAK]),
     h("div", { class: "trends" }, trend(periods, TOKENS), trend(periods, cost)),
     trendLegend(),
-    h("p", { class: "footnote" }, METHOD, rounds),
+    h("p", { class: "footnote" }, METHOD, rounds, !isPriced(total) && FIXED_RATES),
   ];
 }
 
 function verdict(total, cost) {
   const amount = saved(total, cost);
   const [tone, words] = amount > 0 ? ["gain", "ClawVM saved"] : ["loss", "ClawVM cost an extra"];
-  const size = `${cost.show(Math.abs(amount))}${cost.field === "cost" ? " tokens’ worth" : ""}`;
+  const size = inWords(cost, Math.abs(amount));
   return h(
     "p",
     { class: "verdict" },

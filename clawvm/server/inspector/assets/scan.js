@@ -7,5 +7,5 @@ export const unreadable = ({ unreadable: scopes }) =>
   h(
     "p",
     { class: "footnote problem", role: "alert" },
-    `These are missing from the archive or damaged, so they were left out: ${scopes.join(", ")}.`,
+    `These are damaged or could not be read from the archive, so they were left out: ${scopes.join(", ")}.`,
   );

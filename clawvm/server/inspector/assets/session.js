@@ -3,7 +3,7 @@
 import { to } from "./address.js";
 import { get } from "./api.js";
 import { h } from "./dom.js";
-import { following } from "./live.js";
+import { erasuresSoFar, following } from "./live.js";
 import { memoryPanels } from "./memory.js";
 import { savingsCard } from "./savings.js";
 import { searchPanel } from "./search.js";
@@ -19,18 +19,23 @@ const PANELS = {
 };
 
 export async function sessionView(place, _, showMeanwhile) {
-  const span = Number(place.span ?? USUAL_SPAN);
+  const asked = place.span ?? USUAL_SPAN;
+  const span = Number(asked);
   const { session, turn, view, page, offset } = place;
-  const overview = () => get("overview", { session, turn, span });
+  const overview = () => get("overview", { session, turn, span: asked });
   const draw = async (about) => [title(place, about), await turnCards(place, span, about)];
 
   if (!(turn || view || page || offset)) {
-    const firstView = await get("first-view", { session, span });
+    const firstView = await get("first-view", { session, span: asked });
     if (firstView) showMeanwhile(await draw(firstView));
   }
+  if (Object.hasOwn(PANELS, view)) {
+    const about = await overview();
+    return [title(place, about), await PANELS[view][1](place, about)];
+  }
+  const erasures = await erasuresSoFar(session);
   const about = await overview();
-  if (Object.hasOwn(PANELS, view)) return [title(place, about), await PANELS[view][1](place, about)];
-  return following(place, about, await draw(about), async () => {
+  return following(place, erasures, about, await draw(about), async () => {
     const newer = await overview();
     return [newer, await draw(newer)];
   });

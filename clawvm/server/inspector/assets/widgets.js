@@ -47,7 +47,8 @@ export const choices = (name, style, current, options) =>
 export function table(columns, rows, whenEmpty) {
   if (!rows.length) return empty(whenEmpty);
   const head = columns.map(([title, , style]) => h("th", { scope: "col", class: style }, title));
-  const cells = (row) => columns.map(([, cell, style]) => h("td", { class: style }, cell(row)));
+  const cells = (row) =>
+    columns.map(([title, cell, style]) => h("td", { class: style, "data-title": title }, cell(row)));
   const body = h("tbody", {}, rows.map((row) => h("tr", {}, cells(row))));
   return h("div", { class: "scroll" }, h("table", {}, h("thead", {}, h("tr", {}, head)), body));
 }

@@ -9,8 +9,10 @@ from clawvm.harnesses.transcripts import RecordedSession
 from clawvm.replay.report import replay_and_report
 from clawvm.server.access import Caller
 from clawvm.server.inspector import savings, text_search
+from clawvm.server.inspector.memory_rejections import rejections
+from clawvm.server.inspector.timeline import Timelines
 from tests.support.histories import agent_history, user
-from tests.support.inspected import record
+from tests.support.inspected import call, record
 
 
 @pytest.fixture
@@ -40,6 +42,24 @@ def test_an_archived_session_gives_the_same_answers_and_stays_archived(store, ca
     store.archive()
     assert answers() == live
     assert store.archived() == {"s"}
+
+
+@pytest.mark.parametrize("bound_to", [None, "ann"])
+def test_a_models_rejected_shared_write_is_listed_from_the_archive(store, caller, bound_to):
+    def listed():
+        engine = caller.engine
+        looking = Caller(engine, "read", user=bound_to)
+        return engine.run(rejections(looking, Timelines(engine.log), engine.shared_memory()))
+
+    session = store.vm.session("s", user="ann")
+    session.assemble([user("Hello")])
+    session.handle_tool_calls(call("w", "memory_write", page="p", content="Tip.", scope="shared"))
+    live = listed()
+    assert [(row["code"], row["session"]) for row in live["items"]] == [("SCOPE_DENIED", "s")]
+    store.archive()
+    assert (listed(), store.archived()) == (live, {"s"})
+    store.objects()[0].unlink()
+    assert listed()["unreadable"] == ["session s"]
 
 
 def test_going_through_a_tenant_loads_no_session_into_the_cache(store, caller):
