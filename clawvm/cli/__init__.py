@@ -78,7 +78,8 @@ def main() -> None:
 
 def run_app(app: typer.Typer, name: str) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")
+        # A terminal shows what it can. What is saved or piped must lose no character to a locale.
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="replace")
     try:
         app(prog_name=name)
     except ClawVMError as error:

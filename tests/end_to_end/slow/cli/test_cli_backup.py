@@ -1,6 +1,9 @@
 import itertools
 import json
+import os
 import re
+import subprocess
+import sys
 from functools import partial
 
 import pytest
@@ -153,3 +156,14 @@ def test_verify_catches_planted_damage(clawvm, file, redis_url, namespace):
             assert code in [each["code"] for each in clawvm.json("verify", code=1)["problems"]]
             client.restore(key, 0, intact, replace=True)
     assert "no problems" in clawvm("verify").stdout
+
+
+@pytest.mark.parametrize(
+    "command", [["export", "--markdown"], ["export", "--user", "ann"], ["memory", "read", "city"]]
+)
+def test_piped_text_is_utf_8_in_any_locale(vm, redis_url, namespace, command):
+    vm.shared.create("city", "Tromsø, 東京")
+    vm.user("ann").create("city", "Tromsø, 東京")
+    command = [sys.executable, "-m", "clawvm", *command, "--url", redis_url]
+    variables = os.environ | {"PYTHONIOENCODING": "ascii", "CLAWVM_NAMESPACE": namespace}
+    assert "Tromsø, 東京".encode() in subprocess.check_output(command, env=variables)
