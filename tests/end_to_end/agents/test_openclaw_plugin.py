@@ -76,6 +76,8 @@ def gateway(office, upstream, service, redis_url):
             "agents": {"defaults": agent | {"skipBootstrap": True, "heartbeat": {"every": "0m"}}},
             # Its review of a long turn would reach the model during a later test.
             "skills": {"workshop": {"autonomous": {"mode": "off"}}},
+            # So would its nightly consolidation of memory, in a run at three o'clock.
+            "cron": {"enabled": False},
             "models": {"providers": providers},
             "plugins": {"entries": {"clawvm": entry}},
         }
