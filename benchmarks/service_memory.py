@@ -1,4 +1,8 @@
-"""The resident memory of `clawvm serve` after 10,000 sessions, against after 1,000."""
+"""The resident memory of `clawvm serve` after 10,000 sessions, against after 1,000.
+
+The default cache is still filling at 1,000. A small one is full at both points, so any growth
+there is a leak.
+"""
 
 from __future__ import annotations
 
@@ -15,6 +19,7 @@ from tests.support.service import Service, grant
 
 FEW, MANY = 1_000, 10_000
 CALLERS = 4
+SMALL_CACHE = 16 * 2**20
 
 
 def take_turn(client: httpx.Client, number: int) -> None:
@@ -23,10 +28,17 @@ def take_turn(client: httpx.Client, number: int) -> None:
     client.post(f"/v1/sessions/{number}/turns", json=body).raise_for_status()
 
 
-def run(url: str, _: Sequence[RecordedSession]) -> dict[str, float]:
-    grants = [grant("agent", "service-memory", "agent")]  # type: ignore[no-untyped-call]
+def run(url: str, _: Sequence[RecordedSession]) -> dict[str, dict[str, float]]:
+    return {
+        "default_cache": measure(url, "service-memory", {}),
+        "small_cache": measure(url, "small-cache", {"CLAWVM_CACHE_BYTES": str(SMALL_CACHE)}),
+    }
+
+
+def measure(url: str, namespace: str, variables: dict[str, str]) -> dict[str, float]:
+    grants = [grant("agent", namespace, "agent")]  # type: ignore[no-untyped-call]
     sizes = {}
-    with Service(url, grants) as service, ThreadPoolExecutor(CALLERS) as pool:  # type: ignore[no-untyped-call]
+    with Service(url, grants, **variables) as service, ThreadPoolExecutor(CALLERS) as pool:  # type: ignore[no-untyped-call]
         for done, wanted in ((0, FEW), (FEW, MANY)):
             list(pool.map(partial(take_turn, service("agent")), range(done, wanted)))
             sizes[wanted] = resident_mb(service.process.pid)

@@ -154,7 +154,7 @@ proxy:
 server:
   replicas: 2
   resources:
-    requests: {cpu: 250m, memory: 384Mi}
+    requests: {cpu: 250m, memory: 512Mi}
     limits: {memory: 1Gi}
   # The cache of sessions and memory. A quarter of the memory limit leaves room for turns in flight.
   cacheMiB: 256
