@@ -18,7 +18,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from clawvm.core.errors import BudgetError, ClawVMError, InvalidInputError
+from clawvm.core.errors import ClawVMError, InvalidInputError
 from clawvm.harnesses.launching import Route
 from clawvm.proxy.settings import ProxySettings, ProxyVariables, Upstream, is_base_url
 from clawvm.server.app import create_app
@@ -31,6 +31,8 @@ _PATH = re.compile(r"(?:/(?P<token>[0-9a-f]{48}))?/(?P<route>[0-9]{1,6})(?P<rest
 # With its compaction off, an agent sends all of its history, pictures included.
 _MAX_BODY_BYTES = 256 * 2**20
 _DRAIN_SECONDS = 2
+# Other errors, such as for a route that an agent only probes, are routine.
+_FAILURES = ("BUDGET_", "UPSTREAM_", "STORE_", "STORAGE_", "ARCHIVE_")
 
 
 class PrivateProxy:
@@ -49,8 +51,8 @@ class PrivateProxy:
         """When the first request of each session came, to the millisecond as a commit has it."""
         self.unfitted: Counter[str] = Counter()
         """How many requests went upstream as they came, by cause."""
-        self.too_large: str | None = None
-        """Why the latest request that could not fit its budget did not. Agents hide the cause."""
+        self.failures: dict[str, str] = {}
+        """The latest message for each code with which a request failed. Agents often hide it."""
 
     def route_to(self, upstream: str) -> Route:
         """Return the address that leads to a base URL. Call it before `serving`."""
@@ -140,8 +142,8 @@ class PrivateProxy:
         return answer
 
     def _note(self, headers: Headers, state: Mapping[str, str], came: float) -> None:
-        if state.get("code") == BudgetError.code:
-            self.too_large = state["detail"]
+        if state.get("code", "").startswith(_FAILURES):
+            self.failures[state["code"]] = state["detail"]
         if session := headers.get("x-clawvm-session"):
             self.sessions.setdefault(unquote(session), came)
         elif cause := headers.get("x-clawvm-not-fitted"):

@@ -9,6 +9,7 @@ from functools import partial
 
 from clawvm.cli.terminal import counted, print_line
 from clawvm.core.environment import Environment
+from clawvm.core.errors import BudgetError
 from clawvm.engine.engine import SyncEngine
 from clawvm.engine.inspection import Inspector
 from clawvm.replay.bills import Bill, bills_of
@@ -30,8 +31,9 @@ def print_summary(engine: SyncEngine, proxy: PrivateProxy, *, has_url: bool) -> 
         _say("ClawVM fitted no requests.")
     for cause, number in proxy.unfitted.items():
         _say(f"  {counted(number, 'request')} passed through unfitted, because of {cause}.")
-    if proxy.too_large:
-        _say(f"  A request was refused, so try a larger --budget. {proxy.too_large}")
+    for code, detail in proxy.failures.items():
+        advice = ", so try a larger --budget" if code == BudgetError.code else ""
+        _say(f"  A request failed{advice}. {detail}")
     if everything:
         # A side call, as for a title, has a small session of its own.
         main = max(turns, key=lambda name: sum(turn.fitted.tokens for turn in turns[name]))

@@ -16,6 +16,7 @@ import pytest
 
 from tests.support.command import Command
 from tests.support.providers import Endpoint
+from tests.support.redis_server import free_port
 from tests.support.terminal import Terminal
 from tests.support.waiting import wait_until
 
@@ -277,3 +278,11 @@ def test_the_summary_says_why_a_request_did_not_fit():
         assert chat(base, [ask(1)]).status_code == 400
         said = " ".join(process.communicate()[1].split())
     assert "try a larger --budget" in said and "over the limit of 300" in said
+
+
+def test_the_summary_says_that_the_provider_was_not_reached(monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{free_port()}/v1")
+    with running() as (process, base):
+        assert chat(base, [ask(1)]).status_code == 502
+        said = " ".join(process.communicate()[1].split())
+    assert "A request failed." in said and "provider" in said
