@@ -91,6 +91,8 @@ class Round:
             diaries.touch(vm, "u1")
         if self.workers:
             fleet.wait(lambda: not _backlog(store), "the workers have caught up")
+        # Counted before any search, which drops one that was built amid an erasure.
+        checkpoints = diaries.checkpoints_in(store.primaries())
         fleet.signal_all("settled", "view")
         views = {f"agent {n}": r["view"] for n, r in enumerate(fleet.records("view"), 1)}
         with ClawVM(url, workload.NAMESPACE) as vm:
@@ -109,11 +111,7 @@ class Round:
                 "damage": damage,
                 "secrets_found": diaries.found_by(vm, workload.AGENTS.values()),
                 "secrets_left": diaries.left_in(store.primaries(), _archived(store)),
-                "workers": {
-                    "started": self.workers,
-                    "commits": notes,
-                    "checkpoints": diaries.checkpoints_in(store.primaries()),
-                },
+                "workers": {"started": self.workers, "commits": notes, "checkpoints": checkpoints},
             }
 
 

@@ -4,6 +4,7 @@ import pytest
 import redis
 
 from clawvm import ClawVM
+from clawvm.engine.erasure import erasing
 from clawvm.engine.tasks.index import IndexTask
 from clawvm.search.by_words import WordIndex
 from clawvm.store import checkpoints
@@ -99,3 +100,29 @@ def test_an_erasure_deletes_indexes_even_those_being_built(
         filled.engine.run(publish(*arguments))
     assert len(built) == 3
     assert not {names[each] for each in gone.split()} & stored().keys()
+
+
+def test_an_index_built_amid_an_erasure_is_dropped_and_built_again(
+    filled, stored, redis_url, namespace, monkeypatch
+):
+    filled.session("told", user="ana", remember=True).append(
+        [{"role": "user", "content": "The kestrel nests on the water tower."}]
+    )
+    asking = filled.session("asking", user="ana", remember=True, budget=4_000)
+    prompt = asking.assemble([{"role": "user", "content": "Where does the kestrel nest?"}])
+    assert "water tower" in str(prompt.messages)
+    erase_copies = erasing.erase_copies_of_erased
+
+    def after_a_worker(*arguments):
+        yield from IndexTask().run(filled.engine.session("long", user="ana"))
+        yield from erase_copies(*arguments)
+
+    monkeypatch.setattr(erasing, "erase_copies_of_erased", after_a_worker)
+    filled.session("told", user="ana").memory.erase("m1")
+    asking.append([{"role": "assistant", "content": "I no longer know."}])
+    assert "user remembered-indexes" in stored()
+
+    assert "water tower" not in str(results(redis_url, namespace))
+    assert "user remembered-indexes" not in stored()
+    work(filled)
+    assert "user remembered-indexes" in stored()
