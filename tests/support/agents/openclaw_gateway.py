@@ -11,7 +11,8 @@ from tests.support.redis_server import free_port
 from tests.support.waiting import wait_until
 
 _TOKEN = "dummy-gateway-token"
-_HANG = 120
+# It can take over two minutes to start while other suites share the cores.
+_HANG = 600
 
 
 class Gateway:
