@@ -10,6 +10,7 @@ from clawvm.engine.inspection import Inspector
 from clawvm.formats.content import without
 from clawvm.formats.credentials import REDACTED, redacted
 from tests.support.command import Command
+from tests.support.fixtures.own_redis import *  # noqa: F403
 from tests.support.histories import assistant, user
 from tests.support.memory import everything_in, keys_holding
 

@@ -8,6 +8,7 @@ import pytest
 from clawvm import StoreUnavailableError
 from tests.support.command import Command
 from tests.support.dialects import DIALECTS
+from tests.support.fixtures.own_redis import *  # noqa: F403
 from tests.support.histories import assistant, call, exchange, opening, read_page, result, user
 from tests.support.memory import contents_of, found, keys_holding, model_calls
 from tests.support.redis_server import RedisServer
@@ -15,13 +16,6 @@ from tests.support.relay import Relay
 from tests.support.replicas import replica
 
 each_format = pytest.mark.parametrize("format", DIALECTS)
-
-
-@pytest.fixture(scope="module")
-def redis_url():
-    """A server of their own, since these tests scan all of it."""
-    with RedisServer() as server:
-        yield server.url
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ import pytest
 
 from clawvm import StoreUnavailableError
 from tests.support.contract import assert_sendable, shown
+from tests.support.fixtures.own_redis import *  # noqa: F403
 from tests.support.histories import (
     agent_history,
     assistant,
@@ -30,13 +31,6 @@ from tests.support.memory import (
 )
 from tests.support.redis_server import RedisServer
 from tests.support.replicas import replica
-
-
-@pytest.fixture(scope="module")
-def redis_url():
-    """A server of their own, since these tests scan all of it."""
-    with RedisServer() as server:
-        yield server.url
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 import pytest
 
 from clawvm import ClawVM, ConflictError, InvalidInputError, WriteRejectedError
+from tests.support.fixtures.own_redis import *  # noqa: F403
 from tests.support.memory import keys_holding, model_writes
 
 

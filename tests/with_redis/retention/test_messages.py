@@ -14,6 +14,7 @@ from clawvm.engine.session import as_owner
 from clawvm.engine.tasks.facts import FactsTask
 from tests.support.contract import shown
 from tests.support.dialects import DIALECTS
+from tests.support.fixtures.own_redis import *  # noqa: F403
 from tests.support.histories import assistant, call, result, step, system, text, user, words
 from tests.support.memory import keys_holding, model_calls
 from tests.support.retention import days_ago, gone, sweep

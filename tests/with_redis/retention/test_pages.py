@@ -5,6 +5,7 @@ import json
 import pytest
 
 from clawvm.admin.verification import verify_namespace
+from tests.support.fixtures.own_redis import *  # noqa: F403
 from tests.support.histories import user
 from tests.support.memory import contents_of, first_request, keys_holding, model_calls
 from tests.support.retention import days_ago, gone, sweep

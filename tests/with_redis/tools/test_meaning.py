@@ -7,6 +7,7 @@ import pytest
 from clawvm import AsyncClawVM, ClawVM, InvalidInputError
 from tests.support.contract import shown
 from tests.support.embeddings import Embeddings
+from tests.support.fixtures.own_redis import *  # noqa: F403
 from tests.support.histories import assistant, call, exchange, result, user, words
 from tests.support.memory import everything_in, first_request, found, model_searches
 

@@ -10,6 +10,7 @@ from clawvm.engine.session import as_owner
 from clawvm.engine.tasks.facts import FactsTask
 from clawvm.store.transact import transact
 from tests.support.contract import shown
+from tests.support.fixtures.own_redis import *  # noqa: F403
 from tests.support.histories import assistant, call, result, user
 from tests.support.memory import (
     first_request,

@@ -4,11 +4,12 @@ import pytest
 import redis
 
 from clawvm import ClawVM
-from clawvm.engine.erasure import erasing
+from clawvm.engine.erasure.erasing import erase_page
 from clawvm.engine.tasks.index import IndexTask
 from clawvm.search.by_words import WordIndex
 from clawvm.store import checkpoints
 from clawvm.tools.scope_search import LARGE_PAGES
+from tests.support.interruptions import watched
 
 QUERIES = ("parcel", "letter 7 parcel", "kestrel")
 
@@ -103,7 +104,7 @@ def test_an_erasure_deletes_indexes_even_those_being_built(
 
 
 def test_an_index_built_amid_an_erasure_is_dropped_and_built_again(
-    filled, stored, redis_url, namespace, monkeypatch
+    filled, stored, redis_url, namespace
 ):
     filled.session("told", user="ana", remember=True).append(
         [{"role": "user", "content": "The kestrel nests on the water tower."}]
@@ -111,14 +112,9 @@ def test_an_index_built_amid_an_erasure_is_dropped_and_built_again(
     asking = filled.session("asking", user="ana", remember=True, budget=4_000)
     prompt = asking.assemble([{"role": "user", "content": "Where does the kestrel nest?"}])
     assert "water tower" in str(prompt.messages)
-    erase_copies = erasing.erase_copies_of_erased
-
-    def after_a_worker(*arguments):
-        yield from IndexTask().run(filled.engine.session("long", user="ana"))
-        yield from erase_copies(*arguments)
-
-    monkeypatch.setattr(erasing, "erase_copies_of_erased", after_a_worker)
-    filled.session("told", user="ana").memory.erase("m1")
+    erasure = erase_page(filled.engine.session("told", user="ana").memory("session"), "m1")
+    with ClawVM(redis_url, namespace) as worker:
+        filled.engine.run(watched(erasure, lambda _: work(worker)))
     asking.append([{"role": "assistant", "content": "I no longer know."}])
     assert "user remembered-indexes" in stored()
 
