@@ -52,6 +52,7 @@ MATRIX_TESTS := tests/compatibility/test_stored_data.py \
 	tests/end_to_end/slow/cli/test_cli_backup.py \
 	tests/end_to_end/slow/store/test_private_server.py \
 	tests/end_to_end/slow/workers/test_worker_lifecycle.py \
+	tests/end_to_end/slow/workers/test_workers.py \
 	tests/with_redis/client/test_async_client.py \
 	tests/with_redis/client/test_async_memory.py \
 	tests/with_redis/client/test_bad_input.py \
@@ -70,8 +71,7 @@ MATRIX_TESTS := tests/compatibility/test_stored_data.py \
 	tests/with_redis/tools/test_model_writes.py \
 	tests/with_redis/tools/test_recall.py \
 	tests/with_redis/turn/test_reuse.py \
-	tests/with_redis/workers/test_summaries.py \
-	tests/with_redis/workers/test_workers.py
+	tests/with_redis/workers/test_summaries.py
 
 test-matrix: test-matrix-newest test-matrix-oldest
 
