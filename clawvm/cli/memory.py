@@ -195,10 +195,9 @@ def archive(
 def _actors(memory: MemoryOps, page: str) -> Op[dict[int, str | None]]:
     """Find on whose authority each version was written, where that was recorded."""
     row = (yield from memory.decide(lambda draft, _: draft.table.memory.rows.get(page))).value
-    log, actors = memory.context.log, {}
-    keys = yield from log.keys(memory.scope)
+    actors = {}
     for version, revision in enumerate(row.revisions if row else (), 1):
-        for commit in (yield from log.between(keys, revision.seq, revision.seq)):
+        if commit := (yield from memory.commit_of(revision)):
             actors[version] = commit.actor or None
     return actors
 

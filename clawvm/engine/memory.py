@@ -10,7 +10,8 @@ from clawvm.core import guards
 from clawvm.core.draft import Draft, Once
 from clawvm.core.effort import LARGE_BYTES, weigh
 from clawvm.core.errors import ConflictError, StoreUnavailableError, WriteRejectedError
-from clawvm.core.events import Rejection, WriteRejected
+from clawvm.core.events import Commit, Rejection, WriteRejected
+from clawvm.core.memory import Revision
 from clawvm.core.pages import ScopeKind
 from clawvm.core.texts import fingerprint
 from clawvm.engine import checks
@@ -57,6 +58,14 @@ class MemoryOps:
         """Read every version of a page, oldest first."""
         page = checks.name("The page id", page)
         return self._read(lambda contents: all_versions(contents, page))
+
+    def commit_of(self, revision: Revision) -> Op[Commit | None]:
+        """Read the commit that wrote a version. None if the scope has been erased since."""
+        log = self.context.log
+        commits = yield from log.between(
+            (yield from log.keys(self.scope)), revision.seq, revision.seq
+        )
+        return commits[0] if commits else None
 
     def validate(self, writes: Sequence[Write]) -> Op[WriteRejectedError | None]:
         """Run the checks that need no stored state, and return the first failure."""

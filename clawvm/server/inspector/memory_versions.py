@@ -24,19 +24,19 @@ _EARLIER_VERSIONS_COMPARED = 50
 def versions(caller: Caller, memory: MemoryOps, page: str, offset: int) -> Op[Report]:
     """List a page's versions, the newest first, each with the start of its text."""
     history = yield from memory.history(page)
-    row, log = (yield from table_of(memory)).memory.rows.get(page), memory.context.log
+    row = (yield from table_of(memory)).memory.rows.get(page)
     if not history or not row or row.version < len(history):
         raise InvalidInputError(f"There is no page {page!r}.", code="NOT_FOUND")
     shown, place = window(history[::-1], offset, _VERSIONS_SHOWN)
-    keys, items = (yield from log.keys(memory.scope)), []
+    items = []
     for version in shown:
         fields = caller.view_of(memory.scope.kind, version)
-        seq = row.revisions[version.version - 1].seq
+        revision = row.revisions[version.version - 1]
         # A process's name says where the service runs, which is not for a user to know.
-        commits = (yield from log.between(keys, seq, seq)) if caller.user is None else []
-        fields["process"] = commits[0].writer if commits else None
+        commit = (yield from memory.commit_of(revision)) if caller.user is None else None
+        fields["process"] = commit.writer if commit else None
         # Only those who may read the audit records learn whose token it was.
-        fields["actor"] = commits[0].actor or None if commits and caller.has_role("admin") else None
+        fields["actor"] = commit.actor or None if commit and caller.has_role("admin") else None
         fields["same_as"] = _same_text(history[row.erased_through : version.version - 1], version)
         items.append(fields | {"content": excerpt(_readable(version.content))})
     about = summary(page, row) | {"last_text": last_text(row), "erased_through": row.erased_through}
