@@ -7,13 +7,13 @@ when another writer changed something that it relied on.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
 from clawvm.core.events import Event
 from clawvm.core.table import PageTable
-from clawvm.core.texts import encode_text
+from clawvm.core.texts import decode_text, encode_text
 
 T = TypeVar("T")
 
@@ -72,6 +72,19 @@ class Once(NamedTuple):
     digest: str
     claims: bool = True
     """False to look the key up without using it."""
+
+
+class AllTexts(dict[str, Any]):
+    """Stands for a draft's fetched text. Nothing is left to fetch, so what it lacks is absent."""
+
+    def __init__(self, texts: Mapping[str, bytes]) -> None:
+        self._texts = texts
+
+    def __contains__(self, ref: object) -> bool:
+        return True
+
+    def __missing__(self, ref: str) -> Any:
+        return decode_text(self._texts[ref]) if ref in self._texts else None
 
 
 @dataclass(slots=True, eq=False, repr=False)

@@ -6,10 +6,9 @@ from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
-from clawvm.core.draft import Caches, Draft
+from clawvm.core.draft import AllTexts, Caches, Draft
 from clawvm.core.events import Event, decode
 from clawvm.core.table import PageTable
-from clawvm.core.texts import decode_text
 from clawvm.store.archive.dumps import Dump
 from clawvm.store.archive.reading import dump_whole
 from clawvm.store.effects import Blocking, Op
@@ -20,19 +19,6 @@ from clawvm.turn import refs
 E = TypeVar("E", bound=Event)
 
 
-class _AllTexts(dict[str, Any]):
-    """Stands for a draft's fetched text. Nothing is left to fetch, so what it lacks is absent."""
-
-    def __init__(self, texts: Mapping[str, bytes]) -> None:
-        self._texts = texts
-
-    def __contains__(self, ref: object) -> bool:
-        return True
-
-    def __missing__(self, ref: str) -> Any:
-        return decode_text(self._texts[ref]) if ref in self._texts else None
-
-
 class Stored:
     """One scope as it was at one commit."""
 
@@ -41,7 +27,7 @@ class Stored:
         self.commits = [decode(*entry) for entry in dump.entries]
         for commit in self.commits:
             self.table.apply(commit)
-        self.draft = Draft(self.table, Caches(), _AllTexts(dump.texts))
+        self.draft = Draft(self.table, Caches(), AllTexts(dump.texts))
 
     @property
     def started(self) -> float:

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from clawvm.core.draft import Caches, Draft
+from clawvm.core.draft import AllTexts, Caches, Draft
 from clawvm.core.events import TurnTaken, decode
 from clawvm.core.pages import message_id
 from clawvm.core.table import PageTable
-from clawvm.core.texts import decode_text
 from clawvm.formats import get_format
 from clawvm.formats.messages import Message
 from clawvm.memory.contents import Contents, as_text
@@ -31,12 +30,12 @@ class PageText(NamedTuple):
 
 def memory_pages(dump: Dump, table: PageTable) -> Iterator[PageText]:
     """Yield all that each memory page says or has said, its newest text first."""
-    contents = Contents(Draft(table, Caches(), {}))
+    contents = Contents(Draft(table, Caches(), AllTexts(dump.texts)))
     for page in sorted(table.memory.rows):
-        yield from _versions(dump, contents, page)
+        yield from _versions(contents, page)
 
 
-def _versions(dump: Dump, contents: Contents, page: str) -> Iterator[PageText]:
+def _versions(contents: Contents, page: str) -> Iterator[PageText]:
     row, is_latest, is_extended = contents.table.rows[page], True, False
     for version in range(row.version, row.erased_through, -1):
         if not (revision := row.revisions[version - 1]).ref:
@@ -45,12 +44,11 @@ def _versions(dump: Dump, contents: Contents, page: str) -> Iterator[PageText]:
         origin += "" if is_latest else f", earlier version {version}"
         later = 0 if is_latest else row.version - version
         if not is_extended:
-            contents.draft.fetched = {r: _stored(dump, r) for r in contents.unread(page, version)}
             yield PageText(page, origin, as_text(contents.get(page, version) or ""), True, later)
-        elif isinstance(fields := _stored(dump, revision.ref), dict):
+        elif isinstance(fields := contents.draft.text(revision.ref), dict):
             # An append keeps all the text before it, but a merge may have replaced these fields.
             yield PageText(page, origin, as_text(fields), True, later)
-        if short := _stored(dump, revision.structured):
+        if short := contents.draft.text(revision.structured):
             yield PageText(page, f"{origin}, short form", as_text(short), True, later)
         is_latest, is_extended = False, not revision.base
 
@@ -60,15 +58,15 @@ def messages(dump: Dump, table: PageTable) -> Iterator[PageText]:
     transcript = table.transcript
     if not transcript.opened:
         return
-    format = get_format(transcript.opened.format)
+    format, texts = get_format(transcript.opened.format), AllTexts(dump.texts)
     latest = transcript.system.version if transcript.system else 0
     for version in range(latest, 0, -1):
-        pieces = _stored(dump, refs.slot("system", version)) or ()
+        pieces = texts[refs.slot("system", version)] or ()
         text = "\n\n".join(readable(Message(format, piece).view) for piece in pieces)
         origin = "system" if version == latest else f"system, earlier version {version}"
         yield PageText("system", origin, text, later_versions=latest - version)
     for page, row in transcript.rows.items():
-        stored = None if page in transcript.erased else _stored(dump, refs.original(page))
+        stored = None if page in transcript.erased else texts[refs.original(page)]
         if stored is not None and not read_quoting(stored):
             text = readable(Message(format, stored).view)
             yield PageText(message_id(page), row.tool or row.role, text)
@@ -81,7 +79,3 @@ def last_turn_with(dump: Dump, table: PageTable, text: PageText) -> int | None:
     version = system.version - text.later_versions
     logged = (event for entry in reversed(dump.entries) for event in decode(*entry).events)
     return next((e.turn for e in logged if isinstance(e, TurnTaken) and e.system == version), None)
-
-
-def _stored(dump: Dump, ref: str) -> Any:
-    return decode_text(dump.texts[ref]) if ref in dump.texts else None
