@@ -7,18 +7,12 @@ import pytest
 
 from clawvm import AccessDeniedError, LimitExceededError
 from clawvm.store import audit
-from tests.end_to_end.topologies.test_topologies import (  # noqa: F401
-    other,
-    running,
-    store,
-    url,
-    vm,
-)
+from tests.support.fixtures.topologies import *  # noqa: F403
 from tests.support.histories import user
 from tests.support.ledger import measured, records, set_limit, used
 
 
-def test_a_limit_holds_over_every_shard_and_erasing_frees_room(vm, other):  # noqa: F811
+def test_a_limit_holds_over_every_shard_and_erasing_frees_room(vm, other):
     set_limit(vm, 50_000)
     stored = []
     with pytest.raises(LimitExceededError):
@@ -39,7 +33,7 @@ def test_a_limit_holds_over_every_shard_and_erasing_frees_room(vm, other):  # no
     assert records(vm) == listed
 
 
-def test_of_two_who_claim_at_once_one_wins(vm, other):  # noqa: F811
+def test_of_two_who_claim_at_once_one_wins(vm, other):
     def claim(client, session, name):
         with suppress(AccessDeniedError):
             return client.claim_session(session, user=name, guest="guest") and name
