@@ -61,9 +61,14 @@ def found_by(vm, owners):
 
 
 def left_in(nodes, archived):
-    """The secrets in the text of any session, or in any object of the archive."""
-    texts = (n.command("HVALS", key) for n in nodes for key in n.command("KEYS", "*:text"))
-    return secrets_in([*texts, *archived])
+    """The secrets in the text of any session or any object of the archive, each with its places."""
+    places, left = dict(archived), {}
+    for node in nodes:
+        places |= {str(key): node.command("HVALS", key) for key in node.command("KEYS", "*:text")}
+    for place, stored in places.items():
+        for secret in secrets_in(stored):
+            left.setdefault(secret, []).append(place)
+    return left
 
 
 def check(record, operations, owners):
@@ -82,7 +87,8 @@ def check(record, operations, owners):
             yield "stale read", f"{op.id} did not recall {sorted(missed)[:5]}"
     for secret in {*record["secrets_left"], *record["secrets_found"]}:
         if secret in erasures and erasures[secret].result is not None:
-            yield "lost erasure", f"{secret} is still stored"
+            places = record["secrets_left"].get(secret, [])
+            yield "lost erasure", f"{secret} is still stored, in {places}"
     kept = {s for s, op in told.items() if op.result is not None and s not in erasures}
     if missed := kept - set(record["secrets_found"]):
         yield "lost write", f"a new client did not recall {sorted(missed)[:5]}"

@@ -20,7 +20,7 @@ class WithArchive(Single):
         self.environment = self.s3.environment | {"CLAWVM_ARCHIVE_URL": f"s3://{BUCKET}/{_PREFIX}"}
 
     def objects(self):
-        return self.s3.contents(f"{_PREFIX}/sessions").values()
+        return self.s3.contents(f"{_PREFIX}/sessions")
 
 
 @contextlib.contextmanager

@@ -11,6 +11,7 @@ from unittest import mock
 from clawvm import ClawVM
 from clawvm.admin.verification import verify_namespace
 from clawvm.engine.inspection import Inspector
+from clawvm.store.archive.packing import unpack
 from tests.support.redis_server import RedisServer
 from tests.support.topologies import Cluster, Sentinel, Single
 
@@ -131,7 +132,11 @@ def _backlog(store):
 
 
 def _archived(store):
-    return map(gzip.decompress, store.objects()) if isinstance(store, WithArchive) else ()
+    objects = store.objects() if isinstance(store, WithArchive) else {}
+    return {
+        f"{name} of {unpack(body).scope.path}": gzip.decompress(body)
+        for name, body in objects.items()
+    }
 
 
 def _delete_snapshots(store):
