@@ -92,7 +92,8 @@ def test_another_redis_is_asked_to_rewrite_and_may_refuse():
     with RedisServer() as server, ClawVM(server.url) as vm, server.client() as admin:
         admin.config_set("rdbcompression", "no")
         vm.user("u1").append("card", SECRET)
-        assert files_holding(server.folder)
+        # Redis puts off writing its file while an earlier sync is still under way.
+        wait_until(lambda: files_holding(server.folder), "the text is in Redis's files")
         vm.erase_user("u1")
         wait_until(lambda: not admin.info()["aof_rewrite_in_progress"], "it has rewritten")
         assert not files_holding(server.folder)
