@@ -99,7 +99,7 @@ class Partition(NamedTuple):
 
     @property
     def released(self) -> str:
-        """Objects in the archive that no stub names, by since when."""
+        """Objects in the archive that no stub names, by the time from which they may go."""
         return f"{self.prefix}:released"
 
     def scopes(self, namespace: str) -> str:

@@ -136,6 +136,7 @@ def _archived(store):
     return {
         f"{name} of {unpack(body).scope.path}": gzip.decompress(body)
         for name, body in objects.items()
+        if body  # An empty one blocks an upload.
     }
 
 

@@ -6,10 +6,12 @@ from contextlib import closing
 import pytest
 
 from clawvm import ClawVM
-from clawvm.engine.archiving import archive_idle
+from clawvm.engine.archiving import archive_idle, archive_session
 from clawvm.engine.engine import SyncEngine
 from clawvm.engine.inspection import Inspector
+from clawvm.store.keys import Scope
 from tests.support.command import Command
+from tests.support.interruptions import KilledError, watched
 from tests.support.redis_server import RedisServer
 
 
@@ -38,6 +40,20 @@ class ArchivedStore:
 
     def archived_text(self):
         return b"".join(gzip.decompress(path.read_bytes()) for path in self.objects()).decode()
+
+    def leave_upload(self, session):
+        """Kill a move as soon as it has written its object, and return the object's path."""
+        before = set(self.objects())
+
+        def kill(_):
+            if set(self.objects()) - before:
+                raise KilledError
+
+        move = archive_session(self.engine.log, Scope("default", "session", session))
+        with pytest.raises(KilledError):
+            self.engine.run(watched(move, kill))
+        (path,) = set(self.objects()) - before
+        return path
 
 
 @pytest.fixture(scope="module")

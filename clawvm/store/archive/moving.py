@@ -44,16 +44,17 @@ def move_out(log: Log, scope: Scope, describe: Describe) -> Op[bool]:
     try:
         dump = yield from dump_scope(log, scope)
         packed = yield Blocking(partial(_packed, dump, name, describe))
-        if packed:
-            yield Blocking(partial(objects.put, name, packed[0]))
+        is_blocked = packed and not (yield Blocking(partial(objects.create, name, packed[0])))
     except ArchiveError:
-        # The object may yet arrive, so it stays on record. Only the claim is given up.
-        yield from log.link.send(("DEL", keys.upload))
+        yield from _give_up(log, keys)
         raise
     except StoreUnavailableError:
         with suppress(StoreUnavailableError):
             yield from _swap(log, keys, name)
         raise
+    if is_blocked:
+        yield from _give_up(log, keys)
+        return False
     written = (dump.entries[-1].id, packed[1]) if packed else ()
     outcome = yield from _swap(log, keys, name, *written)
     if outcome == b"changed":  # It may have been erased, so this does not wait for a collector.
@@ -72,6 +73,11 @@ def _packed(dump: Dump, name: str, describe: Describe) -> tuple[bytes, Commit] |
     body = pack(dump)
     archived = replace(archived, object=name, sha256=hashlib.sha256(body).hexdigest())
     return body, stub_for(table, archived)
+
+
+def _give_up(log: Log, keys: Keys) -> Op[None]:
+    """End the claim. The object may have arrived, or may yet, so it stays on record."""
+    yield from log.link.send(("DEL", keys.upload))
 
 
 def _swap(log: Log, keys: Keys, name: str, last: str = "", stub: Commit | None = None) -> Op[bytes]:

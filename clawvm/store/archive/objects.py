@@ -19,12 +19,15 @@ _TRANSFER_TIME = timedelta(seconds=120)
 
 
 class Objects(Protocol):
-    """A name is a relative path, and is written only once."""
+    """A name is a relative path."""
 
     place: str
 
     def put(self, name: str, body: bytes) -> None:
         """Store an object, so that a power cut after the call does not lose it."""
+
+    def create(self, name: str, body: bytes) -> bool:
+        """Like `put`, but False if the name is taken before the object has arrived."""
 
     def get(self, name: str) -> bytes | None: ...
 
@@ -63,15 +66,26 @@ class Folder(Objects):
         self._path, self.place = path, str(path)
 
     def put(self, name: str, body: bytes) -> None:
+        # A new file, so that whoever is still writing the old one writes into nothing.
+        while not self.create(name, body):
+            self.delete(name)
+
+    def create(self, name: str, body: bytes) -> bool:
         path = self._path / name
         with self._explained():
             for folder in reversed([each for each in path.parents if not each.exists()]):
                 folder.mkdir(mode=0o700, exist_ok=True)
                 _sync(folder.parent)
-            path.touch(0o600)
-            path.write_bytes(body)
-            _sync(path)
+            try:
+                descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+            except FileExistsError:
+                return False
+            with open(descriptor, "wb") as file:
+                file.write(body)
+                file.flush()
+                os.fsync(descriptor)
             _sync(path.parent)
+        return True
 
     def get(self, name: str) -> bytes | None:
         with self._explained():
@@ -131,8 +145,22 @@ class Bucket(Objects):
 
     def put(self, name: str, body: bytes) -> None:
         with self._explained():
-            # The parts of an upload that was cut off would be out of erasure's reach.
-            self._patient_store.put(name, body, use_multipart=False)
+            self._upload(name, body, "overwrite")
+
+    def create(self, name: str, body: bytes) -> bool:
+        with needs_extra("archive", "A bucket", ArchiveError):
+            from obstore.exceptions import AlreadyExistsError
+        with self._explained():
+            try:
+                self._upload(name, body, "create")
+            except AlreadyExistsError:
+                return False
+        return True
+
+    def _upload(self, name: str, body: bytes, mode: str) -> None:
+        store = self._patient_store if body else self._store
+        # The parts of an upload that was cut off would be out of erasure's reach.
+        store.put(name, body, mode=mode, use_multipart=False)
 
     def get(self, name: str) -> bytes | None:
         with self._explained():

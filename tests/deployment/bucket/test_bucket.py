@@ -2,7 +2,10 @@
 
 import asyncio
 import gzip
+import os
 import signal
+import subprocess
+import sys
 import uuid
 
 import pytest
@@ -12,6 +15,8 @@ from tests.support.command import Command
 from tests.support.histories import assistant, user
 from tests.support.redis_server import RedisServer
 from tests.support.s3_server import BUCKET, S3Server
+from tests.support.slow_uploads import SlowUploads
+from tests.support.waiting import wait_until
 
 HISTORY = [user("The code is zebra_4471."), assistant("Noted.")]
 
@@ -58,6 +63,21 @@ def test_a_session_goes_to_the_bucket_comes_back_and_is_erased_from_it(s3, prefi
     Command(url)("verify")
     Command(url)("erase", "user", "ann")
     assert s3.contents(f"{prefix}/sessions") == {}
+
+
+def test_an_upload_that_the_server_finishes_after_an_erasure_leaves_no_text(s3, prefix, url):
+    with ClawVM(url) as vm, SlowUploads(s3) as slow:
+        vm.session("t").append([user("The code is okapi_9902.")])
+        command = [sys.executable, "-m", "clawvm", "archive", "--idle", "0s", "--url", url]
+        with subprocess.Popen(command, env=os.environ | {"AWS_ENDPOINT": slow.url}) as mover:
+            try:
+                wait_until(slow.holding.is_set, "the server has most of the upload")
+            finally:
+                mover.kill()
+        assert vm.erase_session("t")
+        answer = slow.finish()
+    assert b"okapi" not in b"".join(map(gzip.decompress, s3.contents(prefix).values()))
+    assert answer.startswith(b"HTTP/1.1 412")
 
 
 @pytest.mark.parametrize("code", ["ARCHIVE_MISSING", "ARCHIVE_DAMAGED"])

@@ -61,6 +61,15 @@ def test_a_client_with_no_archive_hears_what_the_worker_found(store, outsider):
     assert raised.value.code == "ARCHIVE_MISSING"
 
 
+def test_an_erasure_with_no_archive_waits_until_a_worker_has_emptied_an_upload(store, outsider):
+    outsider.session("s").append(HISTORY)
+    upload = store.leave_upload("s")
+    with worker_of(store), store.server.client() as client:
+        wait_until(lambda: client.keys("*archive:worker"), "the worker takes errands")
+        assert outsider.erase_session("s")
+        assert upload.read_bytes() == b""
+
+
 def test_background_work_brings_nothing_back(store):
     store.vm.session("s", budget=1_000).assemble([user(words(300, n)) for n in range(9)])
     store.archive()

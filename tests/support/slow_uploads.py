@@ -1,0 +1,61 @@
+"""A loopback relay in front of the S3 server, which keeps an upload from ending."""
+
+import contextlib
+import re
+import select
+import socket
+import socketserver
+import threading
+from concurrent.futures import Future
+from urllib.parse import urlsplit
+
+
+class SlowUploads:
+    """Holds back the last byte of a PUT until `finish()`, even if its sender is gone by then."""
+
+    def __init__(self, s3):
+        endpoint = urlsplit(s3.environment["AWS_ENDPOINT"])
+        self._address = endpoint.hostname, endpoint.port
+        self.holding, self._finishing, self._answer = threading.Event(), threading.Event(), Future()
+
+    def __enter__(self):
+        self._listener = socketserver.ThreadingTCPServer(("127.0.0.1", 0), self._serve)
+        self._listener.daemon_threads = True
+        self.url = f"http://127.0.0.1:{self._listener.server_address[1]}"
+        threading.Thread(target=self._listener.serve_forever, args=[0.02], daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self._finishing.set()
+        self._listener.shutdown()
+        self._listener.server_close()
+
+    def finish(self):
+        """Returns the server's answer."""
+        self._finishing.set()
+        return self._answer.result(30)
+
+    def _serve(self, client, *_):
+        with socket.create_connection(self._address) as server, contextlib.suppress(OSError):
+            while True:
+                source = select.select([client, server], [], [])[0][0]
+                if not (data := source.recv(65_536)):
+                    return
+                if source is client and data.startswith(b"PUT "):
+                    self._hold(_whole_request(client, data), server)
+                    return
+                (client if source is server else server).sendall(data)
+
+    def _hold(self, request, server):
+        server.sendall(request[:-1])
+        self.holding.set()
+        self._finishing.wait()
+        server.sendall(request[-1:])
+        self._answer.set_result(server.recv(65_536))
+
+
+def _whole_request(client, start):
+    """The client sends its headers at once."""
+    head, _, body = start.partition(b"\r\n\r\n")
+    length = int(re.search(rb"(?i)content-length: (\d+)", head)[1])
+    return start + client.recv(length - len(body), socket.MSG_WAITALL)
