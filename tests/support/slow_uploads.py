@@ -9,11 +9,17 @@ import threading
 from concurrent.futures import Future
 from urllib.parse import urlsplit
 
+_TIMEOUT = b"HTTP/1.1 504 Gateway Timeout\r\ncontent-length: 0\r\nconnection: close\r\n\r\n"
+
 
 class SlowUploads:
-    """Holds back the last byte of a PUT until `finish()`, even if its sender is gone by then."""
+    """Holds back the last byte of the first PUT until `finish()`, even if its sender is gone.
 
-    def __init__(self, s3):
+    With `times_out`, the sender gets the 504 of an impatient gateway meanwhile.
+    """
+
+    def __init__(self, s3, *, times_out=False):
+        self._times_out = times_out
         endpoint = urlsplit(s3.environment["AWS_ENDPOINT"])
         self._address = endpoint.hostname, endpoint.port
         self.holding, self._finishing, self._answer = threading.Event(), threading.Event(), Future()
@@ -41,14 +47,16 @@ class SlowUploads:
                 source = select.select([client, server], [], [])[0][0]
                 if not (data := source.recv(65_536)):
                     return
-                if source is client and data.startswith(b"PUT "):
-                    self._hold(_whole_request(client, data), server)
+                if source is client and data.startswith(b"PUT ") and not self.holding.is_set():
+                    self._hold(_whole_request(client, data), client, server)
                     return
                 (client if source is server else server).sendall(data)
 
-    def _hold(self, request, server):
+    def _hold(self, request, client, server):
         server.sendall(request[:-1])
         self.holding.set()
+        if self._times_out:
+            client.sendall(_TIMEOUT)
         self._finishing.wait()
         server.sendall(request[-1:])
         self._answer.set_result(server.recv(65_536))

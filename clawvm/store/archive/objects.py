@@ -67,8 +67,14 @@ class Folder(Objects):
 
     def put(self, name: str, body: bytes) -> None:
         # A new file, so that whoever is still writing the old one writes into nothing.
-        while not self.create(name, body):
-            self.delete(name)
+        new = f"{name}.{os.urandom(8).hex()}"
+        try:
+            self.create(new, body)
+            with self._explained():
+                _sync((self._path / new).replace(self._path / name).parent)
+        except ArchiveError:
+            self.delete(new)
+            raise
 
     def create(self, name: str, body: bytes) -> bool:
         path = self._path / name
@@ -80,7 +86,7 @@ class Folder(Objects):
                 descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
             except FileExistsError:
                 return False
-            with open(descriptor, "wb") as file:
+            with os.fdopen(descriptor, "wb") as file:
                 file.write(body)
                 file.flush()
                 os.fsync(descriptor)
@@ -133,34 +139,36 @@ class Bucket(Objects):
         """An upload hears nothing until it has ended."""
         return self._open(_TRANSFER_TIME)
 
-    def _open(self, silence: timedelta) -> Any:
+    @cached_property
+    def _single_try_store(self) -> Any:
+        """After a retry, the first request could still arrive once the object is deleted."""
+        return self._open(_TRANSFER_TIME, retries=0)
+
+    def _open(self, silence: timedelta, retries: int = 3) -> Any:
         with needs_extra("archive", "A bucket", ArchiveError):
             from obstore.store import from_url
         return from_url(
             self.place,
             # Plain HTTP is used only where the endpoint's own URL asks for it.
             client_options={"allow_http": True, "read_timeout": silence, "timeout": _TRANSFER_TIME},
-            retry_config={"max_retries": 3, "retry_timeout": self._timeout},
+            retry_config={"max_retries": retries, "retry_timeout": self._timeout},
         )
 
     def put(self, name: str, body: bytes) -> None:
         with self._explained():
-            self._upload(name, body, "overwrite")
+            store = self._patient_store if body else self._store
+            # The parts of an upload that was cut off would be out of erasure's reach.
+            store.put(name, body, use_multipart=False)
 
     def create(self, name: str, body: bytes) -> bool:
         with needs_extra("archive", "A bucket", ArchiveError):
             from obstore.exceptions import AlreadyExistsError
         with self._explained():
             try:
-                self._upload(name, body, "create")
+                self._single_try_store.put(name, body, mode="create", use_multipart=False)
             except AlreadyExistsError:
                 return False
         return True
-
-    def _upload(self, name: str, body: bytes, mode: str) -> None:
-        store = self._patient_store if body else self._store
-        # The parts of an upload that was cut off would be out of erasure's reach.
-        store.put(name, body, mode=mode, use_multipart=False)
 
     def get(self, name: str) -> bytes | None:
         with self._explained():

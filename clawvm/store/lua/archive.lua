@@ -28,7 +28,7 @@ if not stub then
   return 'ended'
 end
 if held ~= object .. ' ' .. last or id(redis.call('XREVRANGE', log, '+', '-', 'COUNT', 1)) ~= last then
-  redis.call('ZADD', released, redis.call('TIME')[1], object)
+  redis.call('ZADD', released, 'NX', redis.call('TIME')[1], object)
   return is_claimed and 'changed' or 'ended'
 end
 

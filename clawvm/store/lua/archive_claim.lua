@@ -16,7 +16,11 @@ local claim = redis.call('GET', KEYS[2])
 if claim then
   return string.sub(claim, 1, #ARGV[2]) == ARGV[2] and 1 or 0
 end
+local upload = ARGV[1] .. ' ' .. ARGV[2]
+if redis.call('ZSCORE', KEYS[3], upload) then
+  return 0 -- an earlier try, whose reply was lost, has been revoked
+end
 local last = redis.call('XREVRANGE', KEYS[1], '+', '-', 'COUNT', 1)[1]
 redis.call('SET', KEYS[2], ARGV[2] .. ' ' .. last[2][2], 'EX', ARGV[3])
-redis.call('ZADD', KEYS[3], redis.call('TIME')[1] + 2 * ARGV[3], ARGV[1] .. ' ' .. ARGV[2])
+redis.call('ZADD', KEYS[3], redis.call('TIME')[1] + 2 * ARGV[3], upload)
 return 1

@@ -80,6 +80,19 @@ def test_an_upload_that_the_server_finishes_after_an_erasure_leaves_no_text(s3, 
     assert answer.startswith(b"HTTP/1.1 412")
 
 
+def test_an_upload_that_timed_out_is_made_again_and_does_not_outlive_an_erasure(
+    s3, prefix, url, monkeypatch
+):
+    with ClawVM(url) as vm, SlowUploads(s3, times_out=True) as slow:
+        vm.session("t").append([user("The code is okapi_9902.")])
+        with monkeypatch.context() as patch:
+            patch.setenv("AWS_ENDPOINT", slow.url)
+            assert "Archived 1 session" in Command(url)("archive", "--idle", "0s").stdout
+        assert vm.erase_session("t")
+        slow.finish()
+    assert b"okapi" not in b"".join(map(gzip.decompress, s3.contents(prefix).values()))
+
+
 @pytest.mark.parametrize("code", ["ARCHIVE_MISSING", "ARCHIVE_DAMAGED"])
 def test_a_missing_or_damaged_object_is_a_typed_error(s3, prefix, url, code):
     bucket, (name,) = s3.bucket(f"{prefix}/sessions"), s3.contents(f"{prefix}/sessions")
