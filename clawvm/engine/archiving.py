@@ -12,7 +12,7 @@ from clawvm.core.errors import ArchiveError, StoreUnavailableError
 from clawvm.core.events import Archived
 from clawvm.core.expiry import oldest_message, oldest_page
 from clawvm.core.table import PageTable
-from clawvm.store import status
+from clawvm.store import status, waiting
 from clawvm.store.archive import errands, garbage, idle
 from clawvm.store.archive.moving import move_out
 from clawvm.store.archive.reading import bring_back, lend
@@ -35,7 +35,9 @@ _log = logging.getLogger("clawvm")
 
 def archive_session(log: Log, scope: Scope, seconds: float = 0) -> Op[bool]:
     """Archive a session, unless it was written within `seconds` or has staged writes."""
-    return move_out(log, scope, partial(_describe, time.time() - seconds))
+    if moved := (yield from move_out(log, scope, partial(_describe, time.time() - seconds))):
+        yield from waiting.leave_passed(log, scope)
+    return moved
 
 
 def archive_idle(log: Log, seconds: float, namespace: str | None) -> Op[dict[Scope, bool]]:

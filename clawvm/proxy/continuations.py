@@ -47,7 +47,7 @@ class Continuations:
         key, link = yield from self._keys(given_id)
         yield from forwards.put(log, key, wire.encode(list(held)))
         if held.calls:
-            yield from waiting.put(log, self._open(session).scope, [link])
+            yield from waiting.put_lasting(log, self._open(session).scope, link)
 
     def resumed(self) -> Op[Json | None]:
         """Return the request as the provider needs it, or None if it is right as it is."""

@@ -157,6 +157,8 @@ class Keys:
         self.receipt_expiry = f"{base}:receipt-expiry"
         self.links = f"{base}:links"
         """An unnamed session's `waiting` keys. It expires with them, and is not exported."""
+        self.latest_links = f"{base}:latest-links"
+        """Those of them where it waits now."""
         self.indexes = f"{base}:indexes"
         """Checkpoints of the scope's search indexes. Like the next, it is not exported."""
         self.remembered_indexes = f"{base}:remembered-indexes"
