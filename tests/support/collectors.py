@@ -6,10 +6,12 @@ import subprocess
 import sys
 import threading
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+
+from tests.support.loopback import Loopback
 
 AGENT = Path(__file__).parents[2] / "examples" / "replica_agent.py"
 
@@ -32,9 +34,9 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
-class _Receiver(ThreadingHTTPServer):
+class _Receiver(Loopback):
     def __init__(self, silent):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(_Handler)
         self.silent, self.exports = silent, []
         self.called, self.closing = threading.Event(), threading.Event()
         self.environment = {
@@ -59,12 +61,10 @@ class _Receiver(ThreadingHTTPServer):
 def otlp_receiver(silent=False):
     """Decodes OTLP over HTTP. A silent one reads each request and never answers."""
     with _Receiver(silent) as receiver:
-        threading.Thread(target=receiver.serve_forever, args=(0.02,), daemon=True).start()
         try:
             yield receiver
         finally:
             receiver.closing.set()
-            receiver.shutdown()
 
 
 def attributes(decoded):

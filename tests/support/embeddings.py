@@ -5,7 +5,9 @@ import json
 import re
 import threading
 import zlib
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
+
+from tests.support.loopback import Loopback
 
 SUBJECTS = [
     {"pet", "beagle", "dog"},
@@ -28,25 +30,20 @@ def vector(text, model):
     return values[turn:] + values[:turn]
 
 
-class Embeddings(ThreadingHTTPServer):
+class Embeddings(Loopback):
     """Answers at once, unless a test sets `status` or clears `open`."""
 
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(_Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.texts, self.keys = [], set()
         self.status, self.refused = 200, "\0"
         self.open = threading.Event()
         self.open.set()
 
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
-        return self
-
     def __exit__(self, *_):
         self.open.set()
-        self.shutdown()
-        self.server_close()
+        super().__exit__()
 
     def variables(self, model="small"):
         return {

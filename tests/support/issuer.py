@@ -3,10 +3,12 @@
 import json
 import threading
 import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import jwt
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
+
+from tests.support.loopback import Loopback
 
 AUDIENCE = "clawvm-api"
 DISCOVERY = "/realm/.well-known/openid-configuration"
@@ -20,11 +22,11 @@ def new_key(algorithm, bits=2048):
     return rsa.generate_private_key(65537, bits)
 
 
-class Issuer(ThreadingHTTPServer):
+class Issuer(Loopback):
     """`with Issuer() as issuer:` serves discovery and keys. `issuer.token(...)` signs claims."""
 
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(_Handler)
         origin = f"http://127.0.0.1:{self.server_port}"
         self.url, self.jwks_url = f"{origin}/realm/", f"{origin}/keys"
         self.published, self.asked, self._private = [], [], {}
@@ -36,14 +38,9 @@ class Issuer(ThreadingHTTPServer):
         self.answering.set()
         self.add_key("first")
 
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
-        return self
-
     def __exit__(self, *_):
         self.answering.set()
-        self.shutdown()
-        self.server_close()
+        super().__exit__()
 
     def variables(self, **more):
         """The service's settings. `ROLE_CLAIM="x"` sets `CLAWVM_OIDC_ROLE_CLAIM`."""

@@ -3,28 +3,19 @@
 import contextlib
 import select
 import socket
-import socketserver
-import threading
+
+from tests.support.loopback import Loopback
 
 
-class Relay:
+class Relay(Loopback):
     """Cuts the connection in place of passing a reply on, whenever `drops_reply()` is true."""
 
     def __init__(self, server):
+        super().__init__(self._serve)
+        self.url = f"redis://127.0.0.1:{self.server_port}"
         self.drops_reply = lambda: False
         self.round_trips = self.bytes_received = 0
         self._server_socket = str(server.socket)
-
-    def __enter__(self):
-        self._listener = socketserver.ThreadingTCPServer(("127.0.0.1", 0), self._serve)
-        self._listener.daemon_threads = True
-        self.url = f"redis://127.0.0.1:{self._listener.server_address[1]}"
-        threading.Thread(target=self._listener.serve_forever, args=[0.02], daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self._listener.shutdown()
-        self._listener.server_close()
 
     def _serve(self, client, *_):
         with socket.socket(socket.AF_UNIX) as server, contextlib.suppress(ConnectionError):

@@ -4,37 +4,32 @@ import contextlib
 import re
 import select
 import socket
-import socketserver
 import threading
 from concurrent.futures import Future
 from urllib.parse import urlsplit
 
+from tests.support.loopback import Loopback
+
 _TIMEOUT = b"HTTP/1.1 504 Gateway Timeout\r\ncontent-length: 0\r\nconnection: close\r\n\r\n"
 
 
-class SlowUploads:
+class SlowUploads(Loopback):
     """Holds back the last byte of the first PUT until `finish()`, even if its sender is gone.
 
     With `times_out`, the sender gets the 504 of an impatient gateway meanwhile.
     """
 
     def __init__(self, s3, *, times_out=False):
+        super().__init__(self._serve)
+        self.url = f"http://127.0.0.1:{self.server_port}"
         self._times_out = times_out
         endpoint = urlsplit(s3.environment["AWS_ENDPOINT"])
         self._address = endpoint.hostname, endpoint.port
         self.holding, self._finishing, self._answer = threading.Event(), threading.Event(), Future()
 
-    def __enter__(self):
-        self._listener = socketserver.ThreadingTCPServer(("127.0.0.1", 0), self._serve)
-        self._listener.daemon_threads = True
-        self.url = f"http://127.0.0.1:{self._listener.server_address[1]}"
-        threading.Thread(target=self._listener.serve_forever, args=[0.02], daemon=True).start()
-        return self
-
     def __exit__(self, *_):
         self._finishing.set()
-        self._listener.shutdown()
-        self._listener.server_close()
+        super().__exit__()
 
     def finish(self):
         """Returns the server's answer."""

@@ -3,25 +3,18 @@
 import contextlib
 import json
 import queue
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
+
+from tests.support.loopback import Loopback
 
 
-class Endpoint(ThreadingHTTPServer):
+class Endpoint(Loopback):
     """Holds each request until the test replies."""
 
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
+        super().__init__(Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.requests, self.replies = queue.Queue(), queue.Queue()
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
 
     def asked(self):
         return self.requests.get(timeout=60)

@@ -1,14 +1,14 @@
 """A page of another origin, open beside the inspector, cannot change memory."""
 
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import pytest
 from playwright.sync_api import expect
 
 from clawvm import ClawVM
 from tests.support.browser import sign_in
+from tests.support.loopback import Loopback
 from tests.support.service import Service, grant, token
 
 NAMESPACE = "other-sites"
@@ -51,10 +51,8 @@ class OtherSite(BaseHTTPRequestHandler):
 
 @pytest.fixture(scope="module")
 def other_port():
-    with ThreadingHTTPServer(("127.0.0.1", 0), OtherSite) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+    with Loopback(OtherSite) as server:
         yield server.server_port
-        server.shutdown()
 
 
 @pytest.fixture(params=["tokens", "none"])

@@ -3,13 +3,13 @@ import os
 import re
 import subprocess
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import pytest
 
 from clawvm import ClawVM
 from clawvm.text.tokens import get_counter
+from tests.support.loopback import Loopback
 from tests.support.paths import ROOT
 
 EXAMPLES = ROOT / "examples"
@@ -102,10 +102,8 @@ def endpoint():
             self.end_headers()
             self.wfile.write(json.dumps(body).encode())
 
-    with HTTPServer(("127.0.0.1", 0), Completions) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+    with Loopback(Completions) as server:
         yield f"http://127.0.0.1:{server.server_port}/v1", requests
-        server.shutdown()
 
 
 def test_the_openai_agent_fits_its_budget_pages_in_and_resumes(
