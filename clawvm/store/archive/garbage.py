@@ -111,8 +111,9 @@ def _delete_released(log: Log, namespace: str | None, grace: float) -> Op[None]:
 
 def _released(log: Log, namespace: str | None, grace: float = 0) -> Op[list[_Listed]]:
     def is_due(each: _Listed) -> bool:
-        # An erasure does not go by the time, as the clocks of a cluster's servers differ.
-        return each.age >= grace or not (grace or each.member.startswith(_EMPTY))
+        if grace or each.member.startswith(_EMPTY):
+            return each.age >= grace
+        return True  # An erasure does not go by the time, as a cluster's clocks differ.
 
     listed = yield from _listed(log, namespace, lambda partition: partition.released)
     return list(filter(is_due, listed))
